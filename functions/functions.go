@@ -1,0 +1,14 @@
+// Package functions lists the functions that lull ships.
+package functions
+
+import (
+	"lull.dev/lull/functions/podstatus"
+	"lull.dev/lull/shared/function"
+)
+
+// All is every function, in the order that the docs present them.
+func All() []*function.Function {
+	return []*function.Function{
+		podstatus.Function,
+	}
+}

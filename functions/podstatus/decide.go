@@ -1,0 +1,58 @@
+package podstatus
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Liqo's labels.
+const (
+	nodeTypeLabel  = "liqo.io/type"
+	virtualType    = "virtual-node"
+	offloadedLabel = "liqo.io/shadowPod"
+	markLabel      = "liqo.io/remote-unavailable"
+
+	virtualNodes  = nodeTypeLabel + "=" + virtualType
+	offloadedPods = offloadedLabel + "=true"
+)
+
+// health is all that matters about a node.
+type health string
+
+const (
+	// irrelevant is a node that is gone or is not virtual.
+	irrelevant health = ""
+	ready      health = "ready"
+	notReady   health = "not ready"
+)
+
+func healthOf(node *corev1.Node) health {
+	switch {
+	case node == nil || node.Labels[nodeTypeLabel] != virtualType:
+		return irrelevant
+	case slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}):
+		return ready
+	}
+	return notReady
+}
+
+func isOffloaded(labels map[string]string) bool { return labels[offloadedLabel] == "true" }
+
+// wantedLabels gives a pod's labels as they should be, and whether they differ.
+func wantedLabels(labels map[string]string, node health) (wanted map[string]string, differ bool) {
+	marked := labels[markLabel] == "true"
+	switch {
+	case !isOffloaded(labels): // PS-9
+	case node == notReady && !marked: // PS-5
+		wanted = maps.Clone(labels)
+		wanted[markLabel] = "true"
+	case node == ready && marked: // PS-6
+		wanted = maps.Clone(labels)
+		delete(wanted, markLabel)
+	}
+	return wanted, wanted != nil
+}

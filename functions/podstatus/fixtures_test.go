@@ -1,0 +1,79 @@
+package podstatus
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const (
+	shop = "shop"
+	up   = corev1.ConditionTrue
+	down = corev1.ConditionFalse
+)
+
+func readyCondition(status corev1.ConditionStatus) []corev1.NodeCondition {
+	if status == "" {
+		return nil
+	}
+	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status}}
+}
+
+func virtualNode(w *rig.World, name string, status corev1.ConditionStatus) {
+	rig.Create(w, kube.Nodes, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"liqo.io/type": "virtual-node"}},
+		Status:     corev1.NodeStatus{Conditions: readyCondition(status)},
+	})
+}
+
+func setReady(w *rig.World, name string, status corev1.ConditionStatus) {
+	rig.EditStatus(w, kube.Nodes, "", name, func(node *corev1.Node) { node.Status.Conditions = readyCondition(status) })
+}
+
+// offloadedPod creates an unmarked, offloaded pod in shop, unless edits say otherwise.
+func offloadedPod(w *rig.World, name, node string, edits ...func(*corev1.Pod)) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: name, Labels: map[string]string{"liqo.io/shadowPod": "true"}},
+		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	rig.Create(w, kube.Pods, pod)
+}
+
+func withMark(value string) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { pod.Labels["liqo.io/remote-unavailable"] = value }
+}
+
+func notOffloaded(pod *corev1.Pod) { delete(pod.Labels, "liqo.io/shadowPod") }
+
+func nodeEvent(w *rig.World, name string) rig.Outcome {
+	w.Helper()
+	return w.Event(function.Update, kube.Nodes.Kind, "", name)
+}
+
+func podEvent(w *rig.World, name string) rig.Outcome {
+	w.Helper()
+	return w.Event(function.Add, kube.Pods.Kind, shop, name)
+}
+
+func requireMarked(w *rig.World, names ...string) {
+	w.Helper()
+	for _, name := range names {
+		require.Equal(w, "true", rig.Get(w, kube.Pods, shop, name).Labels["liqo.io/remote-unavailable"], name)
+	}
+}
+
+func requireUnmarked(w *rig.World, name string) {
+	w.Helper()
+	require.NotContains(w, rig.Get(w, kube.Pods, shop, name).Labels, "liqo.io/remote-unavailable")
+}

@@ -1,0 +1,117 @@
+// Package engine runs functions: it maps a hint to keys, merges passes over
+// the same key, sweeps, and keeps the record. It knows nothing of HTTP.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+// DefaultTimeout is below the 30 s after which the server of `kn func` drops
+// an answer.
+const DefaultTimeout = 25 * time.Second
+
+// Runtime is what the functions of one process share.
+type Runtime struct {
+	Cluster *kube.Cluster
+	// Namespace holds the records.
+	Namespace string
+	Mode      kube.Mode
+	// Timeout is the longest that an invocation takes.
+	Timeout time.Duration
+	Clock   function.Clock
+	Log     *slog.Logger
+}
+
+// Engine runs one function.
+type Engine struct {
+	Name string
+	Spec function.Spec
+
+	runtime Runtime
+	passes  merger
+}
+
+// New makes an engine for a configured function.
+func New(runtime Runtime, name string, spec function.Spec) *Engine {
+	runtime.Log = runtime.Log.With("function", name)
+	return &Engine{Name: name, Spec: spec, runtime: runtime}
+}
+
+// Result is what an invocation did. It is filled in after a failure too.
+type Result struct {
+	Function string
+	Keys     []string
+	Changes  []kube.Change
+	Notes    []string
+}
+
+// Handle does what a hint calls for. With dryRun it writes nothing at all, not
+// even the record.
+func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, e.runtime.Timeout)
+	defer cancel()
+	keys, err := e.keysFor(ctx, hint)
+	results := make([]Result, len(keys))
+	if err == nil {
+		err = function.TryAll(ctx, keys, func(key string) (err error) {
+			index, _ := slices.BinarySearch(keys, key)
+			results[index], err = e.passes.join(ctx, passID{key, dryRun}, hint, func(hints []sources.Hint) (Result, error) {
+				return e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
+			})
+			return err
+		})
+	}
+	total := Result{Function: e.Name, Keys: keys}
+	for _, result := range results {
+		total.Changes = append(total.Changes, result.Changes...)
+		total.Notes = append(total.Notes, result.Notes...)
+	}
+	return total, err
+}
+
+func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, dryRun bool) (Result, error) {
+	run := e.begin(ctx, options{mode: e.runtime.Mode, timeout: e.runtime.Timeout, dryRun: dryRun, sweep: key == function.AllKeys})
+	defer run.cancel()
+	if key == function.AllKeys {
+		return run.finish(run.resumeSweep(hints))
+	}
+	err := function.Recover(func() error { return e.Spec.Reconcile(run.work, run.pass, key) })
+	if err != nil {
+		err = fmt.Errorf("%s: %w", key, err)
+	}
+	return run.finish(err)
+}
+
+// Sweep runs every key once, with no deadline, and leaves the saved place
+// alone. In any mode but Apply it leaves the whole record alone.
+func (e *Engine) Sweep(ctx context.Context, mode kube.Mode) (Result, error) {
+	run := e.begin(ctx, options{mode: mode, dryRun: mode != kube.Apply, sweep: true})
+	defer run.cancel()
+	result, err := run.finish(run.wholeSweep())
+	result.Keys = []string{function.AllKeys}
+	return result, err
+}
+
+// SystemClock is real time.
+type SystemClock struct{}
+
+// Now is time.Now.
+func (SystemClock) Now() time.Time { return time.Now() }
+
+// Sleep waits for d, or until ctx ends.
+func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

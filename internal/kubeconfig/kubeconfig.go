@@ -1,0 +1,106 @@
+// Package kubeconfig finds, checks and writes the credentials of a cluster.
+package kubeconfig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Load reads the file at path, or else KUBECONFIG, or else the pod's own
+// account, or else the usual file. contextName is optional.
+func Load(path, contextName string) (*rest.Config, error) {
+	named := cmp.Or(path, os.Getenv(clientcmd.RecommendedConfigPathEnvVar))
+	if named == "" && contextName == "" {
+		if config, err := rest.InClusterConfig(); !errors.Is(err, rest.ErrNotInCluster) {
+			return config, err
+		}
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
+	if files := filepath.SplitList(named); len(files) == 1 {
+		rules.ExplicitPath = files[0]
+	}
+	// Not the deferred loader, which would fall back from a wrong file to the
+	// pod's own cluster.
+	loaded, err := rules.Load()
+	var config *rest.Config
+	if err == nil {
+		config, err = clientcmd.NewNonInteractiveClientConfig(*loaded, contextName, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	}
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, fmt.Errorf("%s names no cluster: pass --kubeconfig or set KUBECONFIG", cmp.Or(named, clientcmd.RecommendedHomeFile))
+	case err != nil:
+		return nil, fmt.Errorf("kubeconfig: %w: check --kubeconfig, --context and KUBECONFIG", err)
+	}
+	return config, nil
+}
+
+// Write saves config as a kubeconfig that only its owner can read.
+func Write(path string, config *rest.Config) error {
+	const name = "lull"
+	return clientcmd.WriteToFile(api.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: config.BearerToken}},
+		Clusters: map[string]*api.Cluster{name: {
+			Server: config.Host, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
+			CertificateAuthority: config.CAFile, CertificateAuthorityData: config.CAData,
+		}},
+	}, path)
+}
+
+// StatusError is an answer other than 200 to a [Probe].
+type StatusError int
+
+func (e StatusError) Error() string { return fmt.Sprintf("%d %s", int(e), http.StatusText(int(e))) }
+
+// Probe gets a path of the API server, and fails unless the answer is 200.
+func Probe(ctx context.Context, config *rest.Config, path string) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.JoinPath(path).String(), nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return StatusError(response.StatusCode)
+	}
+	return nil
+}
+
+// Reach fails early, and in one line, for a server that is down or that does
+// not accept the credentials.
+func Reach(ctx context.Context, config *rest.Config) error {
+	err := Probe(ctx, config, "/api")
+	switch status, answered := errors.AsType[StatusError](err); {
+	case status == http.StatusUnauthorized:
+		return fmt.Errorf("the API server at %s refused the credentials: log in again, or choose another --context", config.Host)
+	case err != nil && !answered:
+		return fmt.Errorf("cannot reach the API server at %s: %w: check --kubeconfig and --context", config.Host, cmp.Or(errors.Unwrap(err), err))
+	}
+	return nil
+}

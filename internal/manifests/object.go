@@ -1,0 +1,53 @@
+// Package manifests turns declarations and lull.yaml into Kubernetes objects.
+// The same input always gives the same bytes.
+package manifests
+
+import (
+	"bytes"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+)
+
+// Labels on everything that lull installs. Pruning selects by them.
+const (
+	PartOfLabel = "app.kubernetes.io/part-of"
+	NameLabel   = "app.kubernetes.io/name"
+	PartOf      = "lull"
+)
+
+// Object is one manifest.
+type Object interface {
+	metav1.Object
+	GetObjectKind() schema.ObjectKind
+}
+
+func typeMeta(apiVersion, kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}
+}
+
+// objectMeta names an object that belongs to component.
+func objectMeta(component, namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{PartOfLabel: PartOf, NameLabel: component}}
+}
+
+// YAML writes objects as a stream of documents.
+func YAML(objects []Object) ([]byte, error) {
+	var documents [][]byte
+	for _, object := range objects {
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", object.GetName(), err)
+		}
+		delete(fields, "status")
+		document, err := yaml.Marshal(fields)
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", object.GetName(), err)
+		}
+		documents = append(documents, document)
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}

@@ -1,0 +1,52 @@
+// Package standin has minimal CRDs for other projects' kinds, so that the demo
+// and the tests need none of those projects. They are not for a real cluster.
+package standin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// CRD defines kind with no schema. It has a status subresource unless the real
+// one is known to have none.
+func CRD(kind kube.Kind) []byte {
+	scope, subresources := "Cluster", "{status: {}}"
+	if kind.Namespaced {
+		scope = "Namespaced"
+	}
+	if kind.Name == "ENIConfig" || kind.Name == "CNINode" {
+		subresources = "{}"
+	}
+	return fmt.Appendf(nil, `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %s}
+spec:
+  group: %s
+  scope: %s
+  names: {kind: %s, plural: %s, singular: %s}
+  versions:
+  - name: %s
+    served: true
+    storage: true
+    subresources: %s
+    schema:
+      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+`, kind, kind.Group, scope, kind.Name, kind.Plural, strings.ToLower(kind.Name), kind.Version, subresources)
+}
+
+// ForeignKinds are the custom kinds that a function uses and does not own.
+func ForeignKinds(spec function.Spec) []kube.Kind {
+	var kinds []kube.Kind
+	for _, permission := range spec.Permissions {
+		kind := permission.Kind
+		owned := slices.ContainsFunc(spec.CRDs, func(crd []byte) bool { return strings.Contains(string(crd), "name: "+kind.String()+"\n") })
+		if kind.Custom && !owned && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}

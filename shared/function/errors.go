@@ -1,0 +1,129 @@
+package function
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// Permanent marks an error that no redelivery can cure. It is nil for nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+// IsPermanent reports whether err is [Permanent]. Joined errors are permanent
+// only if all of them are.
+func IsPermanent(err error) bool {
+	switch err := err.(type) { //nolint:errorlint // Walks the tree itself: errors.As would settle for any one branch.
+	case permanentError:
+		return true
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(err.Unwrap(), func(err error) bool { return !IsPermanent(err) })
+	case interface{ Unwrap() error }:
+		return IsPermanent(err.Unwrap())
+	}
+	return false
+}
+
+// ErrStale tells [Converge] that what an attempt read is out of date.
+var ErrStale = errors.New("the objects kept changing")
+
+// Converge runs attempt again from the top, so from fresh reads, while it
+// fails with a Conflict, AlreadyExists or [ErrStale]. After the given number of
+// attempts it returns the last error, which asks for redelivery.
+func Converge(attempts int, attempt func() error) error {
+	var err error
+	for range attempts {
+		if err = attempt(); !isStale(err) {
+			return err
+		}
+	}
+	return fmt.Errorf("after %d passes: %w", attempts, err)
+}
+
+func isStale(err error) bool {
+	if joined, ok := errors.AsType[failures](err); ok {
+		return slices.ContainsFunc(joined, isStale)
+	}
+	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// maxParallel bounds goroutines only. The client bounds the calls in flight.
+const maxParallel = 64
+
+// TryAll calls try for every item, in parallel, whatever fails, and reports
+// the failures as one error in the order of items.
+func TryAll[T any](ctx context.Context, items []T, try func(T) error) error {
+	errs := make([]error, len(items))
+	var group errgroup.Group
+	group.SetLimit(maxParallel)
+	for i, item := range items {
+		if errs[i] = ctx.Err(); errs[i] != nil {
+			break
+		}
+		group.Go(func() error {
+			errs[i] = Recover(func() error { return try(item) })
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are in errs.
+	return Join(errs...)
+}
+
+// Join is errors.Join on one line, which is what a reply and a log need.
+// [Converge] starts again if any of the errors calls for it.
+func Join(errs ...error) error {
+	var failed failures
+	for _, err := range errs {
+		if err != nil {
+			failed = append(failed, err)
+		}
+	}
+	switch len(failed) {
+	case 0:
+		return nil
+	case 1:
+		return failed[0]
+	}
+	return failed
+}
+
+type failures []error
+
+func (f failures) Unwrap() []error { return f }
+
+func (f failures) Error() string {
+	const shown = 20
+	var causes []string
+	for _, err := range f[:min(len(f), shown)] {
+		causes = append(causes, err.Error())
+	}
+	if len(f) > shown {
+		causes = append(causes, fmt.Sprintf("and %d more", len(f)-shown))
+	}
+	return fmt.Sprintf("%d failed: %s", len(f), strings.Join(causes, "; "))
+}
+
+// Recover turns a panic in run into an error. Use it in any goroutine that a
+// function starts itself, where a panic would end the process.
+func Recover(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return run()
+}

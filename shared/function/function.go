@@ -1,0 +1,173 @@
+package function
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"lull.dev/lull/shared/kube"
+)
+
+// Function is a declared function whose settings are not known yet.
+type Function struct {
+	// Name is a DNS label. It names the Service and stamps events.
+	Name string
+	// Summary says in one line what the function does.
+	Summary string
+	// Settings describes the fields of the settings struct.
+	Settings []Setting
+
+	configure func(environment map[string]string) (Spec, error)
+}
+
+// Declare makes a function from its settings struct S, whose fields carry
+// these tags:
+//
+//	env         the variable, in full: FLOWCONFIG_NAMESPACE
+//	json        the key in lull.yaml: namespace
+//	envDefault  the default, if any
+//	required    "true" if the function cannot run without it
+//	help        one line for the reference
+//
+// A field is a string, bool, number, time.Duration, []string or an
+// encoding.TextUnmarshaler. If S has a method Validate() error, it is called
+// once every required setting is present.
+//
+// spec must do no I/O, and must cope with required settings being empty: it is
+// also called to write manifests for a function that is not set up yet.
+func Declare[S any](name, summary string, spec func(S) Spec) *Function {
+	settings := describe[S]()
+	return &Function{
+		Name: name, Summary: summary, Settings: settings,
+		configure: func(environment map[string]string) (Spec, error) {
+			values, err := parse[S](settings, environment)
+			if err != nil && !IsUnset(err) {
+				return Spec{}, err
+			}
+			return spec(values), err
+		},
+	}
+}
+
+// Configure reads the settings from environment. When [IsUnset] holds for the
+// error, the Spec is still good for manifests, but must not be run.
+func (f *Function) Configure(environment map[string]string) (Spec, error) {
+	spec, err := f.configure(environment)
+	if err == nil || IsUnset(err) {
+		for _, watch := range spec.Watches {
+			if invalid := watch.validate(); invalid != nil {
+				return Spec{}, fmt.Errorf("%s: watch on %s: %w", f.Name, watch.Kind, invalid)
+			}
+		}
+	}
+	if err != nil {
+		return spec, fmt.Errorf("%s: %w", f.Name, err)
+	}
+	return spec, nil
+}
+
+// Spec is a function with its settings applied.
+type Spec struct {
+	Watches     []Watch
+	Permissions []Permission
+
+	// Reconcile brings one key to its wanted state, from live reads. An error
+	// asks for redelivery, unless it is [Permanent].
+	Reconcile Reconciler
+	// Sweep lists every key. It runs anew in each invocation of a sweep.
+	Sweep func(context.Context, *Pass) (Lap, error)
+	// SweepEvery is the default sweep period. Zero means 15 minutes.
+	SweepEvery time.Duration
+
+	// Confinements become admission policies on the function's account.
+	Confinements []Confinement
+	// Finalizers are those the function adds. Uninstalling removes them.
+	Finalizers []Finalizer
+	// CRDs holds, as YAML, the definitions of the kinds the function owns.
+	CRDs [][]byte
+	// Attachments are written beside the manifests, by file name, and are not
+	// applied: a cloud provider's policy, say.
+	Attachments map[string][]byte
+	// Upstream is the controller that the function takes over from, if any.
+	Upstream *Upstream
+}
+
+// Reconciler treats one key.
+type Reconciler func(ctx context.Context, pass *Pass, key string) error
+
+// Lap is the work of one sweep.
+type Lap struct {
+	// Keys may be in any order and may repeat.
+	Keys []string
+	// Reconcile, if set, is used in place of the Spec's. Let it close over a
+	// snapshot of what Sweep listed, to spare a read per key.
+	Reconcile Reconciler
+	// Serial runs the keys one at a time, in sorted order.
+	Serial bool
+	// Solo holds further keys that need most of an invocation. Each runs
+	// alone, after the others, and with a nearly full deadline.
+	Solo []string
+}
+
+// Permission is one RBAC rule. In plan mode only its read verbs are granted.
+type Permission struct {
+	Kind        kube.Kind
+	Subresource string
+	Verbs       []string
+	// Namespace limits the rule to one namespace. Empty means cluster-wide.
+	Namespace string
+	// Names limits the rule to these objects.
+	Names []string
+}
+
+// RequiredKinds are the custom kinds without which the function cannot work.
+func (s Spec) RequiredKinds() []kube.Kind {
+	var kinds []kube.Kind
+	for _, permission := range s.Permissions {
+		if kind := permission.Kind; kind.Custom && !kind.Optional && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// Confinement narrows what the function's account may change in an object,
+// further than RBAC can.
+type Confinement struct {
+	Kind        kube.Kind
+	Subresource string
+	Checks      []Check
+}
+
+// Check is a CEL expression over object and oldObject that an update must meet.
+type Check struct{ Expression, Message string }
+
+// Unchanged is the Check that fields such as "spec" or "metadata.finalizers"
+// keep their values.
+func Unchanged(paths ...string) Check {
+	var terms []string
+	for _, path := range paths {
+		optional := strings.ReplaceAll("."+path, ".", ".?")
+		terms = append(terms, fmt.Sprintf("object%s == oldObject%s", optional, optional))
+	}
+	return Check{Expression: strings.Join(terms, " && "), Message: "these may not change: " + strings.Join(paths, ", ")}
+}
+
+// Finalizer is a finalizer that the function puts on objects of a kind.
+type Finalizer struct {
+	Kind kube.Kind
+	Name string
+}
+
+// Upstream lets `lull doctor` find the controller that a function replaces.
+type Upstream struct {
+	// Name is what people call it.
+	Name string
+	// Images are substrings, one of which is in the image of its Deployment.
+	Images []string
+	// Conflict says what goes wrong while both run with these settings.
+	// Empty means that they can run side by side.
+	Conflict string
+}

@@ -1,0 +1,93 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"lull.dev/lull/internal/redact"
+)
+
+// Mode says what becomes of a write.
+type Mode string
+
+const (
+	// Apply makes writes.
+	Apply Mode = "apply"
+	// Plan reports writes and sends none.
+	Plan Mode = "plan"
+	// ServerDryRun is Plan, and also sends each write through admission with
+	// dryRun=All. That needs the permission to write.
+	ServerDryRun Mode = "server-dry-run"
+)
+
+// ModeFunc gives the mode. It is asked before each write and never before a
+// read, so it may wait for a read that is still under way.
+type ModeFunc func(context.Context) (Mode, error)
+
+// Always is the ModeFunc of a mode that is known in advance.
+func Always(mode Mode) ModeFunc {
+	return func(context.Context) (Mode, error) { return mode, nil }
+}
+
+// Client serves one invocation. It is safe for concurrent use.
+type Client struct {
+	cluster *Cluster
+	mode    ModeFunc
+	journal *journal
+}
+
+type journal struct {
+	mu      sync.Mutex
+	changes []Change
+	held    map[Ref]heldWrites
+}
+
+// NewClient starts an empty record of changes.
+func (c *Cluster) NewClient(mode ModeFunc) *Client {
+	return &Client{cluster: c, mode: mode, journal: &journal{held: map[Ref]heldWrites{}}}
+}
+
+// HoldUnless gives a client that shares c's record, and holds its writes back
+// unless allowed. It suits a setting that switches some writes on.
+func (c *Client) HoldUnless(allowed bool) *Client {
+	if allowed {
+		return c
+	}
+	return &Client{cluster: c.cluster, mode: Always(Plan), journal: c.journal}
+}
+
+// Changes lists the writes so far, made or held, in the order they ended.
+func (c *Client) Changes() []Change {
+	c.journal.mu.Lock()
+	defer c.journal.mu.Unlock()
+	return slices.Clone(c.journal.changes)
+}
+
+// Perform records a write outside Kubernetes, and calls write unless it is
+// held back. A create that learns its object's name may set it on the change.
+// When made is false the caller goes on with a placeholder.
+func (c *Client) Perform(ctx context.Context, change Change, write func(*Change) error) (made bool, err error) {
+	mode, err := c.mode(ctx)
+	if err != nil {
+		return false, err
+	}
+	change.Held = mode != Apply
+	if !change.Held {
+		if err := write(&change); err != nil {
+			return false, err
+		}
+	}
+	c.record(change)
+	return !change.Held, nil
+}
+
+func (c *Client) record(change Change) {
+	for i, field := range change.Fields {
+		change.Fields[i].From = redact.JSON(change.Object.Kind, field.Path, field.From)
+		change.Fields[i].To = redact.JSON(change.Object.Kind, field.Path, field.To)
+	}
+	c.journal.mu.Lock()
+	defer c.journal.mu.Unlock()
+	c.journal.changes = append(c.journal.changes, change)
+}

@@ -1,0 +1,65 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+)
+
+const fieldManager = "lull"
+
+// Cluster is a process's connection to the API server.
+type Cluster struct {
+	rest  *rest.RESTClient
+	slots chan struct{}
+}
+
+// Connect prepares a connection, without calling the server. At most
+// concurrency calls are in flight at once, which replaces client-go's limit of
+// five calls a second.
+func Connect(config *rest.Config, concurrency int) (*Cluster, error) {
+	if concurrency < 1 {
+		return nil, fmt.Errorf("concurrency is %d and must be at least 1", concurrency)
+	}
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	config.GroupVersion = &schema.GroupVersion{}
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	config.DisableCompression = true
+	if config.UserAgent == "" {
+		config.UserAgent = fieldManager
+	}
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("configure the API client: %w", err)
+	}
+	return &Cluster{rest: client, slots: make(chan struct{}, concurrency)}, nil
+}
+
+func (c *Cluster) request(method string, kind Kind, namespace string) *rest.Request {
+	root := "/apis"
+	if kind.Group == "" {
+		root = "/api"
+	}
+	return c.rest.Verb(method).
+		AbsPath(root, kind.Group, kind.Version).
+		NamespaceIfScoped(namespace, kind.Namespaced && namespace != "").
+		Resource(kind.Plural)
+}
+
+func (c *Cluster) send(ctx context.Context, kind Kind, request *rest.Request) ([]byte, error) {
+	select {
+	case c.slots <- struct{}{}:
+		defer func() { <-c.slots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, explain(kind, err)
+	}
+	return result.Raw()
+}

@@ -1,0 +1,47 @@
+package sources
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Event writes the hint as Knative's own sources would. source says who sends
+// it. A hint with no ID gets a random one.
+func (h Hint) Event(source string) event.Event {
+	e := event.New()
+	e.SetID(h.ID)
+	if h.ID == "" {
+		e.SetID(uuid.NewString())
+	}
+	e.SetSource(source)
+	e.SetTime(time.Now().UTC())
+	if h.Function != "" {
+		e.SetExtension(FunctionExtension, h.Function)
+	}
+	if h.Quiet {
+		e.SetExtension(QuietExtension, "true")
+	}
+	if h.Sweep {
+		e.SetType(PingType)
+		return e
+	}
+	e.SetType(ObjectType(h.Action, h.Body != nil))
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: h.Object.Kind})
+	e.SetSubject(fmt.Sprintf("/apis/%s/namespaces/%s/%s/%s", h.Object.APIVersion, h.Object.Namespace, strings.ToLower(resource.Resource), h.Object.Name))
+	e.SetExtension("apiversion", h.Object.APIVersion)
+	e.SetExtension("kind", h.Object.Kind)
+	e.SetExtension("namespace", h.Object.Namespace)
+	e.SetExtension("name", h.Object.Name)
+	e.SetDataContentType(event.ApplicationJSON)
+	if e.DataEncoded = h.Body; h.Body == nil {
+		e.DataEncoded, _ = json.Marshal(h.Object) // Four strings always encode.
+	}
+	return e
+}

@@ -1,0 +1,129 @@
+package sources
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Event types and extensions. All are part of the wire contract.
+const (
+	// PingType asks for a sweep.
+	PingType = "dev.knative.sources.ping"
+	// FunctionExtension names the one function that an event is for.
+	FunctionExtension = "lullfunction"
+	// QuietExtension is "true" on the quiet source's events.
+	QuietExtension = "lullquiet"
+
+	referencePrefix = "dev.knative.apiserver.ref."
+	resourcePrefix  = "dev.knative.apiserver.resource."
+)
+
+// ObjectType is the type of an ApiServerSource event, which carries either the
+// whole object or a reference to it.
+func ObjectType(action function.Action, whole bool) string {
+	if whole {
+		return resourcePrefix + string(action)
+	}
+	return referencePrefix + string(action)
+}
+
+// Hint is all that lull takes from an event. With neither Sweep nor Action it
+// is a sound event that means nothing to us.
+type Hint struct {
+	ID string
+	// Function is the stamp, or empty for every function that watches the kind.
+	Function string
+	// Quiet is set by the quiet source.
+	Quiet bool
+
+	Sweep bool
+
+	Action function.Action
+	Object kube.Ref
+	// Body is the object, or a part of it, if the event carried that.
+	Body json.RawMessage
+}
+
+// Parse reads an event. It fails only on an ApiServerSource event that does
+// not say which object it is about.
+func Parse(e *event.Event) (Hint, error) {
+	hint := Hint{ID: e.ID(), Function: extension(e, FunctionExtension), Quiet: extension(e, QuietExtension) == "true"}
+	if e.Type() == PingType {
+		hint.Sweep = true
+		return hint, nil
+	}
+	for _, action := range []function.Action{function.Add, function.Update, function.Delete} {
+		switch e.Type() {
+		case ObjectType(action, true):
+			hint.Action, hint.Body = action, e.Data()
+		case ObjectType(action, false):
+			hint.Action = action
+		}
+	}
+	if hint.Action == "" {
+		return hint, nil
+	}
+	if len(e.Data()) > 0 && !json.Valid(e.Data()) {
+		return hint, errors.New("the event's data is not JSON, or is nested over 10,000 deep")
+	}
+	hint.Object = kube.Ref{
+		APIVersion: extension(e, "apiversion"), Kind: extension(e, "kind"),
+		Namespace: extension(e, "namespace"), Name: extension(e, "name"),
+	}
+	if hint.Object.Kind == "" || hint.Object.Name == "" {
+		hint.Object = referenceIn(e.Data())
+	}
+	if hint.Object.Kind == "" || hint.Object.Name == "" {
+		return hint, errors.New("the event names no object: set the extensions kind and name")
+	}
+	return hint, nil
+}
+
+func extension(e *event.Event, name string) string {
+	text, _ := types.Format(e.Extensions()[name]) // An absent extension formats as "".
+	return text
+}
+
+// referenceIn serves events written by hand, which often have data alone.
+func referenceIn(data []byte) kube.Ref {
+	var body struct {
+		kube.Ref
+		Metadata struct{ Namespace, Name string }
+	}
+	if json.Unmarshal(data, &body) != nil {
+		return kube.Ref{}
+	}
+	if body.Name == "" {
+		body.Namespace, body.Name = body.Metadata.Namespace, body.Metadata.Name
+	}
+	return body.Ref
+}
+
+// Concerns reports whether the hint is about an object of kind, in any version.
+func (h Hint) Concerns(kind kube.Kind) bool {
+	if h.Action == "" || !strings.EqualFold(h.Object.Kind, kind.Name) {
+		return false
+	}
+	groupVersion, err := schema.ParseGroupVersion(h.Object.APIVersion)
+	return h.Object.APIVersion == "" || err == nil && groupVersion.Group == kind.Group
+}
+
+// String gives "sweep" or "update Node n1".
+func (h Hint) String() string {
+	switch {
+	case h.Sweep:
+		return "sweep"
+	case h.Action == "":
+		return "unrelated event"
+	}
+	return fmt.Sprintf("%s %s", h.Action, h.Object)
+}

@@ -1,0 +1,210 @@
+// Package rig runs a function's scenarios against a real API server, as the
+// function's own ServiceAccount with its generated RBAC.
+//
+// A scenario sets objects up, delivers events and looks at the result. The rig
+// adds the checks that hold for every function: a plan of each event writes
+// nothing and lists what the event then writes, and a repeat of the last event
+// writes nothing. Each delivery gets a new engine, as if to a new process.
+package rig
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/apply"
+	"lull.dev/lull/internal/controlplane"
+	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/standin"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Namespace is where the functions' records are.
+const Namespace = "lull-system"
+
+// Cluster is a control plane and an administrator's clients.
+type Cluster struct {
+	*controlplane.ControlPlane
+	Applier *apply.Applier
+	Admin   *kube.Cluster
+
+	// done remembers the namespaces, CRDs and accounts that are in place.
+	done     sync.Map
+	accounts sync.Map
+}
+
+var shared struct {
+	once    sync.Once
+	cluster *Cluster
+	err     error
+}
+
+// Main is the TestMain of a package that uses [Shared] or a [Suite].
+func Main(m *testing.M) {
+	code := m.Run()
+	if shared.cluster != nil {
+		shared.cluster.Stop()
+	}
+	os.Exit(code)
+}
+
+// Shared is the package's one cluster, started on first use. It has no watch
+// cache, which would make each list after a write wait up to 100 ms.
+func Shared(t testing.TB) *Cluster {
+	t.Helper()
+	shared.once.Do(func() {
+		shared.cluster, shared.err = start("--watch-cache=false", "--enable-priority-and-fairness=false")
+	})
+	require.NoError(t, shared.err)
+	return shared.cluster
+}
+
+// NewCluster is an ordinary control plane that ends with the test.
+func NewCluster(t testing.TB, flags ...string) *Cluster {
+	t.Helper()
+	cluster, err := start(flags...)
+	require.NoError(t, err)
+	t.Cleanup(cluster.Stop)
+	return cluster
+}
+
+func start(flags ...string) (*Cluster, error) {
+	plane, err := controlplane.Start(context.Background(), controlplane.Options{Progress: os.Stderr, Flags: flags})
+	if err != nil {
+		return nil, err
+	}
+	cluster := &Cluster{ControlPlane: plane}
+	if cluster.Applier, err = apply.New(plane.Config); err != nil {
+		return nil, err
+	}
+	quiet := rest.CopyConfig(plane.Config)
+	quiet.WarningHandler = rest.NoWarnings{}
+	cluster.Admin, err = kube.Connect(quiet, 32)
+	return cluster, err
+}
+
+// Client is an administrator's client.
+func (c *Cluster) Client() *kube.Client { return c.Admin.NewClient(kube.Always(kube.Apply)) }
+
+// Eventually waits for a condition. The limit is generous because it is only
+// ever reached by a test that fails.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !condition(); time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
+	}
+}
+
+func (c *Cluster) applyOnce(t testing.TB, key string, documents func() []byte) {
+	t.Helper()
+	if _, done := c.done.Load(key); !done {
+		require.NoError(t, c.Applier.Apply(t.Context(), documents()))
+		c.done.Store(key, true)
+	}
+}
+
+// EnsureNamespace creates a namespace unless name is empty.
+func (c *Cluster) EnsureNamespace(t testing.TB, name string) {
+	t.Helper()
+	if name != "" {
+		c.applyOnce(t, "namespace "+name, func() []byte {
+			return fmt.Appendf(nil, "{apiVersion: v1, kind: Namespace, metadata: {name: %q}}", name)
+		})
+	}
+}
+
+// InstallCRDs installs the function's own CRDs and those of the other projects
+// it works with: the real ones if [Upstream] has them, or else stand-ins.
+func (c *Cluster) InstallCRDs(t testing.TB, spec function.Spec) {
+	t.Helper()
+	for _, crd := range spec.CRDs {
+		c.applyOnce(t, string(crd), func() []byte { return crd })
+	}
+	for _, kind := range standin.ForeignKinds(spec) {
+		c.InstallCRD(t, kind)
+	}
+}
+
+// InstallCRD installs the real CRD of a kind, or else a stand-in.
+func (c *Cluster) InstallCRD(t testing.TB, kind kube.Kind) {
+	t.Helper()
+	c.applyOnce(t, "crd "+kind.String(), func() []byte {
+		for _, file := range Upstream("crds/*/*.yaml") {
+			crd, err := os.ReadFile(file)
+			require.NoError(t, err)
+			if strings.Contains(string(crd), "\n  name: "+kind.String()+"\n") {
+				return crd
+			}
+		}
+		t.Logf("using a stand-in for the CRD %s", kind)
+		return standin.CRD(kind)
+	})
+}
+
+// Root is the top of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Upstream lists matching files among other projects' CRDs, schemas and
+// recorded events. Those are optional, and kept beside the repository.
+func Upstream(pattern string) []string {
+	files, _ := filepath.Glob(filepath.Join(Root(), "..", "shared", "testdata", pattern))
+	return files
+}
+
+// Account gives the credentials of a ServiceAccount with exactly these
+// permissions.
+func (c *Cluster) Account(t testing.TB, permissions []function.Permission) *rest.Config {
+	t.Helper()
+	digest := sha256.Sum256(fmt.Append(nil, permissions))
+	name := fmt.Sprintf("rig-%x", digest[:6])
+	if config, ok := c.accounts.Load(name); ok {
+		return config.(*rest.Config)
+	}
+	c.EnsureNamespace(t, Namespace)
+	for _, permission := range permissions {
+		c.EnsureNamespace(t, permission.Namespace)
+	}
+	documents, err := manifests.YAML(manifests.Account{Component: "rig", Namespace: Namespace, Name: name, Permissions: permissions}.Objects())
+	require.NoError(t, err)
+	require.NoError(t, c.Applier.Apply(t.Context(), documents))
+	config, err := c.Applier.As(t.Context(), Namespace, name)
+	require.NoError(t, err)
+	for _, permission := range permissions {
+		Eventually(t, "RBAC is in force", func() bool { return c.Allows(t, name, permission) })
+	}
+	c.accounts.Store(name, config)
+	return config
+}
+
+// Allows asks whether an account in [Namespace] has a permission's first verb.
+func (c *Cluster) Allows(t testing.TB, account string, permission function.Permission) bool {
+	t.Helper()
+	attributes := &authorizationv1.ResourceAttributes{
+		Namespace: permission.Namespace, Verb: permission.Verbs[0],
+		Group: permission.Kind.Group, Resource: permission.Kind.Plural, Subresource: permission.Subresource,
+	}
+	if len(permission.Names) > 0 {
+		attributes.Name = permission.Names[0]
+	}
+	reviews := kube.Resource[authorizationv1.SubjectAccessReview]{Kind: kube.Kind{Group: authorizationv1.GroupName, Version: "v1", Name: "SubjectAccessReview", Plural: "subjectaccessreviews"}}
+	review, err := reviews.Create(t.Context(), c.Client(), &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + Namespace + ":" + account, ResourceAttributes: attributes},
+	}, "")
+	require.NoError(t, err)
+	return review.Status.Allowed
+}

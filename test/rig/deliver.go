@@ -1,0 +1,209 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cloudevents/sdk-go/v2/binding"
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/engine"
+	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/receiver"
+	"lull.dev/lull/internal/report"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+// Hint is a reference event about an object.
+func Hint(action function.Action, kind kube.Kind, namespace, name string) sources.Hint {
+	return sources.Hint{ID: uuid.NewString(), Action: action, Object: kind.Ref(namespace, name)}
+}
+
+// Ping is a new request for a sweep.
+func Ping() sources.Hint { return sources.Hint{ID: uuid.NewString(), Sweep: true} }
+
+// Event delivers a reference event about an object.
+func (w *World) Event(action function.Action, kind kube.Kind, namespace, name string) Outcome {
+	w.Helper()
+	return w.Deliver(Hint(action, kind, namespace, name))
+}
+
+// Sweep delivers a ping.
+func (w *World) Sweep() Outcome {
+	w.Helper()
+	return w.Deliver(Ping())
+}
+
+// Deliver plans an event with read permissions only, then delivers it, and
+// requires that the plan listed what the delivery did.
+func (w *World) Deliver(hint sources.Hint) Outcome {
+	w.Helper()
+	plan := w.Plan(hint)
+	outcome := w.Send(hint)
+	switch {
+	case !outcome.disturbed && outcome.Status < http.StatusBadRequest:
+		require.Equal(w, outline(outcome.Changes), outline(plan.Changes), "the plan (actual) is not what was then done (expected); the plan's answer: %d %s", plan.Status, plan.Body)
+	case len(plan.Changes) > 0 && len(outcome.Writes()) > 0:
+		// A plan cannot foresee a fault or a rival, but it must start alike.
+		require.True(w, slices.ContainsFunc(outcome.Writes(), func(call Call) bool {
+			return slices.ContainsFunc(plan.Changes, func(change kube.Change) bool {
+				return string(change.Verb) == call.Verb && change.Object.Name == call.Name
+			})
+		}), "none of %v was in the plan %v", outcome.Writes(), outline(plan.Changes))
+	}
+	return outcome
+}
+
+// outline leaves out what a plan cannot know: values such as times and UIDs,
+// and the names of Events and of objects outside Kubernetes, which follow from them.
+func outline(changes []kube.Change) []string {
+	lines := []string{}
+	for _, change := range changes {
+		if change.Object.Kind == kube.Events.Name || strings.Contains(change.Object.APIVersion, "amazonaws.com/2") {
+			change.Object.Name = ""
+		}
+		var paths []string
+		for _, field := range change.Fields {
+			path, _, _ := strings.Cut(field.Path, "[uid=")
+			paths = append(paths, path)
+		}
+		lines = append(lines, fmt.Sprint(change.Verb, " ", change.Object, " ", change.Subresource, paths))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// Plan delivers an event with ?dryRun=true, to an account that can only read,
+// and requires that it wrote nothing, not even the record.
+func (w *World) Plan(hint sources.Hint) Outcome {
+	w.Helper()
+	// A plan's waits must not use up the scenario's time.
+	plan := w.process(kube.Plan, &Clock{now: w.Clock.Now()}, false).post(hint, "/?dryRun=true")
+	require.False(w, slices.ContainsFunc(plan.all, Call.IsWrite), "a plan wrote: %v", plan.all)
+	return plan.WroteNothing()
+}
+
+// Send delivers an event with no plan before it. Use it inside a hook, or
+// where a plan cannot foresee the writes, and say why.
+func (w *World) Send(hint sources.Hint) Outcome {
+	w.Helper()
+	return w.Start().Send(hint)
+}
+
+// SendAtOnce delivers events at the same time, each to a process of its own.
+func (w *World) SendAtOnce(hints ...sources.Hint) []Outcome {
+	w.Helper()
+	outcomes := make([]Outcome, len(hints))
+	processes := make([]*Process, len(hints))
+	for i := range hints {
+		processes[i] = w.Start()
+	}
+	var group sync.WaitGroup
+	for i, hint := range hints {
+		group.Go(func() { outcomes[i] = processes[i].Send(hint) })
+	}
+	group.Wait()
+	return outcomes
+}
+
+// Process is one copy of the function, with the world's settings at its start.
+type Process struct {
+	Handler http.Handler
+	// Set is nil if the settings are not valid.
+	Set *engine.Set
+
+	world *World
+	tap   *tap
+}
+
+// Start makes a process that can take several events.
+func (w *World) Start() *Process {
+	w.Helper()
+	return w.process(w.Mode, w.Clock, true)
+}
+
+func (w *World) process(access kube.Mode, clock *Clock, hooked bool) *Process {
+	w.Helper()
+	spec, _ := w.Function.Configure(w.Settings) // Load reports the error.
+	w.InstallCRDs(w, spec)
+	for _, permission := range spec.Permissions {
+		w.track(permission.Kind)
+	}
+	p := &Process{world: w, tap: &tap{world: w, hooked: hooked}}
+	config := rest.CopyConfig(w.Account(w, manifests.Permissions(w.Function.Name, Namespace, spec, access)))
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		p.tap.next = next
+		return p.tap
+	})
+	cluster, err := kube.Connect(config, 16)
+	require.NoError(w, err)
+	log := slog.New(slog.DiscardHandler)
+	if hooked {
+		log = slog.New(slog.NewTextHandler(w.Output(), nil))
+	}
+	runtime := engine.Runtime{Cluster: cluster, Namespace: Namespace, Mode: w.Mode, Timeout: w.Timeout, Clock: clock, Log: log}
+	p.Set, err = engine.Load(runtime, []*function.Function{w.Function}, w.Settings, false)
+	p.Handler = receiver.New(receiver.Options{Log: log, NotReady: err, Handle: func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
+		results, err := p.Set.Handle(ctx, delivery.Hint, delivery.DryRun)
+		*ctx.Value(resultsKey{}).(*[]engine.Result) = results
+		return results, err
+	}})
+	return p
+}
+
+// resultsKey carries out of a request what a 204 or 503 has no room for.
+type resultsKey struct{}
+
+// Send delivers an event. The outcome's calls are all of the process's so far.
+func (p *Process) Send(hint sources.Hint) Outcome {
+	outcome := p.post(hint, "/")
+	p.world.mu.Lock()
+	defer p.world.mu.Unlock()
+	p.world.last, p.world.unsettled = &hint, outcome.disturbed || outcome.Status >= http.StatusBadRequest
+	return outcome
+}
+
+func (p *Process) post(hint sources.Hint, target string) Outcome {
+	event := hint.Event("rig")
+	request := httptest.NewRequestWithContext(p.world.Context(), http.MethodPost, target, nil)
+	require.NoError(p.world, cehttp.WriteRequest(request.Context(), binding.ToMessage(&event), request))
+	return p.Do(request)
+}
+
+// Do sends any request.
+func (p *Process) Do(request *http.Request) Outcome {
+	var results []engine.Result
+	if request.Body == nil {
+		request.Body = http.NoBody
+	}
+	recorder := httptest.NewRecorder()
+	p.Handler.ServeHTTP(recorder, request.WithContext(context.WithValue(request.Context(), resultsKey{}, &results)))
+	outcome := Outcome{Status: recorder.Code, Body: recorder.Body.String(), world: p.world, disturbed: p.tap.disturbed.Load()}
+	for _, result := range results {
+		outcome.Changes = append(outcome.Changes, result.Changes...)
+		outcome.Notes = append(outcome.Notes, result.Notes...)
+	}
+	if recorder.Header().Get("Ce-Type") == report.EventType {
+		var reply report.Report
+		require.NoError(p.world, json.Unmarshal(recorder.Body.Bytes(), &reply))
+		require.NotEmpty(p.world, reply.Changes)
+	}
+	p.tap.mu.Lock()
+	defer p.tap.mu.Unlock()
+	outcome.all = slices.Clone(p.tap.calls)
+	outcome.Calls = slices.DeleteFunc(slices.Clone(outcome.all), func(call Call) bool { return call.Resource == "leases" })
+	return outcome
+}

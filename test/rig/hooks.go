@@ -1,0 +1,187 @@
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Call is one request from the function to the API server. As a pattern, its
+// empty fields match anything.
+type Call struct {
+	// Verb is get, list, create, patch or delete.
+	Verb string
+	// Resource is as in RBAC: "pods", "pods/status".
+	Resource        string
+	Namespace, Name string
+
+	Query url.Values
+	Body  []byte
+}
+
+func (c Call) String() string {
+	return strings.TrimSpace(c.Verb + " " + c.Resource + " " + strings.Trim(c.Namespace+"/"+c.Name, "/"))
+}
+
+// IsWrite reports whether the call could change something.
+func (c Call) IsWrite() bool { return c.Verb != "get" && c.Verb != "list" }
+
+func (c Call) matches(call Call) bool {
+	is := func(pattern, value string) bool { return pattern == "" || pattern == value }
+	return is(c.Verb, call.Verb) && is(c.Resource, call.Resource) && is(c.Namespace, call.Namespace) && is(c.Name, call.Name)
+}
+
+func callOf(request *http.Request) (Call, error) {
+	call := Call{Query: request.URL.Query()}
+	segments := strings.Split(strings.Trim(request.URL.Path, "/"), "/")
+	if segments[0] == "apis" {
+		segments = segments[1:]
+	}
+	if segments = segments[2:]; len(segments) > 2 && segments[0] == "namespaces" {
+		call.Namespace, segments = segments[1], segments[2:]
+	}
+	if len(segments) > 1 {
+		call.Name = segments[1]
+		segments = slices.Delete(segments, 1, 2)
+	}
+	call.Resource = strings.Join(segments, "/")
+	if request.Body != nil {
+		var err error
+		if call.Body, err = io.ReadAll(request.Body); err != nil {
+			return call, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(call.Body))
+	}
+	switch call.Verb = strings.ToLower(request.Method); {
+	case call.Verb == "get" && call.Name == "":
+		call.Verb = "list"
+	case call.Verb == "post":
+		var created struct{ Metadata struct{ Name string } }
+		err := json.Unmarshal(call.Body, &created)
+		call.Verb, call.Name = "create", created.Metadata.Name
+		return call, err
+	}
+	return call, nil
+}
+
+// Next sends a call on to the API server.
+type Next func() (*http.Response, error)
+
+// Interceptor stands between the function and the API server.
+type Interceptor func(request *http.Request, call Call, next Next) (*http.Response, error)
+
+type hook struct {
+	pattern   Call
+	intercept Interceptor
+	once      bool
+}
+
+// Intercept handles matching calls until [World.Heal]. Plans are not intercepted.
+func (w *World) Intercept(pattern Call, intercept Interceptor) {
+	w.addHook(&hook{pattern: pattern, intercept: intercept})
+}
+
+// Refuse answers matching calls with an API error until [World.Heal].
+func (w *World) Refuse(pattern Call, code int) {
+	w.Intercept(pattern, func(_ *http.Request, call Call, _ Next) (*http.Response, error) { return Refusal(call, code), nil })
+}
+
+// Before runs action once, just before the next matching call is sent.
+func (w *World) Before(pattern Call, action func()) {
+	w.addHook(&hook{pattern: pattern, once: true, intercept: func(_ *http.Request, _ Call, next Next) (*http.Response, error) {
+		action()
+		return next()
+	}})
+}
+
+// After runs action once, when the server has answered the next matching call
+// and the function has not yet seen the answer.
+func (w *World) After(pattern Call, action func()) {
+	w.addHook(&hook{pattern: pattern, once: true, intercept: func(_ *http.Request, _ Call, next Next) (*http.Response, error) {
+		defer action()
+		return next()
+	}})
+}
+
+// Heal removes every hook. It fails the test if a Before or After never ran,
+// since the race that it stages has then not been tested.
+func (w *World) Heal() {
+	w.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, hook := range w.hooks {
+		if hook.once {
+			w.Errorf("the function never called %q", hook.pattern)
+		}
+	}
+	w.hooks = nil
+}
+
+func (w *World) addHook(h *hook) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hooks = append(w.hooks, h)
+}
+
+func (w *World) takeHook(call Call) *hook {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, hook := range w.hooks {
+		if hook.pattern.matches(call) {
+			if hook.once {
+				w.hooks = slices.Delete(w.hooks, i, i+1)
+			}
+			return hook
+		}
+	}
+	return nil
+}
+
+// Refusal is the API server's answer to a call that fails with code.
+func Refusal(call Call, code int) *http.Response {
+	status := apierrors.NewGenericServerResponse(code, call.Verb, schema.GroupResource{Resource: call.Resource}, call.Name, "refused by the test", 0, false).Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	if code == http.StatusConflict {
+		status.Reason = "Conflict"
+	}
+	body, _ := json.Marshal(status)
+	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(body))}
+}
+
+// tap records one delivery's calls, and passes them through the world's hooks.
+type tap struct {
+	world  *World
+	next   http.RoundTripper
+	hooked bool
+
+	disturbed atomic.Bool
+	mu        sync.Mutex
+	calls     []Call
+}
+
+func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	call, err := callOf(request)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	t.calls = append(t.calls, call)
+	t.mu.Unlock()
+	if t.hooked {
+		if hook := t.world.takeHook(call); hook != nil {
+			t.disturbed.Store(true)
+			return hook.intercept(request, call, func() (*http.Response, error) { return t.next.RoundTrip(request) })
+		}
+	}
+	return t.next.RoundTrip(request)
+}
