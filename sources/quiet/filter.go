@@ -1,0 +1,130 @@
+package quiet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"slices"
+
+	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/sources"
+)
+
+// filter decides which of a stream's changes one watch should hear of.
+type filter struct {
+	watch function.Watch
+	stock bool
+	out   *outbox
+	// paths are the watch's KeyFields, then its Fields.
+	paths []fieldpath.Path
+
+	// hashes maps the hash of an object's name to that of its UID and the values
+	// at paths. It is nil if no update can matter.
+	hashes map[uint64]uint64
+	seed   maphash.Seed
+}
+
+func newFilter(watch function.Watch, stock bool, out *outbox) (*filter, error) {
+	f := &filter{watch: watch, stock: stock, out: out, seed: maphash.MakeSeed()}
+	for _, text := range slices.Concat(watch.KeyFields, watch.Fields) {
+		path, err := fieldpath.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		f.paths = append(f.paths, path)
+	}
+	if !stock && len(watch.Fields) > 0 {
+		f.hashes = map[uint64]uint64{}
+	}
+	return f, nil
+}
+
+// needs is how much of an object the filter looks at.
+func (f *filter) needs() detail {
+	outsideMetadata := func(path fieldpath.Path) bool { return path[0].Key != "metadata" }
+	switch {
+	case f.stock && len(f.watch.KeyFields) > 0:
+		return verbatim
+	case !f.stock && slices.ContainsFunc(f.paths, outsideMetadata):
+		return allFields
+	}
+	return metadataOnly
+}
+
+func (f *filter) remembers() bool { return f.hashes != nil }
+
+// remember notes an object's state, and reports whether that is news.
+func (f *filter) remember(o object) (changed bool, err error) {
+	if !f.remembers() {
+		return false, nil
+	}
+	var hash maphash.Hash
+	hash.SetSeed(f.seed)
+	_, _ = hash.WriteString(string(o.GetUID()))
+	// JSON sorts map keys, and keeps one path's values apart from the next's.
+	encoder := json.NewEncoder(&hash)
+	for _, path := range f.paths {
+		values, err := o.valuesAt(path)
+		if err == nil {
+			err = encoder.Encode(values)
+		}
+		if err != nil {
+			return false, fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+	}
+	name, now := f.nameHash(o), hash.Sum64()
+	before, known := f.hashes[name]
+	f.hashes[name] = now
+	return !known || before != now, nil
+}
+
+func (f *filter) nameHash(o object) uint64 {
+	return maphash.Comparable(f.seed, [2]string{o.GetNamespace(), o.GetName()})
+}
+
+// observe passes a change on if the watch wants it.
+func (f *filter) observe(ctx context.Context, action function.Action, o object) error {
+	wanted := f.stock || action != function.Update && slices.Contains(f.watch.On, action)
+	if action == function.Delete {
+		delete(f.hashes, f.nameHash(o))
+	} else {
+		changed, err := f.remember(o)
+		if err != nil {
+			return err
+		}
+		wanted = wanted || action == function.Update && changed
+	}
+	if !wanted {
+		return nil
+	}
+	body, err := f.body(o)
+	if err != nil {
+		return err
+	}
+	return f.out.post(ctx, sources.Hint{Action: action, Object: f.watch.Kind.Ref(o.GetNamespace(), o.GetName()), Body: body})
+}
+
+func (f *filter) body(o object) (json.RawMessage, error) {
+	if len(f.watch.KeyFields) == 0 {
+		return nil, nil
+	}
+	if f.stock {
+		return bytes.Clone(o.json), nil
+	}
+	texts := map[string]string{}
+	for i, path := range f.watch.KeyFields {
+		values, err := o.valuesAt(f.paths[i])
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+		if len(values) == 1 {
+			if text, _ := values[0].(string); text != "" {
+				texts[path] = text
+			}
+		}
+	}
+	return fieldpath.Object(texts), nil
+}
