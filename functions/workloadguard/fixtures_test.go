@@ -1,0 +1,227 @@
+package workloadguard
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const (
+	system     = "kube-system"
+	agent      = "antrea-agent"
+	controller = "antrea-controller"
+	// antrea names the guard and the ClusterOperator.
+	antrea           = "antrea"
+	installNamespace = "antrea-operator"
+	installName      = "antrea-install"
+)
+
+// Writes, as the rig spells them.
+const (
+	createAgent      = "create daemonsets kube-system/antrea-agent"
+	createController = "create deployments kube-system/antrea-controller"
+	createOperator   = "create clusteroperators antrea"
+	patchGuard       = "patch workloadguards/status antrea"
+	patchOperator    = "patch clusteroperators/status antrea"
+	patchInstall     = "patch antreainstalls/status antrea-operator/antrea-install"
+)
+
+// Conditions, as [states] spells them.
+const (
+	starting   = "False Startup / True Deploying / False"
+	healthy    = "True / False / False"
+	rollingOut = "True / True Deploying / False"
+)
+
+var (
+	agentRead     = rig.Call{Verb: "get", Resource: "daemonsets"}
+	agentCreate   = rig.Call{Verb: "create", Resource: "daemonsets"}
+	guardWrite    = rig.Call{Verb: "patch", Resource: "workloadguards/status"}
+	operatorRead  = rig.Call{Verb: "get", Resource: "clusteroperators"}
+	operatorWrite = rig.Call{Verb: "patch", Resource: "clusteroperators/status"}
+)
+
+func manifest(kind, namespace, name string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {namespace: %q, name: %q, labels: {app: antrea}}, spec: {
+  selector: {matchLabels: {app: antrea}},
+  template: {metadata: {labels: {app: antrea}}, spec: {containers: [{name: main, image: "antrea:declared"}]}}}}`, kind, namespace, name)
+}
+
+func agentManifest() string      { return manifest("DaemonSet", system, agent) }
+func controllerManifest() string { return manifest("Deployment", system, controller) }
+
+func withImage(manifest, image string) string {
+	return strings.Replace(manifest, "antrea:declared", image, 1)
+}
+
+func entries(t testing.TB, manifests ...string) []guard.Workload {
+	var workloads []guard.Workload
+	for _, manifest := range manifests {
+		raw, err := yaml.YAMLToJSON([]byte(manifest))
+		require.NoError(t, err)
+		workloads = append(workloads, guard.Workload{Manifest: runtime.RawExtension{Raw: raw}})
+	}
+	return workloads
+}
+
+func antreaGuard(t testing.TB) *guard.WorkloadGuard {
+	return &guard.WorkloadGuard{ObjectMeta: metav1.ObjectMeta{Name: antrea}, Spec: guard.Spec{
+		Workloads: entries(t, agentManifest(), controllerManifest()),
+		Version:   "1.14.1",
+		ReportTo:  guard.ReportTo{ClusterOperator: antrea, AntreaInstall: guard.NamespacedName{Namespace: installNamespace, Name: installName}},
+	}}
+}
+
+// declare creates the usual guard, after any edits.
+func declare(w *rig.World, edits ...func(*guard.WorkloadGuard)) {
+	g := antreaGuard(w)
+	for _, edit := range edits {
+		edit(g)
+	}
+	rig.Create(w, guard.Resource, g)
+}
+
+func editGuard(w *rig.World, edit func(*guard.WorkloadGuard)) {
+	rig.Edit(w, guard.Resource, "", antrea, edit)
+}
+
+func noTargets(g *guard.WorkloadGuard) { g.Spec.ReportTo = guard.ReportTo{} }
+
+func createInstall(w *rig.World) {
+	w.Apply(`{apiVersion: operator.antrea.vmware.com/v1, kind: AntreaInstall, metadata: {namespace: antrea-operator, name: antrea-install},
+  spec: {antreaAgentConfig: "", antreaCNIConfig: "", antreaControllerConfig: "", antreaPlatform: kubernetes}}`)
+}
+
+func createTargets(w *rig.World) {
+	createInstall(w)
+	w.Apply(`{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: antrea}, spec: {}}`)
+}
+
+// setStatus replaces fields of a target's status, as another writer would.
+func setStatus(w *rig.World, kind kube.Kind, status string) {
+	patch, err := yaml.YAMLToJSON([]byte("status: " + status))
+	require.NoError(w, err)
+	name := map[kube.Kind]string{clusterOperators.Kind: antrea, antreaInstalls.Kind: installName}[kind]
+	w.MergePatch(kind, installNamespace, name, string(patch), "status")
+}
+
+// agentAt plays the DaemonSet controller on three nodes.
+func agentAt(w *rig.World, updated, ready int32) {
+	rig.EditStatus(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
+		d.Status = appsv1.DaemonSetStatus{
+			ObservedGeneration: d.Generation, DesiredNumberScheduled: 3, CurrentNumberScheduled: 3,
+			UpdatedNumberScheduled: updated, NumberReady: ready, NumberAvailable: ready, NumberUnavailable: 3 - ready,
+		}
+	})
+}
+
+// controllerAt plays the Deployment controller.
+func controllerAt(w *rig.World, ready int32) {
+	rig.EditStatus(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) {
+		wanted := *d.Spec.Replicas
+		d.Status = appsv1.DeploymentStatus{
+			ObservedGeneration: d.Generation, Replicas: wanted, UpdatedReplicas: wanted,
+			ReadyReplicas: ready, AvailableReplicas: ready, UnavailableReplicas: wanted - ready,
+		}
+	})
+}
+
+func settle(w *rig.World) {
+	agentAt(w, 3, 3)
+	controllerAt(w, 1)
+}
+
+// install is someone else's installation, up and running.
+func install(w *rig.World) {
+	w.Apply("---\n" + agentManifest() + "\n---\n" + controllerManifest())
+	settle(w)
+}
+
+// guarded is a healthy installation that the function has reported on.
+func guarded(w *rig.World, edits ...func(*guard.WorkloadGuard)) {
+	createTargets(w)
+	install(w)
+	declare(w, edits...)
+	guardEvent(w).Succeeded()
+}
+
+func guardEvent(w *rig.World) rig.Outcome {
+	return w.Event(function.Update, guard.Resource.Kind, "", antrea)
+}
+
+func agentEvent(w *rig.World, action function.Action) rig.Outcome {
+	return w.Event(action, kube.DaemonSets.Kind, system, agent)
+}
+
+func removeAgent(w *rig.World) { w.Remove(kube.DaemonSets.Kind, system, agent) }
+
+func liveAgent(w *rig.World) *appsv1.DaemonSet { return rig.Get(w, kube.DaemonSets, system, agent) }
+
+func agentImage(w *rig.World) string { return liveAgent(w).Spec.Template.Spec.Containers[0].Image }
+
+func guardStatus(w *rig.World) guard.Status { return rig.Get(w, guard.Resource, "", antrea).Status }
+
+func message(w *rig.World, conditionType string) string {
+	return find(guardStatus(w).Conditions, conditionType).Message
+}
+
+func operatorStatus(w *rig.World) reportStatus {
+	return rig.Get(w, clusterOperators, "", antrea).Status
+}
+
+func installStatus(w *rig.World) reportStatus {
+	return rig.Get(w, antreaInstalls, installNamespace, installName).Status
+}
+
+func conditionsOf(status reportStatus) []guard.Condition {
+	var conditions []guard.Condition
+	for _, c := range status.Conditions {
+		conditions = append(conditions, c.Condition)
+	}
+	return conditions
+}
+
+// states gives Available, Progressing and Degraded, each with its reason.
+func states(conditions []guard.Condition) string {
+	var parts []string
+	for _, conditionType := range []string{"Available", "Progressing", "Degraded"} {
+		part := "none"
+		if c := find(conditions, conditionType); c != nil {
+			part = strings.TrimSpace(string(c.Status) + " " + c.Reason)
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, " / ")
+}
+
+func requireGuard(w *rig.World, want string) {
+	w.Helper()
+	require.Equal(w, want, states(guardStatus(w).Conditions), "the guard")
+}
+
+func requireEverywhere(w *rig.World, want string) {
+	w.Helper()
+	requireGuard(w, want)
+	require.Equal(w, want, states(conditionsOf(operatorStatus(w))), "the ClusterOperator")
+	require.Equal(w, want, states(conditionsOf(installStatus(w))), "the AntreaInstall")
+}
+
+func asJSON(t testing.TB, value any) string {
+	data, err := json.Marshal(value)
+	require.NoError(t, err)
+	return string(data)
+}

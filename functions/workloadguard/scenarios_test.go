@@ -1,0 +1,262 @@
+package workloadguard
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func TestScenarios(t *testing.T) { suite.Run(t) }
+
+var suite = rig.Suite{
+	Function: Function,
+	Settings: map[string]string{
+		"WORKLOADGUARD_ANTREA_INSTALL":   installNamespace + "/" + installName,
+		"WORKLOADGUARD_CLUSTER_OPERATOR": antrea,
+	},
+	Scenarios: slices.Concat(numberedScenarios, workloadScenarios, targetScenarios),
+}
+
+// hangAgent leaves the DaemonSet stuck for 11 minutes.
+func hangAgent(w *rig.World) {
+	guarded(w, func(g *guard.WorkloadGuard) { g.Spec.ReportTo.ClusterOperator = "" })
+	agentAt(w, 1, 2)
+	agentEvent(w, function.Update).Succeeded()
+	w.Clock.Advance(9 * time.Minute)
+	w.Sweep().Succeeded().WroteNothing()
+	requireGuard(w, rollingOut)
+	w.Clock.Advance(2 * time.Minute)
+	w.Sweep().Succeeded().Wrote(patchGuard, patchInstall)
+}
+
+var numberedScenarios = []rig.Scenario{
+	{Name: "01 creates the workloads of a new guard", Run: func(w *rig.World) {
+		createTargets(w)
+		declare(w)
+		w.Event(function.Add, guard.Resource.Kind, "", antrea).Succeeded().
+			Wrote(createAgent, createController, patchGuard, patchOperator, patchInstall)
+		requireEverywhere(w, starting)
+		require.Equal(w, "antrea:declared", agentImage(w))
+		require.Len(w, guardStatus(w).Rollouts, 2)
+		require.Empty(w, operatorStatus(w).Versions)
+	}},
+	{Name: "02 reports a settled set and its version", Run: func(w *rig.World) {
+		createTargets(w)
+		declare(w)
+		guardEvent(w).Succeeded()
+		settle(w)
+		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard, patchOperator, patchInstall)
+		requireEverywhere(w, healthy)
+		require.Empty(w, guardStatus(w).Rollouts)
+		require.EqualValues(w, 1, guardStatus(w).ObservedGeneration)
+		require.Equal(w, metav1.ConditionTrue, find(conditionsOf(operatorStatus(w)), "Upgradeable").Status)
+		require.Equal(w, metav1.ConditionTrue, find(conditionsOf(installStatus(w)), "Upgradeable").Status)
+		require.Equal(w, []reportVersion{{"operator", "1.14.1"}}, operatorStatus(w).Versions)
+		require.Empty(w, installStatus(w).Versions)
+	}},
+	{Name: "03 writes nothing for duplicates and sweeps", Run: func(w *rig.World) {
+		guarded(w)
+		w.Clock.Advance(time.Hour)
+		guardEvent(w).Succeeded().WroteNothing()
+		agentEvent(w, function.Update).Succeeded().WroteNothing()
+		// The list, two workloads, and for each target itself and the guard.
+		require.Len(w, w.Sweep().Succeeded().WroteNothing().Calls, 7)
+	}},
+	{Name: "04 recreates a deleted workload and stays available", Run: func(w *rig.World) {
+		guarded(w)
+		since := find(guardStatus(w).Conditions, "Available").LastTransitionTime
+		w.Clock.Advance(time.Minute)
+		removeAgent(w)
+		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent, patchGuard, patchOperator, patchInstall)
+		requireEverywhere(w, rollingOut)
+		for _, conditions := range [][]guard.Condition{guardStatus(w).Conditions, conditionsOf(operatorStatus(w))} {
+			require.Equal(w, since, find(conditions, "Available").LastTransitionTime)
+			require.WithinDuration(w, w.Clock.Now(), find(conditions, "Progressing").LastTransitionTime.Time, 0)
+		}
+	}},
+	{Name: "05 a sweep makes up for a lost event", Run: func(w *rig.World) {
+		guarded(w)
+		w.Remove(kube.Deployments.Kind, system, controller)
+		w.Sweep().Succeeded()
+		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
+	}},
+	{Name: "06 never writes a workload that exists", Run: func(w *rig.World) {
+		guarded(w)
+		w.Apply("---\n" + withImage(agentManifest(), "antrea:other"))
+		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard, patchOperator, patchInstall)
+		agentEvent(w, function.Delete).Succeeded().WroteNothing()
+		require.Equal(w, "antrea:other", agentImage(w))
+	}},
+	{Name: "07 tells a Deployment from a DaemonSet of the same name", Run: func(w *rig.World) {
+		declare(w)
+		w.Event(function.Delete, kube.Deployments.Kind, system, agent).Succeeded().WroteNothing()
+	}},
+	{Name: "08 reports a rollout that stands still", Run: func(w *rig.World) {
+		began := w.Clock.Now().UTC().Format(time.RFC3339)
+		hangAgent(w)
+		requireGuard(w, "True / True Deploying / True RolloutHung")
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: 1 of 3 pods updated, 2 available, 1 unavailable; no change since "+began, message(w, "Degraded"))
+		w.Clock.Advance(time.Hour)
+		w.Sweep().Succeeded().WroteNothing()
+	}},
+	{Name: "09 progress restarts the clock", Run: func(w *rig.World) {
+		hangAgent(w)
+		agentAt(w, 2, 2)
+		agentEvent(w, function.Update).Succeeded()
+		requireGuard(w, rollingOut)
+		require.WithinDuration(w, w.Clock.Now(), guardStatus(w).Rollouts[0].LastChangeTime.Time, 0)
+	}},
+	{Name: "10 a hung workload with no pod is unavailable", Run: func(w *rig.World) {
+		guarded(w)
+		controllerAt(w, 0)
+		w.Event(function.Update, kube.Deployments.Kind, system, controller).Succeeded()
+		w.Clock.Advance(time.Minute)
+		w.Sweep().Succeeded()
+		requireEverywhere(w, rollingOut)
+		w.Clock.Advance(10 * time.Minute)
+		w.Sweep().Succeeded()
+		requireEverywhere(w, "False WorkloadUnavailable / True Deploying / True RolloutHung")
+	}},
+	{Name: "11 goes on past a refused create", Run: func(w *rig.World) {
+		createTargets(w)
+		declare(w)
+		w.Refuse(agentCreate, http.StatusForbidden)
+		guardEvent(w).Retryable(agent)
+		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
+		requireEverywhere(w, "False Startup / True Deploying / True ApplyOperatorConfig")
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 403 Forbidden", message(w, "Degraded"))
+		require.Equal(w, "absent", guardStatus(w).Rollouts[0].Fingerprint)
+		w.Heal()
+		guardEvent(w).Succeeded().Wrote(createAgent, patchGuard, patchOperator, patchInstall)
+		requireEverywhere(w, starting)
+	}},
+	{Name: "12 never takes a failed read for missing", Run: func(w *rig.World) {
+		guarded(w)
+		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Version = "2" })
+		want := guardStatus(w)
+		w.Remove(kube.Deployments.Kind, system, controller)
+		w.Refuse(agentRead, http.StatusInternalServerError)
+		guardEvent(w).Retryable(agent).Wrote(createController, patchGuard, patchOperator, patchInstall)
+		requireEverywhere(w, "True / False / True ApplyObjectsError")
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be read: 500 InternalError", message(w, "Degraded"))
+		got := guardStatus(w)
+		*find(want.Conditions, "Degraded") = *find(got.Conditions, "Degraded")
+		require.Equal(w, want, got)
+		require.Equal(w, "1.14.1", operatorStatus(w).Versions[0].Version)
+	}},
+	{Name: "13 skips invalid entries and guards the rest", Run: func(w *rig.World) {
+		declare(w, noTargets, func(g *guard.WorkloadGuard) {
+			g.Spec.Workloads = append(g.Spec.Workloads, entries(w,
+				`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: extra}}`,
+				manifest("Deployment", "default", "web"))...)
+		})
+		guardEvent(w).Succeeded().Wrote(createAgent, createController, patchGuard)
+		settle(w)
+		guardEvent(w).Succeeded()
+		requireGuard(w, "False Startup / False / True InvalidGuard")
+		require.Equal(w, "ClusterRoleBinding extra: not an apps/v1 DaemonSet or Deployment\n"+
+			"Deployment default/web: its namespace is not in WORKLOADGUARD_NAMESPACES", message(w, "Degraded"))
+	}},
+	{Name: "14 drops what an exported manifest carries over", Run: func(w *rig.World) {
+		install(w)
+		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
+			d.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "owner", UID: "gone"}}
+			d.Finalizers, d.Annotations["team"] = []string{"example.com/hold"}, "network"
+		})
+		exported := rig.Get(w, kube.Resource[unstructured.Unstructured]{Kind: kube.DaemonSets.Kind}, system, agent)
+		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads = entries(w, asJSON(w, exported)) })
+		removeAgent(w)
+		agentEvent(w, function.Delete).Succeeded()
+		created := liveAgent(w)
+		require.NotEqual(w, exported.GetUID(), created.UID)
+		require.Empty(w, created.OwnerReferences)
+		require.Empty(w, created.Finalizers)
+		require.Zero(w, created.Status)
+		require.Equal(w, exported.GetLabels(), created.Labels)
+		require.Equal(w, "network", created.Annotations["team"])
+	}},
+	{Name: "15 creates a ClusterOperator and no AntreaInstall", Run: func(w *rig.World) {
+		install(w)
+		declare(w)
+		guardEvent(w).Succeeded().Wrote(patchGuard, createOperator, patchOperator)
+		require.Equal(w, healthy, states(conditionsOf(operatorStatus(w))))
+		require.Empty(w, rig.List(w, antreaInstalls))
+	}},
+	{Name: "16 keeps what others wrote on a target", Run: func(w *rig.World) {
+		createTargets(w)
+		setStatus(w, clusterOperators.Kind, `{
+  conditions: [
+    {type: Degraded, status: "True", reason: InvalidOperatorConfig, lastTransitionTime: "2024-01-01T00:00:00Z"},
+    {type: Upgradeable, status: "False", lastTransitionTime: "2024-01-01T00:00:00Z"},
+    {type: Foreign, status: Unknown, message: "", lastTransitionTime: "2024-01-01T01:00:00.5+01:00"}],
+  relatedObjects: [{group: "", resource: namespaces, name: kube-system}],
+  extension: {mtu: 1450},
+  versions: [{name: ovs, version: "3"}]}`)
+		untyped := func() map[string]any {
+			return rig.Get(w, kube.Resource[unstructured.Unstructured]{Kind: clusterOperators.Kind}, "", antrea).Object["status"].(map[string]any)
+		}
+		before := untyped()
+		install(w)
+		declare(w)
+		guardEvent(w).Succeeded()
+		after := untyped()
+		require.Equal(w, "True / False / True InvalidOperatorConfig", states(conditionsOf(operatorStatus(w))))
+		require.Subset(w, after["conditions"], before["conditions"])
+		require.Equal(w, before["relatedObjects"], after["relatedObjects"])
+		require.Equal(w, before["extension"], after["extension"])
+		require.Equal(w, []reportVersion{{"ovs", "3"}, {"operator", "1.14.1"}}, operatorStatus(w).Versions)
+	}},
+	{Name: "17 zero replicas are healthy only with allowEmpty", Run: func(w *rig.World) {
+		guarded(w)
+		rig.Edit(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(0)) })
+		controllerAt(w, 0)
+		guardEvent(w).Succeeded()
+		requireGuard(w, rollingOut)
+		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Workloads[1].AllowEmpty = true })
+		guardEvent(w).Succeeded()
+		requireGuard(w, healthy)
+	}},
+	{Name: "18 a deleted guard guards nothing", Run: func(w *rig.World) {
+		guarded(w)
+		w.Remove(guard.Resource.Kind, "", antrea)
+		removeAgent(w)
+		guardEvent(w).Succeeded().WroteNothing()
+		agentEvent(w, function.Delete).Succeeded().WroteNothing()
+		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
+	}},
+	{Name: "19 the older of two guards wins", Run: func(w *rig.World) {
+		guarded(w)
+		declare(w, func(g *guard.WorkloadGuard) {
+			g.Name, g.Spec.Workloads = "newer", entries(w, withImage(agentManifest(), "antrea:newer"))
+			g.Spec.ReportTo = guard.ReportTo{ClusterOperator: antrea}
+		})
+		removeAgent(w)
+		agentEvent(w, function.Delete).Succeeded().
+			Wrote(createAgent, patchGuard, patchOperator, patchInstall, "patch workloadguards/status newer")
+		require.Equal(w, "antrea:declared", agentImage(w))
+		requireEverywhere(w, rollingOut)
+		newer := rig.Get(w, guard.Resource, "", "newer").Status.Conditions
+		require.Equal(w, "False Startup / False / True InvalidGuard", states(newer))
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: already named by the older guard antrea\n"+
+			"ClusterOperator antrea: already named by the older guard antrea", find(newer, "Degraded").Message)
+	}},
+	{Name: "20 a one-shot sweep needs no event", Run: func(w *rig.World) {
+		guarded(w)
+		removeAgent(w)
+		_, err := w.Start().Set.Sweep(w.Context(), kube.Apply)
+		require.NoError(w, err)
+		require.NotNil(w, liveAgent(w))
+		agentEvent(w, function.Delete).Succeeded().WroteNothing()
+	}},
+}

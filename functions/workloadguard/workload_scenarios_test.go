@@ -1,0 +1,152 @@
+package workloadguard
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func relabelGuard(w *rig.World, value string) {
+	editGuard(w, func(g *guard.WorkloadGuard) { g.Labels = map[string]string{"touched": value} })
+}
+
+var workloadScenarios = []rig.Scenario{
+	{Name: "a terminating guard guards nothing", Run: func(w *rig.World) {
+		declare(w, func(g *guard.WorkloadGuard) { g.Finalizers = []string{"example.com/hold"} })
+		w.Terminate(guard.Resource.Kind, "", antrea)
+		w.Sweep().Succeeded().WroteNothing()
+		guardEvent(w).Succeeded().WroteNothing()
+	}},
+	{Name: "a guard with no entry is invalid", Run: func(w *rig.World) {
+		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads = nil })
+		guardEvent(w).Succeeded()
+		requireGuard(w, "False Startup / False / True InvalidGuard")
+	}},
+	{Name: "a full guard of absurd entries still gets its status", Run: func(w *rig.World) {
+		declare(w, noTargets, func(g *guard.WorkloadGuard) {
+			g.Spec.Workloads = nil
+			for range guard.MaxWorkloads {
+				g.Spec.Workloads = append(g.Spec.Workloads, entries(w, manifest("DaemonSet", system, "a\nb\x1b"+strings.Repeat("c", 2000)))...)
+			}
+		})
+		guardEvent(w).Succeeded().Wrote(patchGuard)
+		require.Len(w, strings.Split(message(w, "Degraded"), "\n"), guard.MaxWorkloads)
+		require.NotContains(w, message(w, "Degraded"), "\x1b")
+	}},
+	{Name: "a terminating workload is recreated once it is gone", Run: func(w *rig.World) {
+		guarded(w, noTargets)
+		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) { d.Finalizers = []string{"example.com/hold"} })
+		w.Terminate(kube.DaemonSets.Kind, system, agent)
+		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard)
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: being deleted", message(w, "Progressing"))
+		removeAgent(w)
+		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent, patchGuard)
+	}},
+	{Name: "fields that lull does not know reach the server", Run: func(w *rig.World) {
+		declare(w, noTargets, func(g *guard.WorkloadGuard) {
+			g.Spec.Workloads = entries(w, strings.Replace(agentManifest(), "name: main,", "name: main, future: {size: 9007199254740993},", 1))
+		})
+		require.Contains(w, string(guardEvent(w).Succeeded().Matching(agentCreate)[0].Body), `"future":{"size":9007199254740993}`)
+	}},
+	{Name: "a manifest that the server rejects is not redelivered", Run: func(w *rig.World) {
+		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads[0] = entries(w, withImage(agentManifest(), ""))[0] })
+		require.Equal(w, http.StatusUnprocessableEntity, guardEvent(w).Wrote(createAgent, createController, patchGuard).Status)
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 422 Invalid", message(w, "Degraded"))
+		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Workloads = antreaGuard(w).Spec.Workloads })
+		guardEvent(w).Succeeded()
+		requireGuard(w, starting)
+	}},
+	{Name: "an installer that gets there first is not overwritten", Run: func(w *rig.World) {
+		guarded(w, noTargets)
+		removeAgent(w)
+		w.Before(agentCreate, func() {
+			w.Apply("---\n" + withImage(agentManifest(), "antrea:installer"))
+			agentAt(w, 3, 3)
+		})
+		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent)
+		require.Equal(w, "antrea:installer", agentImage(w))
+		requireGuard(w, healthy)
+	}},
+	{Name: "a workload that is uninstalled during a pass stays away", Run: func(w *rig.World) {
+		guarded(w, noTargets)
+		w.Before(agentRead, func() {
+			editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[1:] })
+			removeAgent(w)
+		})
+		w.Sweep().Succeeded().Wrote(patchGuard)
+		requireGuard(w, healthy)
+	}},
+	{Name: "a guard that is replaced during a pass is not acted on", Run: func(w *rig.World) {
+		declare(w, noTargets)
+		w.Before(agentRead, func() {
+			w.Remove(guard.Resource.Kind, "", antrea)
+			declare(w, noTargets, func(g *guard.WorkloadGuard) {
+				g.Spec.Workloads = entries(w, withImage(agentManifest(), "antrea:successor"))
+			})
+		})
+		guardEvent(w).Succeeded().Wrote(createAgent, patchGuard)
+		require.Equal(w, "antrea:successor", agentImage(w))
+	}},
+	{Name: "a guard that vanishes before its status is written is done", Run: func(w *rig.World) {
+		install(w)
+		declare(w)
+		w.Before(guardWrite, func() { w.Remove(guard.Resource.Kind, "", antrea) })
+		guardEvent(w).Succeeded().Wrote(patchGuard)
+	}},
+	{Name: "an older invocation does not overwrite a newer status", Run: func(w *rig.World) {
+		guarded(w)
+		agentAt(w, 1, 2)
+		w.Before(guardWrite, func() {
+			agentAt(w, 2, 2)
+			w.Send(rig.Hint(function.Update, kube.DaemonSets.Kind, system, agent)).Succeeded()
+		})
+		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard)
+		require.Contains(w, message(w, "Progressing"), "2 of 3 pods updated")
+	}},
+	{Name: "a guard that keeps changing is given up on after three more passes", Run: func(w *rig.World) {
+		install(w)
+		declare(w)
+		for _, value := range []string{"a", "b", "c", "d"} {
+			w.Before(guardWrite, func() { relabelGuard(w, value) })
+		}
+		guardEvent(w).Retryable("4 passes").Wrote(patchGuard, patchGuard, patchGuard, patchGuard)
+	}},
+	{Name: "two invocations at once agree", Run: func(w *rig.World) {
+		createInstall(w)
+		declare(w)
+		// Which of the two makes each write is not for a plan to know.
+		for _, outcome := range w.SendAtOnce(rig.Ping(), rig.Hint(function.Add, guard.Resource.Kind, "", antrea)) {
+			outcome.Succeeded()
+		}
+		requireEverywhere(w, starting)
+	}},
+	{Name: "a recreated workload restarts the clock, and its own conditions do not", Run: func(w *rig.World) {
+		declare(w, noTargets)
+		guardEvent(w).Succeeded()
+		w.Clock.Advance(11 * time.Minute)
+		removeAgent(w)
+		rig.EditStatus(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) {
+			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: "False"}}
+		})
+		w.Sweep().Succeeded()
+		require.Contains(w, message(w, "Degraded"), controller)
+		require.NotContains(w, message(w, "Degraded"), agent)
+	}},
+	{Name: "a failing guard does not stop a sweep", Run: func(w *rig.World) {
+		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[:1] })
+		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Name, g.Spec.Workloads = "other", g.Spec.Workloads[1:] })
+		w.Refuse(agentRead, http.StatusInternalServerError)
+		w.Sweep().Retryable(agent).Wrote(patchGuard, createController, "patch workloadguards/status other")
+		w.Heal()
+		w.Sweep().Succeeded()
+		require.Len(w, w.Sweep().WroteNothing().Calls, 3, "one list for all guards, and a get for each workload")
+	}},
+}
