@@ -3,6 +3,7 @@ package functions
 
 import (
 	"lull.dev/lull/functions/podstatus"
+	"lull.dev/lull/functions/workloadguard"
 	"lull.dev/lull/shared/function"
 )
 
@@ -10,5 +11,6 @@ import (
 func All() []*function.Function {
 	return []*function.Function{
 		podstatus.Function,
+		workloadguard.Function,
 	}
 }
