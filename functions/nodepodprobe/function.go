@@ -1,0 +1,81 @@
+// Package nodepodprobe turns the results of OpenKruise's custom probes into
+// labels, annotations and conditions on pods, and keeps one NodePodProbe per node.
+//
+// Its key is a node's name. The rules that the comments cite are in
+// docs/functions/nodepodprobe.md.
+package nodepodprobe
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+const (
+	nodeNameField = "spec.nodeName"
+	// runningPods are bound and have not ended, though they may be terminating.
+	runningPods = nodeNameField + "!=,status.phase!=Succeeded,status.phase!=Failed"
+	statesField = "status.podProbeStatuses[*].probeStates[*]"
+)
+
+type settings struct {
+	PodSelector string `env:"NODEPODPROBE_POD_SELECTOR" json:"podSelector" help:"Label selector for the pods whose end wakes the function; empty means every pod"`
+}
+
+func (s settings) Validate() error {
+	if _, err := labels.Parse(s.PodSelector); err != nil {
+		return fmt.Errorf("NODEPODPROBE_POD_SELECTOR must be a label selector such as app=game-server: %w", err)
+	}
+	return nil
+}
+
+// Function is the declaration.
+var Function = function.Declare("nodepodprobe", "Turns OpenKruise probe results into pod labels and conditions", func(s settings) function.Spec {
+	return function.Spec{
+		Watches: []function.Watch{
+			{
+				Kind: nodePodProbes.Kind,
+				On:   []function.Action{function.Add, function.Update, function.Delete},
+				// Not the times, which the daemon refreshes every ten minutes.
+				Fields: []string{
+					"spec.podProbes[*].uid", "status.podProbeStatuses[*].uid",
+					statesField + ".name", statesField + ".state", statesField + ".message",
+				},
+			},
+			{
+				Kind: kube.Nodes.Kind, Selector: nodeTypeLabel + "!=" + virtualType,
+				On:     []function.Action{function.Add, function.Delete},
+				Fields: []string{"metadata.deletionTimestamp"},
+			},
+			{
+				// A pod that ends leaves the field selector, and so arrives as a delete.
+				Kind: kube.Pods.Kind, Selector: s.PodSelector, FieldSelector: runningPods,
+				On:        []function.Action{function.Delete},
+				Fields:    []string{"metadata.deletionTimestamp"},
+				KeyFields: []string{nodeNameField}, Keys: nodeOfPod,
+			},
+		},
+		Permissions: []function.Permission{
+			{Kind: nodePodProbes.Kind, Verbs: []string{"get", "list", "create", "patch", "delete"}},
+			{Kind: podProbeMarkers.Kind, Verbs: []string{"list"}},
+			{Kind: kube.Nodes.Kind, Verbs: []string{"get", "list"}},
+			{Kind: kube.Pods.Kind, Verbs: []string{"list"}},
+			{Kind: kube.Pods.Kind, Subresource: "status", Verbs: []string{"patch"}},
+		},
+		Reconcile:    reconcile,
+		Sweep:        sweep,
+		Confinements: []function.Confinement{onlyMarks(), onlyPruning()},
+		Upstream:     &function.Upstream{Name: "OpenKruise's manager", Images: []string{"kruise-manager"}},
+	}
+})
+
+func nodeOfPod(_ context.Context, _ *function.Pass, pod function.Subject) ([]string, error) {
+	if node := pod.Fields[nodeNameField]; node != "" {
+		return []string{node}, nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,76 @@
+package nodepodprobe
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+// probedNode adds a node with one pod, named after it, whose probe has succeeded.
+func probedNode(w *rig.World, name string) {
+	addNode(w, name, nil)
+	pod := addPod(w, "on-"+name, on(name))
+	addNPP(w, name, pod)
+	report(w, name, of(pod, is("Succeeded")))
+}
+
+var sweepScenarios = []rig.Scenario{
+	{Name: "a sweep of a healthy cluster makes four calls", Run: func(w *rig.World) {
+		probedNode(w, "n2")
+		probedNode(w, "n3")
+		addNode(w, "v", virtual)
+		addPod(w, "unprobed")
+		w.Sweep().Succeeded().Wrote("patch pods/status games/on-n2", "patch pods/status games/on-n3")
+		require.Len(w, w.Sweep().Succeeded().WroteNothing().Calls, 4)
+	}},
+	{Name: "a sweep with no entries reads no pod", Run: func(w *rig.World) {
+		setEntries(w)
+		require.Len(w, w.Sweep().Succeeded().Calls, 2)
+	}},
+	{Name: "a sweep finds each kind of drift, and reads only those nodes again", Run: func(w *rig.World) {
+		for _, name := range []string{"label", "annotation", "message", "terminating"} {
+			probedNode(w, name)
+		}
+		w.Sweep().Succeeded()
+		addNode(w, "new", nil)
+		rig.Edit(w, kube.Pods, games, "on-label", func(pod *corev1.Pod) { pod.Labels = nil })
+		rig.Edit(w, kube.Pods, games, "on-annotation", func(pod *corev1.Pod) { pod.Annotations["cost"] = "0" })
+		report(w, "message", of(getPod(w, "on-message"), state{Name: "m#h", State: "Succeeded", Message: "news"}))
+		w.Terminate(kube.Pods.Kind, games, "on-terminating")
+		outcome := w.Sweep().Succeeded().Wrote("create nodepodprobes new", "patch nodepodprobes terminating",
+			"patch pods/status games/on-label", "patch pods/status games/on-annotation", "patch pods/status games/on-message")
+		require.Empty(w, outcome.Matching(rig.Call{Name: "n1"}))
+	}},
+	{Name: "a sweep applies an edited policy", Run: func(w *rig.World) {
+		markP1(w, is("Succeeded"))
+		setMarker(w, games, "m", healthy, `{state: Succeeded, annotations: {cost: "99"}}`)
+		w.Sweep().Succeeded()
+		requireMarks(w, "p1", marks{goodMarks.labels, pairs{"cost": "99"}, goodMarks.conditions})
+	}},
+	{Name: "a failing node does not stop a sweep", Run: func(w *rig.World) {
+		reportP1(w, is("Succeeded"))
+		probedNode(w, "n2")
+		w.Refuse(rig.Call{Verb: "get", Resource: "nodes", Name: "n1"}, http.StatusInternalServerError)
+		w.Sweep().Retryable("Node n1")
+		requireMarks(w, "on-n2", goodMarks)
+	}},
+	{Name: "a sweep whose list fails writes nothing", Run: func(w *rig.World) {
+		reportP1(w, is("Succeeded"))
+		for _, resource := range []string{"nodepodprobes", "nodes", "podprobemarkers", "pods"} {
+			w.Heal()
+			w.Refuse(rig.Call{Verb: "list", Resource: resource}, http.StatusInternalServerError)
+			w.Sweep().Retryable("list " + resource).WroteNothing()
+		}
+	}},
+	{Name: "a sweep with no time to list every pod goes node by node", Run: func(w *rig.World) {
+		probedNode(w, "n2")
+		w.After(rig.Call{Verb: "list", Resource: "podprobemarkers"}, func() { w.Clock.Advance(w.Timeout + time.Second) })
+		outcome := w.Sweep().Succeeded().Wrote("patch pods/status games/on-n2")
+		require.Len(w, outcome.Matching(rig.Call{Verb: "get", Resource: "nodes"}), 2)
+	}},
+}
