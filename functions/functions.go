@@ -2,6 +2,7 @@
 package functions
 
 import (
+	"lull.dev/lull/functions/nodepodprobe"
 	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/functions/workloadguard"
 	"lull.dev/lull/shared/function"
@@ -11,6 +12,7 @@ import (
 func All() []*function.Function {
 	return []*function.Function{
 		podstatus.Function,
+		nodepodprobe.Function,
 		workloadguard.Function,
 	}
 }
