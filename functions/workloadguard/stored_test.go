@@ -1,0 +1,58 @@
+package workloadguard
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func TestTheStoredFormatHolds(t *testing.T) {
+	golden, err := os.ReadFile("testdata/guard-v1alpha1.yaml")
+	require.NoError(t, err)
+	w := suite.NewWorld(t)
+	w.Apply(string(golden))
+	stored := rig.Get(w, guard.Resource, "", antrea)
+
+	d := admit(stored, nil, []string{system})
+	stuck := sightingOf(t, kube.DaemonSets.Kind, `{metadata: {uid: 6f1c, generation: 4}, status: {
+  observedGeneration: 4, desiredNumberScheduled: 3, currentNumberScheduled: 3, updatedNumberScheduled: 1,
+  numberReady: 2, numberAvailable: 2, numberUnavailable: 1}}`)
+	stuck.entry = d.entries[0]
+	now := metav1.Date(2026, 1, 2, 0, 20, 0, 0, time.UTC)
+	v := judge(stored, d, []sighting{stuck, {entry: d.entries[1]}}, now, 10*time.Minute)
+
+	again := guard.WorkloadGuard{
+		TypeMeta: stored.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: stored.Name, Generation: stored.Generation},
+		Spec: stored.Spec, Status: v.status(stored, find(stored.Status.Conditions, available), now),
+	}
+	require.YAMLEq(t, string(golden), asJSON(t, again))
+}
+
+func TestTheCRDRefusesWhatCannotWork(t *testing.T) {
+	w := suite.NewWorld(t)
+	for spec, field := range map[string]string{
+		`{workloads: [{allowEmpty: true}]}`:                                                "spec.workloads[0].manifest",
+		`{workloads: [{manifest: {apiVersion: apps/v1}}]}`:                                 "spec.workloads[0].manifest.kind",
+		`{reportTo: {clusterOperator: a/status}}`:                                          "spec.reportTo.clusterOperator",
+		`{reportTo: {antreaInstall: {name: antrea-install}}}`:                              "spec.reportTo.antreaInstall.namespace",
+		`{reportTo: {antreaInstall: {namespace: a, name: ".."}}}`:                          "spec.reportTo.antreaInstall.name",
+		`{version: ` + strings.Repeat("v", 129) + `}`:                                      "spec.version",
+		`{workloads: [` + strings.Repeat(agentManifest()+",", guard.MaxWorkloads+1) + `]}`: "spec.workloads",
+	} {
+		g := &guard.WorkloadGuard{ObjectMeta: metav1.ObjectMeta{Name: antrea}}
+		require.NoError(t, yaml.Unmarshal([]byte(spec), &g.Spec))
+		_, err := guard.Resource.Create(t.Context(), w.Client(), g, "")
+		require.True(t, apierrors.IsInvalid(err), "%s: %v", field, err)
+		require.ErrorContains(t, err, field)
+	}
+}
