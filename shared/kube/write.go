@@ -179,7 +179,8 @@ func (r Resource[T]) Delete(ctx context.Context, c *Client, object *T, reason st
 // lingers predicts whether a deleted object stays for a while, terminating.
 func lingers[T any](object *T) bool {
 	if pod, ok := any(object).(*corev1.Pod); ok && pod.Spec.NodeName != "" &&
-		pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed &&
+		(pod.Spec.TerminationGracePeriodSeconds == nil || *pod.Spec.TerminationGracePeriodSeconds != 0) {
 		return true
 	}
 	return len(metaOf(object).GetFinalizers()) > 0
