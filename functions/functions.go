@@ -2,6 +2,7 @@
 package functions
 
 import (
+	"lull.dev/lull/functions/flowconfig"
 	"lull.dev/lull/functions/nodepodprobe"
 	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/functions/workloadguard"
@@ -12,6 +13,7 @@ import (
 func All() []*function.Function {
 	return []*function.Function{
 		podstatus.Function,
+		flowconfig.Function,
 		nodepodprobe.Function,
 		workloadguard.Function,
 	}

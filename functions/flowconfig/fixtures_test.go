@@ -1,0 +1,211 @@
+package flowconfig
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const (
+	served = "intel-ethernet-operator"
+	poolP  = "example.com/p"
+	poolQ  = "example.com/q"
+
+	// The wrong apiVersion, the name and the namespace must all be ignored.
+	testTemplate = `apiVersion: apps/v1
+kind: Pod
+metadata:
+  name: ignored
+  namespace: ignored
+  labels: {app: flows}
+  annotations: {example.com/team: edge}
+spec:
+  terminationGracePeriodSeconds: 10
+  containers:
+    - name: uft
+      image: uft:1
+      securityContext: {privileged: true}
+      resources:
+        limits: {memory: 200Mi, hugepages-2Mi: 2Gi}
+      volumeMounts:
+        - {name: iceddp, mountPath: /ddp}
+    - name: daemon
+      image: daemon:1
+`
+)
+
+func useImage(w *rig.World, image string) {
+	w.Settings["FLOWCONFIG_TEMPLATE"] = strings.Replace(testTemplate, "uft:1", image, 1)
+}
+
+// resources takes names and quantities in turn.
+func resources(pairs ...string) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for i := 0; i < len(pairs); i += 2 {
+		list[corev1.ResourceName(pairs[i])] = resource.MustParse(pairs[i+1])
+	}
+	return list
+}
+
+func addNode(w *rig.World, name string, capacity ...string) {
+	hostname, _, _ := strings.Cut(name, ".")
+	rig.Create(w, kube.Nodes, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"kubernetes.io/hostname": hostname}},
+		Status:     corev1.NodeStatus{Capacity: resources(capacity...)},
+	})
+}
+
+func setCapacity(w *rig.World, name string, capacity ...string) {
+	rig.EditStatus(w, kube.Nodes, "", name, func(node *corev1.Node) { node.Status.Capacity = resources(capacity...) })
+}
+
+func addCR(w *rig.World, name, pool, network string) *deployment {
+	return rig.Create(w, deployments, &deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: served, Name: name}, Spec: deploymentSpec{Pool: pool, Network: network},
+	})
+}
+
+func editCR(w *rig.World, name, pool, network string) {
+	rig.Edit(w, deployments, served, name, func(d *deployment) { d.Spec = deploymentSpec{Pool: pool, Network: network} })
+}
+
+// withNodes makes the CR "a" for P, and nodes that each have one of P.
+func withNodes(w *rig.World, nodes ...string) *deployment {
+	for _, node := range nodes {
+		addNode(w, node, poolP, "1")
+	}
+	return addCR(w, "a", poolP, "net")
+}
+
+// withPods is withNodes, with each node's pod made and not yet scheduled.
+func withPods(w *rig.World, nodes ...string) {
+	withNodes(w, nodes...)
+	crEvent(w, "a").Succeeded()
+}
+
+// withReadyPods is withPods, with each pod running.
+func withReadyPods(w *rig.World, nodes ...string) {
+	withPods(w, nodes...)
+	for _, node := range nodes {
+		start(w, node)
+	}
+}
+
+// upstreamPod is a pod as the operator leaves it: no label and no fingerprint.
+func upstreamPod(w *rig.World, owner *deployment, node string, edits ...func(*corev1.Pod)) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: served, Name: podName(node), Annotations: map[string]string{"k8s.v1.cni.cncf.io/networks": "net"},
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: "flowconfig.intel.com/v1", Kind: "FlowConfigNodeAgentDeployment", Name: owner.Name, UID: owner.UID, Controller: new(true),
+			}},
+		},
+		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{
+			{Name: "daemon", Image: "daemon:0"},
+			{Name: "uft", Image: "uft:0", Resources: corev1.ResourceRequirements{Limits: resources(poolP, "1")}},
+		}},
+		Status: running(),
+	}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	rig.Create(w, kube.Pods, pod)
+}
+
+func running() corev1.PodStatus {
+	return corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+}
+
+// bind and start do the scheduler's and the kubelet's parts.
+func bind(w *rig.World, node string) {
+	_, err := w.Dynamic(kube.Pods.Kind, served).Create(w.Context(), &unstructured.Unstructured{Object: tree{
+		"apiVersion": "v1", "kind": "Binding", "metadata": tree{"name": podName(node)}, "target": tree{"name": node},
+	}}, metav1.CreateOptions{}, "binding")
+	require.NoError(w, err)
+}
+
+func start(w *rig.World, node string) {
+	bind(w, node)
+	rig.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) {
+		pod.Status.Phase, pod.Status.Conditions = running().Phase, running().Conditions
+	})
+}
+
+// finishStopping ends a terminating pod, and delivers the event for that.
+func finishStopping(w *rig.World, node string) rig.Outcome {
+	w.Helper()
+	require.NotNil(w, podOf(w, node).DeletionTimestamp, "the pod of %s is not terminating", node)
+	w.Remove(kube.Pods.Kind, served, podName(node))
+	return w.Event(function.Delete, kube.Pods.Kind, served, podName(node))
+}
+
+func podName(node string) string { return "flowconfig-daemon-" + node }
+
+func podOf(w *rig.World, node string) *corev1.Pod {
+	w.Helper()
+	pod := rig.Get(w, kube.Pods, served, podName(node))
+	require.NotNil(w, pod, "node %s has no pod", node)
+	return pod
+}
+
+func created(node string) string { return "create pods " + served + "/" + podName(node) }
+func patched(node string) string { return "patch pods " + served + "/" + podName(node) }
+func deleted(node string) string { return "delete pods " + served + "/" + podName(node) }
+
+func crEvent(w *rig.World, name string) rig.Outcome {
+	w.Helper()
+	return w.Event(function.Update, deployments.Kind, served, name)
+}
+
+func nodeEvent(w *rig.World, name string) rig.Outcome {
+	w.Helper()
+	return w.Event(function.Update, kube.Nodes.Kind, "", name)
+}
+
+func podEvent(w *rig.World, node string) rig.Outcome {
+	w.Helper()
+	return w.Event(function.Update, kube.Pods.Kind, served, podName(node))
+}
+
+// requireClaim checks the networks, and that uft has the template's resources
+// and this much of one pool.
+func requireClaim(w *rig.World, node, pool, count, networks string) {
+	w.Helper()
+	pod := podOf(w, node)
+	want := map[corev1.ResourceName]string{"memory": "200Mi", "hugepages-2Mi": "2Gi", corev1.ResourceName(pool): count}
+	require.Equal(w, want, texts(uftOf(&pod.Spec).Resources.Limits))
+	require.Equal(w, want, texts(uftOf(&pod.Spec).Resources.Requests))
+	require.Equal(w, networks, pod.Annotations["k8s.v1.cni.cncf.io/networks"])
+}
+
+func texts(list corev1.ResourceList) map[corev1.ResourceName]string {
+	out := map[corev1.ResourceName]string{}
+	for name, quantity := range list {
+		out[name] = quantity.String()
+	}
+	return out
+}
+
+// requireWarnings checks every Event in the namespace, each as "CR Reason".
+func requireWarnings(w *rig.World, want ...string) {
+	w.Helper()
+	var got []string
+	for _, event := range rig.List(w, kube.Events) {
+		if event.Namespace == served {
+			require.Equal(w, corev1.EventTypeWarning, event.Type)
+			got = append(got, event.InvolvedObject.Name+" "+event.Reason)
+		}
+	}
+	require.ElementsMatch(w, want, got)
+}

@@ -1,0 +1,90 @@
+// Package flowconfig runs one flow-configuration pod on each node that has
+// admin virtual functions of an Intel E810 card, sized to their number.
+//
+// Its keys are a node's name, or a pod's namespace/name. The rules that the
+// comments cite are in docs/functions/flowconfig.md.
+package flowconfig
+
+import (
+	"context"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+const functionName = "flowconfig"
+
+// Function is the declaration. It cannot run without FLOWCONFIG_TEMPLATE.
+var Function = function.Declare(functionName, "Runs one flow-configuration pod per node, sized to its admin VFs", func(s settings) function.Spec {
+	c := &controller{
+		policy:         policy{namespace: s.Namespace, template: s.Template.withDDPVolume(s.DDPPath)},
+		maxUnavailable: s.MaxUnavailable,
+		turn:           semaphore.NewWeighted(1),
+	}
+	served := []string{s.Namespace}
+	always := []function.Action{function.Add, function.Update, function.Delete}
+	return function.Spec{
+		Watches: []function.Watch{
+			{
+				Kind: deployments.Kind, Namespaces: served, On: always,
+				Fields: []string{"spec", "metadata.deletionTimestamp"},
+				Keys:   allKeys,
+			},
+			{
+				Kind: kube.Pods.Kind, Namespaces: served, Selector: functionLabel + "=" + functionName, On: always,
+				Fields: []string{
+					"metadata.ownerReferences", "metadata.annotations[" + fingerprintAnnotation + "]",
+					"status.phase", "status.conditions[type=Ready].status",
+				},
+				Keys: podKeys,
+			},
+			{
+				Kind: kube.Nodes.Kind, Selector: s.NodeSelector, On: always,
+				Fields: []string{"status.capacity", "metadata.labels[" + hostnameLabel + "]"},
+			},
+		},
+		Permissions: []function.Permission{
+			{Kind: kube.Nodes.Kind, Verbs: []string{"get", "list"}},
+			{Kind: deployments.Kind, Namespace: s.Namespace, Verbs: []string{"get", "list"}},
+			// Some clusters ask this of whoever sets blockOwnerDeletion.
+			{Kind: deployments.Kind, Subresource: "finalizers", Namespace: s.Namespace, Verbs: []string{"update"}},
+			{Kind: kube.Pods.Kind, Namespace: s.Namespace, Verbs: []string{"get", "list", "create", "patch", "delete"}},
+			{Kind: kube.Events.Kind, Namespace: s.Namespace, Verbs: []string{"get", "create"}},
+		},
+		Reconcile:    c.reconcile,
+		Sweep:        c.sweep,
+		Confinements: []function.Confinement{confinement()},
+		Upstream: &function.Upstream{
+			Name:     "the Intel Ethernet Operator's controller manager",
+			Images:   []string{"intel-ethernet-operator"},
+			Conflict: "both create and delete the flowconfig-daemon pods, and the operator replaces them all at once",
+		},
+	}
+})
+
+func allKeys(context.Context, *function.Pass, function.Subject) ([]string, error) {
+	return []string{function.AllKeys}, nil
+}
+
+// podKeys keeps a pod's events apart from its node's, so that a node's
+// heartbeat does not go looking for pods that wait (FC-16).
+func podKeys(_ context.Context, _ *function.Pass, pod function.Subject) ([]string, error) {
+	if !strings.HasPrefix(pod.Name, podPrefix) {
+		return nil, nil
+	}
+	return []string{pod.Namespace + "/" + pod.Name}, nil
+}
+
+// The permission to patch a pod would also let this account change its images.
+func confinement() function.Confinement {
+	return function.Confinement{Kind: kube.Pods.Kind, Checks: []function.Check{
+		function.Unchanged("spec", "metadata.finalizers", "metadata.ownerReferences"),
+		{
+			Expression: "oldObject.metadata.name.startsWith('" + podPrefix + "')",
+			Message:    "only " + podPrefix + "* pods may be changed",
+		},
+	}}
+}

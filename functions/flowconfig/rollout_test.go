@@ -1,0 +1,116 @@
+package flowconfig
+
+import (
+	"net/http"
+	"sync"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+var rolloutScenarios = []rig.Scenario{
+	{Name: "a percentage rounds up, and goes in name order", Run: func(w *rig.World) {
+		w.Settings["FLOWCONFIG_MAX_UNAVAILABLE"] = "34%"
+		withReadyPods(w, "n3", "n1", "n2")
+		useImage(w, "uft:2")
+		w.Sweep().Succeeded().Wrote(deleted("n1"), deleted("n2"))
+	}},
+	{Name: "a missing pod holds the rollout", Run: func(w *rig.World) {
+		withReadyPods(w, "n1")
+		addNode(w, "n2", poolP, "1")
+		useImage(w, "uft:2")
+		require.NotEmpty(w, nodeEvent(w, "n1").Succeeded().WroteNothing().Notes)
+		w.Sweep().Succeeded().Wrote(created("n2"))
+	}},
+	{Name: "a changed count does not wait, and a changed pool does", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2")
+		w.Terminate(kube.Pods.Kind, served, podName("n1"))
+		setCapacity(w, "n1", poolP, "1", poolQ, "2")
+		setCapacity(w, "n2", poolP, "1", poolQ, "2")
+		editCR(w, "a", poolQ, "net")
+		nodeEvent(w, "n2").Succeeded().WroteNothing()
+		editCR(w, "a", poolP, "net")
+		setCapacity(w, "n2", poolP, "2")
+		nodeEvent(w, "n2").Succeeded().Wrote(deleted("n2"))
+	}},
+	{Name: "a pod that cannot be created costs one node", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2")
+		useImage(w, `""`)
+		w.Sweep().Succeeded().Wrote(deleted("n1"))
+		finishStopping(w, "n1").Retryable("image")
+		w.Sweep().Retryable("image").Wrote(created("n1"))
+		useImage(w, "uft:1")
+		w.Sweep().Succeeded().Wrote(created("n1"))
+	}},
+	{Name: "a stranger's pod does not hold the rollout", Run: func(w *rig.World) {
+		withReadyPods(w, "n1")
+		addNode(w, "n2", poolP, "1")
+		upstreamPod(w, &deployment{}, "n2", func(pod *corev1.Pod) { pod.OwnerReferences, pod.Status = nil, corev1.PodStatus{} })
+		useImage(w, "uft:2")
+		nodeEvent(w, "n1").Succeeded().Wrote(deleted("n1"))
+	}},
+	{Name: "a CR recreated under its name takes its pods over one at a time", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2")
+		w.Remove(deployments.Kind, served, "a")
+		successor := addCR(w, "a", poolP, "net")
+		crEvent(w, "a").Succeeded().Wrote(deleted("n1"))
+		finishStopping(w, "n1").Succeeded()
+		require.Equal(w, successor.UID, podOf(w, "n1").OwnerReferences[0].UID)
+	}},
+	{Name: "a failed list is not taken for spare capacity", Run: func(w *rig.World) {
+		withReadyPods(w, "n1")
+		useImage(w, "uft:2")
+		for _, resource := range []string{"pods", "nodes"} {
+			w.Refuse(rig.Call{Verb: "list", Resource: resource}, http.StatusInternalServerError)
+			nodeEvent(w, "n1").Retryable(resource).WroteNothing()
+			w.Heal()
+		}
+	}},
+	{Name: "a delete whose answer is lost still uses up the allowance", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2")
+		useImage(w, "uft:2")
+		w.Intercept(rig.Call{Verb: "delete"}, func(_ *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
+			if response, err := next(); err == nil {
+				response.Body.Close()
+			}
+			return rig.Refusal(call, http.StatusGatewayTimeout), nil
+		})
+		w.Sweep().Retryable().Wrote(deleted("n1"))
+	}},
+	{Name: "a pod that goes down during a sweep is counted", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2")
+		useImage(w, "uft:2")
+		w.After(rig.Call{Verb: "list", Resource: "nodes"}, func() { w.Terminate(kube.Pods.Kind, served, podName("n2")) })
+		w.Sweep().Succeeded().WroteNothing()
+	}},
+	{Name: "an edit undone while the pods are counted restarts nothing", Run: func(w *rig.World) {
+		withReadyPods(w, "n1")
+		editCR(w, "a", poolP, "typo")
+		w.After(rig.Call{Verb: "list", Resource: "nodes"}, func() { editCR(w, "a", poolP, "net") })
+		nodeEvent(w, "n1").Succeeded().WroteNothing()
+	}},
+	{Name: "events at once in one process take one pod between them", Run: func(w *rig.World) {
+		nodes := []string{"n1", "n2", "n3"}
+		withReadyPods(w, nodes...)
+		useImage(w, "uft:2")
+		// No plan can tell which event comes first.
+		process := w.Start()
+		var group sync.WaitGroup
+		for _, node := range nodes {
+			group.Go(func() { process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", node)) })
+		}
+		group.Wait()
+		w.Sweep().Succeeded().WroteNothing()
+		stopping := 0
+		for _, pod := range rig.List(w, kube.Pods) {
+			if pod.DeletionTimestamp != nil {
+				stopping++
+			}
+		}
+		require.Equal(w, 1, stopping)
+	}},
+}
