@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -66,4 +68,78 @@ func TestCustomKindsAreFilteredByFieldOrMetadata(t *testing.T) {
 	s.patch(kind, "new", `{"metadata":{"labels":{"a.io/b":""}}}`)
 	s.expect("items", "update Widget old")
 	s.expect("labels", "update Widget new")
+}
+
+func TestOnChoosesAddsAndDeletesButNotUpdates(t *testing.T) {
+	s := newScene(t, rig.Shared(t))
+	kind := kube.ConfigMaps.Kind
+	s.subscribe("adds", s.watchOf(kind, adds))
+	s.subscribe("deletes", s.watchOf(kind, []function.Action{function.Delete}))
+	s.subscribe("fields", s.watchOf(kind, nil, "data.size"))
+	s.start()
+
+	s.create(kind, "a", "data: {size: '1'}")
+	s.expect("adds", "add ConfigMap a")
+	s.patch(kind, "a", `{"data":{"size":null}}`)
+	s.expect("fields", "update ConfigMap a")
+	// Leaving the selector is a delete, and coming back an add.
+	s.patch(kind, "a", `{"metadata":{"labels":null}}`)
+	s.expect("deletes", "delete ConfigMap a")
+	s.create(kind, "b", "")
+	s.expect("adds", "add ConfigMap b")
+	s.patch(kind, "a", `{"metadata":{"labels":{"scene":"`+s.id+`"}}}`)
+	s.expect("adds", "add ConfigMap a")
+	s.patch(kind, "b", `{"data":{"size":"2"}}`)
+	s.expect("fields", "update ConfigMap b")
+}
+
+func TestAChangedKeyFieldIsAnUpdate(t *testing.T) {
+	s := newScene(t, rig.Shared(t))
+	kind := kube.ConfigMaps.Kind
+	s.create(kind, "a", "data: {owner: ann}")
+	watch := s.watchOf(kind, nil, "data.size")
+	watch.KeyFields = []string{"data.owner"}
+	s.subscribe("f", watch)
+	s.start()
+
+	s.patch(kind, "a", `{"data":{"owner":"bob"}}`)
+	require.JSONEq(t, `{"data":{"owner":"bob"}}`, string(s.expect("f", "update ConfigMap a")[0].Body))
+}
+
+func TestTheHashTellsApartWhatAFunctionWould(t *testing.T) {
+	filter, err := newFilter(function.Watch{Fields: []string{"metadata.labels[a]", "metadata.labels[b]"}}, false, nil)
+	require.NoError(t, err)
+	for _, step := range []struct {
+		why     string
+		uid     types.UID
+		labels  map[string]string
+		changed bool
+	}{
+		{"first sight", "1", map[string]string{"a": "x"}, true},
+		{"another label", "1", map[string]string{"a": "x", "c": "y"}, false},
+		{"another object of that name", "2", map[string]string{"a": "x"}, true},
+		{"the value moves to the next path", "2", map[string]string{"b": "x"}, true},
+		{"empty is not absent", "2", map[string]string{"a": "", "b": "x"}, true},
+	} {
+		changed, err := filter.remember(object{Object: &metav1.PartialObjectMetadata{
+			ObjectMeta: metav1.ObjectMeta{Name: "n", UID: step.uid, Labels: step.labels},
+		}})
+		require.NoError(t, err)
+		require.Equal(t, step.changed, changed, step.why)
+	}
+}
+
+func TestHashesAreHeldOnlyForLiveObjectsWithFields(t *testing.T) {
+	s := newScene(t, rig.Shared(t))
+	kind := kube.ConfigMaps.Kind
+	s.create(kind, "stays", "")
+	s.create(kind, "goes", "")
+	s.subscribe("fields", s.watchOf(kind, everything, "data"))
+	s.subscribe("none", s.watchOf(kind, adds))
+	s.start()
+
+	s.remove(kind, "goes", 0)
+	s.expect("fields", "delete ConfigMap goes")
+	require.Len(t, s.streams[0].filters[0].hashes, 1)
+	require.Nil(t, s.streams[0].filters[1].hashes)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -41,6 +42,7 @@ type scene struct {
 	id, selector string
 	options      Options
 	limits       limits
+	tap          tap
 	// answer, if set, is the sink's answer to an event.
 	answer func(context.Context, sources.Hint) error
 
@@ -52,15 +54,20 @@ type scene struct {
 func newScene(t *testing.T, cluster *rig.Cluster) *scene {
 	id := fmt.Sprintf("s%x", time.Now().UnixNano())
 	s := &scene{T: t, Cluster: cluster, id: id, selector: "scene=" + id, limits: defaultLimits()}
-	s.limits.absent = 20 * time.Millisecond
 	s.limits.retry = backoff{first: time.Millisecond, most: 20 * time.Millisecond}
 	s.limits.reconnect = backoff{first: 10 * time.Millisecond, most: 200 * time.Millisecond}
 	// One send at a time keeps a kind's events in order, so that the arrival of
 	// one shows that none came before it.
 	s.limits.lane = 1
-	s.options = Options{Config: cluster.Config, Send: s.receive, Log: slog.New(slog.NewTextHandler(s, nil))}
+	s.options = Options{Send: s.receive, Log: slog.New(slog.NewTextHandler(s, nil))}
+	s.connectAs(cluster.Config)
 	cluster.EnsureNamespace(t, id)
 	return s
+}
+
+func (s *scene) connectAs(config *rest.Config) {
+	s.options.Config = rest.CopyConfig(config)
+	s.options.Config.Wrap(s.tap.wrap)
 }
 
 func (s *scene) subscribe(name string, watches ...function.Watch) {
@@ -172,12 +179,12 @@ func (s *scene) nameOf(kind kube.Kind, name string) string {
 	return s.id + "-" + name
 }
 
-// create makes an object. rest is its YAML beside the metadata.
-func (s *scene) create(kind kube.Kind, name, rest string) {
+// create makes an object. fields is its YAML beside the metadata.
+func (s *scene) create(kind kube.Kind, name, fields string) {
 	s.Helper()
 	require.NoError(s, s.Applier.Apply(s.Context(), fmt.Appendf(nil,
 		"apiVersion: %s\nkind: %s\nmetadata: {name: %q, namespace: %q, labels: {scene: %s}}\n%s",
-		kind.APIVersion(), kind.Name, s.nameOf(kind, name), kind.Ref(s.id, "").Namespace, s.id, rest)))
+		kind.APIVersion(), kind.Name, s.nameOf(kind, name), kind.Ref(s.id, "").Namespace, s.id, fields)))
 }
 
 func (s *scene) createPod(name, node string) {

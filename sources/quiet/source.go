@@ -47,8 +47,6 @@ type limits struct {
 	// watch is the least time that the server is asked to keep a watch open.
 	// Without a watch cache its end is the only sign of life, so stall is longer.
 	watch, stall time.Duration
-	// absent is the time between looks for a missing or forbidden kind.
-	absent time.Duration
 	// calm is how long a function's watches must all stand before its ping, and
 	// patience how long the ping waits for a watch that keeps failing.
 	calm, patience time.Duration
@@ -61,7 +59,7 @@ type limits struct {
 
 func defaultLimits() limits {
 	return limits{
-		watch: 2 * time.Minute, stall: 3 * time.Minute, absent: 10 * time.Second,
+		watch: 2 * time.Minute, stall: 3 * time.Minute,
 		calm: 250 * time.Millisecond, patience: 30 * time.Second, send: 10 * time.Minute,
 		reconnect: backoff{first: 100 * time.Millisecond, most: 10 * time.Second},
 		retry:     backoff{first: 100 * time.Millisecond, most: 30 * time.Second},
@@ -160,12 +158,12 @@ func (s *Source) Run(ctx context.Context) {
 }
 
 // Started is closed once every watch has listed, or has been found missing or
-// forbidden. No later change goes unreported.
+// forbidden. It need not be waited for: the first ping covers earlier changes.
 func (s *Source) Started() <-chan struct{} { return s.started }
 
 // Healthy fails while a watch is stalled: the server has given it no event,
-// bookmark or clean end for too long. A missing CRD, a forbidden kind or a
-// failing sink does not count, because a restart would not help.
+// bookmark or clean end for too long. A missing CRD or a forbidden kind does
+// not count, because a restart would not help.
 func (s *Source) Healthy() error {
 	var stalled []error
 	for _, stream := range s.streams {

@@ -44,17 +44,18 @@ type stream struct {
 	version string
 	// gap means that changes may have been missed, and no ping is yet owed for them.
 	gap bool
-	// failures counts attempts since the watch last worked.
-	failures int
-	// trouble is what was last logged, so that it is logged once.
-	trouble string
+	// established means that the server has accepted a watch at some time.
+	established bool
+	// failures counts each trouble since the watch last worked. Each is logged
+	// once, and has a back-off of its own.
+	failures map[trouble]int
 }
 
 func newStream(api *api, selection selection, limits limits, log *slog.Logger) *stream {
 	started := make(chan struct{})
 	return &stream{
 		api: api, selection: selection, form: form{kind: selection.kind}, limits: limits,
-		log:     log.With("watch", selection.String()),
+		log: log.With("watch", selection.String()), failures: map[trouble]int{},
 		started: started, markStarted: sync.OnceFunc(func() { close(started) }),
 	}
 }
@@ -79,7 +80,7 @@ func (s *stream) run(ctx context.Context) {
 			continue
 		}
 		select {
-		case <-time.After(s.recoverFrom(err)):
+		case <-time.After(s.recoverFrom(ctx, err)):
 		case <-ctx.Done():
 			return
 		}
@@ -163,7 +164,7 @@ func (s *stream) watch(ctx context.Context, alive func()) error {
 	for _, pinger := range s.pingers {
 		pinger.settle(s, s.gap)
 	}
-	s.gap = false
+	s.gap, s.established = false, true
 	began, from := time.Now(), s.version
 	err = readWatch(body, func(kind watch.EventType, item encoded) error {
 		if err := s.handle(ctx, kind, item); err != nil {

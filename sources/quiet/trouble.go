@@ -19,56 +19,68 @@ func (b backoff) after(failures int) time.Duration {
 	return wait.Jitter(min(b.first<<min(failures-1, 20), b.most), 0.2)
 }
 
-// recoverFrom prepares a stream's next attempt, and says how long to wait for it.
-func (s *stream) recoverFrom(err error) time.Duration {
+// doubts is how many refusals of a watch that has worked are put down to a
+// server that is starting, and has yet to load its roles and CRDs.
+const doubts = 5
+
+// trouble is what an error means for a stream.
+type trouble struct {
+	message string
+	level   slog.Level
+	// relist means that the watch cannot resume.
+	relist bool
+	// refusal means that the server will not show the selection. That is an
+	// answer, so it holds up neither the start, the pings nor the health check.
+	refusal bool
+}
+
+func diagnose(err error) trouble {
 	switch {
 	case apierrors.IsNotFound(err):
-		s.version = ""
-		return s.absent("the kind is not installed, and will be watched once it is", err)
+		return trouble{message: "the kind is not installed, and will be watched once it is", level: slog.LevelWarn, refusal: true, relist: true}
 	case apierrors.IsForbidden(err):
-		return s.absent("the kind is forbidden, and will be watched once list and watch are granted", err)
+		return trouble{message: "the kind is forbidden, and will be watched once list and watch are granted", level: slog.LevelWarn, refusal: true}
+	case apierrors.IsBadRequest(err):
+		return trouble{message: "the server rejects the watch, so check its selectors", level: slog.LevelError, refusal: true}
 	case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
-		s.version = ""
-		s.report(slog.LevelInfo, "the watch has expired, and starts afresh", err)
+		return trouble{message: "the watch has expired, and starts afresh", level: slog.LevelInfo, relist: true}
 	case errors.Is(err, errUnreadable):
-		s.version = ""
-		s.report(slog.LevelWarn, "the watch cannot be read, and starts afresh", err)
+		return trouble{message: "the watch cannot be read, and starts afresh", level: slog.LevelWarn, relist: true}
 	case errors.Is(err, errStalled):
-		s.report(slog.LevelWarn, "the watch has stalled, and is restarted", err)
-	default:
-		s.report(slog.LevelWarn, "the watch failed, and will be tried again", err)
+		return trouble{message: "the watch has stalled, and is restarted", level: slog.LevelWarn}
 	}
-	for _, pinger := range s.pingers {
-		pinger.waitFor(s)
-	}
-	s.failures++
-	return s.limits.reconnect.after(s.failures)
+	return trouble{message: "the watch failed, and will be tried again", level: slog.LevelWarn}
 }
 
-// absent stands aside for a kind that the server will not show. That is an
-// answer, so it holds up neither the start, the pings nor the health check.
-func (s *stream) absent(message string, err error) time.Duration {
-	s.hear()
-	s.report(slog.LevelWarn, message, err)
-	s.markStarted()
+// recoverFrom prepares a stream's next attempt, and says how long to wait for it.
+func (s *stream) recoverFrom(ctx context.Context, err error) time.Duration {
+	now := diagnose(err)
+	if s.failures[now]++; s.failures[now] == 1 {
+		s.log.Log(ctx, now.level, now.message, "error", err)
+	}
+	if now.relist {
+		s.version = ""
+	}
+	if now.refusal {
+		s.hear()
+		s.markStarted()
+	}
+	absent := now.refusal && (!s.established || s.failures[now] > doubts)
 	for _, pinger := range s.pingers {
-		pinger.settle(s, false)
+		if absent {
+			pinger.settle(s, false)
+		} else {
+			pinger.waitFor(s)
+		}
 	}
-	return wait.Jitter(s.limits.absent, 0.2)
-}
-
-func (s *stream) report(level slog.Level, message string, err error) {
-	if s.trouble != message {
-		s.trouble = message
-		s.log.Log(context.Background(), level, message, "error", err)
-	}
+	return s.limits.reconnect.after(s.failures[now])
 }
 
 func (s *stream) working() {
-	if s.trouble != "" {
+	if len(s.failures) > 0 {
 		s.log.Info("the watch is working")
+		clear(s.failures)
 	}
-	s.failures, s.trouble = 0, ""
 }
 
 func (s *stream) hear() { s.heard.Store(new(time.Now())) }

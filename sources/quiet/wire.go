@@ -72,7 +72,7 @@ func readProtobufPage(reader *bufio.Reader, visit func(encoded) error) (meta met
 	if err != nil {
 		return meta, err
 	}
-	rest := &io.LimitedReader{R: reader, N: int64(size)} //nolint:gosec // An absurd size reads as an empty list with no version.
+	rest := &io.LimitedReader{R: reader, N: int64(size)}
 	for list := bufio.NewReader(rest); rest.N > 0 || list.Buffered() > 0; {
 		if number, size, err = readFieldHeader(list); err != nil {
 			return meta, err
