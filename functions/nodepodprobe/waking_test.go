@@ -1,0 +1,87 @@
+package nodepodprobe
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+	"lull.dev/lull/sources/quiet"
+	"lull.dev/lull/test/rig"
+)
+
+func TestTheWatchedFieldsLeaveOutOnlyTheTimes(t *testing.T) {
+	w := suite.NewWorld(t)
+	spec, err := Function.Configure(nil)
+	require.NoError(t, err)
+	watched := func() (values [][]any) {
+		npp, err := w.Dynamic(nodePodProbes.Kind, "").Get(t.Context(), "n1", metav1.GetOptions{})
+		require.NoError(t, err)
+		for _, field := range spec.Watches[0].Fields {
+			path, err := fieldpath.Parse(field)
+			require.NoError(t, err)
+			values = append(values, path.Select(npp.Object))
+		}
+		return values
+	}
+	wakes := func(change func()) bool {
+		setEntries(w, getPod(w, "p1"))
+		reportP1(w, is("Succeeded"))
+		before := watched()
+		change()
+		return !assert.ObjectsAreEqual(before, watched())
+	}
+	later, p2 := noon.Add(10*time.Minute), addPod(w, "p2")
+	require.False(t, wakes(func() { reportP1(w, state{Name: "m#h", State: "Succeeded", Probed: later, Changed: later}) }))
+	require.True(t, wakes(func() { reportP1(w, is("Failed")) }))
+	require.True(t, wakes(func() { reportP1(w, state{Name: "m#h", State: "Succeeded", Message: "news"}) }))
+	require.True(t, wakes(func() { reportP1(w, state{Name: "m#other", State: "Succeeded"}) }))
+	require.True(t, wakes(func() { report(w, "n1", of(p2, is("Succeeded"))) }))
+	require.True(t, wakes(func() { setEntries(w, p2) }))
+}
+
+func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
+	w := suite.NewWorld(t)
+	spec, err := Function.Configure(nil)
+	require.NoError(t, err)
+	var heard sync.Map
+	source, err := quiet.New(quiet.Options{
+		Config:        w.Config,
+		Subscriptions: []quiet.Subscription{{Function: Function.Name, Watches: spec.Watches}},
+		Send: func(_ context.Context, e event.Event) error {
+			hint, err := sources.Parse(&e)
+			heard.Store(hint.Object, hint)
+			return err
+		},
+	})
+	require.NoError(t, err)
+	var running sync.WaitGroup
+	running.Go(func() { source.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	<-source.Started()
+
+	for name, end := range map[string]func(string){
+		"succeeds":   func(name string) { rig.EditStatus(w, kube.Pods, games, name, inPhase(corev1.PodSucceeded)) },
+		"fails":      func(name string) { rig.EditStatus(w, kube.Pods, games, name, inPhase(corev1.PodFailed)) },
+		"terminates": func(name string) { w.Terminate(kube.Pods.Kind, games, name) },
+		"vanishes":   func(name string) { w.Remove(kube.Pods.Kind, games, name) },
+	} {
+		setEntries(w, addPod(w, name))
+		end(name)
+		var hint any
+		rig.Eventually(t, "the source reports a pod that "+name, func() (reported bool) {
+			hint, reported = heard.Load(kube.Pods.Ref(games, name))
+			return reported
+		})
+		w.Deliver(hint.(sources.Hint)).Succeeded().Wrote(prunedN1)
+	}
+}
