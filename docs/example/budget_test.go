@@ -1,0 +1,55 @@
+package budget
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func TestScenarios(t *testing.T) { suite.Run(t) }
+
+const web = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: shop, name: web, labels: {example.com/budget: "true"}}
+spec:
+  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}`
+
+const theirBudget = `
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {namespace: shop, name: web}
+spec: {minAvailable: 2}`
+
+var suite = rig.Suite{Function: Function, Setup: func(w *rig.World) { w.Apply(web) }, Scenarios: []rig.Scenario{
+	{Name: "a budget follows the label and the setting", Run: func(w *rig.World) {
+		w.Event(function.Add, kube.Deployments.Kind, "shop", "web").Succeeded().Wrote("create poddisruptionbudgets shop/web")
+
+		w.Settings["BUDGET_MAX_UNAVAILABLE"] = "2"
+		w.Sweep().Succeeded().Wrote("patch poddisruptionbudgets shop/web")
+		budget := rig.Get(w, budgets, "shop", "web")
+		require.Equal(w, 2, budget.Spec.MaxUnavailable.IntValue())
+		require.Equal(w, map[string]string{"app": "web"}, budget.Spec.Selector.MatchLabels)
+
+		w.MergePatch(kube.Deployments.Kind, "shop", "web", `{"metadata":{"labels":null}}`)
+		w.Sweep().Succeeded().Wrote("delete poddisruptionbudgets shop/web")
+	}},
+	{Name: "a budget that someone makes just before ours is left alone", Run: func(w *rig.World) {
+		w.Before(rig.Call{Verb: "create"}, func() { w.Apply(theirBudget) })
+		outcome := w.Event(function.Add, kube.Deployments.Kind, "shop", "web").Succeeded()
+		require.Empty(w, outcome.Changes)
+		require.Equal(w, []string{"the budget shop/web is someone else's"}, outcome.Notes)
+	}},
+	{Name: "a failed read deletes nothing", Run: func(w *rig.World) {
+		w.Sweep().Succeeded()
+		w.Refuse(rig.Call{Verb: "get", Resource: "deployments"}, 500)
+		w.Event(function.Update, budgets.Kind, "shop", "web").Retryable("Deployment shop/web").WroteNothing()
+	}},
+}}
