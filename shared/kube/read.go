@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -21,6 +22,9 @@ type Query struct {
 	// Fields is a field selector. Build it with package fields, which
 	// escapes its values.
 	Fields fields.Selector
+	// PageSize is how many objects one call reads. Zero means 500. A page is
+	// held whole, so lower it for large objects.
+	PageSize int
 }
 
 // OnNode is the field selector for a node's pods, which the server indexes.
@@ -117,7 +121,7 @@ func (r Resource[T]) each(ctx context.Context, c *Client, query Query, visit fun
 func (r Resource[T]) page(ctx context.Context, c *Client, query Query, next string) ([]byte, error) {
 	request := c.cluster.request(http.MethodGet, r.Kind, query.Namespace).
 		SetHeader("Accept", r.accept("List")).
-		Param("limit", strconv.Itoa(pageSize))
+		Param("limit", strconv.Itoa(cmp.Or(query.PageSize, pageSize)))
 	if query.Labels != "" {
 		request.Param("labelSelector", query.Labels)
 	}
