@@ -14,6 +14,9 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+// nppsPerPage is low because one NodePodProbe grows with the pods of its node.
+const nppsPerPage = 50
+
 // sweep finds the nodes that need a write with four lists, and reconciles only
 // those. They are read again, so no write rests on the lists.
 func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
@@ -43,7 +46,7 @@ func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 // readSteps gives a step for each Node and NodePodProbe, and fills the ledger.
 func readSteps(ctx context.Context, client *kube.Client, entries ledger) (map[string]step, error) {
 	npps, steps := map[string]presence{}, map[string]step{}
-	err := nodePodProbes.Each(ctx, client, kube.Query{}, func(npp *nodePodProbe) {
+	err := nodePodProbes.Each(ctx, client, kube.Query{PageSize: nppsPerPage}, func(npp *nodePodProbe) {
 		npps[npp.Name] = presenceOf(&npp.ObjectMeta)
 		steps[npp.Name] = stepFor(npps[npp.Name], nil) // Until its node turns up.
 		entries.add(npp)

@@ -26,7 +26,9 @@ var sweepScenarios = []rig.Scenario{
 		addNode(w, "v", virtual)
 		addPod(w, "unprobed")
 		w.Sweep().Succeeded().Wrote("patch pods/status games/on-n2", "patch pods/status games/on-n3")
-		require.Len(w, w.Sweep().Succeeded().WroteNothing().Calls, 4)
+		calls := w.Sweep().Succeeded().WroteNothing().Calls
+		require.Len(w, calls, 4)
+		require.Equal(w, "50", calls[0].Query.Get("limit"), "a page of NodePodProbes must stay small")
 	}},
 	{Name: "a sweep with no entries reads no pod", Run: func(w *rig.World) {
 		setEntries(w)
