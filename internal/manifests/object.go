@@ -4,9 +4,11 @@ package manifests
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
@@ -36,18 +38,39 @@ func objectMeta(component, namespace, name string) metav1.ObjectMeta {
 
 // YAML writes objects as a stream of documents.
 func YAML(objects []Object) ([]byte, error) {
-	var documents [][]byte
+	list, err := listOf(objects)
+	if err != nil {
+		return nil, err
+	}
+	documents := make([][]byte, len(objects))
+	for i, item := range list.Items {
+		if documents[i], err = yaml.Marshal(item.Object); err != nil {
+			return nil, fmt.Errorf("encode %s: %w", item.GetName(), err)
+		}
+	}
+	return bytes.Join(documents, []byte("---\n")), nil
+}
+
+// JSON writes objects as one List.
+func JSON(objects []Object) ([]byte, error) {
+	list, err := listOf(objects)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.MarshalIndent(list, "", "  ")
+	return append(data, '\n'), err
+}
+
+// listOf drops the empty status that typed objects encode with.
+func listOf(objects []Object) (*unstructured.UnstructuredList, error) {
+	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}}
 	for _, object := range objects {
 		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if err != nil {
 			return nil, fmt.Errorf("encode %s: %w", object.GetName(), err)
 		}
 		delete(fields, "status")
-		document, err := yaml.Marshal(fields)
-		if err != nil {
-			return nil, fmt.Errorf("encode %s: %w", object.GetName(), err)
-		}
-		documents = append(documents, document)
+		list.Items = append(list.Items, unstructured.Unstructured{Object: fields})
 	}
-	return bytes.Join(documents, []byte("---\n")), nil
+	return list, nil
 }

@@ -157,3 +157,7 @@ func encodeValue[T any](value *T) string {
 	data, _ := json.Marshal(versioned[T]{version, value}) // Plain fields always encode.
 	return string(data)
 }
+
+// OverdueAfter is the age at which the last sweep calls for attention: two
+// periods, and time for the Broker's retries.
+func OverdueAfter(sweepEvery time.Duration) time.Duration { return 2*sweepEvery + 5*time.Minute }

@@ -69,3 +69,23 @@ func (r Report) WriteDiff(w io.Writer, colour bool) error {
 	_, err := io.WriteString(w, out.String())
 	return err
 }
+
+// Summary is "No changes." or, say, "Changes: 2 made, 1 not made."
+func (r Report) Summary() string {
+	held := 0
+	for _, change := range r.Changes {
+		if change.Held {
+			held++
+		}
+	}
+	switch made := len(r.Changes) - held; {
+	case made+held == 0:
+		return "No changes."
+	case held == 0:
+		return fmt.Sprintf("Changes: %d made.", made)
+	case made == 0:
+		return fmt.Sprintf("Changes: %d planned, none made.", held)
+	default:
+		return fmt.Sprintf("Changes: %d made, %d only planned.", made, held)
+	}
+}

@@ -21,7 +21,8 @@ func treeOf[T any](object *T) (tree, error) {
 		return nil, err
 	}
 	var root tree
-	return root, utiljson.Unmarshal(data, &root)
+	err = utiljson.Unmarshal(data, &root)
+	return root, err
 }
 
 // mustJSON encodes a string, or a part of a tree, neither of which can fail.

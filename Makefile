@@ -1,0 +1,54 @@
+.DEFAULT_GOAL := help
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS := -X main.version=$(VERSION)
+FUNCTIONS_ALL := $(notdir $(patsubst %/function.go,%,$(wildcard functions/*/function.go)))
+export CGO_ENABLED := 0
+
+# The race detector needs a C compiler on Linux.
+RACE ?= $(shell test "$$(uname)" = Darwin || command -v $$(go env CC) >/dev/null && echo -race)
+
+.PHONY: help
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: demo
+demo: build ## Break a local cluster, and watch functions wake, repair it and sleep
+	bin/lull demo
+
+.PHONY: build
+build: ## Build bin/lull
+	go build -ldflags '$(LDFLAGS)' -o bin/lull ./cmd/lull
+
+.PHONY: control-plane
+control-plane: build
+	@bin/lull control-plane >/dev/null
+
+.PHONY: test
+test: control-plane ## Run the tests against a real API server, with the race detector
+	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m ./...
+
+.PHONY: soak
+soak: control-plane ## Run the whole fault matrix and long random histories
+	LULL_SOAK=1 go test -count=1 -timeout 4h -v ./functions/... ./test/chaos/...
+
+.PHONY: bench
+bench: control-plane ## Measure lull beside controller-runtime
+	go -C test/bench run . -lull $(CURDIR)/bin/lull $(BENCHFLAGS)
+
+.PHONY: generate
+generate: ## Rewrite the CRD, config/, the func.yaml files and docs/reference.md
+	go generate ./...
+	$(MAKE) build
+	bin/lull manifests $(FUNCTIONS_ALL) --output-dir config
+
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+.PHONY: lint
+lint: ## Run go vet and golangci-lint, on tests and benchmarks too
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	cd test/bench && go vet ./... && $(GOLANGCI_LINT) run ./...
+
+-include ship.mk

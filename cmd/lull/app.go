@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"maps"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/engine"
+	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/service"
+	"lull.dev/lull/shared/function"
+)
+
+// app holds the flags that commands share. Only one command runs.
+type app struct {
+	functions   []*function.Function
+	environment map[string]string
+
+	kubeconfig, context, namespace, file string
+	output                               format
+}
+
+func (a *app) addClusterFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.kubeconfig, "kubeconfig", "", "the kubeconfig file to use")
+	cmd.Flags().StringVar(&a.context, "context", "", "the kubeconfig context to use")
+}
+
+// addInstallFlags also makes the arguments complete as names of functions.
+func (a *app) addInstallFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.file, "file", "f", "", "lull.yaml, or - for standard input")
+	cmd.Flags().StringVarP(&a.namespace, "namespace", "n", "", "lull's namespace (default lull-system)")
+	cmd.ValidArgsFunction = a.completeFunctions
+}
+
+func (a *app) completeFunctions(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	for _, fn := range a.functions {
+		names = append(names, cobra.CompletionWithDesc(fn.Name, fn.Summary))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// install resolves -f. With no file, the settings come from environment.
+func (a *app) install(names []string, environment map[string]string, adjust ...func(*config.File)) (*config.Install, error) {
+	settings, err := service.ReadSettings(environment)
+	file := config.Default()
+	file.Mode, file.Namespace = string(settings.Mode), settings.Namespace
+	if a.file != "" {
+		environment = nil
+		file, err = config.Read(a.file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file.Namespace = cmp.Or(a.namespace, file.Namespace)
+	for _, edit := range adjust {
+		edit(&file)
+	}
+	install, err := file.Resolve(a.functions, names, environment)
+	if err != nil && a.file != "" {
+		return nil, fmt.Errorf("%s: %w", a.file, err)
+	}
+	return install, err
+}
+
+// runnable is install for a command that runs the functions.
+func (a *app) runnable(cmd *cobra.Command, names []string) (*config.Install, error) {
+	install, err := a.install(names, a.environment)
+	if err != nil {
+		return nil, err
+	}
+	for _, fn := range install.Selected {
+		if fn.Unset != nil {
+			return nil, fmt.Errorf("%w, in the environment or in lull.yaml", fn.Unset)
+		}
+	}
+	reportSkipped(cmd, install)
+	return install, nil
+}
+
+func reportSkipped(cmd *cobra.Command, install *config.Install) {
+	for _, fn := range install.Skipped {
+		progress(cmd, "skipped %v", fn.Unset)
+	}
+}
+
+// restConfig is the cluster's credentials, once they are known to work.
+func (a *app) restConfig(cmd *cobra.Command) (*rest.Config, error) {
+	config, err := kubeconfig.Load(a.kubeconfig, a.context)
+	if err != nil {
+		return nil, err
+	}
+	return config, kubeconfig.Reach(cmd.Context(), config)
+}
+
+// runtime connects as the user, and logs in plain lines.
+func (a *app) runtime(cmd *cobra.Command, namespace string) (engine.Runtime, error) {
+	environment := maps.Clone(a.environment)
+	if namespace = cmp.Or(a.namespace, namespace); namespace != "" {
+		environment[service.NamespaceVariable] = namespace
+	}
+	settings, err := service.ReadSettings(environment)
+	if err != nil {
+		return engine.Runtime{}, err
+	}
+	config, err := a.restConfig(cmd)
+	if err != nil {
+		return engine.Runtime{}, err
+	}
+	log := slog.New(plainHandler{cmd: cmd, level: settings.LogLevel})
+	klog.SetSlogLogger(log)
+	return settings.Runtime(config, log)
+}
+
+// engines runs an install's functions in this process.
+func (a *app) engines(cmd *cobra.Command, install *config.Install) (*engine.Set, error) {
+	runtime, err := a.runtime(cmd, install.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return install.Engines(runtime), nil
+}
+
+// namesOrEnvironment falls back on LULL_FUNCTION when nothing else chooses.
+func (a *app) namesOrEnvironment(names []string) []string {
+	if len(names) == 0 && a.file == "" {
+		return []string{a.environment[service.FunctionVariable]}
+	}
+	return names
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/manifests"
+)
+
+func (a *app) manifestsCommand() *cobra.Command {
+	var image, outputDir string
+	cmd := &cobra.Command{
+		Use:   "manifests [NAME...]",
+		Short: "Print the manifests, or write them as kustomize folders",
+		Long: `Print the manifests of the named functions, or else of those in -f, or else of all that need no settings.
+It needs no cluster and reads no environment, so the same file always gives the same bytes.`,
+		Example: "  lull manifests podstatus --image example.com/lull:v1 | kubectl apply -f -\n  lull manifests -f lull.yaml --output-dir rendered",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			install, err := a.install(names, nil, func(file *config.File) { file.Image = cmp.Or(image, file.Image) })
+			if err != nil {
+				return err
+			}
+			folders, err := manifests.Render(install)
+			if err != nil {
+				return err
+			}
+			reportSkipped(cmd, install)
+			for _, fn := range install.Selected {
+				if fn.Unset != nil {
+					progress(cmd, "warning: %v, or its Service will not become ready", fn.Unset)
+				}
+			}
+			if outputDir != "" {
+				return manifests.WriteDir(outputDir, folders)
+			}
+			return a.printManifests(cmd, manifests.Objects(folders...))
+		},
+	}
+	cmd.Flags().StringVar(&image, "image", "", "the image to run, in place of the file's")
+	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, in place of printing")
+	a.addInstallFlags(cmd)
+	a.addOutputFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("output", "output-dir")
+	return cmd
+}
+
+func (a *app) printManifests(cmd *cobra.Command, objects []manifests.Object) error {
+	encode := manifests.YAML
+	if a.output == "json" {
+		encode = manifests.JSON
+	}
+	data, err := encode(objects)
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(data)
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"lull.dev/lull/internal/report"
+	"lull.dev/lull/shared/kube"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var serverDryRun bool
+	cmd := &cobra.Command{
+		Use:   "plan [NAME...]",
+		Short: "Show what a sweep would change",
+		Long: `Show what a sweep would change. It needs read permissions only, and nothing installed.
+Settings come from -f, or else from the environment.
+The exit code is 0 for no changes, 1 for changes and 2 for an error.`,
+		Example: "  lull plan podstatus",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			mode := kube.Plan
+			if serverDryRun {
+				mode = kube.ServerDryRun
+			}
+			changes, err := a.sweep(cmd, names, mode)
+			if err == nil && changes > 0 {
+				return errFound
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&serverDryRun, "server-dry-run", false, "also send each write through admission, which needs write permissions")
+	a.addSweepFlags(cmd)
+	return cmd
+}
+
+func (a *app) sweepCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sweep [NAME...]",
+		Short: "Reconcile every key once, with no Knative",
+		Long: `Reconcile every key once, in this process and with no deadline. It heeds each function's mode and pause.
+Settings come from -f, or else from the environment.
+The exit code is 0, or 2 if anything failed.`,
+		Example: "  lull sweep podstatus",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			_, err := a.sweep(cmd, names, "")
+			return err
+		},
+	}
+	a.addSweepFlags(cmd)
+	return cmd
+}
+
+func (a *app) addSweepFlags(cmd *cobra.Command) {
+	a.addClusterFlags(cmd)
+	a.addInstallFlags(cmd)
+	a.addOutputFlag(cmd)
+}
+
+// sweep prints what was done or planned, even if a part of it failed.
+func (a *app) sweep(cmd *cobra.Command, names []string, mode kube.Mode) (changes int, err error) {
+	install, err := a.runnable(cmd, a.namesOrEnvironment(names))
+	if err != nil {
+		return 0, err
+	}
+	set, err := a.engines(cmd, install)
+	if err != nil {
+		return 0, err
+	}
+	results, failed := set.Sweep(cmd.Context(), mode)
+	done := report.Of(results)
+	if err = cmp.Or(a.printReport(cmd, done), failed); err == nil {
+		progress(cmd, "%s", done.Summary())
+	}
+	return len(done.Changes), err
+}

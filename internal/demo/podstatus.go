@@ -1,0 +1,103 @@
+package demo
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/sender"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+const (
+	virtualNode = `
+apiVersion: v1
+kind: Node
+metadata: {name: virtual-1, labels: {liqo.io/type: virtual-node}}
+status: {conditions: [{type: Ready, status: "%s"}]}`
+
+	offloadedPod = `
+apiVersion: v1
+kind: Pod
+metadata: {namespace: default, name: web-%d, labels: {liqo.io/shadowPod: "true"}}
+spec: {nodeName: virtual-1, containers: [{name: web, image: web}]}`
+
+	offloadedPods = 3
+)
+
+func playPodStatus(s *stage) {
+	s.apply(virtualNode, "True")
+	for i := range offloadedPods {
+		s.apply(offloadedPod, i+1)
+	}
+	s.start(nil)
+
+	s.say("The virtual node virtual-1, with %d offloaded pods, goes down. podstatus is at zero.", offloadedPods)
+	s.apply(virtualNode, "False")
+	s.expect("every pod is marked", s.marked(offloadedPods))
+
+	s.say("It comes back.")
+	s.apply(virtualNode, "True")
+	s.expect("no pod is marked", s.marked(0))
+	s.expectAsleep()
+
+	s.say("An event is only a hint, so replaying the first one is harmless:")
+	before := s.podVersions()
+	s.curl(sources.Hint{ID: "replay-1", Action: function.Update, Object: kube.Nodes.Ref("", "virtual-1")})
+	after := s.podVersions()
+	s.expect("no pod changed", func() (bool, error) {
+		if !slices.Equal(before, after) {
+			return false, errors.New("the replay changed a pod")
+		}
+		return true, nil
+	})
+	s.expectAsleep()
+}
+
+func (s *stage) marked(count int) func() (bool, error) {
+	return func() (bool, error) {
+		pods, err := kube.Pods.Metadata().List(s.ctx, s.client, kube.Query{Labels: "liqo.io/remote-unavailable=true"})
+		return len(pods) == count, err
+	}
+}
+
+func (s *stage) podVersions() (versions []string) {
+	s.do(func() error {
+		return kube.Pods.Metadata().Each(s.ctx, s.client, kube.Query{}, func(pod *metav1.PartialObjectMetadata) {
+			versions = append(versions, pod.ResourceVersion)
+		})
+	})
+	return versions
+}
+
+// curl prints a command and runs that very text, if curl is installed.
+func (s *stage) curl(hint sources.Hint) {
+	s.do(func() error {
+		to, err := sender.New(s.runner.ServiceURL(s.function.Name))
+		if err != nil {
+			return err
+		}
+		e := hint.Event("demo")
+		command, err := to.Curl(e, "")
+		if err != nil {
+			return err
+		}
+		s.print("  $ %s", command)
+		if _, missing := exec.LookPath("curl"); missing != nil {
+			s.print("  (curl is not installed, so the demo sends the same event itself)")
+			_, err = to.Send(s.ctx, e)
+			return err
+		}
+		shell := exec.CommandContext(s.ctx, "sh", "-c", command)
+		shell.Env = append(shell.Environ(), "no_proxy=127.0.0.1")
+		if output, err := shell.CombinedOutput(); err != nil {
+			return fmt.Errorf("curl: %w: %s", err, output)
+		}
+		return nil
+	})
+}
