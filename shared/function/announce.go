@@ -35,7 +35,8 @@ func (p *Pass) Announce(ctx context.Context, client *kube.Client, a Announcement
 	event := a.event(metav1.NewTime(p.Now()))
 	// Without this read, a plan would list the Event for ever.
 	existing, err := kube.Events.Metadata().Get(ctx, client, event.Namespace, event.Name)
-	if err == nil && existing == nil {
+	// If only the read failed, the name still keeps the Event from repeating.
+	if err == nil && existing == nil || kube.IsTransient(err) {
 		_, err = kube.Events.Create(ctx, client, event, a.Reason+": "+a.Message)
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
