@@ -1,0 +1,175 @@
+package vpcnode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	"golang.org/x/time/rate"
+
+	"lull.dev/lull/internal/redact"
+	"lull.dev/lull/shared/function"
+)
+
+// VN-22.
+const (
+	callsPerSecond = 10
+	triesPerCall   = 3
+)
+
+// tryTimeout keeps a silent server from holding up a command, which has no deadline.
+const tryTimeout = 20 * time.Second
+
+// operation is a method of the SDK's client.
+type operation[In, Out any] = func(context.Context, *In, ...func(*ec2.Options)) (*Out, error)
+
+// operations stands in for *ec2.Client. Once that type can be reached from any
+// interface value, the linker must keep all of EC2's hundreds of operations.
+type operations struct {
+	describeInstances  operation[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
+	describeInterfaces operation[ec2.DescribeNetworkInterfacesInput, ec2.DescribeNetworkInterfacesOutput]
+	create             operation[ec2.CreateNetworkInterfaceInput, ec2.CreateNetworkInterfaceOutput]
+	grant              operation[ec2.CreateNetworkInterfacePermissionInput, ec2.CreateNetworkInterfacePermissionOutput]
+	attach             operation[ec2.AttachNetworkInterfaceInput, ec2.AttachNetworkInterfaceOutput]
+	modify             operation[ec2.ModifyNetworkInterfaceAttributeInput, ec2.ModifyNetworkInterfaceAttributeOutput]
+	createTags         operation[ec2.CreateTagsInput, ec2.CreateTagsOutput]
+	deleteTags         operation[ec2.DeleteTagsInput, ec2.DeleteTagsOutput]
+	delete             operation[ec2.DeleteNetworkInterfaceInput, ec2.DeleteNetworkInterfaceOutput]
+}
+
+func (s settings) sdkOptions(options *config.LoadOptions) error {
+	options.Region = s.Region
+	options.HTTPClient = awshttp.NewBuildableClient().WithTimeout(tryTimeout)
+	options.Logger = logging.Nop{}
+	if !s.InstanceMetadata {
+		options.EC2IMDSClientEnableState = imds.ClientDisabled
+		// The mode "auto" would ask instance metadata for the region.
+		options.DefaultsModeOptions.Mode = aws.DefaultsModeStandard
+	}
+	return nil
+}
+
+// connect calls nothing. The SDK fetches credentials when it first signs a request.
+func connect(s settings) (*operations, error) {
+	loaded, err := config.LoadDefaultConfig(context.Background(), s.sdkOptions)
+	if err != nil {
+		return nil, fmt.Errorf("configure the AWS SDK: %w", err)
+	}
+	client := ec2.NewFromConfig(loaded, func(options *ec2.Options) {
+		if s.Endpoint != "" {
+			options.BaseEndpoint = &s.Endpoint
+		}
+	})
+	return &operations{
+		describeInstances: client.DescribeInstances, describeInterfaces: client.DescribeNetworkInterfaces,
+		create: client.CreateNetworkInterface, grant: client.CreateNetworkInterfacePermission,
+		attach: client.AttachNetworkInterface, modify: client.ModifyNetworkInterfaceAttribute,
+		createTags: client.CreateTags, deleteTags: client.DeleteTags, delete: client.DeleteNetworkInterface,
+	}, nil
+}
+
+// cloud is EC2 for one invocation.
+type cloud struct {
+	pass      *function.Pass
+	connect   func() (*operations, error)
+	limiter   *rate.Limiter
+	throttled atomic.Bool
+}
+
+var errThrottled = errors.New("EC2 is throttling, so this invocation makes no more calls")
+
+// call is VN-22, and the only way to EC2. send must pass paced on to the SDK.
+func (c *cloud) call(send func(api *operations, paced func(*ec2.Options)) error) error {
+	api, err := c.connect()
+	if err != nil {
+		return err
+	}
+	retryer := &pacer{cloud: c, RetryerV2: retry.NewStandard(func(options *retry.StandardOptions) {
+		options.MaxAttempts, options.MaxBackoff, options.RateLimiter = triesPerCall, 4*time.Second, ratelimit.None
+	})}
+	err = send(api, func(options *ec2.Options) { options.Retryer = retryer })
+	if err == nil {
+		return nil
+	}
+	if retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+		c.throttled.Store(true)
+	}
+	return explain(err, retryer.IsErrorRetryable(err))
+}
+
+// pacer is the SDK's retryer, with its waits moved to the invocation's clock
+// and every try counted against the process's rate.
+type pacer struct {
+	aws.RetryerV2
+	cloud   *cloud
+	backOff time.Duration
+}
+
+func (p *pacer) RetryDelay(attempt int, cause error) (_ time.Duration, err error) {
+	p.backOff, err = p.RetryerV2.RetryDelay(attempt, cause)
+	return 0, err
+}
+
+func (p *pacer) GetAttemptToken(ctx context.Context) (release func(error) error, err error) {
+	pass := p.cloud.pass
+	if err := pass.Sleep(ctx, p.backOff); err != nil {
+		return nil, err
+	}
+	if p.cloud.throttled.Load() {
+		return nil, errThrottled
+	}
+	now := pass.Now()
+	turn := p.cloud.limiter.ReserveN(now, 1)
+	if err := pass.Sleep(ctx, turn.DelayFrom(now)); err != nil {
+		turn.CancelAt(now)
+		return nil, err
+	}
+	return p.RetryerV2.GetAttemptToken(ctx)
+}
+
+const codeNotFound = "InvalidNetworkInterfaceID.NotFound"
+
+// refusal is a 4xx from EC2 that the same call would meet again.
+type refusal struct{ action, code, message string }
+
+func (r *refusal) Error() string {
+	return fmt.Sprintf("EC2 refused %s with %s: %s", r.action, r.code, r.message)
+}
+
+func hasCode(err error, code string) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.code == code
+}
+
+// explain picks out refusals, and shortens the SDK's other errors enough for
+// their cause to fit into a reply.
+func explain(err error, retryable bool) error {
+	failed, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return err
+	}
+	// A refusal by STS, say, is about credentials and says nothing of a node.
+	if inner, ok := errors.AsType[*smithy.OperationError](failed.Err); ok {
+		return fmt.Errorf("EC2 %s: no AWS credentials; give the account a role through IRSA or Pod Identity: %w", failed.OperationName, inner)
+	}
+	response, answered := errors.AsType[*awshttp.ResponseError](err)
+	cause, understood := errors.AsType[smithy.APIError](err)
+	if !answered || !understood {
+		return fmt.Errorf("EC2 %s: %w", failed.OperationName, failed.Err)
+	}
+	if status := response.HTTPStatusCode(); status/100 == 4 && status != 429 && !retryable {
+		return &refusal{failed.OperationName, cause.ErrorCode(), redact.Clip(cause.ErrorMessage(), 300)}
+	}
+	return fmt.Errorf("EC2 %s: %w", failed.OperationName, cause)
+}

@@ -1,0 +1,140 @@
+package vpcnode
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// role is how a node is managed.
+type role int
+
+const (
+	unmanaged role = iota
+	withTrunk
+	withAddresses
+	withPrefixes
+)
+
+// windowsRole is VN-7 for the Windows nodes that have an instance id.
+func windowsRole(config cniConfig, oldControllerRuns bool) role {
+	switch {
+	case !config.enabled(windowsIPAMKey) || oldControllerRuns:
+		return unmanaged
+	case config.enabled(windowsPrefixKey):
+		return withPrefixes
+	}
+	return withAddresses
+}
+
+// linuxRole is VN-7 for the Linux nodes that have an instance id.
+func linuxRole(cni *cniNode, node *corev1.Node) role {
+	_, labelled := node.Labels[trunkLabel]
+	if _, featured := cni.feature(securityGroupsFeature); labelled || featured {
+		return withTrunk
+	}
+	return unmanaged
+}
+
+// capacity is zero for none.
+type capacity struct {
+	key    corev1.ResourceName
+	amount int
+}
+
+// capacityFor is VN-15. It is not ok for the types that VN-10 calls unsupported.
+func (t limitTable) capacityFor(role role, instanceType string) (_ capacity, ok bool) {
+	const addressesPerPrefix = 16
+	figures, known := t[instanceType]
+	switch {
+	case !known, role == withTrunk && !figures.trunking:
+		return capacity{}, false
+	case role == withTrunk:
+		return capacity{podENICapacity, figures.branches}, true
+	case role == withPrefixes && (figures.nitro || figures.bareMetal):
+		return capacity{addressCapacity, (figures.addressesPerInterface - 1) * addressesPerPrefix}, true
+	}
+	return capacity{addressCapacity, figures.addressesPerInterface - 1}, true
+}
+
+// The outcomes of VN-16. All but the first are the reasons of Warning Events.
+const (
+	ready             = "Ready"
+	unsupported       = "Unsupported"
+	creationFailed    = "TrunkENICreationFailed"
+	eniConfigNotFound = "EniConfigNameNotFound"
+)
+
+// state is the annotation of VN-16. It is zero on an unmanaged node.
+type state struct{ instance, instanceType, outcome string }
+
+func (s state) String() string { return s.instance + "," + s.instanceType + "," + s.outcome }
+
+func stateOf(node *corev1.Node) state {
+	parts := strings.Split(node.Annotations[stateAnnotation], ",")
+	if len(parts) != 3 {
+		return state{}
+	}
+	return state{parts[0], parts[1], parts[2]}
+}
+
+// verdict is what a Node should show. The zero verdict is VN-8.
+type verdict struct {
+	state
+	capacity
+	// why goes into the change and the Event.
+	why string
+}
+
+func failure(of instance, outcome, format string, args ...any) verdict {
+	return verdict{state: state{of.id, of.instanceType, outcome}, why: fmt.Sprintf(format, args...)}
+}
+
+// verdictOnType is the end of VN-10. If it is ready, a Linux node still needs its trunk.
+func (t limitTable) verdictOnType(role role, of instance) verdict {
+	offered, ok := t.capacityFor(role, of.instanceType)
+	if ok {
+		return verdict{state{of.id, of.instanceType, ready}, offered, fmt.Sprintf("instance %s (%s) has room for %d pods", of.id, of.instanceType, offered.amount)}
+	}
+	if _, known := t[of.instanceType]; known {
+		return failure(of, unsupported, "instance type %s cannot have a trunk interface", of.instanceType)
+	}
+	return failure(of, unsupported, "the limits of instance type %s are unknown: add them with VPCNODE_INSTANCE_LIMITS", of.instanceType)
+}
+
+// appliedTo is VN-15 and VN-16.
+func (v verdict) appliedTo(node *corev1.Node) *corev1.Node {
+	wanted := node.DeepCopy()
+	delete(wanted.Annotations, stateAnnotation)
+	for _, key := range capacityKeys {
+		delete(wanted.Status.Capacity, corev1.ResourceName(key))
+	}
+	if v.outcome != "" {
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, stateAnnotation, v.state.String())
+	}
+	if v.key != "" {
+		if wanted.Status.Capacity == nil {
+			wanted.Status.Capacity = corev1.ResourceList{}
+		}
+		wanted.Status.Capacity[v.key] = *resource.NewQuantity(int64(v.amount), resource.DecimalSI)
+	}
+	return wanted
+}
+
+func (v verdict) showsOn(node *corev1.Node) bool {
+	return equality.Semantic.DeepEqual(node, v.appliedTo(node))
+}
+
+// needsNoLook is VN-9.
+func (t limitTable) needsNoLook(role role, node *corev1.Node) bool {
+	recorded := stateOf(node)
+	if recorded.instance != instanceOf(node) {
+		return false
+	}
+	offered, ok := t.capacityFor(role, recorded.instanceType)
+	return recorded.outcome == unsupported || recorded.outcome == ready && ok && verdict{state: recorded, capacity: offered}.showsOn(node)
+}

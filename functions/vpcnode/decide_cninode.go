@@ -1,0 +1,114 @@
+package vpcnode
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/shared/kube"
+)
+
+// instanceOf is the id in a Node's providerID, or empty.
+func instanceOf(node *corev1.Node) string {
+	provider := node.Spec.ProviderID
+	id := provider[strings.LastIndex(provider, "/")+1:]
+	if !strings.HasPrefix(provider, "aws://") || !isResourceID(id, "i-") {
+		return ""
+	}
+	return id
+}
+
+func osOf(node *corev1.Node) string { return cmp.Or(node.Labels[osLabel], node.Labels[betaOSLabel]) }
+
+// runsElsewhere is VN-3.
+func runsElsewhere(node *corev1.Node) bool {
+	return node != nil && slices.Contains([]string{"auto", "fargate", "hybrid"}, node.Labels[computeTypeLabel])
+}
+
+func isNode(owner metav1.OwnerReference) bool {
+	return owner.APIVersion == kube.Nodes.APIVersion() && owner.Kind == kube.Nodes.Name
+}
+
+// staleness is VN-4. It says why a CNINode is stale, or nothing if it is not.
+func staleness(cni *cniNode, node *corev1.Node) string {
+	if node == nil {
+		return "its Node is gone"
+	}
+	if slices.ContainsFunc(cni.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == node.UID }) {
+		return ""
+	}
+	if slices.ContainsFunc(cni.OwnerReferences, isNode) {
+		return "it belongs to an earlier Node of this name"
+	}
+	if tagged, actual := cni.Spec.Tags[instanceTag], instanceOf(node); tagged != "" && actual != "" && tagged != actual {
+		return "it belongs to another instance"
+	}
+	return ""
+}
+
+func mustRetire(cni *cniNode, node *corev1.Node) bool {
+	return cni != nil && (cni.DeletionTimestamp != nil || staleness(cni, node) != "")
+}
+
+// inheritsFeatures is VN-5. The VPC CNI adds its features only when it starts,
+// so they must outlive the CNINode for as long as the instance is the same.
+func inheritsFeatures(cni *cniNode, node *corev1.Node) bool {
+	return node != nil && (staleness(cni, node) == "" || instanceOf(node) != "" && cni.Spec.Tags[instanceTag] == instanceOf(node))
+}
+
+func withSavedFeatures(node *corev1.Node, features []feature) *corev1.Node {
+	wanted := node.DeepCopy()
+	delete(wanted.Annotations, featuresAnnotation)
+	if len(features) > 0 {
+		text, _ := json.Marshal(features) // Strings always encode.
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, featuresAnnotation, string(text))
+	}
+	return wanted
+}
+
+func savedFeatures(node *corev1.Node) ([]feature, error) {
+	var features []feature
+	if err := json.Unmarshal([]byte(cmp.Or(node.Annotations[featuresAnnotation], "[]")), &features); err != nil {
+		return nil, err
+	}
+	return features, nil
+}
+
+func (c *cniNode) clone() *cniNode {
+	clone := &cniNode{ObjectMeta: *c.DeepCopy(), Spec: c.Spec}
+	clone.Spec.Tags = maps.Clone(c.Spec.Tags)
+	return clone
+}
+
+// wantedCNINode is VN-6, for a CNINode that is not stale.
+func wantedCNINode(cni *cniNode, node *corev1.Node, cluster string) *cniNode {
+	wanted := cni.clone()
+	if !metav1.IsControlledBy(wanted, node) {
+		wanted.OwnerReferences = slices.DeleteFunc(wanted.OwnerReferences, isNode)
+		for i := range wanted.OwnerReferences {
+			wanted.OwnerReferences[i].Controller = nil // There can be only one.
+		}
+		wanted.OwnerReferences = append(wanted.OwnerReferences, metav1.OwnerReference{
+			APIVersion: kube.Nodes.APIVersion(), Kind: kube.Nodes.Name, Name: node.Name, UID: node.UID, Controller: new(true),
+		})
+	}
+	if os := osOf(node); os != "" {
+		metav1.SetMetaDataLabel(&wanted.ObjectMeta, osLabel, os)
+	}
+	if !slices.Contains(wanted.Finalizers, finalizer) {
+		wanted.Finalizers = append(wanted.Finalizers, finalizer)
+	}
+	if wanted.Spec.Tags == nil {
+		wanted.Spec.Tags = tags{}
+	}
+	wanted.Spec.Tags[clusterTag] = cluster
+	if id := instanceOf(node); id != "" {
+		wanted.Spec.Tags[instanceTag] = id
+	}
+	return wanted
+}

@@ -1,0 +1,156 @@
+package vpcnode
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// use is what an interface was made for.
+type use int
+
+const (
+	outOfScope use = iota
+	asTrunk
+	asBranch
+	byCNI
+)
+
+// useOf is VN-17. It does not rely on EC2 having applied the filters.
+func useOf(e eni, cluster, vpc string) use {
+	_, kept := e.tags[keepTag]
+	owned := e.tags.include(ownerPair(cluster))
+	switch {
+	case kept || e.vpc != vpc:
+		return outOfScope
+	case owned && e.description == trunkDescription:
+		return asTrunk
+	case owned && e.description == branchDescription:
+		return asBranch
+	case e.tags.include(cniPair(cluster)):
+		return byCNI
+	}
+	return outOfScope
+}
+
+// suspect is the little that a sweep keeps of an interface in scope.
+type suspect struct {
+	id  string
+	use use
+	// instance, trunk and unusedSince are the values of its tags.
+	instance, trunk, unusedSince string
+	marked, available, attached  bool
+	fingerprint                  [sha256.Size]byte
+}
+
+func suspectOf(e eni, use use) suspect {
+	since, marked := e.tags[unusedSinceTag]
+	return suspect{
+		id: e.id, use: use, instance: e.tags[instanceTag], trunk: e.tags[trunkTag], unusedSince: since,
+		marked: marked, available: e.status == available, attached: e.attachment.instance != "", fingerprint: e.fingerprint(),
+	}
+}
+
+// fingerprint covers what VN-21 needs unchanged. fmt prints a map in key order.
+func (e eni) fingerprint() [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", e.status, e.description, e.attachment.instance, e.tags))
+}
+
+// census is all that VN-18 lists.
+type census struct {
+	suspects []suspect
+	// carriers gives the instance that a trunk is attached to, or "".
+	carriers map[string]string
+	// nodes holds the instances that are Nodes.
+	nodes map[string]bool
+	// claimed has every branch as a key, and is true for those that a pod names.
+	claimed map[string]bool
+}
+
+func (c *census) add(e eni, use use) {
+	if e.interfaceType == trunkType {
+		c.carriers[e.id] = e.carrier()
+	}
+	if use == asBranch {
+		c.claimed[e.id] = false
+	}
+	if use != outOfScope {
+		c.suspects = append(c.suspects, suspectOf(e, use))
+	}
+}
+
+func (e eni) carrier() string {
+	if e.interfaceType != trunkType || e.attachment.status != attached {
+		return ""
+	}
+	return e.attachment.instance
+}
+
+// claim marks each branch whose id occurs in a pod's annotation. It does not
+// parse the text, so a garbled annotation protects as well as a sound one.
+func (c *census) claim(annotation string) {
+	const prefix, longestID = "eni-", 40
+	for text := strings.ToLower(annotation); ; text = text[len(prefix):] {
+		start := strings.Index(text, prefix)
+		if start < 0 {
+			return
+		}
+		text = text[start:]
+		for end := len(prefix) + 1; end <= min(len(text), longestID); end++ {
+			if claimed, isBranch := c.claimed[text[:end]]; isBranch && !claimed {
+				c.claimed[strings.Clone(text[:end])] = true
+			}
+		}
+	}
+}
+
+// whyUnused is VN-19. It is empty for an interface that is in use, or may be.
+func (c *census) whyUnused(s suspect) string {
+	switch {
+	case s.use == asTrunk && s.available:
+		return "this trunk is attached to nothing"
+	case s.use == byCNI && s.available && s.instance != "" && !c.nodes[s.instance]:
+		return "this interface of the VPC CNI is attached to nothing, and its instance is no Node"
+	// Only for our own Nodes are the pods we listed all the pods there are.
+	case s.use == asBranch && !c.claimed[s.id] && (s.available || !s.attached && c.nodes[c.carriers[s.trunk]]):
+		return "no pod names this branch"
+	}
+	return ""
+}
+
+// leak is an unused interface.
+type leak struct {
+	suspect
+	why   string
+	since time.Time
+}
+
+// harvest is what VN-20 and VN-21 call for.
+type harvest struct {
+	unmark []suspect
+	mark   []leak
+	// overdue has the oldest first.
+	overdue []leak
+}
+
+func (c *census) judge(now time.Time, grace time.Duration) harvest {
+	var h harvest
+	for _, s := range c.suspects {
+		since, unreadable := time.Parse(time.RFC3339, s.unusedSince)
+		switch found := (leak{s, c.whyUnused(s), since}); {
+		case found.why == "":
+			if s.marked {
+				h.unmark = append(h.unmark, s)
+			}
+		case unreadable != nil || since.After(now):
+			h.mark = append(h.mark, found)
+		case now.Sub(since) > grace:
+			h.overdue = append(h.overdue, found)
+		}
+	}
+	slices.SortFunc(h.overdue, func(a, b leak) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.id, b.id)) })
+	return h
+}

@@ -1,0 +1,149 @@
+package vpcnode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+const maxPasses = 5
+
+// reconcile is VN-2.
+func (v *invocation) reconcile(ctx context.Context, name string) error {
+	return function.Converge(maxPasses, func() error {
+		err := v.reconcileOnce(ctx, name)
+		if apierrors.IsNotFound(err) { // Only a write can say so.
+			return fmt.Errorf("%w: %w", function.ErrStale, err)
+		}
+		return err
+	})
+}
+
+func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
+	// VN-1. In this order, a Node that is absent is not one about to be seen,
+	// and features that a rival saved before it let the CNINode go are read.
+	cni, err := cniNodes.Get(ctx, v.provisioner, "", name)
+	if err != nil {
+		return err
+	}
+	node, err := kube.Nodes.Get(ctx, v.provisioner, "", name)
+	if err != nil || runsElsewhere(node) {
+		return err
+	}
+	if mustRetire(cni, node) {
+		if inheritsFeatures(cni, node) {
+			if node, err = v.patchNode(ctx, node, withSavedFeatures(node, cni.Spec.Features), "its CNINode is being replaced"); err != nil {
+				return err
+			}
+		}
+		if gone, err := v.retire(ctx, cni, node); err != nil || !gone {
+			return err
+		}
+		cni = nil
+	}
+	if node == nil || node.DeletionTimestamp != nil {
+		return nil
+	}
+	if cni, err = v.ensureCNINode(ctx, cni, node); err != nil {
+		return err
+	}
+	return v.advertise(ctx, cni, node)
+}
+
+// retire is VN-4 and VN-5.
+func (v *invocation) retire(ctx context.Context, cni *cniNode, node *corev1.Node) (gone bool, err error) {
+	if cni.DeletionTimestamp == nil {
+		if err := cniNodes.Delete(ctx, v.provisioner, cni, staleness(cni, node)); err != nil {
+			return false, err
+		}
+		deleted := cni.UID
+		if cni, err = cniNodes.Get(ctx, v.provisioner, "", cni.Name); err != nil || cni == nil {
+			return err == nil, err
+		}
+		if cni.UID != deleted {
+			return false, function.ErrStale
+		}
+	}
+	released := cni.clone()
+	released.Finalizers = slices.DeleteFunc(released.Finalizers, func(name string) bool { return name == finalizer })
+	if _, err := cniNodes.Patch(ctx, v.provisioner, cni, released, kube.Edit{Reason: "it is being deleted, and sweeps find its interfaces by their tags"}); err != nil {
+		return false, err
+	}
+	if len(released.Finalizers) > 0 {
+		v.pass.Note("CNINode %s waits for the finalizers %q", cni.Name, released.Finalizers)
+	}
+	return len(released.Finalizers) == 0, nil
+}
+
+// ensureCNINode is VN-6.
+func (v *invocation) ensureCNINode(ctx context.Context, cni *cniNode, node *corev1.Node) (*cniNode, error) {
+	if cni != nil {
+		return cniNodes.Patch(ctx, v.provisioner, cni, wantedCNINode(cni, node, v.Cluster), kube.Edit{Reason: "it does not match its Node"})
+	}
+	features, err := savedFeatures(node)
+	if err != nil {
+		v.pass.Note("Node %s: %s cannot be read, so restart its VPC CNI pod to add the features again", node.Name, featuresAnnotation)
+	}
+	fresh := &cniNode{}
+	fresh.Name, fresh.Spec.Features = node.Name, features
+	return cniNodes.Create(ctx, v.provisioner, wantedCNINode(fresh, node, v.Cluster), "its Node has none")
+}
+
+// advertise is VN-7 to VN-16.
+func (v *invocation) advertise(ctx context.Context, cni *cniNode, node *corev1.Node) error {
+	role, err := v.roleOf(cni, node)
+	if err != nil {
+		return err
+	}
+	if role == unmanaged {
+		return v.publish(ctx, cni, node, verdict{why: "it is not managed"})
+	}
+	table, err := v.limits()
+	if err != nil || !v.pass.InSweep && table.needsNoLook(role, node) {
+		return err
+	}
+	found, err := (&setUp{invocation: v, cni: cni, node: node, role: role, table: table}).run(ctx)
+	if errors.Is(err, errLeftAlone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return v.publish(ctx, cni, node, found)
+}
+
+// publish is VN-15 and VN-16.
+func (v *invocation) publish(ctx context.Context, cni *cniNode, node *corev1.Node, found verdict) error {
+	changed := found.state != stateOf(node)
+	event := function.Announcement{Kind: kube.Nodes.Kind, About: node, From: "vpcnode"}
+	// An attached trunk is a fact whoever wins the patch. Announcing it first,
+	// under a name that rivals share, gives one Event even across a crash.
+	if changed && found.key == podENICapacity {
+		event.Reason, event.Message = "NodeTrunkInitiated", "the trunk interface is attached, and "+found.why
+		event.Topic = fmt.Sprint(stateOf(node), found.state, cni.UID, cni.Generation)
+		v.pass.Announce(ctx, v.provisioner, event)
+	}
+	if !found.showsOn(node) {
+		if _, err := v.patchNode(ctx, node, found.appliedTo(node), found.why); err != nil {
+			return err
+		}
+	}
+	// A failure may rest on an old read, so only the winner of the patch tells of it.
+	if changed && found.outcome != "" && found.outcome != ready {
+		event.Warning, event.Reason, event.Message, event.Topic = true, found.outcome, found.why, node.ResourceVersion
+		v.pass.Announce(ctx, v.provisioner, event)
+	}
+	return nil
+}
+
+// patchNode uses the status subresource for annotations too, which spares the
+// account the right to change a Node's spec.
+func (v *invocation) patchNode(ctx context.Context, node, wanted *corev1.Node, reason string) (*corev1.Node, error) {
+	return kube.Nodes.Patch(ctx, v.provisioner, node, wanted, kube.Edit{Reason: reason, Status: true})
+}

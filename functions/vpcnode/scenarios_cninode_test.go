@@ -1,0 +1,151 @@
+package vpcnode
+
+import (
+	"net/http"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+// networking asks for no trunk, which keeps EC2 out of a scenario.
+var networking = feature{Name: "CustomNetworking", Value: "zone-a"}
+
+func requireCNINode(w *rig.World, instance string, features ...feature) {
+	w.Helper()
+	cni, node := rig.Get(w, cniNodes, "", "n1"), rig.Get(w, kube.Nodes, "", "n1")
+	require.Nil(w, cni.DeletionTimestamp)
+	require.Equal(w, &metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: "n1", UID: node.UID, Controller: new(true)}, metav1.GetControllerOf(cni))
+	require.Equal(w, "linux", cni.Labels["kubernetes.io/os"])
+	require.Contains(w, cni.Finalizers, "networking.k8s.aws/resource-cleanup")
+	require.Equal(w, cluster, cni.Spec.Tags["cluster.k8s.amazonaws.com/name"])
+	require.Equal(w, instance, cni.Spec.Tags["node.k8s.amazonaws.com/instance_id"])
+	require.Equal(w, features, cni.Spec.Features)
+}
+
+var cniNodeScenarios = []rig.Scenario{
+	{Name: "01 creates one CNINode for two events at once", Run: func(w *rig.World) {
+		addNode(w, "n1", i1)
+		added := rig.Hint(function.Add, kube.Nodes.Kind, "", "n1")
+		for _, outcome := range w.SendAtOnce(added, added) {
+			outcome.Succeeded()
+		}
+		requireCNINode(w, i1)
+		require.Empty(w, ec2Of(w).Calls())
+	}},
+	{Name: "02 leaves auto-mode, Fargate and hybrid nodes alone", Run: func(w *rig.World) {
+		for _, name := range []string{"auto", "fargate", "hybrid"} {
+			addNode(w, name, i1, labelled("eks.amazonaws.com/compute-type", name), labelled(trunkLabel, "true"))
+			event(w, name).Succeeded().WroteNothing()
+		}
+		w.Sweep().Succeeded().WroteNothing()
+		require.Empty(w, ec2Of(w).Calls(describeInstances))
+	}},
+	{Name: "03 restores what was stripped and keeps the rest", Run: func(w *rig.World) {
+		addReadyN1(w)
+		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) {
+			cni.Finalizers, cni.OwnerReferences = []string{"example.com/other"}, nil
+			cni.Labels, cni.Spec.Tags = map[string]string{"team": "a"}, tags{"cost": "b"}
+		})
+		event(w, "n1").Succeeded().Wrote("patch cninodes n1")
+		requireCNINode(w, i1, sgpp)
+		cni := rig.Get(w, cniNodes, "", "n1")
+		require.Equal(w, []string{"a", "b", "example.com/other"}, []string{cni.Labels["team"], cni.Spec.Tags["cost"], cni.Finalizers[0]})
+	}},
+	{Name: "04 recreates a deleted CNINode with its features, across a crash", Run: func(w *rig.World) {
+		addReadyN1(w)
+		w.Terminate(cniNodes.Kind, "", "n1")
+		w.Refuse(rig.Call{Verb: "create", Resource: "cninodes"}, http.StatusInternalServerError)
+		event(w, "n1").Retryable()
+		require.Nil(w, rig.Get(w, cniNodes, "", "n1"))
+		w.Heal()
+		event(w, "n1").Succeeded().Wrote("create cninodes n1")
+		requireCNINode(w, i1, sgpp)
+		requireReady(w, "n1")
+	}},
+	{Name: "15 never takes a failed read for absence", Run: func(w *rig.World) {
+		addReadyN1(w)
+		for _, resource := range []string{"cninodes", "nodes"} {
+			w.Refuse(rig.Call{Verb: "get", Resource: resource}, http.StatusInternalServerError)
+			event(w, "n1").Retryable("n1").WroteNothing()
+			w.Heal()
+		}
+		requireReady(w, "n1")
+	}},
+	{Name: "16 gives a reused name a CNINode of its own", Run: func(w *rig.World) {
+		addN1(w)
+		w.Remove(kube.Nodes.Kind, "", "n1")
+		addNode(w, "n1", i2)
+		w.Event(function.Delete, kube.Nodes.Kind, "", "n1").Succeeded().Wrote("delete cninodes n1", "patch cninodes n1", "create cninodes n1")
+		requireCNINode(w, i2)
+		require.Empty(w, ec2Of(w).Calls())
+	}},
+	{Name: "keeps the features when the same instance registers again", Run: func(w *rig.World) {
+		addCNINode(w, addNode(w, "n1", i1), networking)
+		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Finalizers = nil })
+		w.Remove(kube.Nodes.Kind, "", "n1")
+		addNode(w, "n1", i1)
+		event(w, "n1").Succeeded()
+		requireCNINode(w, i1, networking)
+	}},
+	{Name: "replaces an ownerless CNINode of another instance", Run: func(w *rig.World) {
+		addCNINode(w, addNode(w, "n1", i1), sgpp)
+		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.OwnerReferences, cni.Spec.Tags[instanceTag] = nil, i2 })
+		w.Sweep().Succeeded()
+		requireCNINode(w, i1)
+	}},
+	{Name: "waits for another's finalizer", Run: func(w *rig.World) {
+		addN1(w)
+		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Finalizers = append(cni.Finalizers, "example.com/other") })
+		w.Terminate(cniNodes.Kind, "", "n1")
+		event(w, "n1").Succeeded().Wrote("patch nodes/status n1", "patch cninodes n1")
+		require.Equal(w, []string{"example.com/other"}, rig.Get(w, cniNodes, "", "n1").Finalizers)
+		require.Empty(w, ec2Of(w).Calls())
+	}},
+	{Name: "saves a feature that is added while the CNINode goes", Run: func(w *rig.World) {
+		addCNINode(w, addNode(w, "n1", i1))
+		w.Terminate(cniNodes.Kind, "", "n1")
+		w.Before(rig.Call{Verb: "patch", Resource: "cninodes"}, func() {
+			rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = []feature{networking} })
+		})
+		event(w, "n1").Succeeded()
+		requireCNINode(w, i1, networking)
+	}},
+	{Name: "spares a successor that a rival created", Run: func(w *rig.World) {
+		addN1(w)
+		w.Remove(kube.Nodes.Kind, "", "n1")
+		w.Before(rig.Call{Verb: "delete", Resource: "cninodes"}, func() {
+			w.Remove(cniNodes.Kind, "", "n1")
+			addCNINode(w, addNode(w, "n1", i2), networking)
+		})
+		event(w, "n1").Succeeded()
+		requireCNINode(w, i2, networking)
+	}},
+	{Name: "writes nothing for a terminating Node", Run: func(w *rig.World) {
+		addNode(w, "n1", i1, labelled(trunkLabel, "true"), func(node *corev1.Node) { node.Finalizers = []string{"example.com/drain"} })
+		w.Terminate(kube.Nodes.Kind, "", "n1")
+		event(w, "n1").Succeeded().WroteNothing()
+		w.Sweep().Succeeded().WroteNothing()
+	}},
+	{Name: "adds the instance once the providerID arrives", Run: func(w *rig.World) {
+		ec2Of(w).Launch(ec2sim.Instance{ID: i1})
+		addNode(w, "n1", "", labelled(trunkLabel, "true"), func(node *corev1.Node) { node.Spec.ProviderID = "" })
+		event(w, "n1").Succeeded().Wrote("create cninodes n1")
+		requireCNINode(w, "")
+		rig.Edit(w, kube.Nodes, "", "n1", func(node *corev1.Node) { node.Spec.ProviderID = "aws:///eu-west-1a/" + i1 })
+		event(w, "n1").Succeeded()
+		requireCNINode(w, i1)
+		requireProvisioned(w)
+	}},
+	{Name: "asks for redelivery after five conflicts", Run: func(w *rig.World) {
+		addCNINode(w, addNode(w, "n1", i1))
+		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Labels = nil })
+		w.Refuse(rig.Call{Verb: "patch", Resource: "cninodes"}, http.StatusConflict)
+		require.Len(w, event(w, "n1").Retryable("after 5 passes").Writes(), 5)
+	}},
+}
