@@ -5,6 +5,7 @@ import (
 	"lull.dev/lull/functions/flowconfig"
 	"lull.dev/lull/functions/nodepodprobe"
 	"lull.dev/lull/functions/podstatus"
+	"lull.dev/lull/functions/vpcnode"
 	"lull.dev/lull/functions/workloadguard"
 	"lull.dev/lull/shared/function"
 )
@@ -16,5 +17,6 @@ func All() []*function.Function {
 		flowconfig.Function,
 		nodepodprobe.Function,
 		workloadguard.Function,
+		vpcnode.Function,
 	}
 }
