@@ -132,7 +132,7 @@ func setCondition(pod *corev1.Pod, wanted corev1.PodCondition) {
 	conditions := pod.Status.Conditions
 	switch i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == wanted.Type }); {
 	case i < 0:
-		pod.Status.Conditions = append(conditions, wanted)
+		pod.Status.Conditions = append(pod.Status.Conditions, wanted)
 	case conditions[i].Status != wanted.Status || conditions[i].Message != wanted.Message:
 		conditions[i] = wanted
 	}
