@@ -21,7 +21,8 @@ import (
 // chapters has one story for each function. A story sets its scene, calls
 // stage.start, and ends with stage.expectAsleep. It finds no pod and no node.
 var chapters = map[string]func(*stage){
-	"podstatus": playPodStatus,
+	"podstatus":    playPodStatus,
+	"nodepodprobe": playNodePodProbe,
 }
 
 // idle is far below Knative's least window, to keep the demo short.
