@@ -19,7 +19,7 @@ func TestThePageShowsThisCode(t *testing.T) {
 		block, _, _ := strings.Cut(rest, "```")
 		shown = append(shown, block)
 	}
-	require.Equal(t, []string{read("budget.go"), read("budget_test.go")}, shown)
+	require.Equal(t, []string{read("function.go"), read("function_test.go")}, shown)
 }
 
 func TestABudgetOfZeroIsRefused(t *testing.T) {
