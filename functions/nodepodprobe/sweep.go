@@ -14,8 +14,12 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// nppsPerPage is low because one NodePodProbe grows with the pods of its node.
-const nppsPerPage = 50
+// A page is held whole, beside the ledger, and a NodePodProbe grows with the pods
+// of its node. These sizes keep a page near 1 MiB or below.
+const (
+	nppsPerPage = 50
+	podsPerPage = 125
+)
 
 // sweep finds the nodes that need a write with four lists, and reconciles only
 // those. They are read again, so no write rests on the lists.
@@ -74,7 +78,8 @@ func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) err
 		defer cancel()
 	}
 	warned := map[string]bool{}
-	err := kube.Pods.Each(listing, pass.Kube, kube.Query{Fields: fields.ParseSelectorOrDie(runningPods)}, func(pod *corev1.Pod) {
+	query := kube.Query{Fields: fields.ParseSelectorOrDie(runningPods), PageSize: podsPerPage}
+	err := kube.Pods.Each(listing, pass.Kube, query, func(pod *corev1.Pod) {
 		key := entries.key(pod.Spec.NodeName, idOf(pod))
 		claim, claimed := entries.open[key]
 		if !claimed || !isActive(pod) {

@@ -29,6 +29,7 @@ var sweepScenarios = []rig.Scenario{
 		calls := w.Sweep().Succeeded().WroteNothing().Calls
 		require.Len(w, calls, 4)
 		require.Equal(w, "50", calls[0].Query.Get("limit"), "a page of NodePodProbes must stay small")
+		require.Equal(w, "125", calls[3].Query.Get("limit"), "a page of pods must stay small")
 	}},
 	{Name: "a sweep with no entries reads no pod", Run: func(w *rig.World) {
 		setEntries(w)
