@@ -50,6 +50,9 @@ func (w *World) Sweep() Outcome {
 // requires that the plan listed what the delivery did.
 func (w *World) Deliver(hint sources.Hint) Outcome {
 	w.Helper()
+	if w.director != nil {
+		return w.Send(hint)
+	}
 	plan := w.Plan(hint)
 	outcome := w.Send(hint)
 	switch {
@@ -99,7 +102,7 @@ func (w *World) Plan(hint sources.Hint) Outcome {
 // where a plan cannot foresee the writes, and say why.
 func (w *World) Send(hint sources.Hint) Outcome {
 	w.Helper()
-	return w.Start().Send(hint)
+	return w.directed(hint, func() Outcome { return w.Start().Send(hint) })
 }
 
 // SendAtOnce delivers events at the same time, each to a process of its own.
@@ -169,6 +172,9 @@ type resultsKey struct{}
 
 // Send delivers an event. The outcome's calls are all of the process's so far.
 func (p *Process) Send(hint sources.Hint) Outcome {
+	p.world.sending.Add(1)
+	defer p.world.sending.Add(-1)
+	p.world.sent.Add(1)
 	outcome := p.post(hint, "/")
 	p.world.mu.Lock()
 	defer p.world.mu.Unlock()

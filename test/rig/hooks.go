@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -162,6 +163,8 @@ type tap struct {
 	world  *World
 	next   http.RoundTripper
 	hooked bool
+	// through, if set, replaces the hooks.
+	through Interceptor
 
 	disturbed atomic.Bool
 	mu        sync.Mutex
@@ -177,6 +180,10 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.mu.Lock()
 	t.calls = append(t.calls, call)
 	t.mu.Unlock()
+	if t.through != nil {
+		detached := request.WithContext(context.WithoutCancel(request.Context()))
+		return t.through(request, call, func() (*http.Response, error) { return t.next.RoundTrip(detached) })
+	}
 	if t.hooked {
 		if hook := t.world.takeHook(call); hook != nil {
 			t.disturbed.Store(true)

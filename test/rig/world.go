@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,6 +64,10 @@ type World struct {
 	last  *sources.Hint
 	// unsettled means that the last delivery failed, or met a hook.
 	unsettled bool
+
+	director Director
+	// sending counts the deliveries under way, and sent all that have begun.
+	sending, sent atomic.Int64
 }
 
 // NewWorld is for a test that is not one of the scenarios.
