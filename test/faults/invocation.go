@@ -1,0 +1,210 @@
+package faults
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"lull.dev/lull/sources"
+	"lull.dev/lull/test/rig"
+)
+
+// patience is only ever used up by a test that fails.
+const patience = 30 * time.Second
+
+var errSilence = errors.New("the test broke the connection")
+
+// aim gives the fault for a call, or "". index counts the invocation's calls.
+type aim func(at site, index int) Fault
+
+func (i injection) aim(at site, _ int) Fault {
+	if at == i.at {
+		return i.fault
+	}
+	return ""
+}
+
+// invocation is one delivery to a new process, with at most one fault.
+type invocation struct {
+	stage *stage
+	hint  sources.Hint
+	aim   aim
+
+	// status is the sender's view: a process that died gave a 502.
+	status int
+	calls  []observed
+	// struck is the fault that happened, if any.
+	struck injection
+
+	mu          sync.Mutex
+	counts      map[site]int
+	arrived     int
+	dead, ended bool
+	inFlight    sync.WaitGroup
+}
+
+// deliver returns once none of the invocation's calls is still under way.
+func (s *stage) deliver(hint sources.Hint, aim aim) *invocation {
+	v := &invocation{stage: s, hint: hint, aim: aim, counts: map[site]int{}}
+	if s.outside != nil {
+		defer s.outside.Intercept(func(ctx context.Context, call rig.Call, perform func() bool) Reply {
+			return v.gate(ctx, siteOf(call, true), perform)
+		})()
+	}
+	status := s.StartThrough(v.intercept).Send(hint).Status
+	v.mu.Lock()
+	v.ended = true
+	v.mu.Unlock()
+	v.inFlight.Wait()
+	if v.status = status; v.dead {
+		v.status = http.StatusBadGateway
+	}
+	return v
+}
+
+func (v *invocation) intercept(request *http.Request, call rig.Call, next rig.Next) (response *http.Response, err error) {
+	at, safe := siteOf(call, false), v.stage.subject.Safe
+	judged := safe != nil && call.IsWrite() && !at.isRecord() && !at.isEvent()
+	reply := v.gate(request.Context(), at, func() bool {
+		var before *unstructured.Unstructured
+		if judged && call.Verb != "create" {
+			alone(func() { before = v.stage.read(at) })
+		}
+		if response, err = buffered(next()); err != nil || response.StatusCode >= http.StatusMultipleChoices { //nolint:bodyclose // It is in memory.
+			return false
+		}
+		if judged {
+			alone(func() {
+				if harm := safe(v.stage.World, call, before); harm != nil {
+					v.stage.Errorf("%s broke a safety rule: %v", call, harm)
+				}
+			})
+		}
+		return true
+	})
+	switch {
+	case reply == Answer:
+		return response, err
+	case reply != Silence:
+		return rig.Refusal(call, int(reply)), nil
+	case request.Context().Err() != nil:
+		return nil, request.Context().Err()
+	}
+	return nil, errSilence
+}
+
+func buffered(response *http.Response, err error) (*http.Response, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, err
+}
+
+// admit numbers a call and finds its fault. A process that is gone makes none.
+func (v *invocation) admit(at site) (i injection, alive bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.dead || v.ended {
+		return i, false
+	}
+	v.inFlight.Add(1)
+	v.arrived++
+	v.counts[at]++
+	i.at, i.at.nth = at, v.counts[at]
+	at.nth = v.struck.at.nth
+	switch {
+	case v.aim != nil && v.struck.fault == "":
+		if i.fault = v.aim(i.at, v.arrived); i.fault != "" {
+			v.struck = i
+		}
+	// A cloud's SDK tries again by itself, which would hide a single refusal.
+	case at.outside && at == v.struck.at && v.struck.fault.status() != Answer:
+		i.fault = v.struck.fault
+	}
+	return i, true
+}
+
+func (v *invocation) gate(ctx context.Context, at site, perform func() bool) Reply {
+	if ctx.Err() != nil {
+		return Silence
+	}
+	i, alive := v.admit(at)
+	if !alive {
+		return Silence
+	}
+	defer v.inFlight.Done()
+	return v.strike(ctx, i, func() bool {
+		succeeded := perform()
+		if succeeded && at.call().IsWrite() {
+			v.stage.noteWrite(at)
+		}
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.calls = append(v.calls, observed{i.at, succeeded})
+		return succeeded
+	})
+}
+
+func (v *invocation) strike(ctx context.Context, i injection, perform func() bool) Reply {
+	switch i.fault {
+	case "":
+		perform()
+	case DiesBefore:
+		v.die()
+		return Silence
+	case DiesAfter:
+		v.die()
+		fallthrough
+	case ReplyLost:
+		perform()
+		return Silence
+	case Hangs:
+		select {
+		case <-ctx.Done():
+		case <-time.After(patience + v.stage.Timeout):
+			v.stage.Errorf("%s has no deadline", i.at)
+		}
+		return Silence
+	case Deleted, Recreated:
+		v.race(i, perform)
+	case Rival, Overtaken:
+		// A failure ends its goroutine, and this one is the function's.
+		alone(func() {
+			if i.fault == Overtaken {
+				v.stage.subject.Upset(v.stage.World)
+			}
+			v.stage.deliver(v.hint, nil)
+		})
+		perform()
+	default:
+		return i.fault.status()
+	}
+	return Answer
+}
+
+func (v *invocation) race(i injection, perform func() bool) {
+	change := func() { v.stage.change(i) }
+	if !i.at.call().IsWrite() {
+		perform()
+		alone(change)
+		return
+	}
+	if alone(change); perform() && i.fault == Recreated {
+		v.stage.Errorf("%s landed on a successor of the same name", i.at)
+	}
+}
+
+func (v *invocation) die() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.dead = true
+}

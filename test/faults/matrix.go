@@ -1,0 +1,93 @@
+package faults
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// maxDeliveries of a scenario get faults: each case replays all before it.
+const maxDeliveries = 25
+
+// matrix is every fault at every call of every delivery.
+type matrix struct {
+	Subject
+	t     *testing.T
+	tally *tally
+	// covered holds the shapes that have had every fault.
+	covered map[coverage]bool
+}
+
+// coverage tells a delivery with work to do from one with none: a fault can
+// stop the first from writing, and make the second write.
+type coverage struct {
+	shape string
+	idle  bool
+}
+
+func (s Subject) runMatrix(t *testing.T) {
+	m := &matrix{Subject: s, t: t, tally: newTally(t, s.Suite.Function.Name), covered: map[coverage]bool{}}
+	deliveries := m.distinctDeliveries()
+	if !Soak() {
+		// The earlier in its scenario, the cheaper to replay.
+		slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
+	}
+	for _, d := range deliveries {
+		if !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return !m.covered[coverage{shape, d.idle}] }) {
+			m.tally.add(1, "left out: deliveries with no new verb and resource (LULL_SOAK=1 runs them)")
+			continue
+		}
+		t.Run(fmt.Sprint(d.scenario.Name, " ", d.index), func(t *testing.T) { (&trials{matrix: m, t: t, delivery: d}).run() })
+	}
+}
+
+func (m *matrix) distinctDeliveries() (distinct []delivery) {
+	seen := map[[sha256.Size]byte]bool{}
+	for _, scenario := range m.Suite.Scenarios {
+		large := slices.ContainsFunc(m.Large, func(start string) bool { return strings.HasPrefix(scenario.Name, start) })
+		if large && !Soak() {
+			m.tally.add(1, "left out: large scenarios (LULL_SOAK=1 runs them)")
+			continue
+		}
+		deliveries, indirect := m.survey(m.t, scenario)
+		m.tally.add(1, "found: scenarios")
+		m.tally.add(indirect, "left out: deliveries that a scenario makes within or beside another, or to a process that it keeps")
+		for _, d := range deliveries {
+			switch d.large = large; {
+			case seen[d.situation]:
+				m.tally.add(1, "left out: deliveries that repeat another's event, world and calls")
+			case d.index > maxDeliveries:
+				m.tally.add(1, fmt.Sprintf("left out: deliveries after a scenario's first %d", maxDeliveries))
+			default:
+				seen[d.situation], distinct = true, append(distinct, d)
+			}
+		}
+	}
+	return distinct
+}
+
+// casesOf lists the faults for a delivery's calls.
+func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
+	slices.SortFunc(calls, func(a, b observed) int { return cmp.Compare(a.String(), b.String()) })
+	// A read of an object that exists can meet more faults than one that finds none.
+	slices.SortStableFunc(calls, func(a, b observed) int { return cmp.Compare(len(m.faultsAt(b)), len(m.faultsAt(a))) })
+	for _, call := range calls {
+		faults, key := m.faultsAt(call), coverage{call.shape(), d.idle}
+		switch {
+		case d.large && !call.laterPage:
+			m.tally.add(len(faults), "left out: cases in large scenarios, other than at a list's later pages")
+		case !Soak() && m.covered[key]:
+			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (LULL_SOAK=1 runs them)")
+		default:
+			m.covered[key] = true
+			m.tally.add(1, "run: calls")
+			for _, fault := range faults {
+				cases = append(cases, injection{fault, call.site})
+			}
+		}
+	}
+	return cases
+}

@@ -1,0 +1,99 @@
+package faults
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/sources"
+	"lull.dev/lull/test/rig"
+)
+
+// delivery is one event of one scenario.
+type delivery struct {
+	scenario rig.Scenario
+	// index counts from 1.
+	index int
+	// situation is equal for the same event in the same world.
+	situation [sha256.Size]byte
+	// shapes are its calls' verbs and resources, as the scenario ran it.
+	shapes []string
+	idle   bool
+	large  bool
+}
+
+func (d delivery) String() string { return fmt.Sprintf("%q, delivery %d", d.scenario.Name, d.index) }
+
+var port = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+
+// survey runs a scenario to its end, and lists its deliveries. indirect counts
+// those that it makes within another, or to a process of its own.
+func (s Subject) survey(t *testing.T, scenario rig.Scenario) (deliveries []delivery, indirect int) {
+	err := try(t, func(t *trial) {
+		w := s.Suite.NewWorld(t)
+		w.Direct(func(hint sources.Hint, deliver func() rig.Outcome) rig.Outcome {
+			d, outcome := s.witness(w, hint, deliver)
+			d.scenario, d.index = scenario, len(deliveries)+1
+			deliveries = append(deliveries, d)
+			return outcome
+		})
+		scenario.Run(w)
+		indirect = w.Deliveries() - len(deliveries)
+	})
+	require.NoError(t, err, "the scenario %q fails without faults", scenario.Name)
+	return deliveries, indirect
+}
+
+func (s Subject) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outcome) (delivery, rig.Outcome) {
+	start := readObjects(w)
+	hint.ID = ""
+	situation := fmt.Sprint(hint.String(), hint.Body, normalise(start, start), w.Settings, w.Mode, w.Timeout)
+	var mu sync.Mutex
+	var calls []rig.Call
+	if s.Outside != nil {
+		outside := s.Outside(w)
+		situation += fmt.Sprint(outside.State(), outside.Lag())
+		defer outside.Intercept(func(_ context.Context, call rig.Call, perform func() bool) Reply {
+			mu.Lock()
+			calls = append(calls, call)
+			mu.Unlock()
+			perform()
+			return Answer
+		})()
+	}
+	outcome := deliver()
+	mu.Lock()
+	defer mu.Unlock()
+	calls = append(calls, outcome.Calls...)
+	d := delivery{idle: !slices.ContainsFunc(calls, rig.Call.IsWrite)}
+	for _, call := range calls {
+		d.shapes = append(d.shapes, siteOf(call, false).shape())
+	}
+	slices.Sort(d.shapes)
+	// Times are not in the state, but the calls show where they mattered.
+	d.situation = sha256.Sum256(fmt.Append(nil, port.ReplaceAllString(situation, ""), d.shapes))
+	return d, outcome
+}
+
+// replay runs a scenario up to a delivery, and calls act in its place. The
+// scenario's own hooks and checks end there.
+func (s Subject) replay(t testing.TB, d delivery, act func(*stage, sources.Hint)) error {
+	return try(t, func(t *trial) {
+		w, index := s.Suite.NewWorld(t), 0
+		w.Direct(func(hint sources.Hint, deliver func() rig.Outcome) rig.Outcome {
+			if index++; index == d.index {
+				act(s.takeOver(w), hint)
+				t.abandon()
+			}
+			return deliver()
+		})
+		d.scenario.Run(w)
+		t.Errorf("the scenario made only %d deliveries this time", index)
+	})
+}

@@ -1,0 +1,103 @@
+package faults
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"lull.dev/lull/internal/report"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+	"lull.dev/lull/sources/quiet"
+	"lull.dev/lull/test/rig"
+)
+
+// runWaking shows that the watches filter out no change that matters: if a move
+// gives a settled function work, the quiet source's events get it done.
+func (s Subject) runWaking(t *testing.T) {
+	s = s.withMoves(t)
+	counted := newTally(t, s.Suite.Function.Name)
+	play := func(history []step) error {
+		return try(t, func(t *trial) {
+			world := s.begin(t)
+			for _, step := range history {
+				counted.add(1, world.wakeFor(step))
+			}
+		})
+	}
+	// Each move first, so that a short run cannot miss one.
+	for _, move := range s.Moves {
+		require.NoError(t, play([]step{{Move: move.Name, Picks: []int{0}}, {Move: move.Name, Picks: []int{0, 1, 1}}, {Move: move.Name, Picks: []int{1}}}))
+	}
+	check(t, 3, 60, func(r *rapid.T) { require.NoError(r, play(steps(s.Moves, 0).Draw(r, "history"))) })
+}
+
+// wakeFor makes a move in a settled world, settles it again, and says how.
+func (s *stage) wakeFor(step step) string {
+	// A source of its own, so that no earlier move's event can stand in.
+	events, stop := s.listen()
+	defer stop()
+	move := s.make(step)
+	due := s.due()
+	if len(due) == 0 {
+		return "moves that changed no decision"
+	}
+	defer s.requireCorrect()
+	if move.LeftToSweep != "" {
+		s.settle()
+		return "moves left to the sweep: " + move.Name + ", because " + move.LeftToSweep
+	}
+	for ; len(due) > 0; due = s.due() {
+		select {
+		case hint := <-events:
+			s.redeliver(hint, s.deliver(hint, nil).status)
+		case <-time.After(patience):
+			s.Fatalf("after %q, no event led to: %s", move.Name, report.Line(due[0]))
+		}
+	}
+	return "moves settled by the quiet source's events"
+}
+
+// due is what a sweep would do. Events and the world outside are not watched.
+func (s *stage) due() []kube.Change {
+	return slices.DeleteFunc(s.Plan(rig.Ping()).Succeeded().Changes, func(change kube.Change) bool {
+		return !slices.ContainsFunc(s.Kinds(), func(kind kube.Kind) bool { return kind.Name == change.Object.Kind && kind != kube.Events.Kind })
+	})
+}
+
+// listen runs the quiet source, and discards the ping that follows its start.
+func (s *stage) listen() (events <-chan sources.Hint, stop func()) {
+	hints := make(chan sources.Hint)
+	source, err := quiet.New(quiet.Options{
+		Config: s.Config, Log: slog.New(slog.DiscardHandler),
+		Subscriptions: []quiet.Subscription{{Function: s.Function.Name, Watches: s.spec().Watches}},
+		Send: func(ctx context.Context, e event.Event) error {
+			hint, err := sources.Parse(&e)
+			if err != nil || hint.Sweep {
+				return err
+			}
+			select {
+			case hints <- hint:
+			case <-ctx.Done():
+			}
+			return ctx.Err()
+		},
+	})
+	require.NoError(s, err)
+	ctx, cancel := context.WithCancel(s.Context())
+	var running sync.WaitGroup
+	running.Go(func() { source.Run(ctx) })
+	select {
+	case <-source.Started():
+	case <-time.After(patience):
+		s.Error("the quiet source did not start")
+	}
+	return hints, func() { cancel(); running.Wait() }
+}
