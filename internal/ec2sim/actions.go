@@ -32,7 +32,7 @@ func (r *region) perform(action string, p params, now time.Time) (*reply, error)
 	case "AttachNetworkInterface":
 		edit = r.attach
 	case "ModifyNetworkInterfaceAttribute":
-		edit = modify
+		edit = r.modify
 	case "CreateNetworkInterfacePermission":
 		edit = r.grant
 	case "CreateTags":
@@ -152,7 +152,7 @@ func (r *region) attach(value *Interface, p params, now time.Time) (*reply, erro
 	return &reply{AttachmentID: value.attachmentID()}, nil
 }
 
-func modify(value *Interface, p params, _ time.Time) (*reply, error) {
+func (r *region) modify(value *Interface, p params, _ time.Time) (*reply, error) {
 	id := p.get("Attachment.AttachmentId")
 	if id == "" {
 		return nil, refuse("MissingParameter", "the attachment's id is needed")
@@ -160,7 +160,11 @@ func modify(value *Interface, p params, _ time.Time) (*reply, error) {
 	if value.Attachment.Instance == "" || id != value.attachmentID() {
 		return nil, refuse("InvalidAttachmentID.NotFound", "there is no %s", id)
 	}
-	value.Attachment.DeleteOnTermination = p.get("Attachment.DeleteOnTermination") == "true"
+	wanted := p.get("Attachment.DeleteOnTermination") == "true"
+	if r.behaviour.ModifiesOnce && value.Attachment.DeleteOnTermination == wanted {
+		return nil, refuse(codeInvalid, "%s has this value", id)
+	}
+	value.Attachment.DeleteOnTermination = wanted
 	return &reply{Return: true}, nil
 }
 

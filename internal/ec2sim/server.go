@@ -67,6 +67,10 @@ type Behaviour struct {
 	DeleteOnTerminationStartsOn bool
 	// GrantsOnce refuses a repeated grant.
 	GrantsOnce bool
+	// ModifiesOnce refuses a change to an attachment that would change nothing.
+	ModifiesOnce bool
+	// AnyMaxResults accepts a MaxResults below 5 or above 1000.
+	AnyMaxResults bool
 	// VagueInUse says "in use" with the code InvalidParameterValue.
 	VagueInUse bool
 	// BranchesShowAssociated gives an associated branch that status, not "in-use".
