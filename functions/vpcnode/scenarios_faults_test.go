@@ -151,9 +151,11 @@ func forgetN1(w *rig.World) {
 func TestEitherEC2(t *testing.T) {
 	for name, behaviour := range map[string]ec2sim.Behaviour{
 		"the likelier answers": {},
+		"no second modify":     {ModifiesOnce: true},
 		"the other answers": {
-			PageSize: 1, EmptyPages: true, Backwards: true, TerminatedKeepInterfaces: true, TokensEndWithInterface: true, DeleteOnTerminationStartsOn: true,
-			GrantsOnce: true, VagueInUse: true, BranchesShowAssociated: true, BranchesResistDeletion: true, BranchesOutliveTrunk: true,
+			PageSize: 1, EmptyPages: true, Backwards: true, TerminatedKeepInterfaces: true, TokensEndWithInterface: true,
+			DeleteOnTerminationStartsOn: true, AnyMaxResults: true, GrantsOnce: true,
+			VagueInUse: true, BranchesShowAssociated: true, BranchesResistDeletion: true, BranchesOutliveTrunk: true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -162,7 +164,7 @@ func TestEitherEC2(t *testing.T) {
 			sim := ec2Of(w)
 			sim.Behave(behaviour)
 			addN1(w)
-			for _, action := range []string{"CreateNetworkInterfacePermission", attachInterface} {
+			for _, action := range []string{"CreateNetworkInterfacePermission", attachInterface, modifyInterface} {
 				sim.Intercept(action, func(ctx context.Context, call ec2sim.Call, next func() error) error {
 					if len(sim.Calls(action)) == 1 {
 						return ec2sim.LoseReply(ctx, call, next)
@@ -170,7 +172,7 @@ func TestEitherEC2(t *testing.T) {
 					return next()
 				})
 			}
-			w.Send(hint("n1")).Succeeded()
+			redeliver(w, hint("n1"))
 			requireProvisioned(w)
 
 			// The token may now name a deleted interface, until the attempt ends.
