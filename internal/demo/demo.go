@@ -23,6 +23,7 @@ import (
 var chapters = map[string]func(*stage){
 	"podstatus":    playPodStatus,
 	"nodepodprobe": playNodePodProbe,
+	"vpcnode":      playVPCNode,
 }
 
 // idle is far below Knative's least window, to keep the demo short.
