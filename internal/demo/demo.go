@@ -22,6 +22,7 @@ import (
 // stage.start, and ends with stage.expectAsleep. It finds no pod and no node.
 var chapters = map[string]func(*stage){
 	"podstatus":    playPodStatus,
+	"flowconfig":   playFlowConfig,
 	"nodepodprobe": playNodePodProbe,
 	"vpcnode":      playVPCNode,
 }
