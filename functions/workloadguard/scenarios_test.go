@@ -204,7 +204,7 @@ var numberedScenarios = []rig.Scenario{
   extension: {mtu: 1450},
   versions: [{name: ovs, version: "3"}]}`)
 		untyped := func() map[string]any {
-			return rig.Get(w, kube.Resource[unstructured.Unstructured]{Kind: clusterOperators.Kind}, "", antrea).Object["status"].(map[string]any)
+			return rig.Get(w, kube.Resource[unstructured.Unstructured](clusterOperators), "", antrea).Object["status"].(map[string]any)
 		}
 		before := untyped()
 		install(w)
