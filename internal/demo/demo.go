@@ -21,10 +21,11 @@ import (
 // chapters has one story for each function. A story sets its scene, calls
 // stage.start, and ends with stage.expectAsleep. It finds no pod and no node.
 var chapters = map[string]func(*stage){
-	"podstatus":    playPodStatus,
-	"flowconfig":   playFlowConfig,
-	"nodepodprobe": playNodePodProbe,
-	"vpcnode":      playVPCNode,
+	"podstatus":     playPodStatus,
+	"flowconfig":    playFlowConfig,
+	"nodepodprobe":  playNodePodProbe,
+	"workloadguard": playWorkloadGuard,
+	"vpcnode":       playVPCNode,
 }
 
 // idle is far below Knative's least window, to keep the demo short.
