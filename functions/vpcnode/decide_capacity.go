@@ -72,7 +72,7 @@ const (
 // state is the annotation of VN-16. It is zero on an unmanaged node.
 type state struct{ instance, instanceType, outcome string }
 
-func (s state) String() string { return s.instance + "," + s.instanceType + "," + s.outcome }
+func (s state) annotation() string { return s.instance + "," + s.instanceType + "," + s.outcome }
 
 func stateOf(node *corev1.Node) state {
 	parts := strings.Split(node.Annotations[stateAnnotation], ",")
@@ -114,7 +114,7 @@ func (v verdict) appliedTo(node *corev1.Node) *corev1.Node {
 		delete(wanted.Status.Capacity, corev1.ResourceName(key))
 	}
 	if v.outcome != "" {
-		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, stateAnnotation, v.state.String())
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, stateAnnotation, v.annotation())
 	}
 	if v.key != "" {
 		if wanted.Status.Capacity == nil {

@@ -111,10 +111,13 @@ func (s iamScope) provision() []statement {
 func (s iamScope) reap(name string, owner tags) []statement {
 	const kept = "aws:ResourceTag/" + keepTag
 	deleting := condition{StringEquals: owner.asConditions("aws:ResourceTag"), ArnLike: s.inVPC(), Null: map[string]string{kept: "true"}}
-	marking := deleting
-	marking.AllEqual = map[string]string{"aws:TagKeys": unusedSinceTag}
-	// DeleteTags with no keys removes every tag, and would pass ForAllValues.
-	marking.Null = map[string]string{kept: "true", "aws:TagKeys": "false"}
+	// Lifting a mark protects an interface, so it rests on no key that a tagging call might lack.
+	marking := condition{
+		StringEquals: deleting.StringEquals,
+		AllEqual:     map[string]string{"aws:TagKeys": unusedSinceTag},
+		// DeleteTags with no keys removes every tag, and would pass ForAllValues.
+		Null: map[string]string{kept: "true", "aws:TagKeys": "false"},
+	}
 	interfaces := s.arns("network-interface/*")
 	return []statement{
 		{Sid: "Mark" + name, Action: []string{"ec2:CreateTags", "ec2:DeleteTags"}, Resource: interfaces, Condition: marking},

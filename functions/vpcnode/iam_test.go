@@ -58,13 +58,14 @@ func TestPoliciesBindEachDeletionToTheCluster(t *testing.T) {
 	for _, statement := range document.Statement {
 		bound := statement.Condition
 		require.Equal(t, []string{"arn:aws-cn:ec2:cn-north-1:*:network-interface/*"}, statement.Resource)
-		require.Equal(t, "arn:aws-cn:ec2:cn-north-1:*:vpc/vpc-12345678", bound.ArnLike["ec2:Vpc"])
 		require.Equal(t, "true", bound.Null["aws:ResourceTag/lull.dev/keep"])
 		require.Contains(t, []map[string]string{
 			{"aws:ResourceTag/eks:eni:owner": "eks-vpc-resource-controller", "aws:ResourceTag/kubernetes.io/cluster/prod": "owned"},
 			{"aws:ResourceTag/eks:eni:owner": "amazon-vpc-cni", "aws:ResourceTag/cluster.k8s.amazonaws.com/name": "prod"},
 		}, bound.StringEquals)
-		if statement.Action[0] != "ec2:DeleteNetworkInterface" {
+		if statement.Action[0] == "ec2:DeleteNetworkInterface" {
+			require.Equal(t, "arn:aws-cn:ec2:cn-north-1:*:vpc/vpc-12345678", bound.ArnLike["ec2:Vpc"])
+		} else {
 			require.Equal(t, "lull.dev/unused-since", bound.AllEqual["aws:TagKeys"])
 			require.Equal(t, "false", bound.Null["aws:TagKeys"])
 		}

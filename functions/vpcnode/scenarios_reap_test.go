@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -18,11 +19,11 @@ import (
 )
 
 func lines(outcome rig.Outcome) string {
-	var text string
+	var all []string
 	for _, change := range outcome.Changes {
-		text += report.Line(change) + "\n"
+		all = append(all, report.Line(change))
 	}
-	return text
+	return strings.Join(all, "\n")
 }
 
 var reapScenarios = []rig.Scenario{

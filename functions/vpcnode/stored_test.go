@@ -34,8 +34,9 @@ func TestStoredFormatsAreVersion1(t *testing.T) {
 	w.Clock.Set(time.Date(2026, 1, 2, 3, 15, 0, 0, time.UTC))
 	w.Sweep().Succeeded()
 	leaked, _ := ec2Of(w).Interface(leak)
-	require.Equal(t, golden, stored{
+	written := stored{
 		Node: rig.Get(w, kube.Nodes, "", "n1").Annotations, CNINode: rig.Get(w, cniNodes, "", "n1").Annotations,
 		Trunk: requireReady(w, "n1").Tags, Leak: leaked.Tags, ClientToken: ec2Of(w).Calls(createInterface)[0].Params.Get("ClientToken"),
-	})
+	}
+	require.Equal(t, golden, written)
 }
