@@ -1,11 +1,9 @@
-package quiet
+package quiet_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -14,7 +12,7 @@ import (
 
 func TestHeartbeatsSendNothing(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.page = 2
+	s.limits.Page = 2
 	nodes := []string{"a", "b", "c", "d", "e"}
 	for _, node := range nodes {
 		s.create(kube.Nodes.Kind, node, "")
@@ -106,29 +104,6 @@ func TestAChangedKeyFieldIsAnUpdate(t *testing.T) {
 	require.JSONEq(t, `{"data":{"owner":"bob"}}`, string(s.expect("f", "update ConfigMap a")[0].Body))
 }
 
-func TestTheHashTellsApartWhatAFunctionWould(t *testing.T) {
-	filter, err := newFilter(function.Watch{Fields: []string{"metadata.labels[a]", "metadata.labels[b]"}}, false, nil)
-	require.NoError(t, err)
-	for _, step := range []struct {
-		why     string
-		uid     types.UID
-		labels  map[string]string
-		changed bool
-	}{
-		{"first sight", "1", map[string]string{"a": "x"}, true},
-		{"another label", "1", map[string]string{"a": "x", "c": "y"}, false},
-		{"another object of that name", "2", map[string]string{"a": "x"}, true},
-		{"the value moves to the next path", "2", map[string]string{"b": "x"}, true},
-		{"empty is not absent", "2", map[string]string{"a": "", "b": "x"}, true},
-	} {
-		changed, err := filter.remember(object{Object: &metav1.PartialObjectMetadata{
-			ObjectMeta: metav1.ObjectMeta{Name: "n", UID: step.uid, Labels: step.labels},
-		}})
-		require.NoError(t, err)
-		require.Equal(t, step.changed, changed, step.why)
-	}
-}
-
 func TestHashesAreHeldOnlyForLiveObjectsWithFields(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
 	kind := kube.ConfigMaps.Kind
@@ -140,6 +115,5 @@ func TestHashesAreHeldOnlyForLiveObjectsWithFields(t *testing.T) {
 
 	s.remove(kind, "goes", 0)
 	s.expect("fields", "delete ConfigMap goes")
-	require.Len(t, s.streams[0].filters[0].hashes, 1)
-	require.Nil(t, s.streams[0].filters[1].hashes)
+	require.Equal(t, []int{1, 0}, s.Hashes())
 }

@@ -1,4 +1,4 @@
-package quiet
+package quiet_test
 
 import (
 	"bytes"
@@ -21,6 +21,7 @@ import (
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
+	"lull.dev/lull/sources/quiet"
 	"lull.dev/lull/test/rig"
 )
 
@@ -38,10 +39,10 @@ const ready = "status.conditions[type=Ready].status"
 type scene struct {
 	*testing.T
 	*rig.Cluster
-	*Source
+	*quiet.Source
 	id, selector string
-	options      Options
-	limits       limits
+	options      quiet.Options
+	limits       quiet.Limits
 	tap          tap
 	// answer, if set, is the sink's answer to an event.
 	answer func(context.Context, sources.Hint) error
@@ -53,13 +54,11 @@ type scene struct {
 
 func newScene(t *testing.T, cluster *rig.Cluster) *scene {
 	id := fmt.Sprintf("s%x", time.Now().UnixNano())
-	s := &scene{T: t, Cluster: cluster, id: id, selector: "scene=" + id, limits: defaultLimits()}
-	s.limits.retry = backoff{first: time.Millisecond, most: 20 * time.Millisecond}
-	s.limits.reconnect = backoff{first: 10 * time.Millisecond, most: 200 * time.Millisecond}
+	s := &scene{T: t, Cluster: cluster, id: id, selector: "scene=" + id, limits: quiet.DefaultLimits()}
 	// One send at a time keeps a kind's events in order, so that the arrival of
 	// one shows that none came before it.
-	s.limits.lane = 1
-	s.options = Options{Send: s.receive, Log: slog.New(slog.NewTextHandler(s, nil))}
+	s.limits.Lane = 1
+	s.options = quiet.Options{Send: s.receive, Log: slog.New(slog.NewTextHandler(s, nil))}
 	s.connectAs(cluster.Config)
 	cluster.EnsureNamespace(t, id)
 	return s
@@ -71,12 +70,12 @@ func (s *scene) connectAs(config *rest.Config) {
 }
 
 func (s *scene) subscribe(name string, watches ...function.Watch) {
-	s.options.Subscriptions = append(s.options.Subscriptions, Subscription{Function: name, Watches: watches})
+	s.options.Subscriptions = append(s.options.Subscriptions, quiet.Subscription{Function: name, Watches: watches})
 }
 
 func (s *scene) launch() {
 	var err error
-	s.Source, err = newSource(s.options, s.limits)
+	s.Source, err = quiet.NewWithLimits(s.options, s.limits)
 	require.NoError(s, err)
 	var running sync.WaitGroup
 	running.Go(func() { s.Source.Run(s.Context()) })

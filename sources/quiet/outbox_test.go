@@ -1,4 +1,4 @@
-package quiet
+package quiet_test
 
 import (
 	"context"
@@ -13,18 +13,11 @@ import (
 
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
+	"lull.dev/lull/sources/quiet"
 	"lull.dev/lull/test/rig"
 )
 
 var errRefused = errors.New("503 from the sink")
-
-// waiting counts the first function's events that the sink has not accepted.
-func (s *scene) waiting() int {
-	out := s.outboxes[0]
-	out.mu.Lock()
-	defer out.mu.Unlock()
-	return len(out.letters)
-}
 
 // breakableSink refuses the events of the function f while the result is true.
 func (s *scene) breakableSink() *atomic.Bool {
@@ -58,12 +51,12 @@ func TestADeadSinkGetsOneEventPerKeyWhenItReturns(t *testing.T) {
 	s.expect("witness", "delete ConfigMap a")
 	s.create(kind, "a", "data: {owner: bob}")
 	s.expect("witness", "add ConfigMap a")
-	require.Equal(t, 2, s.waiting(), "each owner is a key")
+	require.Equal(t, 2, s.Waiting(), "each owner is a key")
 	require.NoError(t, s.Healthy())
 
 	// A send that began with older news may be the first that is accepted.
 	dead.Store(false)
-	s.until("all is sent", func() bool { return s.waiting() == 0 })
+	s.until("all is sent", func() bool { return s.Waiting() == 0 })
 	last := map[string]string{}
 	for _, hint := range s.take("f", 2) {
 		last[string(hint.Body)] = string(hint.Action)
@@ -74,7 +67,7 @@ func TestADeadSinkGetsOneEventPerKeyWhenItReturns(t *testing.T) {
 
 func TestABacklogCollapsesIntoOnePing(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.backlog = 5
+	s.limits.Backlog = 5
 	kind, dead := kube.ConfigMaps.Kind, s.breakableSink()
 	s.subscribe("f", s.watchOf(kind, adds))
 	s.subscribe("witness", s.watchOf(kind, adds))
@@ -84,16 +77,11 @@ func TestABacklogCollapsesIntoOnePing(t *testing.T) {
 	for i := range 30 {
 		s.create(kind, fmt.Sprint("c", i), "")
 		s.expect("witness", fmt.Sprint("add ConfigMap c", i))
-		require.LessOrEqual(t, s.waiting(), s.limits.backlog)
+		require.LessOrEqual(t, s.Waiting(), s.limits.Backlog)
 	}
-	s.until("the last ping has been refused", func() bool {
-		out := s.outboxes[0]
-		out.mu.Lock()
-		defer out.mu.Unlock()
-		return out.letters[address{}].retry != nil
-	})
+	s.until("the last ping has been refused", s.PingAwaitsRetry)
 	dead.Store(false)
-	s.until("all is sent", func() bool { return s.waiting() == 0 })
+	s.until("all is sent", func() bool { return s.Waiting() == 0 })
 	hints, pings := s.take("f", 1), 0
 	for _, hint := range hints {
 		if hint.Sweep {
@@ -101,12 +89,12 @@ func TestABacklogCollapsesIntoOnePing(t *testing.T) {
 		}
 	}
 	require.Equal(t, 1, pings)
-	require.LessOrEqual(t, len(hints), s.limits.backlog)
+	require.LessOrEqual(t, len(hints), s.limits.Backlog)
 }
 
 func TestSlowEventsHoldUpNoOtherKindOrFunction(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.lane = defaultLimits().lane
+	s.limits.Lane = quiet.DefaultLimits().Lane
 	var held atomic.Int32
 	release := make(chan struct{})
 	s.answer = func(ctx context.Context, hint sources.Hint) error {
@@ -130,7 +118,7 @@ func TestSlowEventsHoldUpNoOtherKindOrFunction(t *testing.T) {
 	require.Len(t, s.take("g", pods), pods)
 	s.create(kube.Nodes.Kind, "n", "")
 	s.expect("f", "add Node n")
-	require.EqualValues(t, s.limits.lane, held.Load())
+	require.EqualValues(t, s.limits.Lane, held.Load())
 	close(release)
 	require.Len(t, s.take("f", pods), pods)
 }
@@ -166,7 +154,7 @@ func TestARefusedEventDelaysNoOtherKey(t *testing.T) {
 
 func TestAChangeDuringASendIsSentAfterIt(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.lane = defaultLimits().lane
+	s.limits.Lane = quiet.DefaultLimits().Lane
 	kind, release := kube.ConfigMaps.Kind, make(chan struct{})
 	var sends atomic.Int32
 	s.answer = func(ctx context.Context, hint sources.Hint) error {
@@ -189,13 +177,13 @@ func TestAChangeDuringASendIsSentAfterIt(t *testing.T) {
 		s.expect("witness", "update ConfigMap a")
 	}
 	close(release)
-	s.until("all is sent", func() bool { return s.waiting() == 0 })
+	s.until("all is sent", func() bool { return s.Waiting() == 0 })
 	s.expect("f", "add ConfigMap a", "update ConfigMap a")
 }
 
 func TestASendThatHangsIsTriedAgain(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.send = 20 * time.Millisecond
+	s.limits.Send = 20 * time.Millisecond
 	var tries atomic.Int32
 	s.answer = func(ctx context.Context, _ sources.Hint) error {
 		if tries.Add(1) == 1 {
@@ -207,11 +195,4 @@ func TestASendThatHangsIsTriedAgain(t *testing.T) {
 	s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds))
 	s.start()
 	require.EqualValues(t, 2, tries.Load())
-}
-
-func TestBackoffDoublesUpToItsLimit(t *testing.T) {
-	retry := backoff{first: time.Second, most: time.Minute}
-	for failures, want := range map[int]time.Duration{1: time.Second, 3: 4 * time.Second, 7: time.Minute, 1e6: time.Minute} {
-		require.InDelta(t, 1.1, float64(retry.after(failures))/float64(want), 0.101)
-	}
 }

@@ -1,4 +1,4 @@
-package quiet
+package quiet_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources/quiet"
 	"lull.dev/lull/test/rig"
 )
 
@@ -50,7 +51,7 @@ func TestFieldSelectorNarrowsTheWatch(t *testing.T) {
 
 func TestEachSelectionIsReadOnceInItsCheapestForm(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.page = 2
+	s.limits.Page = 2
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
 		s.create(kube.Nodes.Kind, name, "")
 		s.create(kube.ConfigMaps.Kind, name, "")
@@ -77,11 +78,11 @@ func TestEachSelectionIsReadOnceInItsCheapestForm(t *testing.T) {
 func TestNewNamesWhatIsWrong(t *testing.T) {
 	config := &rest.Config{Host: "https://127.0.0.1:1"}
 	send := func(context.Context, event.Event) error { return nil }
-	of := func(watch function.Watch) []Subscription {
-		return []Subscription{{Function: "f", Watches: []function.Watch{watch}}}
+	of := func(watch function.Watch) []quiet.Subscription {
+		return []quiet.Subscription{{Function: "f", Watches: []function.Watch{watch}}}
 	}
 	pods := kube.Pods.Kind
-	for want, subscriptions := range map[string][]Subscription{
+	for want, subscriptions := range map[string][]quiet.Subscription{
 		`one has ""`:                           {{}},
 		`one has "f"`:                          {{Function: "f"}, {Function: "f"}},
 		"its kind needs":                       of(function.Watch{}),
@@ -91,9 +92,9 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"Names is empty":                       of(function.Watch{Kind: pods, Names: []string{""}}),
 		`"spec..x" is not a field path`:        of(function.Watch{Kind: pods, Fields: []string{"spec..x"}}),
 	} {
-		_, err := New(Options{Config: config, Send: send, Subscriptions: subscriptions})
+		_, err := quiet.New(quiet.Options{Config: config, Send: send, Subscriptions: subscriptions})
 		require.ErrorContains(t, err, want)
 	}
-	_, err := New(Options{Config: config})
+	_, err := quiet.New(quiet.Options{Config: config})
 	require.ErrorContains(t, err, "Send")
 }

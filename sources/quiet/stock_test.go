@@ -1,4 +1,4 @@
-package quiet
+package quiet_test
 
 import (
 	"encoding/json"
@@ -37,12 +37,12 @@ func TestStockSendsEveryChangeAndNothingForAList(t *testing.T) {
 	require.Equal(t, "Pod", pod.Kind)
 	require.Equal(t, "app", pod.Spec.Containers[0].Image)
 	require.Empty(t, s.tap.seen(callsFor("configmaps")))
-	require.Empty(t, s.pingers)
+	require.False(t, s.OwesPing())
 }
 
 func TestStockWaitsForADeadSinkAndLosesNothing(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.options.Stock, s.limits.backlog = true, 3
+	s.options.Stock, s.limits.Backlog = true, 3
 	dead := s.breakableSink()
 	dead.Store(true)
 	s.create(kube.ConfigMaps.Kind, "a", "")
@@ -55,7 +55,7 @@ func TestStockWaitsForADeadSinkAndLosesNothing(t *testing.T) {
 	}
 	updates := slices.Repeat([]string{"update ConfigMap a"}, 10)
 	s.expect("witness", updates...)
-	s.until("the backlog is full", func() bool { return s.waiting() == s.limits.backlog })
+	s.until("the backlog is full", func() bool { return s.Waiting() == s.limits.Backlog })
 	dead.Store(false)
 	s.expect("f", updates...)
 }

@@ -1,4 +1,4 @@
-package quiet
+package quiet_test
 
 import (
 	"errors"

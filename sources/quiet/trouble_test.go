@@ -1,4 +1,4 @@
-package quiet
+package quiet_test
 
 import (
 	"testing"
@@ -26,12 +26,7 @@ func (s *scene) awaitCalls(count int, conditions ...func(call) bool) {
 // of each is the add of a new ConfigMap.
 func (s *scene) expectNoPing(functions ...string) {
 	s.Helper()
-	for _, pinger := range s.pingers {
-		pinger.mu.Lock()
-		owed := pinger.owedSince
-		pinger.mu.Unlock()
-		require.Zero(s, owed)
-	}
+	require.False(s, s.OwesPing())
 	s.create(kube.ConfigMaps.Kind, "marker", "")
 	for _, name := range functions {
 		s.expect(name, "add ConfigMap marker")
@@ -43,7 +38,7 @@ func TestWatchesOutliveTheirConnections(t *testing.T) {
 
 	t.Run("a timeout resumes from the bookmark with no ping", func(t *testing.T) {
 		s, other := newScene(t, cluster), newScene(t, cluster)
-		s.limits.watch = 3 * time.Second
+		s.limits.Watch = 3 * time.Second
 		s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds, "data"))
 		s.start()
 		lists := len(s.tap.seen(isList))
@@ -60,7 +55,7 @@ func TestWatchesOutliveTheirConnections(t *testing.T) {
 
 	t.Run("expiry costs each function one ping", func(t *testing.T) {
 		s := newScene(t, cluster)
-		s.limits.calm = 2 * time.Second
+		s.limits.Calm = 2 * time.Second
 		s.create(kube.Nodes.Kind, "a", "")
 		s.create(kube.Nodes.Kind, "b", "")
 		configMaps := s.watchOf(kube.ConfigMaps.Kind, adds)
@@ -90,7 +85,7 @@ func TestWatchesOutliveTheirConnections(t *testing.T) {
 
 func TestThePingWaitsForEveryWatchOfItsFunction(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.patience = time.Hour
+	s.limits.Patience = time.Hour
 	configMaps := s.watchOf(kube.ConfigMaps.Kind, adds)
 	s.subscribe("waits", configMaps, s.watchOf(kube.Nodes.Kind, adds))
 	s.subscribe("free", configMaps)
@@ -111,7 +106,7 @@ func TestThePingWaitsForEveryWatchOfItsFunction(t *testing.T) {
 
 func TestAWatchThatKeepsFailingDoesNotWithholdThePing(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.patience = 50 * time.Millisecond
+	s.limits.Patience = 50 * time.Millisecond
 	s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds), s.watchOf(kube.Nodes.Kind, adds))
 	s.tap.disturb(callsFor("nodes"), nil)
 	s.launch()
@@ -151,8 +146,8 @@ func TestAForbiddenKindStopsNothingElse(t *testing.T) {
 	for name, verbs := range map[string][]string{"list is forbidden": {"get"}, "only watch is forbidden": {"list"}} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, rig.Shared(t))
-			s.limits.stall = 2 * time.Second
-			s.limits.watch = time.Second
+			s.limits.Stall = 2 * time.Second
+			s.limits.Watch = time.Second
 			pods, configMaps := s.watchOf(kube.Pods.Kind, adds), s.watchOf(kube.ConfigMaps.Kind, adds)
 			pods.Namespaces, configMaps.Namespaces = []string{s.id}, []string{s.id}
 			grant := func(podVerbs []string) {
@@ -198,7 +193,7 @@ func TestASelectorThatTheServerRejectsStopsNothingElse(t *testing.T) {
 
 func TestAStalledWatchIsRestartedAndFailsHealth(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.watch, s.limits.stall = time.Second, 2*time.Second
+	s.limits.Watch, s.limits.Stall = time.Second, 2*time.Second
 	s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds))
 	s.tap.disturb(nil, isWatch)
 	s.start()
@@ -216,7 +211,7 @@ func TestAStalledWatchIsRestartedAndFailsHealth(t *testing.T) {
 
 func TestAStalledListIsRestarted(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.watch, s.limits.stall = time.Second, 2*time.Second
+	s.limits.Watch, s.limits.Stall = time.Second, 2*time.Second
 	s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds))
 	s.tap.disturb(nil, isList)
 	s.launch()

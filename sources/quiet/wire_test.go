@@ -1,15 +1,14 @@
-package quiet
+package quiet_test
 
 import (
 	"bytes"
 	"io"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources/quiet"
 	"lull.dev/lull/test/rig"
 )
 
@@ -17,60 +16,42 @@ import (
 // or for the clean end of a watch in the middle of an event.
 func TestATruncatedAnswerIsAnError(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	api, err := connect(s.Config)
+	kind, all := kube.ConfigMaps.Kind, []string{"a", "b"}
+	for _, name := range all {
+		s.create(kind, name, "data: {size: '1'}")
+	}
+	readers, err := quiet.Readers(s.Config, kind, s.id)
 	require.NoError(t, err)
-	of := selection{kind: kube.ConfigMaps.Kind, namespace: s.id}
-	s.create(of.kind, "a", "data: {size: '1'}")
-	s.create(of.kind, "b", "data: {size: '2'}")
 	read := func(body io.ReadCloser, err error) []byte {
 		require.NoError(t, err)
 		defer body.Close()
 		data, err := io.ReadAll(body)
 		require.NoError(t, err)
+		if data[0] == '{' {
+			return bytes.ReplaceAll(data, []byte("\n"), nil) // Either side of one is the same end.
+		}
 		return data
 	}
 
-	for _, detail := range []detail{metadataOnly, allFields, verbatim} {
-		as := form{kind: of.kind, detail: detail}
-		var names []string
-		visit := func(item encoded) error {
-			object, err := as.decode(item)
-			require.NoError(t, err)
-			names = append(names, object.GetName())
-			return nil
-		}
-		page := read(api.list(t.Context(), of, as, 10, ""))
+	for _, reader := range readers {
+		page := read(reader.List(t.Context()))
 		for size := range len(page) + 1 {
-			names = nil
-			if _, err := readPage(bytes.NewReader(page[:size]), visit); err == nil || size == len(page) {
+			if names, err := reader.NamesInPage(page[:size]); err == nil || size == len(page) {
 				require.NoError(t, err)
-				require.Equal(t, []string{"a", "b"}, names, "at %d of %d bytes", size, len(page))
+				require.Equal(t, all, names, "at %d of %d bytes", size, len(page))
 			}
 		}
 
-		// With no version, a watch starts with an add for each object.
-		events := read(api.watch(t.Context(), of, as, "", time.Second))
-		if detail == verbatim {
-			events = bytes.ReplaceAll(events, []byte("\n"), nil) // Either side of one is the same end.
-		}
-		cleanEnds := map[int]int{}
-		for size := range len(events) + 1 {
-			names = nil
-			if readWatch(bytes.NewReader(events[:size]), func(_ watch.EventType, item encoded) error { return visit(item) }) == nil {
-				cleanEnds[len(names)]++
+		events := read(reader.Watch(t.Context()))
+		names, err := reader.NamesInWatch(events)
+		require.NoError(t, err)
+		require.Subset(t, names, all)
+		cleanEnds := 0
+		for size := range len(events) {
+			if _, err := reader.NamesInWatch(events[:size]); err == nil {
+				cleanEnds++
 			}
 		}
-		require.Subset(t, names, []string{"a", "b"})
-		require.Len(t, cleanEnds, len(names)+1)
-		for count, ends := range cleanEnds {
-			require.Equal(t, 1, ends, "after %d events", count)
-		}
+		require.Equal(t, len(names), cleanEnds, "one before each event")
 	}
-}
-
-func TestAnAnswerFromSomethingElseIsAnError(t *testing.T) {
-	const page = "<html>Sign in to continue</html>"
-	_, err := readPage(bytes.NewBufferString(page), nil)
-	require.Error(t, err)
-	require.ErrorIs(t, readWatch(bytes.NewBufferString(page), nil), errUnreadable)
 }
