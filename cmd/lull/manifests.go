@@ -2,15 +2,18 @@ package main
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/knfunc"
 	"lull.dev/lull/internal/manifests"
 )
 
 func (a *app) manifestsCommand() *cobra.Command {
-	var image, outputDir string
+	var image, outputDir, funcDir string
 	cmd := &cobra.Command{
 		Use:   "manifests [NAME...]",
 		Short: "Print the manifests, or write them as kustomize folders",
@@ -27,6 +30,9 @@ It needs no cluster and reads no environment, so the same file always gives the 
 				return err
 			}
 			reportSkipped(cmd, install)
+			if funcDir != "" {
+				return a.splitForFunc(cmd, funcDir, install, manifests.Objects(folders...))
+			}
 			for _, fn := range install.Selected {
 				if fn.Unset != nil {
 					progress(cmd, "warning: %v, or its Service will not become ready", fn.Unset)
@@ -40,10 +46,32 @@ It needs no cluster and reads no environment, so the same file always gives the 
 	}
 	cmd.Flags().StringVar(&image, "image", "", "the image to run, in place of the file's")
 	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, in place of printing")
+	cmd.Flags().StringVar(&funcDir, "func-dir", "", "write each function's Service as NAME/func.yaml in this new folder, and print the rest")
 	a.addInstallFlags(cmd)
 	a.addOutputFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("output", "output-dir")
+	cmd.MarkFlagsMutuallyExclusive("func-dir", "output-dir")
 	return cmd
+}
+
+func (a *app) splitForFunc(cmd *cobra.Command, dir string, install *config.Install, objects []manifests.Object) error {
+	files, rest, err := knfunc.Split(install, objects)
+	if err != nil {
+		return err
+	}
+	// A func.yaml that is there already may be anyone's, or a function's that is no longer wanted.
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty: remove it, or choose another --func-dir", dir)
+	}
+	if err := knfunc.Write(dir, files); err != nil {
+		return err
+	}
+	for _, fn := range install.Selected {
+		if fn.IdleWindow != config.DefaultOptions().IdleWindow {
+			progress(cmd, "warning: %s: func.yaml cannot hold idleWindow, so the cluster's default applies", fn.Name)
+		}
+	}
+	return a.printManifests(cmd, rest)
 }
 
 func (a *app) printManifests(cmd *cobra.Command, objects []manifests.Object) error {
