@@ -1,0 +1,46 @@
+#!/bin/sh
+# Run by `make deploy`, which sets IMAGE, FUNCTIONS, CONFIG, FUNC and LULL.
+# FUNCTIONS and FUNC are lists of words.
+# shellcheck disable=SC2086
+set -eu
+
+fail() {
+	echo "make deploy: $1" >&2
+	exit 2
+}
+
+# func rewrites the func.yaml that it deploys, so it is given copies.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' INT TERM
+
+render() (
+	rm -rf "$work/functions"
+	set -f
+	"$LULL" manifests $FUNCTIONS ${CONFIG:+--file "$CONFIG"} --image "$IMAGE" --func-dir "$work/functions" >"$work/manifests.yaml"
+)
+
+# Whatever can be found wrong is found before the build, and before any write.
+[ -n "$IMAGE" ] || fail "set IMAGE, as in: make deploy FUNCTIONS=podstatus IMAGE=registry.example.com/lull:v1"
+[ "$CONFIG" != - ] || fail "CONFIG must be a file"
+command -v kubectl >/dev/null || fail "kubectl is not on PATH"
+$FUNC version >/dev/null 2>&1 || fail "'$FUNC' does not run: install it, or set FUNC=func if you have it as a program of its own"
+render
+for resource in services.serving.knative.dev triggers.eventing.knative.dev; do
+	kubectl get "$resource" >/dev/null || fail "cannot list $resource: check the current context, and that it has Knative Serving and Eventing"
+done
+
+case $IMAGE in
+*@sha256:*) ;;
+*)
+	make --no-print-directory image IMAGE="$IMAGE" TARBALL=
+	IMAGE=$(cat dist/image.txt)
+	render
+	;;
+esac
+
+# func refuses to deploy until the function's account exists.
+kubectl apply -f "$work/manifests.yaml"
+for function in "$work"/functions/*; do
+	$FUNC deploy --path "$function" --image "$IMAGE" --build=false --push=false
+done

@@ -1,0 +1,64 @@
+# Installing, packaging and deploying. docs/install.md describes the variables.
+IMAGE ?=
+TARBALL ?=
+FUNCTIONS ?=
+CONFIG ?=
+FUNC ?= kn func
+LULL ?= bin/lull
+IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
+DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+export IMAGE TARBALL FUNCTIONS CONFIG FUNC LULL
+
+# One set of flags, since each other set would compile every dependency again.
+RELEASE_FLAGS = -trimpath -ldflags '-s -w $(LDFLAGS)'
+binaries = $(patsubst %,dist/%/lull,$(1))
+
+# The go command knows what is out of date, so it is always asked.
+.PHONY: always
+dist/%/lull: always
+	GOOS=$(patsubst %/,%,$(dir $*)) GOARCH=$(notdir $*) go build $(RELEASE_FLAGS) -o $@ ./cmd/lull
+
+bin/release: always
+	go -C tools/release build -o ../../$@ .
+
+.PHONY: install
+install: ## Install lull in GOBIN
+	go install $(RELEASE_FLAGS) ./cmd/lull
+
+.PHONY: image
+image: bin/release $(call binaries,$(IMAGE_PLATFORMS)) ## Push the image to IMAGE, or else write dist/lull-image.tar
+	bin/release image -version '$(VERSION)' -tag "$${IMAGE:-ko.local/lull:latest}" \
+		-tarball "$${TARBALL:-$(if $(IMAGE),,dist/lull-image.tar)}" $(call binaries,$(IMAGE_PLATFORMS)) >dist/image.txt
+	@cat dist/image.txt
+
+.PHONY: dist
+dist: bin/release $(call binaries,$(DIST_PLATFORMS)) ## Write archives and their checksums to dist/
+	rm -f dist/lull_*.tar.gz
+	bin/release archives -version '$(VERSION)' -dir dist \
+		-include '$(wildcard LICENSE README.md config deploy docs)' $(call binaries,$(DIST_PLATFORMS))
+
+.PHONY: deploy
+deploy: build ## Build IMAGE once, and deploy FUNCTIONS to the current context with kn func
+	@hack/deploy.sh
+
+.PHONY: undeploy
+undeploy: build ## Remove FUNCTIONS, or else all of lull, from the current context
+	@set -f; "$$LULL" uninstall $$FUNCTIONS $${CONFIG:+--file "$$CONFIG"}
+
+.PHONY: e2e
+e2e: ## Run the image on a real kubelet and containerd (root, Linux)
+	@test/e2e/isolate.sh --check
+	$(MAKE) control-plane image IMAGE=ko.local/lull:e2e TARBALL=dist/e2e/lull.tar IMAGE_PLATFORMS=linux/$$(go env GOARCH)
+	go build $(RELEASE_FLAGS) -o dist/e2e/pause ./test/e2e/pause
+	bin/release image -tag ko.local/pause:e2e -tarball dist/e2e/pause.tar dist/e2e/pause
+	go test -c -tags e2e -o dist/e2e/test ./test/e2e
+	ETCD="$$(bin/lull control-plane)/etcd" IMAGES=dist/e2e test/e2e/isolate.sh test/e2e/node.sh dist/e2e/test -test.v -test.timeout 15m
+
+# tools/release is a module of its own, so ./... does not reach it.
+.PHONY: test-release lint-release
+test: test-release
+test-release:
+	go -C tools/release test ./...
+lint: lint-release
+lint-release:
+	cd tools/release && go vet ./... && $(GOLANGCI_LINT) run ./...
