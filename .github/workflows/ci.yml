@@ -1,0 +1,73 @@
+# Checked with actionlint, and not yet run on GitHub.
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  make:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, generate, test, demo, image, dist, e2e]
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          # The version comes from the tags.
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+          # Targets compile different things, so each has a cache of its own.
+          cache: false
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/go-build
+            ~/.cache/lull
+            ~/go/pkg/mod
+          key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/controlplane/recipe/*') }}
+          restore-keys: ${{ matrix.target }}-
+
+      - if: matrix.target != 'e2e'
+        run: make "$TARGET"
+
+      # The runner's Docker brings containerd and runc.
+      - if: matrix.target == 'e2e'
+        name: make e2e, as root
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends containernetworking-plugins conntrack
+          "$CONDA/bin/conda" create --yes --prefix "$RUNNER_TEMP/kubernetes" --override-channels --channel conda-forge \
+            kubernetes-server=1.34 kubernetes-client=1.34
+          sudo env "PATH=$RUNNER_TEMP/kubernetes/bin:$PATH" "HOME=$HOME" make e2e
+          sudo chown -R "$USER" ~/.cache ~/go
+
+      - name: The tree is unchanged
+        run: |
+          git add --all
+          git diff --cached --exit-code
+
+      - if: matrix.target == 'dist' || matrix.target == 'image'
+        uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: |
+            dist/*.tar*
+            dist/*.txt
