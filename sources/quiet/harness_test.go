@@ -3,6 +3,7 @@ package quiet_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -114,10 +115,11 @@ func (s *scene) until(what string, condition func() bool) {
 }
 
 func (s *scene) receive(ctx context.Context, e event.Event) error {
-	assert.NoError(s, e.Validate())
-	assert.Equal(s, s.options.Config.Host, e.Source())
 	hint, err := sources.Parse(&e)
-	assert.NoError(s, err)
+	if err := errors.Join(err, e.Validate()); err != nil {
+		s.Errorf("the source sent an unsound event: %v", err)
+	}
+	assert.Equal(s, s.options.Config.Host, e.Source())
 	assert.Equal(s, !s.options.Stock, hint.Quiet)
 	if s.answer != nil {
 		if err := s.answer(ctx, hint); err != nil {
