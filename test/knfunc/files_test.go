@@ -1,0 +1,157 @@
+package knfunc_test
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/knfunc"
+	"lull.dev/lull/test/lulltest"
+	"lull.dev/lull/test/rig"
+)
+
+const image = "registry.invalid/lull@sha256:0000000000000000000000000000000000000000000000000000000000000000"
+
+// choices exercises all of lull.yaml that reaches a func.yaml.
+const choices = `
+namespace: platform
+imagePullSecrets: [registry]
+source: quiet
+env: {PRICE: "$(HOME) $5", ENABLED: "yes", EMPTY: ""}
+functions:
+  podstatus: {mode: plan, maxScale: 7, resources: {limits: {cpu: 1500m, memory: 1Gi}}}
+  flowconfig:
+    settings:
+      namespace: default
+      template: {apiVersion: v1, kind: Pod, spec: {containers: [{name: uft, image: uft}]}}
+`
+
+func read(t *testing.T, path ...string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return content
+}
+
+func requireGeneratedFilesAreCurrent(t *testing.T) {
+	t.Helper()
+	files, err := knfunc.RepositoryFiles(functions.All())
+	require.NoError(t, err)
+	for name, content := range files {
+		require.Equal(t, string(content), string(read(t, rig.Root(), name)), "%s is out of date: run make generate", name)
+	}
+}
+
+func TestGeneratedFilesAreCurrent(t *testing.T) { requireGeneratedFilesAreCurrent(t) }
+
+// folders are those of the repository that hold a func.yaml, and some made from choices.
+func folders(t *testing.T) []string {
+	made := t.TempDir()
+	lulltest.CLI{T: t, Stdin: choices}.Run("manifests", "-f", "-", "--func-dir", made).Exits(0)
+	dirs := []string{rig.Root(), filepath.Join(made, "podstatus"), filepath.Join(made, "flowconfig")}
+	for _, fn := range functions.All() {
+		dirs = append(dirs, filepath.Join(rig.Root(), "functions", fn.Name))
+	}
+	return dirs
+}
+
+func TestFilesFitTheSchema(t *testing.T) {
+	found := rig.Upstream("schemas/func_yaml-schema.json")
+	if len(found) == 0 {
+		t.Skip("func's schema is not beside the repository, so only its rules are checked")
+	}
+	schema, err := jsonschema.NewCompiler().Compile(found[0])
+	require.NoError(t, err)
+	validate := func(text []byte) error {
+		asJSON, err := yaml.YAMLToJSON(text)
+		require.NoError(t, err)
+		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
+		require.NoError(t, err)
+		return schema.Validate(document)
+	}
+	for _, dir := range folders(t) {
+		text := read(t, dir, knfunc.FileName)
+		require.NoError(t, validate(text), dir)
+		require.Error(t, validate(bytes.Replace(text, []byte("scale:"), []byte("scales:"), 1)), "the schema reaches nested keys")
+	}
+}
+
+func TestFilesKeepTheRulesThatTheSchemaLacks(t *testing.T) {
+	for _, dir := range folders(t) {
+		file, err := readFuncYAML(dir)
+		require.NoError(t, err, dir)
+		require.False(t, file.Created.IsZero(), dir)
+		require.Empty(t, validation.IsDNS1035Label(file.Name), dir)
+		require.Equal(t, "http", file.Invoke, dir)
+
+		seen := map[string]bool{}
+		for _, variable := range file.Run.Envs {
+			require.Empty(t, validation.IsEnvVarName(variable.Name), dir)
+			require.False(t, seen[variable.Name], "%s sets %s twice", dir, variable.Name)
+			if seen[variable.Name] = true; strings.HasPrefix(variable.Value, "{{") {
+				require.Regexp(t, `^{{ env:\w+ }}$`, variable.Value, dir)
+			}
+		}
+		for _, label := range file.Deploy.Labels {
+			require.Empty(t, append(validation.IsQualifiedName(label.Key), validation.IsValidLabelValue(label.Value)...), dir)
+		}
+		options := file.Deploy.Options
+		require.Zero(t, options.Scale.Min, dir)
+		require.Positive(t, options.Scale.Max, dir)
+		require.Positive(t, options.Scale.Target, dir)
+		for _, quantities := range []map[string]string{options.Resources.Requests, options.Resources.Limits} {
+			for _, quantity := range quantities {
+				_, err := resource.ParseQuantity(quantity)
+				require.NoError(t, err, dir)
+			}
+		}
+	}
+}
+
+func TestWhatFuncYAMLCannotHoldIsNotDroppedInSilence(t *testing.T) {
+	for file, want := range map[string]struct {
+		code    int
+		mention string
+	}{
+		"imagePullSecrets: [one, two]":                                           {2, "imagePullSecrets has several"},
+		"env: {A: '{{ secret:other:key }}'}":                                     {2, "A starts with {{"},
+		"functions: {flowconfig: {}}":                                            {2, "FLOWCONFIG_TEMPLATE must be set"},
+		"functions: {podstatus: {resources: {limits: {ephemeral-storage: 1G}}}}": {2, "resources.limits has ephemeral-storage"},
+		"functions: {podstatus: {idleWindow: 5m}}":                               {0, "cannot hold idleWindow"},
+	} {
+		lulltest.CLI{T: t, Stdin: file}.Run("manifests", "-f", "-", "--func-dir", t.TempDir()).Exits(want.code, want.mention)
+	}
+}
+
+func TestFuncDirOverwritesNothing(t *testing.T) {
+	cli, dir := lulltest.CLI{T: t}, t.TempDir()
+	cli.Run("manifests", "podstatus", "--func-dir", dir).Exits(0)
+	cli.Run("manifests", "podstatus", "--func-dir", dir).Exits(2, "is not empty")
+}
+
+func TestIgnoreFilesSuitFunc(t *testing.T) {
+	require.Contains(t, strings.Fields(string(read(t, rig.Root(), ".gitignore"))), "/.func", "or func would add it")
+
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps", ".")
+	list.Dir = rig.Root()
+	imported, err := list.Output()
+	require.NoError(t, err)
+	require.Contains(t, string(imported), "lull.dev/lull/functions\n")
+	for line := range strings.Lines(string(read(t, rig.Root(), ".funcignore"))) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
+			require.Regexp(t, `^/[.a-z]+$`, line, "this test understands top-level folders only")
+			require.NotContains(t, string(imported), "lull.dev/lull"+line, "the builder needs it")
+			require.NotEqual(t, "/.func", line, "the scaffolding is there")
+		}
+	}
+}
