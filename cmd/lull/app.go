@@ -12,6 +12,7 @@ import (
 
 	"lull.dev/lull/internal/config"
 	"lull.dev/lull/internal/engine"
+	"lull.dev/lull/internal/installed"
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/service"
 	"lull.dev/lull/shared/function"
@@ -24,6 +25,7 @@ type app struct {
 
 	kubeconfig, context, namespace, file string
 	output                               format
+	asInstalled                          bool
 }
 
 func (a *app) addClusterFlags(cmd *cobra.Command) {
@@ -117,13 +119,47 @@ func (a *app) runtime(cmd *cobra.Command, namespace string) (engine.Runtime, err
 	return settings.Runtime(config, log)
 }
 
-// engines runs an install's functions in this process.
-func (a *app) engines(cmd *cobra.Command, install *config.Install) (*engine.Set, error) {
+// engines runs functions in this process.
+func (a *app) engines(cmd *cobra.Command, names []string) (*engine.Set, error) {
+	if a.asInstalled {
+		site, err := a.site(cmd, names)
+		if err != nil {
+			return nil, err
+		}
+		return site.Engines()
+	}
+	install, err := a.runnable(cmd, a.namesOrEnvironment(names))
+	if err != nil {
+		return nil, err
+	}
 	runtime, err := a.runtime(cmd, install.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	return install.Engines(runtime), nil
+}
+
+// site reads what is installed. With -f, the file says what should be.
+func (a *app) site(cmd *cobra.Command, names []string) (*installed.Site, error) {
+	var wanted *config.Install
+	selected, all, err := engine.Select(a.functions, names)
+	namespace := ""
+	if err == nil && a.file != "" {
+		if wanted, err = a.install(names, nil); err == nil {
+			namespace = wanted.Namespace
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := a.runtime(cmd, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if wanted != nil {
+		return installed.Compare(cmd.Context(), runtime, wanted)
+	}
+	return installed.Discover(cmd.Context(), runtime, selected, all, a.environment)
 }
 
 // namesOrEnvironment falls back on LULL_FUNCTION when nothing else chooses.

@@ -90,7 +90,7 @@ func (a *app) eventCommand() *cobra.Command {
 				return fmt.Errorf("send to %s: %w", destination.URL, err)
 			}
 			defer progress(cmd, "%s", done.Summary())
-			return a.printReport(cmd, done)
+			return a.printReport(cmd, done.Report)
 		},
 	}
 	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "default", "the object's namespace")

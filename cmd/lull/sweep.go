@@ -56,15 +56,13 @@ func (a *app) addSweepFlags(cmd *cobra.Command) {
 	a.addClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	a.addOutputFlag(cmd)
+	cmd.Flags().BoolVar(&a.asInstalled, "installed", false, "take the functions, their settings and their modes from the cluster")
+	cmd.MarkFlagsMutuallyExclusive("installed", "file")
 }
 
 // sweep prints what was done or planned, even if a part of it failed.
 func (a *app) sweep(cmd *cobra.Command, names []string, mode kube.Mode) (changes int, err error) {
-	install, err := a.runnable(cmd, a.namesOrEnvironment(names))
-	if err != nil {
-		return 0, err
-	}
-	set, err := a.engines(cmd, install)
+	set, err := a.engines(cmd, names)
 	if err != nil {
 		return 0, err
 	}

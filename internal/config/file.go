@@ -83,7 +83,7 @@ const (
 	// DefaultImage is a placeholder: Knative asks no registry about ko.local.
 	DefaultImage = "ko.local/lull:latest"
 
-	defaultSweepEvery = 15 * time.Minute
+	DefaultSweepEvery = 15 * time.Minute
 )
 
 // Default is the File that an empty lull.yaml gives.

@@ -99,7 +99,7 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 		return fn, withKey(declared, err, inFile)
 	}
 	fn.Mode = strings.ToLower(cmp.Or(fn.Mode, f.Mode))
-	fn.SweepEvery = cmp.Or(fn.SweepEvery, fn.Spec.SweepEvery, defaultSweepEvery)
+	fn.SweepEvery = cmp.Or(fn.SweepEvery, fn.Spec.SweepEvery, DefaultSweepEvery)
 	fn.Resources.Requests = withDefaults(fn.Resources.Requests, map[string]string{"cpu": "50m", "memory": "32Mi"})
 	fn.Resources.Limits = withDefaults(fn.Resources.Limits, map[string]string{"memory": "128Mi"})
 	if err := fn.validate(); err != nil {

@@ -62,6 +62,15 @@ func Load(runtime Runtime, functions []*function.Function, environment map[strin
 	return set, nil
 }
 
+// Serves lists the functions and their modes, as in "a=apply,b=plan".
+func (s *Set) Serves() string {
+	var entries []string
+	for _, e := range s.Engines {
+		entries = append(entries, e.Name+"="+string(e.runtime.Mode))
+	}
+	return strings.Join(entries, ",")
+}
+
 // Handle gives a stamped hint to its function, and any other to them all.
 func (s *Set) Handle(ctx context.Context, hint sources.Hint, dryRun bool) ([]Result, error) {
 	return s.each(ctx, func(e *Engine) (Result, error) {

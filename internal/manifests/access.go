@@ -30,6 +30,13 @@ func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []f
 	return append(granted, function.Permission{Kind: kube.Leases.Kind, Verbs: []string{"get", "patch"}, Namespace: namespace, Names: []string{record.Name(name)}})
 }
 
+// What a Lease's manifest says about its function, so that `lull status` needs
+// no Knative.
+const (
+	ModeAnnotation       = "lull.dev/mode"
+	SweepEveryAnnotation = "lull.dev/sweep-every"
+)
+
 // Lease is a function's empty record. It sets none of the fields that the
 // function writes, so a GitOps tool has nothing to revert.
 func Lease(name, namespace string) *coordinationv1.Lease {

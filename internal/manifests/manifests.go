@@ -142,10 +142,12 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		sources = append(r.stockSourceAccount(fn).Objects(), stock...)
 	}
 	sources = append(sources, r.pingSource(fn))
+	lease := Lease(fn.Name, r.Namespace)
+	lease.Annotations = map[string]string{ModeAnnotation: fn.Mode, SweepEveryAnnotation: fn.SweepEvery.String()}
 	return Folder{Name: fn.Name, Attachments: fn.Spec.Attachments, Incomplete: fn.Unset, Files: []File{
 		{"policy.yaml", r.admissionPolicies(fn)},
 		{"rbac.yaml", r.functionAccount(fn).Objects()},
-		{"lease.yaml", []Object{Lease(fn.Name, r.Namespace)}},
+		{"lease.yaml", []Object{lease}},
 		{"service.yaml", []Object{r.functionService(fn)}},
 		{"trigger.yaml", []Object{r.trigger(fn)}},
 		{"sources.yaml", append(sources, r.eventPolicy(fn.Name, sources)...)},

@@ -23,7 +23,10 @@ import (
 	"lull.dev/lull/sources"
 )
 
-func (r renderer) brokerName() string { return cmp.Or(r.Broker, "lull") }
+// OwnBroker is the name of the Broker that lull makes when it is given none.
+const OwnBroker = "lull"
+
+func (r renderer) brokerName() string { return cmp.Or(r.Broker, OwnBroker) }
 
 func reference(kind kube.Kind, name string) *duckv1.KReference {
 	return &duckv1.KReference{APIVersion: kind.APIVersion(), Kind: kind.Name, Name: name}

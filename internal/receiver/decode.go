@@ -50,15 +50,20 @@ func decode(ctx context.Context, w http.ResponseWriter, r *http.Request, body *m
 		err = event.Validate()
 	}
 	if err != nil {
-		// The decoder quotes the input from here on.
-		cause, _, _ := strings.Cut(strings.TrimSpace(err.Error()), ", error found in")
-		return delivery, refuse(http.StatusBadRequest, "not a valid CloudEvent: %s", strings.ReplaceAll(cause, "\n", "; "))
+		return delivery, NotAnEvent(err)
 	}
 	delivery.Event = event
 	if delivery.Hint, err = sources.Parse(event); err != nil {
 		return delivery, refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
 	return delivery, nil
+}
+
+// NotAnEvent restates the SDK's error in one line, without the part that quotes
+// the input.
+func NotAnEvent(err error) error {
+	cause, _, _ := strings.Cut(strings.TrimSpace(err.Error()), ", error found in")
+	return refuse(http.StatusBadRequest, "not a valid CloudEvent: %s", strings.ReplaceAll(cause, "\n", "; "))
 }
 
 // parseDryRun refuses what it does not understand: a misspelt dryRun must not

@@ -24,6 +24,11 @@ const (
 	LivenessPath  = "/health/liveness"
 )
 
+// ServesHeader is on the answer to every event that reached a function. It lists
+// what is served, as in "podstatus=apply". A 204 alone does not tell a sender
+// whether its event came to the right place.
+const ServesHeader = "Lull-Serves"
+
 // maxInFlight events are worked on at once. More get 429.
 const maxInFlight = 64
 
@@ -41,6 +46,8 @@ type Handler func(context.Context, Delivery) ([]engine.Result, error)
 type Options struct {
 	Handle Handler
 	Log    *slog.Logger
+	// Serves is the value of ServesHeader.
+	Serves string
 	// NotReady, if set, fails the readiness check and every event.
 	NotReady error
 	// Admit checks the sender's Authorization header. To refuse for good it
@@ -86,6 +93,9 @@ func (rc *receiver) invoke(w http.ResponseWriter, r *http.Request) {
 		}
 		if delivery, err = decode(ctx, w, r, body); err != nil {
 			return err
+		}
+		if rc.Serves != "" {
+			w.Header().Set(ServesHeader, rc.Serves)
 		}
 		results, err = rc.handle(ctx, r.Header, delivery)
 		return err

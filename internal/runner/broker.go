@@ -151,7 +151,7 @@ func (r *Runner) sendWithRetries(t *trigger, to *sender.Sender, e event.Event, o
 		<-t.sending
 		failure, failed := errors.AsType[*sender.Failure](err)
 		if !failed || attempt == 0 && r.ctx.Err() == nil {
-			observe(reply, failure)
+			observe(reply.Report, failure)
 		}
 		if !failed || !failure.Retryable() || attempt == t.retries {
 			return failure

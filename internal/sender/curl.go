@@ -18,14 +18,14 @@ func (s *Sender) Curl(e event.Event, tokenFile string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	words := []string{"curl -sS --fail-with-body --globoff --url", quote(s.URL), "-H", quote("Content-Type: " + event.ApplicationCloudEventsJSON)}
+	words := []string{"curl -sS --fail-with-body --globoff --url", Quote(s.URL), "-H", Quote("Content-Type: " + event.ApplicationCloudEventsJSON)}
 	if s.Host != "" {
-		words = append(words, "-H", quote("Host: "+s.Host))
+		words = append(words, "-H", Quote("Host: "+s.Host))
 	}
 	if tokenFile != "" {
-		words = append(words, `-H "Authorization: Bearer $(cat --`, quote(tokenFile)+`)"`)
+		words = append(words, `-H "Authorization: Bearer $(cat --`, Quote(tokenFile)+`)"`)
 	}
-	return strings.Join(append(words, "--data-raw", quote(ASCII(data))), " "), nil
+	return strings.Join(append(words, "--data-raw", Quote(ASCII(data))), " "), nil
 }
 
 // ASCII spells out, as JSON escapes, every character of JSON text that a
@@ -44,4 +44,5 @@ func ASCII(data []byte) string {
 	return text.String()
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+// Quote makes text one word of a shell command.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -16,6 +16,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
+	"lull.dev/lull/internal/receiver"
 	"lull.dev/lull/internal/redact"
 	"lull.dev/lull/internal/report"
 )
@@ -72,10 +73,16 @@ func (f *Failure) Retryable() bool {
 	return f.Status >= http.StatusInternalServerError
 }
 
-// Send posts an event in binary mode, and returns the report in the reply, if
-// any. An error is always a *Failure.
-func (s *Sender) Send(ctx context.Context, e event.Event) (report.Report, error) {
-	reply := report.Of(nil)
+// Reply is what a function answered.
+type Reply struct {
+	report.Report
+	// Serves is the receiver's header of that name. A Broker sends none.
+	Serves string
+}
+
+// Send posts an event in binary mode. An error is always a *Failure.
+func (s *Sender) Send(ctx context.Context, e event.Event) (Reply, error) {
+	reply := Reply{Report: report.Of(nil)}
 	request, err := s.request(ctx, e)
 	if err != nil {
 		return reply, &Failure{Body: err.Error()}
@@ -85,6 +92,7 @@ func (s *Sender) Send(ctx context.Context, e event.Event) (report.Report, error)
 		return reply, &Failure{Body: err.Error()}
 	}
 	defer response.Body.Close()
+	reply.Serves = response.Header.Get(receiver.ServesHeader)
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	switch {
 	case err != nil:
@@ -92,7 +100,7 @@ func (s *Sender) Send(ctx context.Context, e event.Event) (report.Report, error)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return reply, &Failure{Status: response.StatusCode, Body: string(body)}
 	case len(body) > 0 && response.Header.Get("Ce-Type") == "",
-		response.Header.Get("Ce-Type") == report.EventType && json.Unmarshal(body, &reply) != nil:
+		response.Header.Get("Ce-Type") == report.EventType && json.Unmarshal(body, &reply.Report) != nil:
 		return reply, &Failure{Status: http.StatusBadGateway, Body: "the answer's body is not a CloudEvent"}
 	}
 	return reply, nil

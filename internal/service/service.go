@@ -77,6 +77,8 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	set, notReady := engine.Load(runtime, selected, settings.Environment, lenient)
 	if options.NotReady = notReady; notReady != nil {
 		log.ErrorContext(ctx, "not ready", "error", notReady)
+	} else {
+		options.Serves = set.Serves()
 	}
 	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
 		return set.Handle(ctx, delivery.Hint, delivery.DryRun)
