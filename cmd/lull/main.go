@@ -58,7 +58,7 @@ func newRoot(a *app) *cobra.Command {
 		}
 	}
 	group("Try", a.demoCommand(), a.planCommand(), a.upCommand())
-	group("Install", a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
+	group("Install", a.manifestsCommand(), a.guardCommand(), a.doctorCommand(), a.uninstallCommand())
 	group("Operate", a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(versionCommand(), controlPlaneCommand())
