@@ -31,11 +31,12 @@ image: bin/release $(call binaries,$(IMAGE_PLATFORMS)) ## Push the image to IMAG
 		-tarball "$${TARBALL:-$(if $(IMAGE),,dist/lull-image.tar)}" $(call binaries,$(IMAGE_PLATFORMS)) >dist/image.txt
 	@cat dist/image.txt
 
+# Only tracked files are packed, so that an overlay of yours is not.
 .PHONY: dist
 dist: bin/release $(call binaries,$(DIST_PLATFORMS)) ## Write archives and their checksums to dist/
 	rm -f dist/lull_*.tar.gz
 	bin/release archives -version '$(VERSION)' -dir dist \
-		-include '$(wildcard LICENSE README.md config deploy docs)' $(call binaries,$(DIST_PLATFORMS))
+		-include "$$(git ls-files LICENSE README.md config deploy docs 2>/dev/null || echo LICENSE)" $(call binaries,$(DIST_PLATFORMS))
 
 .PHONY: deploy
 deploy: build ## Build IMAGE once, and deploy FUNCTIONS to the current context with kn func

@@ -63,15 +63,15 @@ func rootFiles(install *config.Install) (map[string][]byte, error) {
 	if files[FileName], err = root.encode(repositoryNotice); err != nil {
 		return nil, err
 	}
-	index := repositoryNotice + "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n"
+	index := []byte(repositoryNotice + "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n")
 	for _, file := range prerequisites {
 		documents, err := manifests.YAML(file.Objects)
 		if err != nil {
 			return nil, err
 		}
 		files["deploy/kn-func/"+file.Name] = append([]byte(repositoryNotice), documents...)
-		index += "- " + file.Name + "\n"
+		index = append(index, "- "+file.Name+"\n"...)
 	}
-	files["deploy/kn-func/kustomization.yaml"] = []byte(index)
+	files["deploy/kn-func/kustomization.yaml"] = index
 	return files, nil
 }

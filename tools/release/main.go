@@ -16,8 +16,8 @@ import (
 )
 
 const usage = `usage:
-  release image -tag IMAGE [-version VERSION] [-tarball FILE] BINARY...
-  release archives -version VERSION -dir DIR [-include 'PATH...'] BINARY...`
+  release image -tag IMAGE [-version VERSION] [-tarball FILE] BINARIES
+  release archives -version VERSION -dir DIR [-include PATHS] BINARIES`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
