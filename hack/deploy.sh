@@ -27,7 +27,7 @@ command -v kubectl >/dev/null || fail "kubectl is not on PATH"
 $FUNC version >/dev/null 2>&1 || fail "'$FUNC' does not run: install it, or set FUNC=func if you have it as a program of its own"
 render
 for resource in services.serving.knative.dev triggers.eventing.knative.dev; do
-	kubectl get "$resource" >/dev/null || fail "cannot list $resource: check the current context, and that it has Knative Serving and Eventing"
+	kubectl get "$resource" -o name >/dev/null || fail "cannot list $resource: check the current context, and that it has Knative Serving and Eventing"
 done
 
 case $IMAGE in

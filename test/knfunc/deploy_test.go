@@ -46,10 +46,19 @@ func newWorkstation(t *testing.T) workstation {
 	return w
 }
 
+func (w workstation) environment() []string {
+	return lulltest.Environment("KUBECONFIG="+w.Kubeconfig, "KUBECACHEDIR="+w.path, "PATH="+w.path+":"+os.Getenv("PATH"))
+}
+
+func (w workstation) write(name, content string) (path string) {
+	path = filepath.Join(w.path, name)
+	require.NoError(w, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
 func (w workstation) make(args ...string) (string, error) {
 	command := exec.CommandContext(w.Context(), "make", append([]string{"-o", "build", "LULL=" + lulltest.Binary(w)}, args...)...)
-	command.Dir = rig.Root()
-	command.Env = lulltest.Environment("KUBECONFIG="+w.Kubeconfig, "KUBECACHEDIR="+w.path, "PATH="+w.path+":"+os.Getenv("PATH"))
+	command.Dir, command.Env = rig.Root(), w.environment()
 	output, err := command.CombinedOutput()
 	return string(output), err
 }
@@ -123,8 +132,7 @@ func differences(t *testing.T, ours, funcs *unstructured.Unstructured) (lost, ad
 
 func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 	w := newWorkstation(t)
-	file := filepath.Join(t.TempDir(), "our choices.yaml")
-	require.NoError(t, os.WriteFile(file, []byte(choices), 0o600))
+	file := w.write("our choices.yaml", choices)
 	manual := string(read(t, rig.Root(), "docs", "install.md"))
 
 	for _, test := range []struct {
