@@ -2,6 +2,8 @@
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -X main.version=$(VERSION)
+# gRPC's debug pages use templates, for which the linker must keep every method of every type.
+TAGS := -tags grpcnotrace
 FUNCTIONS_ALL := $(notdir $(patsubst %/function.go,%,$(wildcard functions/*/function.go)))
 export CGO_ENABLED := 0
 
@@ -18,7 +20,7 @@ demo: build ## Break a local cluster, and watch functions wake, repair it and sl
 
 .PHONY: build
 build: ## Build bin/lull
-	go build -ldflags '$(LDFLAGS)' -o bin/lull ./cmd/lull
+	go build $(TAGS) -ldflags '$(LDFLAGS)' -o bin/lull ./cmd/lull
 
 .PHONY: control-plane
 control-plane: build

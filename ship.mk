@@ -10,7 +10,7 @@ DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export IMAGE TARBALL FUNCTIONS CONFIG FUNC LULL
 
 # One set of flags, since each other set would compile every dependency again.
-RELEASE_FLAGS = -trimpath -ldflags '-s -w $(LDFLAGS)'
+RELEASE_FLAGS = $(TAGS) -trimpath -ldflags '-s -w $(LDFLAGS)'
 binaries = $(patsubst %,dist/%/lull,$(1))
 
 # The go command knows what is out of date, so it is always asked.
