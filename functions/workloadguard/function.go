@@ -37,7 +37,7 @@ var Function = function.Declare("workloadguard", "Recreates deleted workloads an
 		},
 		Reconcile:  s.reconcile,
 		Sweep:      s.sweep,
-		SweepEvery: 5 * time.Minute,
+		SweepEvery: 10 * time.Minute,
 		CRDs:       [][]byte{guard.CRD},
 		Upstream:   &function.Upstream{Name: "the Antrea operator", Images: []string{"antrea-operator"}},
 	}

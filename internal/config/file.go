@@ -44,7 +44,7 @@ type Authentication struct {
 type Options struct {
 	Mode               string            `yaml:"mode" help:"apply or plan."`
 	Settings           map[string]Value  `yaml:"settings" help:"The function's own settings."`
-	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"The sweep period. It must divide an hour, or be hours that divide a day. Default 15m; workloadguard 5m."`
+	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"The sweep period. It must divide an hour, or be hours that divide a day. Default 30m; workloadguard 10m."`
 	IdleWindow         time.Duration     `yaml:"idleWindow" help:"How long Knative waits with no event before it scales to zero: 6s to 1h."`
 	MaxScale           int               `yaml:"maxScale" help:"The most copies at once."`
 	Concurrency        int               `yaml:"concurrency" help:"API calls in flight, per copy."`
@@ -83,7 +83,7 @@ const (
 	// DefaultImage is a placeholder: Knative asks no registry about ko.local.
 	DefaultImage = "ko.local/lull:latest"
 
-	DefaultSweepEvery = 15 * time.Minute
+	DefaultSweepEvery = 30 * time.Minute
 )
 
 // Default is the File that an empty lull.yaml gives.

@@ -78,7 +78,7 @@ type Spec struct {
 	Reconcile Reconciler
 	// Sweep lists every key. It runs anew in each invocation of a sweep.
 	Sweep func(context.Context, *Pass) (Lap, error)
-	// SweepEvery is the default sweep period. Zero means 15 minutes.
+	// SweepEvery is the default sweep period. Zero means 30 minutes.
 	SweepEvery time.Duration
 
 	// Confinements become admission policies on the function's account.
