@@ -29,6 +29,7 @@ control-plane: build
 .PHONY: test
 test: control-plane ## Run the tests against a real API server, with the race detector
 	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
+	@test -d ../shared/testdata || echo "No ../shared/testdata: tests use stand-in CRDs, and skip the checks against recorded events and upstream schemas."
 	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m ./...
 
 .PHONY: soak

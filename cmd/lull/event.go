@@ -60,7 +60,12 @@ func (a *app) eventCommand() *cobra.Command {
 		Example: `  lull event node virtual-1 > event.json
   lull event pod web-1 -n shop --curl --dry-run
   lull event sweep --url http://127.0.0.1:8080/podstatus`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > 2 {
+				return errors.New("give a kind and a name, or sweep: see lull event --help")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Kind, request.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 			hint, err := replay.Compose(request, a.functions)

@@ -40,6 +40,13 @@ func onlyPruning() function.Confinement {
 	}}
 }
 
+// onlyEmpty closes the other way to an entry.
+func onlyEmpty() function.Confinement {
+	return function.Confinement{Kind: nodePodProbes.Kind, Create: true, Checks: []function.Check{
+		{Expression: "size(object.?spec.?podProbes.orValue([])) == 0", Message: "a new NodePodProbe must be empty"},
+	}}
+}
+
 // unchangedExcept walks the fields that are there, so it also covers those that
 // a later Kubernetes adds.
 func unchangedExcept(part string, free ...string) string {

@@ -51,7 +51,10 @@ func TestConfinementsAdmitTheFunctionAndLittleElse(t *testing.T) {
 	spec, err := Function.Configure(nil)
 	require.NoError(t, err)
 	for _, confinement := range spec.Confinements {
-		confine(w, confinement, name)
+		// The manifests' tests cover creation.
+		if !confinement.Create {
+			confine(w, confinement, name)
+		}
 	}
 	addNode(w, name, nil)
 	pod := addPod(w, name, on(name), func(pod *corev1.Pod) {

@@ -68,7 +68,7 @@ var Function = function.Declare("nodepodprobe", "Turns OpenKruise probe results 
 		},
 		Reconcile:    reconcile,
 		Sweep:        sweep,
-		Confinements: []function.Confinement{onlyMarks(), onlyPruning()},
+		Confinements: []function.Confinement{onlyMarks(), onlyPruning(), onlyEmpty()},
 		Upstream:     &function.Upstream{Name: "OpenKruise's manager", Images: []string{"kruise-manager"}},
 	}
 })

@@ -96,7 +96,7 @@ func validateEnv(variables map[string]string) error {
 		switch {
 		case len(validation.IsEnvVarName(name)) > 0:
 			return fmt.Errorf("env: %.60q cannot be a variable's name", name)
-		case strings.HasPrefix(name, "LULL_"), strings.HasPrefix(name, "K_"), name == "PORT", name == "LISTEN_ADDRESS", name == "KUBECONFIG":
+		case strings.HasPrefix(name, "LULL_") && name != "LULL_LOG_LEVEL", strings.HasPrefix(name, "K_"), name == "PORT", name == "LISTEN_ADDRESS", name == "KUBECONFIG":
 			return fmt.Errorf("env: %s is set by lull or Knative: remove it", name)
 		}
 	}

@@ -26,7 +26,7 @@ import (
 
 // Options adjust a control plane. The zero value is silent and ordinary.
 type Options struct {
-	// Progress is told about a first build.
+	// Progress is told about the start, and about a first build.
 	Progress io.Writer
 	// Flags are added to those of kube-apiserver.
 	Flags []string
@@ -55,6 +55,7 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
+	fmt.Fprintln(options.Progress, "Starting kube-apiserver and etcd on loopback.")
 	dir, err := os.MkdirTemp("", "lull-control-plane-")
 	if err != nil {
 		return nil, err

@@ -65,7 +65,7 @@ func (e *examination) knativeObjects(ctx context.Context) error {
 		return err
 	}
 	objects := manifests.Objects(folders...)
-	for _, kind := range []kube.Kind{knative.Brokers.Kind, knative.Services.Kind, knative.Triggers.Kind, knative.PingSources.Kind, knative.APIServerSources.Kind, knative.ContainerSources.Kind} {
+	for _, kind := range knative.Kinds() {
 		var names []string
 		if kind == knative.Brokers.Kind && e.Install.Broker != "" {
 			names = append(names, e.Install.Broker)

@@ -26,6 +26,11 @@ var (
 	ContainerSources = kube.Resource[ContainerSource]{Kind: kind("sources", "v1", "ContainerSource", "containersources")}
 )
 
+// Kinds are those that lull's manifests hold.
+func Kinds() []kube.Kind {
+	return []kube.Kind{Brokers.Kind, Services.Kind, Triggers.Kind, PingSources.Kind, APIServerSources.Kind, ContainerSources.Kind, EventPolicies.Kind}
+}
+
 // Labels and annotations of Serving.
 const (
 	VisibilityLabel  = "networking.knative.dev/visibility"

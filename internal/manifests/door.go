@@ -101,9 +101,13 @@ func (r renderer) admissionPolicies(fn config.Function) []Object {
 		const apiVersion = admissionv1.GroupName + "/v1"
 		resource := path.Join(confinement.Kind.Plural, confinement.Subresource)
 		meta := objectMeta(fn.Name, "", record.Name(fn.Name)+"-"+strings.ReplaceAll(resource, "/", "-"))
+		operation := admissionv1.Update
+		if confinement.Create {
+			operation, meta.Name = admissionv1.Create, meta.Name+"-create"
+		}
 		policy := &admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicy"), ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Fail),
-			MatchConstraints: updatesOf(confinement.Kind, resource),
+			MatchConstraints: matching(operation, confinement.Kind, resource),
 			MatchConditions: []admissionv1.MatchCondition{{
 				Name:       "from-the-function",
 				Expression: fmt.Sprintf("request.userInfo.username == '%s'", door.Username(r.Namespace, record.Name(fn.Name))),
@@ -120,9 +124,9 @@ func (r renderer) admissionPolicies(fn config.Function) []Object {
 	return objects
 }
 
-func updatesOf(kind kube.Kind, resource string) *admissionv1.MatchResources {
+func matching(operation admissionv1.OperationType, kind kube.Kind, resource string) *admissionv1.MatchResources {
 	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
-		Operations: []admissionv1.OperationType{admissionv1.Update},
+		Operations: []admissionv1.OperationType{operation},
 		Rule:       admissionv1.Rule{APIGroups: []string{kind.Group}, APIVersions: []string{kind.Version}, Resources: []string{resource}},
 	}}}}
 }

@@ -10,8 +10,8 @@ import (
 // EventType is the type of the reply that carries a Report.
 const EventType = "dev.lull.reconciled"
 
-// Report is the data of a reply, and the JSON that commands print.
-// testdata/report-v1.json pins it.
+// Report is the data of a reply, and the JSON that commands print. The
+// receiver's tests pin it.
 type Report struct {
 	Version int      `json:"version"`
 	Changes []Change `json:"changes"`

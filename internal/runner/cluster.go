@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"k8s.io/client-go/rest"
@@ -15,7 +14,6 @@ import (
 
 // StartCluster starts a control plane that has the kinds an install needs.
 func StartCluster(ctx context.Context, progress io.Writer, install *config.Install) (*controlplane.ControlPlane, error) {
-	fmt.Fprintln(progress, "Starting kube-apiserver and etcd on loopback.")
 	plane, err := controlplane.Start(ctx, controlplane.Options{Progress: progress})
 	if err != nil {
 		return nil, err

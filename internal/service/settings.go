@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/internal/config"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -31,6 +32,22 @@ const (
 	AddressVariable     = "LISTEN_ADDRESS"
 	PortVariable        = "PORT"
 )
+
+// Variables describes those variables, for the reference.
+func Variables() []function.Setting {
+	return []function.Setting{
+		{Variable: FunctionVariable, Required: true, Help: "A function's name, a comma-separated list, all, or deadletters. all skips a function whose CRDs or required settings are missing"},
+		{Variable: ModeVariable, Key: "mode", Default: string(kube.Apply), Help: "apply, or plan to report writes and make none"},
+		{Variable: ConcurrencyVariable, Key: "concurrency", Default: strconv.Itoa(config.DefaultConcurrency), Help: "How many API calls may be in flight"},
+		{Variable: NamespaceVariable, Key: "namespace", Default: config.DefaultNamespace, Help: "Where lull keeps its own records"},
+		{Variable: LogLevelVariable, Key: "env", Default: "info", Help: "debug, info, warn or error"},
+		{Variable: AudienceVariable, Key: "authentication", Help: "If set, each event needs a bearer token for this audience"},
+		{Variable: AccountsVariable, Key: "authentication", Help: "The ServiceAccounts, as namespace/name, whose tokens are admitted"},
+		{Variable: AddressVariable, Default: fmt.Sprint("127.0.0.1:", DefaultPort), Help: "Where to listen"},
+		{Variable: PortVariable, Help: "The port to listen on, on all interfaces, unless " + AddressVariable + " is set"},
+		{Variable: "KUBECONFIG", Help: "The cluster. Without it, the pod's own, or else the usual file"},
+	}
+}
 
 // DefaultPort is Knative's too.
 const DefaultPort = 8080

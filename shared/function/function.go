@@ -138,10 +138,13 @@ func (s Spec) RequiredKinds() []kube.Kind {
 type Confinement struct {
 	Kind        kube.Kind
 	Subresource string
-	Checks      []Check
+	// Create applies the checks to creates, in place of updates.
+	Create bool
+	Checks []Check
 }
 
-// Check is a CEL expression over object and oldObject that an update must meet.
+// Check is a CEL expression that a write must meet, over object and, for an
+// update, oldObject.
 type Check struct{ Expression, Message string }
 
 // Unchanged is the Check that fields such as "spec" or "metadata.finalizers"

@@ -38,9 +38,9 @@ func explain(kind Kind, err error) error {
 	case status.ErrStatus.Code == http.StatusNotFound && (details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err)):
 		return &MissingKindError{kind}
 	case apierrors.IsInvalid(err) && details != nil:
-		// A refusal quotes the values it refuses.
+		// A refusal quotes what it refuses: a value, a whole struct or a diff.
 		for _, cause := range details.Causes {
-			if redact.Path(cause.Field) || redact.Text(cause.Message) != cause.Message {
+			if redact.Path(cause.Field) || redact.Text(cause.Message) != cause.Message || strings.ContainsAny(cause.Message, "{\n") && strings.Contains(strings.ToLower(cause.Message), `value"`) {
 				status.ErrStatus.Message = strings.ReplaceAll(status.ErrStatus.Message, cause.Message, string(cause.Type))
 			}
 		}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/service"
+	"lull.dev/lull/shared/function"
+)
+
+//go:generate go test -run TestReferenceIsCurrent . -update-reference
+
+var updateReference = flag.Bool("update-reference", false, "rewrite docs/reference.md")
+
+func TestReferenceIsCurrent(t *testing.T) {
+	const path = "../../docs/reference.md"
+	var page strings.Builder
+	page.WriteString("# Reference\n\nGenerated from the code by `make generate`.\n\n## Commands\n\nAn error prints one line and exits with 2. Results go to stdout, and progress to stderr.\n")
+	for _, command := range newRoot(&app{functions: functions.All()}).Commands() {
+		writeCommand(&page, command)
+	}
+	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n| Key | Default | Meaning |\n|---|---|---|\n")
+	writeKeys(&page, "", reflect.ValueOf(config.Default()))
+	page.WriteString("\n## Environment\n\nA running function reads only its environment. `lull manifests` sets it from `lull.yaml`.\n")
+	writeSettings(&page, service.Variables())
+	for _, fn := range functions.All() {
+		if len(fn.Settings) > 0 {
+			fmt.Fprintf(&page, "\n### %s\n", fn.Name)
+			writeSettings(&page, fn.Settings)
+		}
+	}
+	if *updateReference {
+		require.NoError(t, os.WriteFile(path, []byte(page.String()), 0o644))
+	}
+	committed, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, page.String(), string(committed), "run make generate")
+}
+
+func writeCommand(page *strings.Builder, command *cobra.Command) {
+	if command.Hidden {
+		return
+	}
+	fmt.Fprintf(page, "\n### lull %s\n\n%s\n\n```text\nlull %s\n%s```\n", command.Name(), cmp.Or(command.Long, command.Short+"."), command.Use, command.Flags().FlagUsages())
+}
+
+func writeKeys(page *strings.Builder, prefix string, value reflect.Value) {
+	for field, fieldValue := range value.Fields() {
+		key, help := prefix+field.Tag.Get("yaml"), field.Tag.Get("help")
+		switch {
+		case help != "":
+			shown := ""
+			if !fieldValue.IsZero() {
+				shown = fmt.Sprint(fieldValue.Interface())
+			}
+			fmt.Fprintf(page, "| %s | %s | %s |\n", code(key), code(shown), help)
+		case fieldValue.Kind() == reflect.Map:
+			writeKeys(page, key+".NAME.", reflect.ValueOf(config.DefaultOptions()))
+		case fieldValue.Kind() == reflect.Pointer:
+			writeKeys(page, key+".", reflect.Zero(field.Type.Elem()))
+		default:
+			writeKeys(page, key+".", fieldValue)
+		}
+	}
+}
+
+func writeSettings(page *strings.Builder, settings []function.Setting) {
+	page.WriteString("\n| Variable | Key in lull.yaml | Default | Meaning |\n|---|---|---|---|\n")
+	for _, setting := range settings {
+		shown := code(setting.Default)
+		if setting.Required {
+			shown = "required"
+		}
+		fmt.Fprintf(page, "| %s | %s | %s | %s |\n", code(setting.Variable), code(setting.Key), shown, setting.Help)
+	}
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + text + "`"
+}

@@ -1,0 +1,8 @@
+# With no lull.yaml: take folders of config/ as they are, and set the image.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../config/base
+  - ../../config/podstatus
+images:
+  - {name: ko.local/lull, newName: registry.example.com/lull, newTag: v1}

@@ -1,0 +1,79 @@
+// Package blackbox tests the built binary, as its users run it.
+package blackbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/lulltest"
+	"lull.dev/lull/test/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// site is a cluster with one virtual node and one offloaded pod, and a shell.
+type site struct {
+	*rig.Cluster
+	lulltest.CLI
+}
+
+func newSite(t *testing.T, cluster *rig.Cluster, ready string) site {
+	s := site{cluster, lulltest.CLI{T: t, Env: []string{"KUBECONFIG=" + cluster.Kubeconfig}}}
+	s.setReady(ready)
+	s.apply(`{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: web, labels: {liqo.io/shadowPod: "true"}}, spec: {nodeName: v, containers: [{name: a, image: a}]}}`)
+	return s
+}
+
+// newSharedSite is for a test that installs nothing.
+func newSharedSite(t *testing.T, ready string) site {
+	s := newSite(t, rig.Shared(t), ready)
+	s.patch(kube.Pods.Kind, "default", "web", `{"metadata":{"labels":{"liqo.io/remote-unavailable":null}}}`)
+	return s
+}
+
+func (s site) apply(format string, args ...any) {
+	s.T.Helper()
+	require.NoError(s.T, s.Applier.Apply(s.T.Context(), fmt.Appendf(nil, format, args...)))
+}
+
+func (s site) patch(kind kube.Kind, namespace, name, patch string, subresource ...string) {
+	s.T.Helper()
+	_, err := s.Dynamic(kind, namespace).Patch(s.T.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	require.NoError(s.T, err)
+}
+
+func (s site) setReady(status string) {
+	s.apply(`{apiVersion: v1, kind: Node, metadata: {name: v, labels: {liqo.io/type: virtual-node}}, status: {conditions: [{type: Ready, status: %q}]}}`, status)
+}
+
+func (s site) marked() bool {
+	pod, err := kube.Pods.Get(s.T.Context(), s.Client(), "default", "web")
+	require.NoError(s.T, err)
+	return pod.Labels["liqo.io/remote-unavailable"] == "true"
+}
+
+func (s site) with(variables ...string) site {
+	s.Env = append(slices.Clone(s.Env), variables...)
+	return s
+}
+
+// up starts the local runner, and returns its Broker's URL.
+func (s site) up(lullYAML string, flags ...string) (*lulltest.Daemon, string) {
+	d := s.Start(append([]string{"up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", writeFile(s.T, lullYAML)}, flags...)...)
+	d.Await("Ready")
+	return d, d.Await(`broker +(\S+)/\n`)
+}
+
+func writeFile(t testing.TB, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}

@@ -1,0 +1,108 @@
+package blackbox
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/apply"
+	"lull.dev/lull/internal/knative"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/rig"
+)
+
+const (
+	// No EC2 call is made here. The endpoint is set so that none could leave the machine.
+	withKnative = `
+functions:
+  podstatus: {}
+  vpcnode:
+    settings: {clusterName: c, vpcID: vpc-0a0000000000000a1, region: eu-west-1, provision: true, ec2Endpoint: "http://127.0.0.1:1"}`
+
+	deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: %s}, status: {replicas: %[4]d, readyReplicas: %[4]d, availableReplicas: %[4]d},
+  spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: %[3]q}]}}}}`
+)
+
+// installOnKnative applies the manifests, and writes the statuses that Knative's
+// controllers would: those cannot run in a test.
+func installOnKnative(t *testing.T) (s site, file string) {
+	s, file = newSite(t, rig.NewCluster(t), "True"), writeFile(t, withKnative)
+	s.Run("doctor", "-f", file).Exits(1, "Knative Serving is not installed", "vpcnode needs cninodes", "ServiceAccount lull-system/lull-podstatus is missing", "has no Lease")
+	for _, kind := range append(knative.Kinds(), knative.Revisions.Kind) {
+		s.InstallCRD(t, kind)
+	}
+	spec, _ := functions.All()[4].Configure(nil)
+	s.InstallCRDs(t, spec)
+	for _, namespace := range []string{"knative-serving", "knative-eventing"} {
+		s.EnsureNamespace(t, namespace)
+		s.apply(deployment, namespace, "controller", "knative", 1)
+	}
+	documents := s.Run("manifests", "-f", file).Exits(0).Stdout
+	s.apply("%s", documents)
+	s.Run("doctor").Exits(1, "Trigger lull-system/lull-podstatus is not ready")
+	objects, err := apply.Parse([]byte(documents))
+	require.NoError(t, err)
+	for _, object := range objects {
+		for _, kind := range knative.Kinds() {
+			if object.GetKind() == kind.Name {
+				s.patch(kind, rig.Namespace, object.GetName(), `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "status")
+			}
+		}
+	}
+	return s, file
+}
+
+func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
+	s, file := installOnKnative(t)
+	rig.Eventually(t, "RBAC is in force", func() bool { return s.Run("doctor").Code == 0 })
+	require.NotContains(t, s.Run("doctor", "-f", file).Exits(0).Stdout, "warning")
+
+	t.Log("status")
+	s.patch(knative.Services.Kind, rig.Namespace, "podstatus", `{"status":{"latestReadyRevisionName":"r1","latestCreatedRevisionName":"r2"}}`, "status")
+	for replicas, state := range []string{"asleep", "awake"} {
+		s.apply("{apiVersion: serving.knative.dev/v1, kind: Revision, metadata: {namespace: lull-system, name: r1}, status: {actualReplicas: %d}}", replicas)
+		s.Run("status", "podstatus").Exits(0, state, "never", "the Revision r2 is not ready")
+	}
+	s.patch(kube.Leases.Kind, rig.Namespace, "lull-podstatus", fmt.Sprintf(`{"spec":{"renewTime":%q}}`, time.Now().Add(-2*time.Hour).UTC().Format("2006-01-02T15:04:05.000000Z")))
+	s.Run("status").Exits(1, "podstatus: a sweep is overdue")
+	s.Run("doctor").Exits(1, "podstatus last completed a sweep: 12")
+	s.patch(knative.PingSources.Kind, rig.Namespace, "lull-podstatus", `{"spec":{"schedule":"0 * * * *"}}`)
+	s.Run("status").Exits(0)
+
+	t.Log("doctor")
+	s.apply(deployment, "knative-serving", "activator", "knative", 0)
+	s.apply(deployment, "default", "liqo", "example.com/liqo-controller-manager:1", 1)
+	s.apply(deployment, "default", "aws", "example.com/amazon-vpc-resource-controller-k8s:1", 1)
+	for i := range 10 {
+		s.apply("{apiVersion: v1, kind: Node, metadata: {name: v%d, labels: {liqo.io/type: virtual-node}}}", i)
+	}
+	s.Run("doctor").Exits(1, "activator has no available pod", "podstatus is safe beside it", "still runs as Deployment default/aws", "podstatus seldom sleeps: its 11 nodes", "source: quiet")
+	restless := writeFile(t, "source: quiet\nfunctions: {podstatus: {mode: plan, sweepEvery: 1m, idleWindow: 1m}}")
+	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus never sleeps", "differs from the file in LULL_MODE").Stdout
+	require.NotContains(t, output, "seldom")
+	require.Equal(t, strings.Count(output, "\nproblem")+strings.Count(output, "\nwarning")+1, strings.Count(output, " fix: "), "each finding gives its fix")
+
+	t.Log("uninstall")
+	s.apply("{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode, metadata: {name: n1, finalizers: [networking.k8s.aws/resource-cleanup, a.io/other]}}")
+	finalizers := func() []string {
+		cniNode, err := s.Dynamic(kube.Kind{Group: "vpcresources.k8s.aws", Version: "v1alpha1", Plural: "cninodes"}, "").Get(t.Context(), "n1", metav1.GetOptions{})
+		require.NoError(t, err)
+		return cniNode.GetFinalizers()
+	}
+	s.Run("uninstall", "vpcnode", "--dry-run").Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode")
+	require.Len(t, finalizers(), 2)
+	require.NotContains(t, s.Run("uninstall", "vpcnode").Exits(0).Stdout, "podstatus")
+	require.Equal(t, []string{"a.io/other"}, finalizers())
+	s.Run("uninstall").Exits(0)
+	objects, err := apply.Parse([]byte(s.Run("manifests", "-f", file).Stdout))
+	require.NoError(t, err)
+	for _, object := range objects {
+		_, err := s.Applier.Client(object).Get(t.Context(), object.GetName(), metav1.GetOptions{})
+		require.Equal(t, object.GetKind() == "Namespace", err == nil, "%s %s", object.GetKind(), object.GetName())
+	}
+}
