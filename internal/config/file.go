@@ -31,7 +31,7 @@ type File struct {
 // Delivery is how Triggers retry.
 type Delivery struct {
 	Retry        int           `yaml:"retry" help:"Redeliveries before an event becomes a dead letter."`
-	BackoffDelay time.Duration `yaml:"backoffDelay" help:"The first pause between deliveries. Each next one is twice as long."`
+	BackoffDelay time.Duration `yaml:"backoffDelay" help:"The first pause between deliveries, rounded up to tenths of a second. Each next one is twice as long."`
 }
 
 // Authentication makes functions check who sends an event.

@@ -85,9 +85,11 @@ func (r renderer) eventPolicy(component string, objects []Object) []Object {
 			policy.Spec.From = append(policy.Spec.From, knative.Party{Ref: &duckv1.KReference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName()}})
 		}
 	}
-	// The function's replies enter the Broker as its Trigger.
+	// The function's replies enter the Broker as its Trigger's account. A ref to
+	// the Trigger would never resolve: it gets that account once the Broker is
+	// ready, and the Broker waits for its policies.
 	if component != QuietSource {
-		policy.Spec.From = append(policy.Spec.From, knative.Party{Ref: reference(knative.Triggers.Kind, record.Name(component))})
+		policy.Spec.From = append(policy.Spec.From, knative.Party{Sub: door.Username(r.Namespace, TriggerAccount(record.Name(component)))})
 	}
 	return []Object{policy}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
@@ -42,11 +43,19 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 			Subscriber: r.toService(fn.Name),
 			Delivery: knative.Delivery{
 				Retry: int64(r.Delivery.Retry), BackoffPolicy: "exponential",
-				BackoffDelay:   "PT" + strconv.FormatFloat(r.Delivery.BackoffDelay.Seconds(), 'f', -1, 64) + "S",
+				BackoffDelay:   isoDuration(r.Delivery.BackoffDelay),
 				DeadLetterSink: r.toService(deadletter.Name),
 			},
 		},
 	}
+}
+
+// isoDuration rounds up to tenths of a second. Eventing ignores further digits,
+// and so would retry with no pause at all when told PT0.05S.
+func isoDuration(duration time.Duration) string {
+	const tenth = 100 * time.Millisecond
+	rounded := (duration + tenth - 1).Truncate(tenth)
+	return "PT" + strconv.FormatFloat(float64(rounded/tenth)/10, 'f', -1, 64) + "S"
 }
 
 func (r renderer) toService(name string) duckv1.Destination {
