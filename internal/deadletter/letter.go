@@ -3,6 +3,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -88,7 +89,8 @@ func causeOf(e *event.Event) string {
 	if err != nil {
 		cause = []byte(encoded) // Brokers other than the default one send plain text.
 	}
-	return redact.Clip(strings.TrimSpace(string(cause)), 500)
+	// The default Broker says nothing at all of a function that it could not reach.
+	return cmp.Or(redact.Clip(strings.TrimSpace(string(cause)), 500), "the Broker gave no cause; the function may have been unreachable")
 }
 
 // keyOf names the work that a hint stands for, as nearly as can be told with no
