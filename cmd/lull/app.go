@@ -81,7 +81,6 @@ func (a *app) runnable(cmd *cobra.Command, names []string) (*config.Install, err
 			return nil, fmt.Errorf("%w, in the environment or in lull.yaml", fn.Unset)
 		}
 	}
-	reportSkipped(cmd, install)
 	return install, nil
 }
 
@@ -136,6 +135,7 @@ func (a *app) engines(cmd *cobra.Command, names []string) (*engine.Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	reportSkipped(cmd, install)
 	return install.Engines(runtime), nil
 }
 

@@ -76,6 +76,7 @@ func (a *app) up(cmd *cobra.Command, options runner.Options) (err error) {
 	running, err := runner.Start(cmd.Context(), options)
 	if err == nil {
 		defer running.Stop()
+		reportSkipped(cmd, options.Install)
 		printAddresses(cmd.OutOrStdout(), running, kubeconfigPath, options.Install)
 	}
 	if printing.Unlock(); err == nil {

@@ -1,6 +1,7 @@
 package manifests_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"github.com/robfig/cron/v3"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -37,9 +40,6 @@ func kustomize(t *testing.T, dir string) []byte {
 func requireAccepted(t *testing.T, documents []byte) {
 	t.Helper()
 	cluster := rig.Shared(t)
-	for _, kind := range append(knative.Kinds(), kube.Kind{Group: "monitoring.coreos.com", Version: "v1", Name: "PrometheusRule", Plural: "prometheusrules", Namespaced: true}) {
-		cluster.InstallCRD(t, kind)
-	}
 	objects, err := apply.Parse(documents)
 	require.NoError(t, err)
 	require.NotEmpty(t, objects)
@@ -51,6 +51,7 @@ func requireAccepted(t *testing.T, documents []byte) {
 }
 
 func TestEveryExampleAndFolder(t *testing.T) {
+	installKinds(t)
 	found := 0
 	require.NoError(t, filepath.WalkDir(rig.Root(), func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(rig.Root(), path)
@@ -79,16 +80,29 @@ func TestEveryExampleAndFolder(t *testing.T) {
 	requireWebhookRules(t, render(t, "", allFive...))
 }
 
-func TestTheDryRunIsStrict(t *testing.T) {
-	if len(rig.Upstream("crds/knative/*.yaml")) == 0 {
-		t.Skip("Knative's own CRDs do not lie beside the repository, so its objects were checked against stand-ins with no schema")
-	}
+// installKinds installs Knative's CRDs. Two of them let any field into a spec,
+// and leave a misspelling to the webhook, so they are tightened here.
+func installKinds(t *testing.T) {
 	cluster := rig.Shared(t)
-	cluster.InstallCRD(t, knative.Triggers.Kind)
-	misspelt, err := apply.Parse([]byte("{apiVersion: eventing.knative.dev/v1, kind: Trigger, metadata: {namespace: default, name: t}, spec: {brokr: b}}"))
-	require.NoError(t, err)
-	_, err = cluster.Applier.DryRun(t.Context(), misspelt[0])
-	require.ErrorContains(t, err, "brokr")
+	for _, kind := range append(knative.Kinds(), kube.Kind{Group: "monitoring.coreos.com", Version: "v1", Name: "PrometheusRule", Plural: "prometheusrules", Namespaced: true}) {
+		cluster.InstallCRD(t, kind)
+	}
+	if len(rig.Upstream("crds/knative/*.yaml")) == 0 {
+		t.Log("Knative's own CRDs do not lie beside the repository, so its objects meet stand-ins with no schema")
+		return
+	}
+	crds := cluster.Dynamic(kube.Kind{Group: "apiextensions.k8s.io", Version: "v1", Plural: "customresourcedefinitions"}, "")
+	const tighten = `[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/x-kubernetes-preserve-unknown-fields","value":null}]`
+	for _, kind := range []kube.Kind{knative.Triggers.Kind, knative.APIServerSources.Kind} {
+		_, err := crds.Patch(t.Context(), kind.String(), types.JSONPatchType, []byte(tighten), metav1.PatchOptions{})
+		require.NoError(t, err)
+		misspelt, err := apply.Parse(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: default, name: a}, spec: {misspelt: b}}", kind.APIVersion(), kind.Name))
+		require.NoError(t, err)
+		rig.Eventually(t, "a misspelt field is refused", func() bool {
+			_, err := cluster.Applier.DryRun(t.Context(), misspelt[0])
+			return err != nil && strings.Contains(err.Error(), "misspelt")
+		})
+	}
 }
 
 // requireWebhookRules asserts what Knative's webhooks demand and its CRDs do not.

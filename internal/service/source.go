@@ -18,11 +18,11 @@ import (
 
 // RunSource runs the quiet source, and serves its health, until ctx ends.
 func RunSource(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) error {
-	subscriptions, err := subscriptionsOf(ctx, settings, known, log)
+	send, err := sender.ToSink(settings.Environment, sender.OIDCTokenFile)
 	if err != nil {
 		return err
 	}
-	send, err := sender.ToSink(settings.Environment, sender.OIDCTokenFile)
+	subscriptions, err := subscriptionsOf(ctx, settings, known, log)
 	if err != nil {
 		return err
 	}
