@@ -16,6 +16,8 @@ const (
 
 	virtualNodes  = nodeTypeLabel + "=" + virtualType
 	offloadedPods = offloadedLabel + "=true"
+	markedPods    = offloadedPods + "," + markLabel + "=true"
+	unmarkedPods  = offloadedPods + "," + markLabel + " notin (true)"
 )
 
 // health is all that matters about a node.

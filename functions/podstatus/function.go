@@ -19,8 +19,8 @@ var Function = function.Declare("podstatus", "Marks offloaded pods while their v
 				On:     []function.Action{function.Add, function.Update},
 				Fields: []string{"status.conditions[type=Ready].status"},
 			},
-			podWatch(markLabel + " notin (true)"),
-			podWatch(markLabel + "=true"),
+			podWatch(unmarkedPods),
+			podWatch(markedPods),
 		},
 		Permissions: []function.Permission{
 			{Kind: kube.Nodes.Kind, Verbs: []string{"get", "list"}},
@@ -36,9 +36,9 @@ var Function = function.Declare("podstatus", "Marks offloaded pods while their v
 // podWatch relies on a pod that starts to match a selector arriving as an add.
 // One watch for each state of the mark thus reports every change of the mark,
 // and no status update.
-func podWatch(mark string) function.Watch {
+func podWatch(selector string) function.Watch {
 	return function.Watch{
-		Kind: kube.Pods.Kind, Selector: offloadedPods + "," + mark,
+		Kind: kube.Pods.Kind, Selector: selector,
 		FieldSelector: "spec.nodeName!=",
 		On:            []function.Action{function.Add},
 	}

@@ -45,7 +45,12 @@ func observeNode(ctx context.Context, client *kube.Client, name string) (seen ob
 	if seen.health, err = readHealth(ctx, client, name); err != nil || seen.health == irrelevant {
 		return seen, err
 	}
-	seen.pods, err = kube.Pods.Metadata().List(ctx, client, kube.Query{Labels: offloadedPods, Fields: kube.OnNode(name)})
+	// Only the pods that are wrong for this health, which are usually none.
+	wrong := markedPods
+	if seen.health == notReady {
+		wrong = unmarkedPods
+	}
+	seen.pods, err = kube.Pods.Metadata().List(ctx, client, kube.Query{Labels: wrong, Fields: kube.OnNode(name)})
 	return seen, err
 }
 
@@ -101,7 +106,7 @@ func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 	}
 	// On a ready node only a marked pod can be wrong, and few are marked.
 	suspect := map[string]bool{}
-	err = kube.Pods.Each(ctx, pass.Kube, kube.Query{Labels: offloadedPods + "," + markLabel + "=true"}, func(pod *corev1.Pod) {
+	err = kube.Pods.Each(ctx, pass.Kube, kube.Query{Labels: markedPods}, func(pod *corev1.Pod) {
 		suspect[pod.Spec.NodeName] = true
 	})
 	return function.Lap{
