@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -21,10 +22,14 @@ const (
 	podsPerPage = 125
 )
 
-// sweep finds the nodes that need a write with four lists, and reconciles only
+// fewNamespaces are listed one by one. On a busy server each list may wait 100 ms
+// for the cache, so more than that are read with one list of the whole cluster.
+const fewNamespaces = 10
+
+// sweep finds the nodes that need a write with a few lists, and reconciles only
 // those. They are read again, so no write rests on the lists.
 func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
-	entries := ledger{seed: maphash.MakeSeed(), open: map[uint64]claim{}}
+	entries := ledger{seed: maphash.MakeSeed(), open: map[uint64]claim{}, namespaces: map[string]bool{}}
 	steps, err := readSteps(ctx, pass.Kube, entries)
 	if err == nil && len(entries.open) > 0 {
 		err = settleEntries(ctx, pass, entries)
@@ -78,8 +83,7 @@ func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) err
 		defer cancel()
 	}
 	warned := map[string]bool{}
-	query := kube.Query{Fields: fields.ParseSelectorOrDie(runningPods), PageSize: podsPerPage}
-	err := kube.Pods.Each(listing, pass.Kube, query, func(pod *corev1.Pod) {
+	err := eachRunningPod(listing, pass.Kube, entries.namespaces, func(pod *corev1.Pod) {
 		key := entries.key(pod.Spec.NodeName, idOf(pod))
 		claim, claimed := entries.open[key]
 		if !claimed || !isActive(pod) {
@@ -103,12 +107,32 @@ func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) err
 	return err
 }
 
+// eachRunningPod visits at least the running pods of namespaces.
+func eachRunningPod(ctx context.Context, client *kube.Client, namespaces map[string]bool, visit func(*corev1.Pod)) error {
+	query := kube.Query{Fields: fields.ParseSelectorOrDie(runningPods), PageSize: podsPerPage}
+	if len(namespaces) > fewNamespaces {
+		return kube.Pods.Each(ctx, client, query, visit)
+	}
+	for _, query.Namespace = range slices.Sorted(maps.Keys(namespaces)) {
+		// An entry may name anything. No pod can settle such a one.
+		if len(validation.IsDNS1123Label(query.Namespace)) > 0 {
+			continue
+		}
+		if err := kube.Pods.Each(ctx, client, query, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ledger holds the entries that are not yet known to be in order. Its keys are
 // hashes, to keep it small. The seed is new in each sweep, so a collision could
 // at worst put off one repair until the next.
 type ledger struct {
 	seed maphash.Seed
 	open map[uint64]claim
+	// namespaces are those that any entry names.
+	namespaces map[string]bool
 }
 
 type claim struct {
@@ -129,5 +153,6 @@ func (l ledger) add(npp *nodePodProbe) {
 			results[i].LastProbeTime, results[i].LastTransitionTime = nil, nil
 		}
 		l.open[l.key(npp.Name, entry.pod)] = claim{npp.Name, results}
+		l.namespaces[entry.pod.Namespace] = true
 	}
 }

@@ -1,6 +1,7 @@
 package nodepodprobe
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
@@ -30,6 +31,24 @@ var sweepScenarios = []rig.Scenario{
 		require.Len(w, calls, 4)
 		require.Equal(w, "50", calls[0].Query.Get("limit"), "a page of NodePodProbes must stay small")
 		require.Equal(w, "125", calls[3].Query.Get("limit"), "a page of pods must stay small")
+		require.Equal(w, games, calls[3].Namespace, "no other namespace has an entry")
+	}},
+	{Name: "a sweep lists a few namespaces one by one, and many at once", Run: func(w *rig.World) {
+		pods := []*corev1.Pod{getPod(w, "p1")}
+		for i := range fewNamespaces {
+			pods = append(pods, addPod(w, "p1", func(pod *corev1.Pod) { pod.Namespace = fmt.Sprint("games-", i) }))
+		}
+		setEntries(w, pods...)
+		require.Len(w, w.Sweep().Succeeded().WroteNothing().Matching(listOfPods), 1)
+		setEntries(w, pods[:fewNamespaces]...)
+		require.Len(w, w.Sweep().Succeeded().WroteNothing().Matching(listOfPods), fewNamespaces)
+	}},
+	{Name: "a sweep prunes an entry whose namespace cannot exist", Run: func(w *rig.World) {
+		impossible := getPod(w, "p1")
+		impossible.Namespace = "../nodes"
+		setEntries(w, getPod(w, "p1"), impossible)
+		w.Sweep().Succeeded().Wrote(prunedN1)
+		requireEntries(w, "p1")
 	}},
 	{Name: "a sweep with no entries reads no pod", Run: func(w *rig.World) {
 		setEntries(w)
