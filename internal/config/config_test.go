@@ -60,28 +60,32 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestMistakesAreRefusedByName(t *testing.T) {
 	podstatus := func(options string) string { return "functions: {podstatus: {" + options + "}}" }
 	for text, wanted := range map[string]string{
-		"\nnamespce: x":                                   `line 2: the file has no key "namespce"`,
-		"mode: plan\n---\nMode: apply":                    "line 3: mode was already set on line 1",
-		"mode: shadow":                                    "mode must be apply or plan",
-		"version: 2":                                      "version must be 1",
-		"namespace: Not_OK":                               "namespace must be",
-		"networkPolicy: maybe":                            "networkPolicy must be true or false",
-		"- a":                                             "must be a mapping",
-		"a: [":                                            "line 1",
-		"functions: {podstatos: {}}":                      `no function "podstatos"`,
-		"functions: {all: {mode: plan}}":                  "name each function",
-		"env: {LULL_MODE: apply}":                         "LULL_MODE is set by lull",
-		podstatus("sweepEvery: 7m"):                       "functions.podstatus.sweepEvery must be",
-		podstatus("sweepEvery: 15"):                       "functions.podstatus.sweepEvery must be a duration",
-		podstatus("idleWindow: 1s"):                       "functions.podstatus.idleWindow must be",
-		podstatus("maxScale: 0"):                          "functions.podstatus.maxScale must be",
-		podstatus("maxScale: 1.5"):                        "functions.podstatus.maxScale must be a whole number",
-		podstatus("settings: {a: b}"):                     `functions.podstatus.settings has no key "a"`,
-		podstatus("cronJob: {apiServer: x}"):              "functions.podstatus.cronJob.apiServer must be",
-		podstatus("resources: {requests: {memory: 1Gi}}"): "resources.requests.memory must be",
+		"\nnamespce: x":                      `line 2: the file has no key "namespce"`,
+		"mode: plan\n---\nMode: apply":       "line 3: mode was already set on line 1",
+		"\r\n":                               "is empty",
+		"mode:":                              "line 1: mode has no value",
+		"functions:":                         "name each function",
+		"env:\n\tA: b":                       "line 2: found character that cannot start any YAML value, such as a tab",
+		"mode: shadow":                       "mode must be apply or plan",
+		"version: 2":                         "version must be 1",
+		"namespace: Not_OK":                  "namespace must be",
+		"networkPolicy: maybe":               "networkPolicy must be true or false",
+		"- a":                                "must be a mapping",
+		"a: [":                               "line 1",
+		"functions: {podstatos: {}}":         `no function "podstatos"`,
+		"functions: {all: {mode: plan}}":     "name each function",
+		"env: {LULL_MODE: apply}":            "LULL_MODE is set by lull",
+		podstatus("sweepEvery: 7m"):          "functions.podstatus.sweepEvery must be",
+		podstatus("sweepEvery: 15"):          "functions.podstatus.sweepEvery must be a duration",
+		podstatus("idleWindow: 1s"):          "functions.podstatus.idleWindow must be",
+		podstatus("maxScale: 0"):             "functions.podstatus.maxScale must be",
+		podstatus("maxScale: 1.5"):           "functions.podstatus.maxScale must be a whole number",
+		podstatus("settings: {a: b}"):        `functions.podstatus.settings has no key "a"`,
+		podstatus("cronJob: {apiServer: x}"): "functions.podstatus.cronJob.apiServer must be",
+		podstatus("resources: {requests: {memory: 1Gi}}"):                      "resources.requests.memory must be",
 		"functions: {workloadguard: {settings: {hangTimeout: soon}}}":          "functions.workloadguard.settings.hangTimeout",
 		"functions: {workloadguard: {env: {WORKLOADGUARD_NAMESPACES: other}}}": "settings.namespaces is the place for",
-		strings.Repeat("#", 2<<20): "over 1 MiB",
+		strings.Repeat("#", 2<<20):                                             "over 1 MiB",
 	} {
 		_, err := load(t, text)
 		require.ErrorContains(t, err, wanted)
@@ -96,7 +100,7 @@ func TestSelection(t *testing.T) {
 		}
 		return names
 	}
-	install, err := load(t, "")
+	install, err := load(t, "version: 1")
 	require.NoError(t, err)
 	require.Equal(t, []string{"podstatus", "nodepodprobe", "workloadguard"}, names(install.Selected))
 	require.Equal(t, []string{"flowconfig", "vpcnode"}, names(install.Skipped))

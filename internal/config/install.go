@@ -51,7 +51,7 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 		return nil, err
 	}
 	listed, _, err := engine.Select(known, slices.Sorted(maps.Keys(f.Functions)))
-	if _, hasAll := f.Functions[engine.All]; err != nil || hasAll {
+	if _, hasAll := f.Functions[engine.All]; err != nil || hasAll || f.Functions != nil && len(f.Functions) == 0 {
 		return nil, fmt.Errorf("functions: %w", cmp.Or(err, fmt.Errorf("name each function, or leave the key out for them all")))
 	}
 	selected, everything, err := engine.Select(known, names)

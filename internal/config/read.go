@@ -23,6 +23,10 @@ func Read(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	// What a failed export leaves must not install every function.
+	if len(bytes.TrimSpace(text)) == 0 {
+		return File{}, fmt.Errorf("%s is empty: for the defaults, leave -f out", path)
+	}
 	file, err := Parse(text)
 	if err != nil {
 		return File{}, fmt.Errorf("%s: %w", path, err)
@@ -39,7 +43,7 @@ func Parse(text []byte) (File, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return file, nil
 		} else if err != nil {
-			return File{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return File{}, errors.New(strings.NewReplacer("yaml: ", "", "any token", "any YAML value, such as a tab or a backtick").Replace(err.Error()))
 		}
 		if err := r.assign(document.Content[0], reflect.ValueOf(&file).Elem(), ""); err != nil {
 			return File{}, err
@@ -74,9 +78,7 @@ func resolved(node *yaml.Node) *yaml.Node {
 }
 
 func (r reader) assign(node *yaml.Node, target reflect.Value, path string) error {
-	if node = resolved(node); node.Tag == "!!null" {
-		return nil
-	}
+	node = resolved(node)
 	switch kind := target.Kind(); {
 	case kind == reflect.Pointer:
 		if target.IsNil() {
@@ -90,6 +92,10 @@ func (r reader) assign(node *yaml.Node, target reflect.Value, path string) error
 		return problem(node, path, "was already set on line %d", line)
 	}
 	r.set[path] = node.Line
+	// A template that failed to fill in `mode:` must not get the default, apply.
+	if node.Tag == "!!null" {
+		return problem(node, path, "has no value: give it one, or remove the key")
+	}
 	if wanted := assignLeaf(node, target.Addr().Interface()); wanted != "" {
 		return problem(node, path, "must be %s", wanted)
 	}
@@ -97,8 +103,11 @@ func (r reader) assign(node *yaml.Node, target reflect.Value, path string) error
 }
 
 func (r reader) assignMapping(node *yaml.Node, target reflect.Value, path string) error {
-	if node.Kind != yaml.MappingNode {
+	if node.Kind != yaml.MappingNode && node.Tag != "!!null" {
 		return problem(node, path, "must be a mapping of keys to values")
+	}
+	if target.Kind() == reflect.Map && target.IsNil() {
+		target.Set(reflect.MakeMap(target.Type()))
 	}
 	for i := 0; i < len(node.Content); i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
@@ -128,9 +137,6 @@ func (r reader) assignField(key, value *yaml.Node, target reflect.Value, path st
 }
 
 func (r reader) assignEntry(key, value *yaml.Node, target reflect.Value, path string) error {
-	if target.IsNil() {
-		target.Set(reflect.MakeMap(target.Type()))
-	}
 	name := key.Value
 	entry := reflect.New(target.Type().Elem()).Elem()
 	if options, ok := entry.Addr().Interface().(*Options); ok {

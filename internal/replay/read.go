@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -94,6 +95,10 @@ func parseEvent(data []byte) (item Item, err error) {
 			return item, fmt.Errorf("it has the attribute %.40q twice", strings.ToLower(name))
 		}
 		folded[strings.ToLower(name)] = value
+	}
+	// No function reads the time, so one that an editor has respelt costs nothing.
+	if json.Unmarshal(folded["time"], new(time.Time)) != nil {
+		delete(folded, "time")
 	}
 	if data, err = json.Marshal(folded); err == nil {
 		item.Event = event.New()

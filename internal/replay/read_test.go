@@ -49,15 +49,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return must(unicode.UTF16(order, mark).NewEncoder().String(pretty + pretty))
 	}
 	for name, text := range map[string]string{
-		"joined":            pretty + pretty,
-		"JSON Lines":        "\n" + line + "\n\n  \n" + line,
-		"batch":             "[" + line + "," + pretty + "]",
-		"marks and CRLF":    strings.Repeat("\uFEFF"+strings.ReplaceAll(pretty, "\n", "\r\n"), 2),
-		"UTF-16":            utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 big-endian": utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16, no mark":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"letter case":       strings.NewReplacer("specversion", "specVersion", `"id"`, `"ID"`, `"type"`, `"Type"`).Replace(line + line),
-		"YAML":              "# saved\n---\n" + asYAML + "---\n" + asYAML + "---\n",
+		"joined":              pretty + pretty,
+		"JSON Lines":          "\n" + line + "\n\n  \n" + line,
+		"batch":               "[" + line + "," + pretty + "]",
+		"marks and CRLF":      strings.Repeat("\uFEFF"+strings.ReplaceAll(pretty, "\n", "\r\n"), 2),
+		"UTF-16":              utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 big-endian":   utf16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16, no mark":     utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"letter case":         strings.NewReplacer("specversion", "specVersion", `"id"`, `"ID"`, `"type"`, `"Type"`).Replace(line + line),
+		"another time format": strings.ReplaceAll(line+line, "02T03", "02 03"),
+		"YAML":                "# saved\n---\n" + asYAML + "---\n" + asYAML + "---\n",
 	} {
 		items, err := readText(t, text)
 		require.NoError(t, err, name)
