@@ -3,7 +3,6 @@
 package deadletter
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -65,7 +64,7 @@ func letterOf(e *event.Event, hint sources.Hint, known []*function.Function, now
 	if !hint.Sweep && hint.Action == "" {
 		return Letter{}, function.Permanent(errors.New("no function would act on an event of this type, so it is not kept"))
 	}
-	status, _ := types.ToInteger(e.Extensions()["knativeerrorcode"]) // Absent when no answer came.
+	status, _ := types.ToInteger(e.Extensions()["knativeerrorcode"]) // Zero if the Broker gave none.
 	letter := Letter{
 		Function: redact.Clip(hint.Function, 63), Action: hint.Action,
 		EventID: redact.Clip(hint.ID, 64), Status: int(status), Cause: causeOf(e), Time: now.UTC().Truncate(time.Second), Count: 1,
@@ -89,8 +88,7 @@ func causeOf(e *event.Event) string {
 	if err != nil {
 		cause = []byte(encoded) // Brokers other than the default one send plain text.
 	}
-	// The default Broker says nothing at all of a function that it could not reach.
-	return cmp.Or(redact.Clip(strings.TrimSpace(string(cause)), 500), "the Broker gave no cause; the function may have been unreachable")
+	return redact.Clip(strings.TrimSpace(string(cause)), 500)
 }
 
 // keyOf names the work that a hint stands for, as nearly as can be told with no
