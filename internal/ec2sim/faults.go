@@ -70,6 +70,13 @@ func (s *Server) Intercept(action string, intercept Interceptor) (remove func())
 	}
 }
 
+// Heal removes every interceptor.
+func (s *Server) Heal() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.interceptors = nil
+}
+
 func (s *Server) intercepted(ctx context.Context, call Call, perform func() error) error {
 	s.mu.Lock()
 	s.calls = append(s.calls, call)

@@ -117,6 +117,13 @@ func (s *Server) Behave(behaviour Behaviour) {
 	s.behaviour = behaviour
 }
 
+// Behaviour is the one in force.
+func (s *Server) Behaviour() Behaviour {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.behaviour
+}
+
 // Call is one request. Each of the SDK's tries is a call.
 type Call struct {
 	// Action is as in IAM, without "ec2:".
