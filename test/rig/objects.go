@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -155,10 +154,10 @@ func (w *World) empty() {
 			if isBuiltIn(object) {
 				return nil
 			}
-			if err := w.remove(ctx, kind, object.Namespace, object.Name); !apierrors.IsNotFound(err) {
-				return err
+			if len(object.Finalizers) == 0 {
+				return kube.IgnoreNotFound(w.Dynamic(kind, object.Namespace).Delete(ctx, object.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 			}
-			return nil
+			return kube.IgnoreNotFound(w.remove(ctx, kind, object.Namespace, object.Name))
 		}))
 	}))
 }
