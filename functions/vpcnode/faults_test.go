@@ -1,61 +1,188 @@
 package vpcnode
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
-	"sync/atomic"
+	"strings"
+	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/ec2sim"
-	"lull.dev/lull/sources"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/faults"
 	"lull.dev/lull/test/rig"
 )
 
-// beforeEC2 runs action once, before the next call of a kind takes effect.
-func beforeEC2(w *rig.World, name string, action func()) {
-	var ran atomic.Bool
-	ec2Of(w).Intercept(name, func(_ context.Context, _ ec2sim.Call, next func() error) error {
-		if !ran.Swap(true) {
-			action()
+func TestFaults(t *testing.T) {
+	faults.Subject{
+		Suite:   suite,
+		Outside: func(w *rig.World) faults.Outside { return region{ec2Of(w), w} },
+		Excuse:  excuse,
+		Begin:   func(w *rig.World) { addN1(w) },
+		Moves:   moves, Correct: requireTrunkFollowsFeature,
+	}.Run(t)
+}
+
+func excuse(f faults.Finding) string {
+	isTagging := strings.Contains(f.Object, "Tags eni-0c")
+	isOwnTrunk := strings.HasPrefix(f.Object, "(created) trunk") && strings.Contains(f.Object, " instance=i-")
+	if f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep {
+		return "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)"
+	}
+	return ""
+}
+
+// region lets the harness put faults into calls to EC2.
+type region struct {
+	*ec2sim.Server
+	world *rig.World
+}
+
+func (r region) Intercept(gate faults.Gate) (remove func()) {
+	return r.Server.Intercept("", func(ctx context.Context, sent ec2sim.Call, next func() error) (err error) {
+		call := rig.Call{Verb: "get", Resource: "ec2:" + sent.Action}
+		call.Name = cmp.Or(sent.Params.Get("NetworkInterfaceId"), sent.Params.Get("NetworkInterfaceId.1"), sent.Params.Get("ResourceId.1"))
+		if sent.IsWrite() {
+			call.Verb = "post"
+		}
+		switch gate(ctx, call, func() bool { err = next(); return err == nil }) {
+		case faults.Answer:
+			return err
+		case faults.Silence:
+			return ec2sim.ErrNoReply
+		case http.StatusForbidden:
+			return ec2sim.ErrUnauthorized
+		case http.StatusTooManyRequests:
+			return ec2sim.ErrThrottled
+		}
+		return ec2sim.ErrInternal
+	})
+}
+
+// Heal leaves only the safety rule. It judges a deletion when it is asked for,
+// so that a refusal by EC2 hides nothing.
+func (r region) Heal() {
+	r.Server.Heal()
+	r.Server.Intercept(deleteInterface, func(ctx context.Context, call ec2sim.Call, next func() error) error {
+		id := call.Params.Get("NetworkInterfaceId")
+		value, exists := r.Interface(id)
+		// A lagging read may hide an attachment, which EC2 then defends.
+		assert.False(r.world, value.Attachment.Instance != "" && r.Lag() == 0, "asked to delete %s, which is attached", id)
+		pods, err := kube.Pods.List(context.WithoutCancel(ctx), r.world.Client(), kube.Query{})
+		assert.NoError(r.world, err)
+		for _, pod := range pods {
+			running := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+			assert.False(r.world, exists && running && strings.Contains(pod.Annotations[podENIAnnotation], id), "asked to delete %s, which pod %s uses", id, pod.Name)
 		}
 		return next()
 	})
-	w.Cleanup(func() { require.True(w, ran.Load(), "the function never called %s", name) })
 }
 
-// sendFaulty counts the calls to both servers, and loses the reply to the nth.
-// If the process dies there, no later call arrives.
-func sendFaulty(w *rig.World, hint sources.Hint, n int, dies bool) (reached bool) {
-	var calls atomic.Int64
-	fate := func() (arrives, answered bool) {
-		count := int(calls.Add(1))
-		dead := dies && count > n
-		return !dead, !dead && count != n
+// Remove waits out the attempt that made a trunk. Until then its token names the
+// deleted interface, which looks the same as one that EC2 does not show yet.
+func (r region) Remove(id string) {
+	if r.Server.Remove(id); strings.HasPrefix(id, "eni-0c") {
+		r.world.Clock.Advance(11 * time.Minute)
 	}
-	w.Intercept(rig.Call{}, func(_ *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
-		if call.Resource == "leases" { // Read beside the others, so it has no place in their order.
-			return next()
+}
+
+func (r region) State() map[string]string {
+	state := map[string]string{}
+	for line := range strings.Lines(r.Snapshot()) {
+		state[strings.TrimSpace(line)] += "exists\n"
+	}
+	return state
+}
+
+func (r region) Lag() time.Duration { return r.Behaviour().Lag + r.Behaviour().AttachTime }
+
+func requireTrunkFollowsFeature(w *rig.World) {
+	node, cni := rig.Get(w, kube.Nodes, "", "n1"), rig.Get(w, cniNodes, "", "n1")
+	if node == nil {
+		require.Nil(w, cni)
+		return
+	}
+	if node.DeletionTimestamp != nil {
+		return
+	}
+	require.NotNil(w, cni)
+	require.Equal(w, node.UID, cni.OwnerReferences[0].UID)
+	_, asked := cni.feature(sgpp.Name)
+	if _, labelled := node.Labels[trunkLabel]; (asked || labelled) && node.Spec.ProviderID != "" && node.Labels[osLabel] == "linux" {
+		requireReady(w, "n1")
+	}
+}
+
+// joinN1 is a new instance under the old name. It may not know its id yet.
+func joinN1(w *rig.World, pick func(int) int) {
+	instance := fmt.Sprintf("i-%017x", strings.Count(ec2Of(w).Snapshot(), " m5.large ")+1)
+	ec2Of(w).Launch(ec2sim.Instance{ID: instance})
+	addNode(w, "n1", instance, faults.OneOf(pick, labelled(trunkLabel, "true"), labelled("team", "shop")))
+}
+
+func onNode(name string, do func(*rig.World, *corev1.Node, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		if node := rig.Get(w, kube.Nodes, "", "n1"); node != nil {
+			do(w, node, pick)
+		} else {
+			joinN1(w, pick)
 		}
-		arrives, answered := fate()
-		if arrives {
-			response, err := next()
-			if answered || err != nil {
-				return response, err
-			}
-			response.Body.Close()
+	}}
+}
+
+func onCNINode(name string, do func(*rig.World, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		if rig.Get(w, cniNodes, "", "n1") != nil {
+			do(w, pick)
 		}
-		return nil, ec2sim.ErrNoReply
+	}}
+}
+
+func retireN1(w *rig.World, node *corev1.Node, _ func(int) int) {
+	ec2Of(w).Terminate(instanceOf(node))
+	w.Remove(kube.Nodes.Kind, "", "n1")
+}
+
+func editN1(name, patch string, subresource ...string) faults.Move {
+	return onNode(name, func(w *rig.World, _ *corev1.Node, _ func(int) int) {
+		w.MergePatch(kube.Nodes.Kind, "", "n1", patch, subresource...)
 	})
-	defer w.Heal()
-	defer ec2Of(w).Intercept("", func(_ context.Context, _ ec2sim.Call, next func() error) error {
-		if arrives, answered := fate(); arrives {
-			if err := next(); answered {
-				return err
-			}
+}
+
+// These are about what Kubernetes shows. TestHistories is about leaks.
+var moves = []faults.Move{
+	onNode("the node leaves or joins", retireN1),
+	onNode("the node is replaced", func(w *rig.World, node *corev1.Node, pick func(int) int) {
+		retireN1(w, node, pick)
+		joinN1(w, pick)
+	}),
+	onNode("the node starts to terminate", func(w *rig.World, _ *corev1.Node, _ func(int) int) {
+		w.MergePatch(kube.Nodes.Kind, "", "n1", `{"metadata":{"finalizers":["example.com/hold"]}}`)
+		w.Terminate(kube.Nodes.Kind, "", "n1")
+	}),
+	onNode("the node's labels change", func(w *rig.World, _ *corev1.Node, pick func(int) int) {
+		label := faults.OneOf(pick, `"kubernetes.io/os":"windows"`, `"kubernetes.io/os":"linux"`, `"`+trunkLabel+`":"true"`, `"`+trunkLabel+`":null`)
+		w.MergePatch(kube.Nodes.Kind, "", "n1", `{"metadata":{"labels":{`+label+`}}}`)
+	}),
+	editN1("the kubelet zeroes the capacity", `{"status":{"capacity":{"vpc.amazonaws.com/pod-eni":"0"}}}`, "status"),
+	editN1("the node's state is wiped", `{"metadata":{"annotations":{"lull.dev/vpc-state":null}}}`),
+	onCNINode("the CNINode is deleted", func(w *rig.World, _ func(int) int) { w.Terminate(cniNodes.Kind, "", "n1") }),
+	onCNINode("the CNINode is torn out", func(w *rig.World, _ func(int) int) { w.Remove(cniNodes.Kind, "", "n1") }),
+	onCNINode("the CNINode's features change", func(w *rig.World, pick func(int) int) {
+		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = faults.OneOf(pick, nil, []feature{sgpp}) })
+	}),
+	onCNINode("the CNINode is damaged", func(w *rig.World, pick func(int) int) {
+		w.MergePatch(cniNodes.Kind, "", "n1", faults.OneOf(pick, `{"spec":{"tags":null}}`, `{"metadata":{"labels":null}}`, `{"metadata":{"finalizers":null}}`, `{"metadata":{"ownerReferences":null}}`))
+	}),
+	{Name: "the trunk is lost", LeftToSweep: "EC2 is not watched", Do: func(w *rig.World, _ func(int) int) {
+		for _, trunk := range ec2Of(w).Interfaces("trunk") {
+			region{ec2Of(w), w}.Remove(trunk.ID)
 		}
-		return ec2sim.ErrNoReply
-	})()
-	w.Send(hint)
-	return int(calls.Load()) >= n
+	}},
 }

@@ -17,10 +17,11 @@ import (
 	"lull.dev/lull/internal/ec2sim"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
+	"lull.dev/lull/test/faults"
 	"lull.dev/lull/test/rig"
 )
 
-var histories = flag.Int("histories", 20, "how many random histories TestHistories runs")
+var histories = flag.Int("histories", map[bool]int{false: 20, true: 500}[faults.Soak()], "how many random histories TestHistories runs")
 
 // TestHistories names each history after its seed, so -run can repeat one.
 func TestHistories(t *testing.T) {
@@ -174,8 +175,8 @@ func (h *history) deliver() {
 		sendFaulty(h.World, sent, 1+h.random.IntN(12), h.random.IntN(3) > 0)
 	case 2:
 		actions := []string{describeInstances, describeInterfaces, createInterface, attachInterface, modifyInterface, "CreateTags", "DeleteTags", deleteInterface}
-		faults := []ec2sim.Interceptor{ec2sim.Fail(ec2sim.ErrThrottled), ec2sim.Fail(ec2sim.ErrInternal), ec2sim.Fail(ec2sim.ErrUnauthorized), ec2sim.LoseReply}
-		defer ec2Of(h.World).Intercept(actions[h.random.IntN(len(actions))], faults[h.random.IntN(len(faults))])()
+		failures := []ec2sim.Interceptor{ec2sim.Fail(ec2sim.ErrThrottled), ec2sim.Fail(ec2sim.ErrInternal), ec2sim.Fail(ec2sim.ErrUnauthorized), ec2sim.LoseReply}
+		defer ec2Of(h.World).Intercept(actions[h.random.IntN(len(actions))], failures[h.random.IntN(len(failures))])()
 		h.Send(sent)
 	case 3:
 		h.Refuse(rig.Call{Resource: []string{"pods", "nodes", "cninodes", "nodes/status"}[h.random.IntN(4)]}, 500)

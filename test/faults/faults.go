@@ -3,12 +3,14 @@
 //
 //	func TestFaults(t *testing.T) { faults.Subject{Suite: suite}.Run(t) }
 //
-// docs/reliability.md says what is checked. LULL_SOAK=1 runs all of it.
+// docs/reliability.md says what is checked. LULL_SOAK=1 runs each distinct
+// sequence of calls and long histories, and LULL_SOAK=all every delivery too.
 package faults
 
 import (
 	"context"
 	"os"
+	"regexp"
 	"testing"
 	"time"
 
@@ -26,6 +28,8 @@ type Subject struct {
 	// Outside gives a world's second server, if the function has one.
 	Outside func(*rig.World) Outside
 
+	// Incidental matches the text in objects that follows from a UID or a time.
+	Incidental *regexp.Regexp
 	// Safe judges each write to Kubernetes that took effect, by the object as it
 	// was just before, which is nil for a create.
 	Safe func(w *rig.World, call rig.Call, before *unstructured.Unstructured) error

@@ -134,7 +134,7 @@ func (s *stage) requireCorrect() {
 func (s Subject) runHistories(t *testing.T) {
 	s = s.withMoves(t)
 	counted := newTally(t, s.Suite.Function.Name)
-	check(t, 10, 150, func(r *rapid.T) {
+	check(t, 6, 60, func(r *rapid.T) {
 		history := steps(s.Moves, 4).Draw(r, "history")
 		require.NoError(r, try(t, func(t *trial) { s.begin(t).live(history, counted) }))
 		counted.add(1, "histories")

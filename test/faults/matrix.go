@@ -4,21 +4,34 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
-// maxDeliveries of a scenario get faults: each case replays all before it.
-const maxDeliveries = 25
+const (
+	// maxDeliveries of a scenario get faults: each case replays all before it.
+	maxDeliveries = 25
+	// A delivery with more than maxAlike calls of one verb and resource gets
+	// faults at the first, the middle and the last of them.
+	maxAlike = 12
+	// The record's calls are the engine's, and the same in every delivery. They
+	// get faults in this many deliveries that write, and as many that do not.
+	maxRecordRounds = 2
+)
 
 // matrix is every fault at every call of every delivery.
 type matrix struct {
 	Subject
 	t     *testing.T
 	tally *tally
-	// covered holds the shapes that have had every fault.
-	covered map[coverage]bool
+	// covered counts how often each shape has had every fault.
+	covered map[coverage]int
+	// deadline is for a call that hangs. It doubles while it is too short for the
+	// call to be reached, so a slow machine only takes longer.
+	deadline time.Duration
 }
 
 // coverage tells a delivery with work to do from one with none: a fault can
@@ -29,14 +42,18 @@ type coverage struct {
 }
 
 func (s Subject) runMatrix(t *testing.T) {
-	m := &matrix{Subject: s, t: t, tally: newTally(t, s.Suite.Function.Name), covered: map[coverage]bool{}}
+	m := &matrix{Subject: s, t: t, tally: newTally(t, s.Suite.Function.Name), covered: map[coverage]int{}}
 	deliveries := m.distinctDeliveries()
-	if !Soak() {
-		// The earlier in its scenario, the cheaper to replay.
-		slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
-	}
+	// The earlier in its scenario, the cheaper to replay.
+	slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
+	paths := map[string]bool{}
 	for _, d := range deliveries {
-		if !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return !m.covered[coverage{shape, d.idle}] }) {
+		path := fmt.Sprint(d.sweep, d.shapes)
+		if Soak() && paths[path] && os.Getenv("LULL_SOAK") != "all" {
+			m.tally.add(1, "left out: deliveries that make the same calls as another, on other data (LULL_SOAK=all runs them)")
+			continue
+		}
+		if paths[path] = true; !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {
 			m.tally.add(1, "left out: deliveries with no new verb and resource (LULL_SOAK=1 runs them)")
 			continue
 		}
@@ -74,15 +91,25 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 	slices.SortFunc(calls, func(a, b observed) int { return cmp.Compare(a.String(), b.String()) })
 	// A read of an object that exists can meet more faults than one that finds none.
 	slices.SortStableFunc(calls, func(a, b observed) int { return cmp.Compare(len(m.faultsAt(b)), len(m.faultsAt(a))) })
+	alike, passed := map[string]int{}, map[string]int{}
+	for _, call := range calls {
+		alike[call.shape()]++
+	}
 	for _, call := range calls {
 		faults, key := m.faultsAt(call), coverage{call.shape(), d.idle}
+		passed[key.shape]++
+		count := alike[key.shape]
 		switch {
 		case d.large && !call.laterPage:
 			m.tally.add(len(faults), "left out: cases in large scenarios, other than at a list's later pages")
-		case !Soak() && m.covered[key]:
+		case count > maxAlike && !slices.Contains([]int{1, count / 2, count}, passed[key.shape]):
+			m.tally.add(len(faults), fmt.Sprintf("left out: cases at over %d like calls in one delivery, but for the first, middle and last", maxAlike))
+		case Soak() && call.isRecord() && m.covered[key] >= maxRecordRounds:
+			m.tally.add(len(faults), fmt.Sprintf("left out: cases at the record, whose calls are the engine's, once each has had every fault %d times", 2*maxRecordRounds))
+		case !Soak() && m.covered[key] > 0:
 			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (LULL_SOAK=1 runs them)")
 		default:
-			m.covered[key] = true
+			m.covered[key]++
 			m.tally.add(1, "run: calls")
 			for _, fault := range faults {
 				cases = append(cases, injection{fault, call.site})

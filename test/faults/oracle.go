@@ -27,8 +27,10 @@ const (
 type Finding struct {
 	Problem  Problem
 	Scenario string
-	Fault    Fault
-	At       rig.Call
+	// Sweep is true if the delivery is a ping.
+	Sweep bool
+	Fault Fault
+	At    rig.Call
 	// Object is like "Pod shop/web", or for an extra write "patch pods shop/web".
 	Object string
 	// Got and Want describe the object. They are empty if it does not exist.

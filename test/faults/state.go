@@ -2,8 +2,10 @@ package faults
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -62,7 +64,7 @@ var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\
 
 // normalise drops times and versions. A UID becomes the name of its object and
 // whether that was there at the start, so a needless restart is a difference.
-func normalise(now, start objects) state {
+func (s Subject) normalise(now, start objects) state {
 	names := map[string]string{}
 	for name, o := range now {
 		names[string(o.GetUID())] = "the new " + name
@@ -75,14 +77,26 @@ func normalise(now, start objects) state {
 		bare := o.DeepCopy()
 		bare.SetManagedFields(nil)
 		bare.SetResourceVersion("")
+		sortConditions(bare)
 		text, _ := json.MarshalIndent(bare.Object, "", " ") // It came from JSON.
+		if s.Incidental != nil {
+			text = s.Incidental.ReplaceAll(text, []byte("()"))
+		}
 		described[name] = incidental.ReplaceAllStringFunc(string(text), func(value string) string { return "(" + names[value] + ")" })
 	}
 	return described
 }
 
+// sortConditions is sound because conditions are a map by type, stored as a list.
+func sortConditions(o *unstructured.Unstructured) {
+	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	typeOf := func(condition any) string { return fmt.Sprint(condition.(map[string]any)["type"]) }
+	slices.SortStableFunc(conditions, func(a, b any) int { return strings.Compare(typeOf(a), typeOf(b)) })
+}
+
 func (s *stage) state() state {
-	described := normalise(readObjects(s.World), s.start)
+	described := s.subject.normalise(readObjects(s.World), s.start)
 	if s.outside != nil {
 		maps.Copy(described, s.outside.State())
 	}

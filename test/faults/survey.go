@@ -26,6 +26,7 @@ type delivery struct {
 	shapes []string
 	idle   bool
 	large  bool
+	sweep  bool
 }
 
 func (d delivery) String() string { return fmt.Sprintf("%q, delivery %d", d.scenario.Name, d.index) }
@@ -53,7 +54,7 @@ func (s Subject) survey(t *testing.T, scenario rig.Scenario) (deliveries []deliv
 func (s Subject) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outcome) (delivery, rig.Outcome) {
 	start := readObjects(w)
 	hint.ID = ""
-	situation := fmt.Sprint(hint.String(), hint.Body, normalise(start, start), w.Settings, w.Mode, w.Timeout)
+	situation := fmt.Sprint(hint.String(), hint.Body, s.normalise(start, start), w.Settings, w.Mode, w.Timeout)
 	var mu sync.Mutex
 	var calls []rig.Call
 	if s.Outside != nil {
@@ -71,7 +72,7 @@ func (s Subject) witness(w *rig.World, hint sources.Hint, deliver func() rig.Out
 	mu.Lock()
 	defer mu.Unlock()
 	calls = append(calls, outcome.Calls...)
-	d := delivery{idle: !slices.ContainsFunc(calls, rig.Call.IsWrite)}
+	d := delivery{sweep: hint.Sweep, idle: !slices.ContainsFunc(calls, rig.Call.IsWrite)}
 	for _, call := range calls {
 		d.shapes = append(d.shapes, siteOf(call, false).shape())
 	}

@@ -17,9 +17,7 @@ import (
 )
 
 const (
-	// firstDeadline is for a call that hangs. It doubles while it is too short
-	// for the call to be reached, so a slow machine only takes longer.
-	firstDeadline = 25 * time.Millisecond
+	leastDeadline = 25 * time.Millisecond
 	maxMisses     = 3
 )
 
@@ -33,7 +31,6 @@ type trials struct {
 	plain     ending
 	writeless bool
 	changed   map[changedRun]ending
-	deadline  time.Duration
 }
 
 // changedRun is a run without faults, in which an object is deleted or
@@ -60,7 +57,7 @@ func (c *trials) run() {
 		calls, c.writeless, c.plain = first.calls, s.written() == 0, s.finish()
 	}))
 	c.tally.add(1, "run: deliveries")
-	c.changed, c.deadline = map[changedRun]ending{}, firstDeadline
+	c.changed, c.deadline = map[changedRun]ending{}, max(leastDeadline, c.deadline/2)
 	pending, misses := c.casesOf(c.delivery, calls), map[injection]int{}
 	for len(pending) > 0 {
 		var last verdict
@@ -171,7 +168,7 @@ func (c *trials) judge(i injection, end ending) {
 	}
 	var excuses []string
 	for _, finding := range found {
-		finding.Scenario, finding.Fault, finding.At = c.scenario.Name, i.fault, i.at.call()
+		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, i.at.call()
 		if c.Excuse == nil || c.Excuse(finding) == "" {
 			c.t.Errorf("%s: %s", i, finding)
 		} else if excuse := fmt.Sprintf("within the rules: cases with %s: %s", finding.Problem, c.Excuse(finding)); !slices.Contains(excuses, excuse) {

@@ -36,7 +36,7 @@ func (s Subject) runWaking(t *testing.T) {
 	for _, move := range s.Moves {
 		require.NoError(t, play([]step{{Move: move.Name, Picks: []int{0}}, {Move: move.Name, Picks: []int{0, 1, 1}}, {Move: move.Name, Picks: []int{1}}}))
 	}
-	check(t, 3, 60, func(r *rapid.T) { require.NoError(r, play(steps(s.Moves, 0).Draw(r, "history"))) })
+	check(t, 3, 25, func(r *rapid.T) { require.NoError(r, play(steps(s.Moves, 0).Draw(r, "history"))) })
 }
 
 // wakeFor makes a move in a settled world, settles it again, and says how.

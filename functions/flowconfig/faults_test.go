@@ -1,0 +1,185 @@
+package flowconfig
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/faults"
+	"lull.dev/lull/test/rig"
+)
+
+func TestFaults(t *testing.T) {
+	faults.Subject{
+		Suite: suite, Safe: isSafeWrite,
+		Begin: func(w *rig.World) { withReadyPods(w, "n1", "n2") },
+		Moves: moves, Correct: requirePodsFollowNodes,
+	}.Run(t)
+}
+
+func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured) error {
+	if before == nil {
+		return nil
+	}
+	pod := &corev1.Pod{}
+	require.NoError(w, runtime.DefaultUnstructuredConverter.FromUnstructured(before.Object, pod))
+	if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "FlowConfigNodeAgentDeployment" {
+		return errors.New("the pod is a stranger's")
+	}
+	// Only the plain template is understood here.
+	plain := w.Settings["FLOWCONFIG_TEMPLATE"] == strings.Replace(testTemplate, "uft:1", uftOf(&pod.Spec).Image, 1) && w.Settings["FLOWCONFIG_DDP_PATH"] == ""
+	if call.Verb == "delete" && plain && isReady(pod) && isAsAsked(w, pod) {
+		return errors.New("the pod was Ready and up to date")
+	}
+	return nil
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+}
+
+// askedOf gives the oldest CR that wants a pod on a node, and its number of VFs.
+func askedOf(w *rig.World, name string) (*deployment, int64) {
+	node := rig.Get(w, kube.Nodes, "", name)
+	for _, cr := range slices.SortedFunc(slices.Values(rig.List(w, deployments)), oldestFirst) {
+		if node == nil || cr.Spec.Network == "" || cr.DeletionTimestamp != nil {
+			continue
+		}
+		if count := node.Status.Capacity[cr.pool()]; count.Value() > 0 && count.Value() <= 1024 {
+			return cr, count.Value()
+		}
+	}
+	return nil, 0
+}
+
+func isAsAsked(w *rig.World, pod *corev1.Pod) bool {
+	cr, count := askedOf(w, strings.TrimPrefix(pod.Name, podName("")))
+	if cr == nil {
+		return false
+	}
+	limit := uftOf(&pod.Spec).Resources.Limits[cr.pool()]
+	return pod.OwnerReferences[0].UID == cr.UID && limit.Value() == count &&
+		pod.Annotations["k8s.v1.cni.cncf.io/networks"] == strings.Join(slices.Repeat([]string{cr.Spec.Network}, int(count)), ", ") &&
+		pod.Annotations["lull.dev/fingerprint"] != "edited"
+}
+
+// requirePodsFollowNodes allows an outdated pod only while it waits its turn.
+func requirePodsFollowNodes(w *rig.World) {
+	if cr := rig.Get(w, deployments, served, "a"); cr != nil && !cr.active() {
+		return
+	}
+	waiting, unavailable := 0, 0
+	for _, node := range nodeNames {
+		cr, _ := askedOf(w, node)
+		switch pod := rig.Get(w, kube.Pods, served, podName(node)); {
+		case pod != nil && len(pod.OwnerReferences) == 0:
+		case cr == nil:
+			require.True(w, pod == nil || pod.DeletionTimestamp != nil, "%s has a pod that nobody asks for", node)
+		case !isReady(podOf(w, node)):
+			require.True(w, pod.DeletionTimestamp != nil || isAsAsked(w, pod), "the pod of %s is outdated", node)
+			unavailable++
+		case !isAsAsked(w, pod):
+			waiting++
+		}
+	}
+	require.False(w, waiting > 0 && unavailable == 0, "the rollout has stopped")
+}
+
+var nodeNames = []string{"n1", "n2", "n3"}
+
+func onNode(name string, do func(w *rig.World, node string, pick func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		if node := faults.OneOf(pick, nodeNames...); rig.Get(w, kube.Nodes, "", node) != nil {
+			do(w, node, pick)
+		} else {
+			addNode(w, node, poolP, "1")
+		}
+	}}
+}
+
+func onPod(name string, do func(w *rig.World, node string, pod *corev1.Pod)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		node := faults.OneOf(pick, nodeNames...)
+		if pod := rig.Get(w, kube.Pods, served, podName(node)); pod != nil && len(pod.OwnerReferences) > 0 {
+			do(w, node, pod)
+		}
+	}}
+}
+
+func onCR(name string, do func(w *rig.World, pick func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		if rig.Get(w, deployments, served, "a") != nil {
+			do(w, pick)
+		} else {
+			addCR(w, "a", poolP, "net")
+		}
+	}}
+}
+
+func leftToSweep(move faults.Move, why string) faults.Move {
+	move.LeftToSweep = why
+	return move
+}
+
+var moves = []faults.Move{
+	onNode("a node's VFs change", func(w *rig.World, node string, pick func(int) int) {
+		setCapacity(w, node, poolP, faults.OneOf(pick, "2", "0", "1"), poolQ, faults.OneOf(pick, "1", "0"))
+	}),
+	onNode("a node leaves or joins", func(w *rig.World, node string, _ func(int) int) { w.Remove(kube.Nodes.Kind, "", node) }),
+	onNode("a node's hostname changes", func(w *rig.World, node string, pick func(int) int) {
+		rig.Edit(w, kube.Nodes, "", node, func(n *corev1.Node) { n.Labels["kubernetes.io/hostname"] = faults.OneOf(pick, "renamed", node) })
+	}),
+	onCR("the CR is edited", func(w *rig.World, pick func(int) int) {
+		editCR(w, "a", faults.OneOf(pick, poolP, poolP, poolQ), faults.OneOf(pick, "other", "net", ""))
+	}),
+	onCR("the CR is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(deployments.Kind, served, "a") }),
+	{Name: "the kubelets catch up", Do: func(w *rig.World, _ func(int) int) {
+		for _, pod := range rig.List(w, kube.Pods) {
+			if pod.DeletionTimestamp != nil {
+				w.Remove(kube.Pods.Kind, served, pod.Name)
+			} else if pod.Spec.NodeName == "" {
+				start(w, strings.TrimPrefix(pod.Name, podName("")))
+			}
+		}
+	}},
+	onPod("a pod is deleted", func(w *rig.World, node string, _ *corev1.Pod) { w.Remove(kube.Pods.Kind, served, podName(node)) }),
+	onPod("a pod is evicted", func(w *rig.World, node string, _ *corev1.Pod) { w.Terminate(kube.Pods.Kind, served, podName(node)) }),
+	onPod("a pod's readiness flips", func(w *rig.World, node string, pod *corev1.Pod) {
+		if len(pod.Status.Conditions) > 0 {
+			status := map[bool]corev1.ConditionStatus{true: corev1.ConditionFalse, false: corev1.ConditionTrue}[isReady(pod)]
+			rig.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Status.Conditions[0].Status = status })
+		}
+	}),
+	onPod("an old pod fails", func(w *rig.World, node string, _ *corev1.Pod) {
+		w.Clock.Advance(time.Hour)
+		rig.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed })
+	}),
+	onPod("a pod's fingerprint is edited", func(w *rig.World, node string, _ *corev1.Pod) {
+		rig.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Annotations["lull.dev/fingerprint"] = "edited" })
+	}),
+	onPod("a pod loses its label", func(w *rig.World, node string, _ *corev1.Pod) {
+		rig.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { delete(pod.Labels, "lull.dev/function") })
+	}),
+	leftToSweep(onNode("a stranger's pod takes or frees a name", func(w *rig.World, node string, _ func(int) int) {
+		pod := rig.Get(w, kube.Pods, served, podName(node))
+		if pod != nil {
+			w.Remove(kube.Pods.Kind, served, pod.Name)
+		}
+		if pod == nil || len(pod.OwnerReferences) > 0 {
+			upstreamPod(w, &deployment{}, node, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+		}
+	}), "only labelled pods are watched"),
+	{Name: "the template changes", LeftToSweep: "a setting is no object", Do: func(w *rig.World, pick func(int) int) {
+		useImage(w, faults.OneOf(pick, "uft:2", "uft:1"))
+	}},
+}

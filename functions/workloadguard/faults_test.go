@@ -1,0 +1,130 @@
+package workloadguard
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/faults"
+	"lull.dev/lull/test/rig"
+)
+
+func TestFaults(t *testing.T) {
+	faults.Subject{
+		Suite:      suite,
+		Incidental: regexp.MustCompile(`"v1:[0-9a-f]{16}"`),
+		Safe: func(_ *rig.World, call rig.Call, _ *unstructured.Unstructured) error {
+			if (call.Resource == "daemonsets" || call.Resource == "deployments") && call.Verb != "create" {
+				return errors.New("a workload that exists is not the function's to change")
+			}
+			return nil
+		},
+		Excuse: excuse,
+		Upset: func(w *rig.World) {
+			if live := liveAgent(w); live != nil {
+				agentAt(w, 3, map[bool]int32{true: 1, false: 3}[live.Status.NumberReady == 3])
+			}
+		},
+		Begin: func(w *rig.World) { guarded(w) },
+		Moves: moves, Correct: requireGuarded,
+	}.Run(t)
+}
+
+func excuse(f faults.Finding) string {
+	onWorkload := f.At.Resource == "daemonsets" || f.At.Resource == "deployments"
+	if f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ") {
+		return "a workload that cannot be read or created shows as Degraded until it can (WG-6)"
+	}
+	return ""
+}
+
+func requireGuarded(w *rig.World) {
+	g := rig.Get(w, guard.Resource, "", antrea)
+	if g == nil {
+		return
+	}
+	live := liveAgent(w)
+	require.NotNil(w, live, "the agent was not restored")
+	require.Equal(w, g.Generation, g.Status.ObservedGeneration)
+	if live.Status.NumberReady < 3 || live.Status.ObservedGeneration < live.Generation {
+		require.Equal(w, metav1.ConditionTrue, find(g.Status.Conditions, "Progressing").Status)
+	}
+	require.Equal(w, states(g.Status.Conditions), states(conditionsOf(operatorStatus(w))))
+}
+
+func onAgent(name string, do func(*rig.World, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		if liveAgent(w) != nil {
+			do(w, pick)
+		}
+	}}
+}
+
+func onGuard(name string, do func(*rig.World, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+		if rig.Get(w, guard.Resource, "", antrea) != nil {
+			do(w, pick)
+		} else {
+			declare(w)
+		}
+	}}
+}
+
+var moves = []faults.Move{
+	onAgent("the agent is deleted", func(w *rig.World, _ func(int) int) { removeAgent(w) }),
+	onAgent("the agent starts to terminate", func(w *rig.World, _ func(int) int) {
+		w.MergePatch(kube.DaemonSets.Kind, system, agent, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+		w.Terminate(kube.DaemonSets.Kind, system, agent)
+	}),
+	onAgent("the agent's pods come and go", func(w *rig.World, pick func(int) int) {
+		agentAt(w, faults.OneOf[int32](pick, 1, 3, 3), faults.OneOf[int32](pick, 2, 3, 3, 0))
+	}),
+	onAgent("the agent is upgraded", func(w *rig.World, pick func(int) int) {
+		image := faults.OneOf(pick, "antrea:2", "antrea:3")
+		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) { d.Spec.Template.Spec.Containers[0].Image = image })
+	}),
+	onAgent("the agent states its version", func(w *rig.World, pick func(int) int) {
+		w.MergePatch(kube.DaemonSets.Kind, system, agent, `{"metadata":{"annotations":{"release.openshift.io/version":"`+faults.OneOf(pick, "1.14.1", "2.0.0")+`"}}}`)
+	}),
+	{Name: "the controller is deleted, fails or recovers", Do: func(w *rig.World, pick func(int) int) {
+		switch choice := pick(4); {
+		case rig.Get(w, kube.Deployments, system, controller) == nil:
+		case choice == 0:
+			w.Remove(kube.Deployments.Kind, system, controller)
+		default:
+			controllerAt(w, int32(choice%2))
+		}
+	}},
+	onGuard("the guard is edited", func(w *rig.World, pick func(int) int) {
+		editGuard(w, func(g *guard.WorkloadGuard) {
+			g.Spec.Version = faults.OneOf(pick, "2.0.0", "1.14.1")
+			g.Spec.Workloads = entries(w, agentManifest(), controllerManifest())[:2-pick(2)]
+		})
+	}),
+	onGuard("the guard's status is wiped", func(w *rig.World, _ func(int) int) {
+		w.MergePatch(guard.Resource.Kind, "", antrea, `{"status":null}`, "status")
+	}),
+	onGuard("the guard is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(guard.Resource.Kind, "", antrea) }),
+	{Name: "the ClusterOperator is deleted", Do: func(w *rig.World, _ func(int) int) {
+		if rig.Get(w, clusterOperators, "", antrea) != nil {
+			w.Remove(clusterOperators.Kind, "", antrea)
+		}
+	}},
+	{Name: "the AntreaInstall is replaced", Do: func(w *rig.World, _ func(int) int) {
+		w.Remove(antreaInstalls.Kind, installNamespace, installName)
+		createInstall(w)
+	}},
+	{Name: "a target's status is edited", LeftToSweep: "targets' updates are not watched", Do: func(w *rig.World, _ func(int) int) {
+		setStatus(w, antreaInstalls.Kind, "{conditions: []}")
+	}},
+	{Name: "time passes", LeftToSweep: "a hang changes no object", Do: func(w *rig.World, _ func(int) int) { w.Clock.Advance(11 * time.Minute) }},
+}
