@@ -49,8 +49,8 @@ func (s Subject) runMatrix(t *testing.T) {
 	paths := map[string]bool{}
 	for _, d := range deliveries {
 		path := fmt.Sprint(d.sweep, d.shapes)
-		if Soak() && paths[path] && os.Getenv("LULL_SOAK") != "all" {
-			m.tally.add(1, "left out: deliveries that make the same calls as another, on other data (LULL_SOAK=all runs them)")
+		if Soak() && !d.idle && paths[path] && os.Getenv("LULL_SOAK") != "all" {
+			m.tally.add(1, "left out: deliveries that write, with the same calls as another on other data (LULL_SOAK=all runs them)")
 			continue
 		}
 		if paths[path] = true; !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {

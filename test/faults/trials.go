@@ -89,6 +89,9 @@ func (c *trials) conclude(pending []injection, v verdict, misses map[injection]i
 	case v.missed:
 		c.t.Errorf("%s: the call was made without faults, and not in %d more tries", i, maxMisses+1)
 	default:
+		if i.fault == Hangs {
+			c.deadline = max(leastDeadline, c.deadline*3/4)
+		}
 		c.tally.add(1, "run: cases")
 		c.tally.add(1, "run: cases where "+string(i.fault))
 		if v.end != nil {
