@@ -55,14 +55,17 @@ func Decode(data []byte) (text []byte, err error) {
 		return nil, errors.New("the text is neither UTF-8 nor UTF-16: save it as UTF-8")
 	}
 	const byteOrderMark = "\uFEFF"
-	for bytes.HasPrefix(data, []byte(byteOrderMark)) {
-		data = data[len(byteOrderMark):]
-	}
-	// Files joined with cat keep their marks at the start of a line.
-	for _, pair := range [][2]string{{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}, {"\n" + byteOrderMark, "\n"}} {
-		if bytes.Contains(data, []byte(pair[0])) {
-			data = bytes.ReplaceAll(data, []byte(pair[0]), []byte(pair[1]))
+	for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r"} {
+		if bytes.Contains(data, []byte(lineEnd)) {
+			data = bytes.ReplaceAll(data, []byte(lineEnd), []byte("\n"))
 		}
 	}
-	return data, nil
+	// Files joined with cat keep their marks at the start of a line.
+	if !bytes.Contains(data, []byte("\n"+byteOrderMark)) {
+		return bytes.TrimLeft(data, byteOrderMark), nil
+	}
+	for line := range bytes.Lines(data) {
+		text = append(text, bytes.TrimLeft(line, byteOrderMark)...)
+	}
+	return text, nil
 }
