@@ -44,6 +44,9 @@ func decode(ctx context.Context, w http.ResponseWriter, r *http.Request, body *m
 		if data, err = textfile.Decode(data); err != nil {
 			return delivery, refuse(http.StatusBadRequest, "not a valid CloudEvent: %v", err)
 		}
+		if err := checkAttributeSize(data); err != nil {
+			return delivery, err
+		}
 	}
 	event, err := binding.ToEvent(ctx, cehttp.NewMessage(r.Header, io.NopCloser(bytes.NewReader(data))))
 	if err == nil {
