@@ -30,6 +30,10 @@ func decode(ctx context.Context, w http.ResponseWriter, r *http.Request, body *m
 	if delivery.DryRun, err = parseDryRun(r.URL.RawQuery); err != nil {
 		return delivery, err
 	}
+	// The SDK panics on it.
+	if _, nameless := r.Header["Ce-"]; nameless {
+		return delivery, refuse(http.StatusBadRequest, "not a valid CloudEvent: the header Ce- names no attribute")
+	}
 	encoding := cehttp.NewMessage(r.Header, nil).ReadEncoding()
 	if encoding != binding.EncodingBinary && encoding != binding.EncodingStructured {
 		return delivery, refuse(http.StatusUnsupportedMediaType,

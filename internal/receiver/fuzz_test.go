@@ -26,7 +26,8 @@ func FuzzRequest(f *testing.F) {
 	)
 	f.Add("", binary, []byte(pod))
 	f.Add("dryRun=true", binary+"\nCe-Kind=Pod\nCe-Namespace=a\nCe-Name=../b", []byte(`[[[`))
-	f.Add("dryrun", "Ce-Specversion=0.3\nCe-Time=x\nCe-=", []byte{})
+	f.Add("dryrun", "Ce-Specversion=0.3\nCe-Time=x", []byte{})
+	f.Add("", binary+"\nCe-=", []byte{})
 	f.Add("", structured, []byte(`{"specversion":"1.0","id":"1","source":"s","type":"dev.knative.apiserver.resource.add","data":`+pod+`}`))
 	f.Add("", structured, []byte(`{"data_base64":"e30=","specversion":"0.3","id":"\u001b[2J","source":"s","type":"dev.knative.sources.ping","a":1}`))
 	f.Fuzz(func(t *testing.T, query, headers string, body []byte) {
