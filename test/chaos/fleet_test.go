@@ -1,0 +1,147 @@
+// Package chaos_test runs the built binary under kills, restarts, load and
+// hostile requests. docs/reliability.md says what it shows.
+package chaos_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"lull.dev/lull/functions/podstatus"
+	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/test/lulltest"
+	"lull.dev/lull/test/rig"
+)
+
+const (
+	nodes, podsPerNode = 4, 40
+	shop               = "shop"
+)
+
+// One cluster serves all, since starting it costs more than most of them.
+func TestRealProcesses(t *testing.T) {
+	f := newFleet(t)
+	t.Run("lull up under kills and a restart of the API server", f.survivesUp)
+	t.Run("lull source and lull serve under kills", f.survivesKills)
+	t.Run("10000 events from 200 connections", f.survivesFlood)
+	t.Run("hostile requests", f.survivesHostility)
+}
+
+// fleet is virtual nodes with offloaded pods, on an API server with its usual caches.
+type fleet struct{ *rig.Cluster }
+
+func nodeName(n int) string { return fmt.Sprint("v", n%nodes) }
+func podName(n int) string  { return fmt.Sprint("p", n%(nodes*podsPerNode)) }
+
+func newFleet(t *testing.T) fleet {
+	f := fleet{rig.NewCluster(t)}
+	f.EnsureNamespace(t, shop)
+	for n := range nodes {
+		_, err := kube.Nodes.Create(t.Context(), f.Client(), &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: nodeName(n), Labels: map[string]string{"liqo.io/type": "virtual-node"}},
+		}, "")
+		require.NoError(t, err)
+	}
+	for n := range nodes * podsPerNode {
+		_, err := kube.Pods.Create(t.Context(), f.Client(), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: podName(n), Labels: map[string]string{"liqo.io/shadowPod": "true"}},
+			Spec:       corev1.PodSpec{NodeName: nodeName(n), Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+		}, "")
+		require.NoError(t, err)
+	}
+	return f
+}
+
+// asFunction runs commands as podstatus's own account.
+func (f fleet) asFunction(t *testing.T, environment ...string) lulltest.CLI {
+	spec, err := podstatus.Function.Configure(nil)
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, kubeconfig.Write(path, f.Account(t, manifests.Permissions("podstatus", rig.Namespace, spec, kube.Apply))))
+	return lulltest.CLI{T: t, Env: append(environment, "KUBECONFIG="+path)}
+}
+
+func (f fleet) setReady(ctx context.Context, node string, ready bool) error {
+	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":%q}]}}`, map[bool]string{true: "True", false: "False"}[ready])
+	_, err := f.Dynamic(kube.Nodes.Kind, "").Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err
+}
+
+func (f fleet) readiness(t *testing.T) map[string]bool {
+	all, err := kube.Nodes.List(t.Context(), f.Client(), kube.Query{})
+	require.NoError(t, err)
+	ready := map[string]bool{}
+	for _, node := range all {
+		ready[node.Name] = len(node.Status.Conditions) > 0 && node.Status.Conditions[0].Status == corev1.ConditionTrue
+	}
+	return ready
+}
+
+// flip fails each ready node, and revives the others.
+func (f fleet) flip(t *testing.T) {
+	for node, ready := range f.readiness(t) {
+		require.NoError(t, f.setReady(t.Context(), node, !ready))
+	}
+}
+
+// wrong counts the pods whose mark does not match their node.
+func (f fleet) wrong(t *testing.T) (count int) {
+	ready := f.readiness(t)
+	require.NoError(t, kube.Pods.Each(t.Context(), f.Client(), kube.Query{}, func(pod *corev1.Pod) {
+		if ready[pod.Spec.NodeName] == (pod.Labels["liqo.io/remote-unavailable"] == "true") {
+			count++
+		}
+	}))
+	return count
+}
+
+func (f fleet) awaitCorrect(t *testing.T) {
+	t.Helper()
+	rig.Eventually(t, "every pod's mark matches its node", func() bool { return f.wrong(t) == 0 })
+}
+
+// churn keeps nodes failing and recovering until stop is called.
+func (f fleet) churn(t *testing.T) (stop func()) {
+	stopped := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for n := range 2000 {
+			_ = f.setReady(t.Context(), nodeName(n), n/nodes%2 == 0) // The API server may be down.
+			select {
+			case <-stopped:
+				return
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	})
+	stop = sync.OnceFunc(func() { close(stopped); running.Wait() })
+	t.Cleanup(stop)
+	return stop
+}
+
+func requireUnder(t *testing.T, daemon *lulltest.Daemon, mebibytes int) {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", daemon.Pid))
+	if _, absent := os.Stat("/proc/self/status"); absent != nil {
+		t.Log("memory was NOT checked: this system has no /proc")
+		return
+	}
+	require.NoError(t, err)
+	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
+	require.NoError(t, err)
+	t.Logf("peak resident memory: %.1f MiB", float64(kilobytes)/1024)
+	require.Less(t, kilobytes, mebibytes<<10)
+}
