@@ -21,27 +21,27 @@ const (
 // Files lays folders out for kustomize, by slash-separated path.
 func Files(folders []Folder) (map[string][]byte, error) {
 	files := map[string][]byte{}
-	root := generatedNotice + kustomizeHeader
+	root := []byte(generatedNotice + kustomizeHeader)
 	for _, folder := range folders {
-		index := generatedNotice + kustomizeHeader
+		index := []byte(generatedNotice + kustomizeHeader)
 		for _, file := range folder.Files {
 			documents, err := YAML(file.Objects)
 			if err != nil {
 				return nil, err
 			}
 			files[path.Join(folder.Name, file.Name)] = append([]byte(generatedNotice), documents...)
-			index += "- " + file.Name + "\n"
+			index = fmt.Appendf(index, "- %s\n", file.Name)
 		}
-		files[path.Join(folder.Name, kustomization)] = []byte(index)
+		files[path.Join(folder.Name, kustomization)] = index
 		for name, content := range folder.Attachments {
 			files[path.Join(folder.Name, name)] = content
 		}
 		if folder.Incomplete != nil {
-			root += fmt.Sprintf("# Left out. %v\n# ", folder.Incomplete)
+			root = fmt.Appendf(root, "# Left out. %v\n# ", folder.Incomplete)
 		}
-		root += "- " + folder.Name + "\n"
+		root = fmt.Appendf(root, "- %s\n", folder.Name)
 	}
-	files[kustomization] = []byte(root)
+	files[kustomization] = root
 	return files, nil
 }
 
