@@ -71,7 +71,7 @@ func (a *app) install(names []string, environment map[string]string, adjust ...f
 }
 
 // runnable is install for a command that runs the functions.
-func (a *app) runnable(cmd *cobra.Command, names []string) (*config.Install, error) {
+func (a *app) runnable(names []string) (*config.Install, error) {
 	install, err := a.install(names, a.environment)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (a *app) engines(cmd *cobra.Command, names []string) (*engine.Set, error) {
 		}
 		return site.Engines()
 	}
-	install, err := a.runnable(cmd, a.namesOrEnvironment(names))
+	install, err := a.runnable(a.namesOrEnvironment(names))
 	if err != nil {
 		return nil, err
 	}

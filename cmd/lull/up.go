@@ -29,7 +29,7 @@ It starts a control plane of its own. Only with --kubeconfig or --context does i
 			if options.Idle < 0 {
 				return errors.New("--idle cannot be negative")
 			}
-			if options.Install, err = a.runnable(cmd, a.namesOrEnvironment(names)); err != nil {
+			if options.Install, err = a.runnable(a.namesOrEnvironment(names)); err != nil {
 				return err
 			}
 			if verbose {

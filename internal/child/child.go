@@ -45,7 +45,7 @@ func (p *Process) Stop(grace time.Duration) {
 
 // FreeAddress is a loopback address that was free a moment ago.
 func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return "", fmt.Errorf("find a free port: %w", err)
 	}

@@ -49,7 +49,7 @@ type Resource[T any] struct{ Kind }
 // Metadata is the same kind without spec and status, which spares the server
 // and the function most of the cost of a read.
 func (r Resource[T]) Metadata() Resource[metav1.PartialObjectMetadata] {
-	return Resource[metav1.PartialObjectMetadata]{r.Kind}
+	return Resource[metav1.PartialObjectMetadata](r)
 }
 
 // The built-in kinds that lull uses. Declare any other in the same way.

@@ -23,7 +23,7 @@ import (
 // The go command leaves a binary that is current alone, so packages share one.
 var build = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(rig.Root(), "bin", "test", "lull")
-	command := exec.Command("go", "build", "-o", path, "./cmd/lull") //nolint:noctx // It outlives the test that asks first.
+	command := exec.Command("go", "build", "-o", path, "./cmd/lull")
 	command.Dir, command.Env = rig.Root(), append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
