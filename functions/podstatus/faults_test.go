@@ -67,11 +67,12 @@ func onPod(name string, do func(*rig.World, *corev1.Pod, func(int) int)) faults.
 }
 
 func toggle(labels *map[string]string, key, value string) {
-	if (*labels)[key] == value {
+	switch {
+	case (*labels)[key] == value:
 		delete(*labels, key)
-	} else if *labels == nil {
+	case *labels == nil:
 		*labels = map[string]string{key: value}
-	} else {
+	default:
 		(*labels)[key] = value
 	}
 }

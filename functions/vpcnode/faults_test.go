@@ -75,7 +75,9 @@ func (r region) Heal() {
 		// A lagging read may hide an attachment, which EC2 then defends.
 		assert.False(r.world, value.Attachment.Instance != "" && r.Lag() == 0, "asked to delete %s, which is attached", id)
 		pods, err := kube.Pods.List(context.WithoutCancel(ctx), r.world.Client(), kube.Query{})
-		assert.NoError(r.world, err)
+		if err != nil {
+			r.world.Error(err)
+		}
 		for _, pod := range pods {
 			running := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 			assert.False(r.world, exists && running && strings.Contains(pod.Annotations[podENIAnnotation], id), "asked to delete %s, which pod %s uses", id, pod.Name)

@@ -55,8 +55,7 @@ func probe(t *testing.T, url string) (stop func()) {
 	running.Go(func() {
 		for ; count == 0 || stopped.Err() == nil; time.Sleep(20 * time.Millisecond) {
 			for _, path := range []string{receiver.ReadinessPath, receiver.LivenessPath} {
-				request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+path, nil)
-				assert.NoError(t, err)
+				request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url+path, nil) // The URL is sound.
 				assert.Equal(t, http.StatusOK, statusOf(client, request), path)
 				count++
 			}

@@ -39,11 +39,12 @@ func envelope(data string) string {
 // it then closes its side. The status is 0 if there was no answer.
 func post(t *testing.T, url, request string, hangUp bool) (status int, body string) {
 	connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(url, "http://"))
-	if !assert.NoError(t, err) {
+	if err != nil {
+		t.Error(err)
 		return 0, ""
 	}
 	defer connection.Close()
-	assert.NoError(t, connection.SetDeadline(time.Now().Add(2*time.Minute)))
+	_ = connection.SetDeadline(time.Now().Add(2 * time.Minute)) // A TCP connection has deadlines.
 	go func() {
 		// The server may refuse before it has read all.
 		_, _ = io.Copy(connection, io.MultiReader(strings.NewReader("POST / HTTP/1.1\r\nHost: lull\r\n"), strings.NewReader(request)))

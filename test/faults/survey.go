@@ -54,7 +54,7 @@ func (s Subject) survey(t *testing.T, scenario rig.Scenario) (deliveries []deliv
 func (s Subject) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outcome) (delivery, rig.Outcome) {
 	start := readObjects(w)
 	hint.ID = ""
-	situation := fmt.Sprint(hint.String(), hint.Body, s.normalise(start, start), w.Settings, w.Mode, w.Timeout)
+	situation := fmt.Sprint(hint.String(), string(hint.Body), s.normalise(start, start), w.Settings, w.Mode, w.Timeout)
 	var mu sync.Mutex
 	var calls []rig.Call
 	if s.Outside != nil {
