@@ -23,7 +23,7 @@ func Select(known []*function.Function, names []string) (selected []*function.Fu
 	for _, fn := range known {
 		knownNames = append(knownNames, fn.Name)
 	}
-	for _, name := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(strings.Join(names, " "), ",", " "))) {
+	for name := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(strings.Join(names, " "), ",", " "))) {
 		if name != All && !slices.Contains(knownNames, name) {
 			return nil, false, fmt.Errorf("there is no function %.60q: choose from %s, or all", name, strings.Join(knownNames, ", "))
 		}
