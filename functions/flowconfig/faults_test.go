@@ -20,10 +20,17 @@ import (
 
 func TestFaults(t *testing.T) {
 	faults.Subject{
-		Suite: suite, Safe: isSafeWrite,
+		Suite: suite, Safe: isSafeWrite, Excuse: excuse,
 		Begin: func(w *rig.World) { withReadyPods(w, "n1", "n2") },
 		Moves: moves, Correct: requirePodsFollowNodes,
 	}.Run(t)
+}
+
+func excuse(f faults.Finding) string {
+	if strings.HasSuffix(f.Scenario, "deleted in turn") && f.Problem != faults.LeftToSweep && strings.Contains(f.Object, podName("")) {
+		return "in a rollout, the turn of a node that fails goes to the next (FC-16)"
+	}
+	return ""
 }
 
 func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured) error {

@@ -32,6 +32,7 @@ type stage struct {
 
 func (s Subject) takeOver(w *rig.World) *stage {
 	taken := &stage{World: w, subject: s, start: readObjects(w)}
+	w.Start() // So that the world knows the function's kinds.
 	if s.Outside != nil {
 		taken.outside = s.Outside(w)
 		taken.outside.Heal()

@@ -60,7 +60,7 @@ func isHousekeeping(kind kube.Kind, o metav1.Object) bool {
 // state is a world as text that is the same in every run that did the same work.
 type state map[string]string
 
-var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+Z`)
+var incidental = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+Z|"resourceVersion": "\d+"`)
 
 // normalise drops times and versions. A UID becomes the name of its object and
 // whether that was there at the start, so a needless restart is a difference.
