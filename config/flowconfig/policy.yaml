@@ -10,7 +10,10 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: request.userInfo.username == 'system:serviceaccount:lull-system:lull-flowconfig'
-    name: from-the-function
+      && !((object.?spec == oldObject.?spec && object.?metadata.?finalizers == oldObject.?metadata.?finalizers
+      && object.?metadata.?ownerReferences == oldObject.?metadata.?ownerReferences)
+      && (oldObject.metadata.name.startsWith('flowconfig-daemon-')))
+    name: the-function-oversteps
   matchConstraints:
     resourceRules:
     - apiGroups:

@@ -10,7 +10,15 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: request.userInfo.username == 'system:serviceaccount:lull-system:lull-nodepodprobe'
-    name: from-the-function
+      && !(([object.metadata, oldObject.metadata].all(fields, fields.all(key, key
+      in ['labels', 'annotations', 'managedFields'] || object.metadata[?key] == oldObject.metadata[?key])))
+      && ([object.status, oldObject.status].all(fields, fields.all(key, key in ['conditions']
+      || object.status[?key] == oldObject.status[?key]))) && (object.status.?conditions.orValue([]).filter(c,
+      c.type in ['Ready', 'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady',
+      'InPlaceUpdateReady']) == oldObject.status.?conditions.orValue([]).filter(c,
+      c.type in ['Ready', 'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady',
+      'InPlaceUpdateReady'])))
+    name: the-function-oversteps
   matchConstraints:
     resourceRules:
     - apiGroups:
@@ -62,7 +70,10 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: request.userInfo.username == 'system:serviceaccount:lull-system:lull-nodepodprobe'
-    name: from-the-function
+      && !((object.?metadata.?finalizers == oldObject.?metadata.?finalizers && object.?metadata.?ownerReferences
+      == oldObject.?metadata.?ownerReferences) && (object.?spec.?podProbes.orValue([]).all(entry,
+      entry in oldObject.?spec.?podProbes.orValue([]))))
+    name: the-function-oversteps
   matchConstraints:
     resourceRules:
     - apiGroups:
@@ -105,7 +116,8 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: request.userInfo.username == 'system:serviceaccount:lull-system:lull-nodepodprobe'
-    name: from-the-function
+      && !((size(object.?spec.?podProbes.orValue([])) == 0))
+    name: the-function-oversteps
   matchConstraints:
     resourceRules:
     - apiGroups:

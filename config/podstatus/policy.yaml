@@ -10,7 +10,13 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: request.userInfo.username == 'system:serviceaccount:lull-system:lull-podstatus'
-    name: from-the-function
+      && !((object.?spec == oldObject.?spec && object.?metadata.?annotations == oldObject.?metadata.?annotations
+      && object.?metadata.?finalizers == oldObject.?metadata.?finalizers && object.?metadata.?ownerReferences
+      == oldObject.?metadata.?ownerReferences) && (oldObject.metadata.?labels['liqo.io/shadowPod'].orValue('')
+      == 'true') && ([object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})].all(labels,
+      labels.all(key, key == 'liqo.io/remote-unavailable' || object.metadata.?labels[key]
+      == oldObject.metadata.?labels[key]))))
+    name: the-function-oversteps
   matchConstraints:
     resourceRules:
     - apiGroups:

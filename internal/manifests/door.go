@@ -110,10 +110,7 @@ func (r renderer) admissionPolicies(fn config.Function) []Object {
 		policy := &admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicy"), ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Fail),
 			MatchConstraints: matching(operation, confinement.Kind, resource),
-			MatchConditions: []admissionv1.MatchCondition{{
-				Name:       "from-the-function",
-				Expression: fmt.Sprintf("request.userInfo.username == '%s'", door.Username(r.Namespace, record.Name(fn.Name))),
-			}},
+			MatchConditions:  []admissionv1.MatchCondition{r.oversteps(fn.Name, confinement)},
 		}}
 		for _, check := range confinement.Checks {
 			policy.Spec.Validations = append(policy.Spec.Validations, admissionv1.Validation{Expression: check.Expression, Message: check.Message, Reason: new(metav1.StatusReasonForbidden)})
@@ -124,6 +121,20 @@ func (r renderer) admissionPolicies(fn config.Function) []Object {
 		})
 	}
 	return objects
+}
+
+// oversteps matches only the function's writes that fail a check. The server
+// converts both objects anew for each stage of a policy, so a sound write that
+// stops at this one costs it much less.
+func (r renderer) oversteps(name string, confinement function.Confinement) admissionv1.MatchCondition {
+	var checks []string
+	for _, check := range confinement.Checks {
+		checks = append(checks, "("+check.Expression+")")
+	}
+	return admissionv1.MatchCondition{
+		Name:       "the-function-oversteps",
+		Expression: fmt.Sprintf("request.userInfo.username == '%s' && !(%s)", door.Username(r.Namespace, record.Name(name)), strings.Join(checks, " && ")),
+	}
 }
 
 func matching(operation admissionv1.OperationType, kind kube.Kind, resource string) *admissionv1.MatchResources {
