@@ -68,8 +68,15 @@ type Uninstall struct {
 // function made or guards.
 func (s *Site) Uninstall(ctx context.Context, options Uninstall) (engine.Result, error) {
 	client := s.Cluster.NewClient(kube.Always(options.Mode))
+	result := engine.Result{Function: "uninstall"}
+	for _, fn := range s.Functions {
+		if fn.Access() == kube.Plan && len(fn.Spec.Finalizers) > 0 {
+			result.Notes = append(result.Notes, fn.Name+" only plans, so its finalizers are taken for upstream's and stay: to strip them, pass -f with mode: apply")
+		}
+	}
 	err := s.uninstall(ctx, client, options)
-	return engine.Result{Function: "uninstall", Changes: client.Changes()}, err
+	result.Changes = client.Changes()
+	return result, err
 }
 
 func (s *Site) uninstall(ctx context.Context, client *kube.Client, options Uninstall) error {
@@ -87,7 +94,7 @@ func (s *Site) uninstall(ctx context.Context, client *kube.Client, options Unins
 		return err
 	}
 	for _, fn := range s.Functions {
-		if options.KeepFinalizers {
+		if options.KeepFinalizers || fn.Access() == kube.Plan {
 			continue
 		}
 		for _, finalizer := range fn.Spec.Finalizers {

@@ -20,6 +20,7 @@ import (
 	"lull.dev/lull/internal/redact"
 	"lull.dev/lull/internal/report"
 	"lull.dev/lull/internal/sender"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )
 
@@ -82,10 +83,14 @@ func Matches(filter knative.Filter, e event.Event) bool {
 
 func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
 	request.Body = http.MaxBytesReader(w, request.Body, 4<<20)
-	e, err := cehttp.NewEventFromHTTPRequest(request)
-	if err == nil {
-		err = e.Validate()
-	}
+	var e *event.Event
+	// The SDK panics on a header named just "Ce-".
+	err := function.Recover(func() (err error) {
+		if e, err = cehttp.NewEventFromHTTPRequest(request); err != nil {
+			return err
+		}
+		return e.Validate()
+	})
 	switch {
 	case request.URL.RawQuery != "":
 		http.Error(w, "a Broker passes no query on: send a dry run to "+r.ServiceURL("FUNCTION"), http.StatusBadRequest)

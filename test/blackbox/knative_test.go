@@ -95,6 +95,8 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 		return cniNode.GetFinalizers()
 	}
 	s.Run("uninstall", "vpcnode", "--dry-run").Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode")
+	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, "mode: plan"+withKnative)).Exits(0, "taken for upstream's")
+	require.NotContains(t, shadow.Stdout, "CNINode n1")
 	require.Len(t, finalizers(), 2)
 	require.NotContains(t, s.Run("uninstall", "vpcnode").Exits(0).Stdout, "podstatus")
 	require.Equal(t, []string{"a.io/other"}, finalizers())
