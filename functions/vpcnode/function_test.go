@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/require"
@@ -80,6 +82,32 @@ func TestTheSDKsOwnVariableNamesTheEndpoint(t *testing.T) {
 	t.Setenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false")
 	delete(w.Settings, "VPCNODE_EC2_ENDPOINT")
 	addReadyN1(w)
+}
+
+// lateWriter keeps request bodies, so that their end can be looked for
+// after the SDK has closed it.
+type lateWriter struct {
+	aws.HTTPClient
+	bodies *[]io.Reader
+}
+
+func (l lateWriter) Do(request *http.Request) (*http.Response, error) {
+	*l.bodies = append(*l.bodies, request.Body)
+	return l.HTTPClient.Do(request)
+}
+
+func TestAQuickAnswerDoesNotFailItsRequest(t *testing.T) {
+	w := suite.NewWorld(t)
+	api, err := connect(settings{Region: ec2sim.Region, Endpoint: ec2Of(w).URL})
+	require.NoError(t, err)
+	var bodies []io.Reader
+	_, err = api.describeInterfaces(t.Context(), &ec2.DescribeNetworkInterfacesInput{}, func(options *ec2.Options) {
+		options.HTTPClient = lateWriter{options.HTTPClient, &bodies}
+	})
+	require.NoError(t, err)
+	require.Len(t, bodies, 1)
+	_, err = io.Copy(io.Discard, bodies[0])
+	require.NoError(t, err)
 }
 
 func TestOnlyEC2sOwnAnswerIsARefusal(t *testing.T) {
