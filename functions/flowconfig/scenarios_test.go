@@ -81,7 +81,7 @@ var numberedScenarios = []rig.Scenario{
 		addNode(w, "n1", poolP, "1", poolQ, "2")
 		addCR(w, "a", poolP, "net")
 		process := w.Start() // One process, whose template must stay as it was.
-		process.Send(rig.Ping()).Succeeded()
+		w.Foresee(rig.Ping(), func() { process.Send(rig.Ping()).Succeeded() })
 		editCR(w, "a", poolQ, "net")
 		process.Send(rig.Ping()).Succeeded().Wrote(created("n1"), deleted("n1"), created("n1"))
 		requireClaim(w, "n1", poolQ, "2", "net, net")
@@ -123,6 +123,8 @@ var numberedScenarios = []rig.Scenario{
 			w.Start().Do(httptest.NewRequestWithContext(w.Context(), http.MethodGet, "/health/readiness", nil)).Retryable(bad.why)
 			w.Sweep().Retryable(bad.why).WroteNothing()
 		}
+		w.Settings["FLOWCONFIG_TEMPLATE"] = testTemplate
+		w.Sweep().Succeeded().Wrote(created("n1"))
 	}},
 	{Name: "11 places by name and label, and finds uft by name", Run: func(w *rig.World) {
 		w.Settings["FLOWCONFIG_TEMPLATE"] = "spec: {containers: [{name: daemon, image: daemon}, {name: uft, image: uft}]}"

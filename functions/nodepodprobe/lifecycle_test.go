@@ -48,6 +48,8 @@ var lifecycleScenarios = []rig.Scenario{
 	{Name: "06 a failed read of the node is not its absence", Run: func(w *rig.World) {
 		w.Refuse(rig.Call{Verb: "get", Resource: "nodes"}, http.StatusInternalServerError)
 		wake(w).Retryable("Node n1").WroteNothing()
+		w.Heal()
+		wake(w).Succeeded().WroteNothing()
 	}},
 
 	{Name: "no other failed read is taken for absence", Run: func(w *rig.World) {

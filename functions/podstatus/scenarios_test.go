@@ -162,6 +162,8 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		offloadedPod(w, "p", "v")
 		w.Refuse(rig.Call{Verb: "get", Resource: "nodes"}, http.StatusInternalServerError)
 		nodeEvent(w, "v").Retryable("Node v").WroteNothing()
+		w.Heal()
+		nodeEvent(w, "v").Succeeded().WroteNothing()
 	}},
 
 	{Name: "a pod that is gone or unbound needs nothing", Run: func(w *rig.World) {

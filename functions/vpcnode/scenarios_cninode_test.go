@@ -32,9 +32,11 @@ var cniNodeScenarios = []rig.Scenario{
 	{Name: "01 creates one CNINode for two events at once", Run: func(w *rig.World) {
 		addNode(w, "n1", i1)
 		added := rig.Hint(function.Add, kube.Nodes.Kind, "", "n1")
-		for _, outcome := range w.SendAtOnce(added, added) {
-			outcome.Succeeded()
-		}
+		w.Foresee(added, func() {
+			for _, outcome := range w.SendAtOnce(added, added) {
+				outcome.Succeeded()
+			}
+		})
 		requireCNINode(w, i1)
 		require.Empty(w, ec2Of(w).Calls())
 	}},

@@ -19,10 +19,12 @@ var trunkFaultScenarios = []rig.Scenario{
 	{Name: "07 makes one trunk for five events at once, while reads lag", Run: func(w *rig.World) {
 		addN1(w)
 		ec2Of(w).Behave(ec2sim.Behaviour{Lag: 20 * time.Second, AttachTime: 3 * time.Second})
-		for range 2 {
-			w.SendAtOnce(hint("n1"), hint("n1"), hint("n1"), hint("n1"), hint("n1"))
-		}
-		redeliver(w, hint("n1"))
+		w.Foresee(hint("n1"), func() {
+			for range 2 {
+				w.SendAtOnce(hint("n1"), hint("n1"), hint("n1"), hint("n1"), hint("n1"))
+			}
+			redeliver(w, hint("n1"))
+		})
 		requireProvisioned(w)
 	}},
 	{Name: "08 resumes after a crash or a lost reply at each call", Run: func(w *rig.World) {
@@ -40,6 +42,9 @@ var trunkFaultScenarios = []rig.Scenario{
 			}
 			require.Greater(w, n, 12, "too few calls were tried")
 		}
+		forgetN1(w)
+		addN1(w)
+		event(w, "n1").Succeeded()
 	}},
 	{Name: "21 retries throttling in silence, and warns once of a refusal", Run: func(w *rig.World) {
 		addN1(w)
@@ -49,12 +54,15 @@ var trunkFaultScenarios = []rig.Scenario{
 		require.Empty(w, annotatedState(w, "n1"))
 		requireEvents(w)
 		lift()
-		ec2Of(w).Intercept(createInterface, ec2sim.Fail(ec2sim.ErrUnauthorized))
+		lift = ec2Of(w).Intercept(createInterface, ec2sim.Fail(ec2sim.ErrUnauthorized))
 		w.Send(hint("n1")).Succeeded()
 		w.Send(hint("n1")).Succeeded().WroteNothing()
 		require.Equal(w, i1+",m5.large,TrunkENICreationFailed", annotatedState(w, "n1"))
 		requireEvents(w, "Warning TrunkENICreationFailed")
 		require.Contains(w, rig.List(w, kube.Events)[0].Message, "UnauthorizedOperation")
+		lift()
+		event(w, "n1").Succeeded()
+		requireReady(w, "n1")
 	}},
 	{Name: "keeps state and capacity when EC2 cannot be read", Run: func(w *rig.World) {
 		addReadyN1(w)

@@ -70,6 +70,10 @@ var reapScenarios = []rig.Scenario{
 		require.Len(w, outcome.Matching(rig.Call{Resource: "pods"}), 2)
 		require.Empty(w, ec2Writes(w))
 		requireFate(w, "unmarked", fresh)
+		w.Heal()
+		w.Sweep().Succeeded()
+		requireFate(w, "unmarked", overdue)
+		requireFate(w, "marked", fresh)
 	}},
 	{Name: "20 deletes the oldest twenty, and nothing out of scope", Run: func(w *rig.World) {
 		ec2Of(w).Behave(ec2sim.Behaviour{PageSize: 20, EmptyPages: true})

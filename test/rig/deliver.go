@@ -3,12 +3,10 @@ package rig
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
@@ -44,58 +42,6 @@ func (w *World) Event(action function.Action, kind kube.Kind, namespace, name st
 func (w *World) Sweep() Outcome {
 	w.Helper()
 	return w.Deliver(Ping())
-}
-
-// Deliver plans an event with read permissions only, then delivers it, and
-// requires that the plan listed what the delivery did.
-func (w *World) Deliver(hint sources.Hint) Outcome {
-	w.Helper()
-	if w.director != nil {
-		return w.Send(hint)
-	}
-	plan := w.Plan(hint)
-	outcome := w.Send(hint)
-	switch {
-	case !outcome.disturbed && outcome.Status < http.StatusBadRequest:
-		require.Equal(w, outline(outcome.Changes), outline(plan.Changes), "the plan (actual) is not what was then done (expected); the plan's answer: %d %s", plan.Status, plan.Body)
-	case len(plan.Changes) > 0 && len(outcome.Writes()) > 0:
-		// A plan cannot foresee a fault or a rival, but it must start alike.
-		require.True(w, slices.ContainsFunc(outcome.Writes(), func(call Call) bool {
-			return slices.ContainsFunc(plan.Changes, func(change kube.Change) bool {
-				return string(change.Verb) == call.Verb && change.Object.Name == call.Name
-			})
-		}), "none of %v was in the plan %v", outcome.Writes(), outline(plan.Changes))
-	}
-	return outcome
-}
-
-// outline leaves out what a plan cannot know: values such as times and UIDs,
-// and the names of Events and of objects outside Kubernetes, which follow from them.
-func outline(changes []kube.Change) []string {
-	lines := []string{}
-	for _, change := range changes {
-		if change.Object.Kind == kube.Events.Name || strings.Contains(change.Object.APIVersion, "amazonaws.com/2") {
-			change.Object.Name = ""
-		}
-		var paths []string
-		for _, field := range change.Fields {
-			path, _, _ := strings.Cut(field.Path, "[uid=")
-			paths = append(paths, path)
-		}
-		lines = append(lines, fmt.Sprint(change.Verb, " ", change.Object, " ", change.Subresource, paths))
-	}
-	slices.Sort(lines)
-	return lines
-}
-
-// Plan delivers an event with ?dryRun=true, to an account that can only read,
-// and requires that it wrote nothing, not even the record.
-func (w *World) Plan(hint sources.Hint) Outcome {
-	w.Helper()
-	// A plan's waits must not use up the scenario's time.
-	plan := w.process(kube.Plan, &Clock{now: w.Clock.Now()}, false).post(hint, "/?dryRun=true")
-	require.False(w, slices.ContainsFunc(plan.all, Call.IsWrite), "a plan wrote: %v", plan.all)
-	return plan.WroteNothing()
 }
 
 // Send delivers an event with no plan before it. Use it inside a hook, or
@@ -178,6 +124,7 @@ func (p *Process) Send(hint sources.Hint) Outcome {
 	outcome := p.post(hint, "/")
 	p.world.mu.Lock()
 	defer p.world.mu.Unlock()
+	p.world.changes = append(p.world.changes, outcome.Changes...)
 	p.world.last, p.world.unsettled = &hint, outcome.disturbed || outcome.Status >= http.StatusBadRequest
 	return outcome
 }

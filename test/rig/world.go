@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,6 +41,9 @@ func (s Suite) Run(t *testing.T) {
 		t.Run(scenario.Name, func(t *testing.T) {
 			w := s.NewWorld(t)
 			scenario.Run(w)
+			if numbered := unicode.IsDigit(rune(scenario.Name[0])); numbered {
+				require.True(t, w.foreseen, "a numbered scenario must show that a whole plan is then carried out: use Deliver or Foresee")
+			}
 			w.requireSettled()
 		})
 	}
@@ -64,6 +68,10 @@ type World struct {
 	last  *sources.Hint
 	// unsettled means that the last delivery failed, or met a hook.
 	unsettled bool
+	// changes are those of all deliveries so far.
+	changes []kube.Change
+	// foreseen means that a whole plan has been compared with what was then done or tried.
+	foreseen bool
 
 	director Director
 	// sending counts the deliveries under way, and sent all that have begun.

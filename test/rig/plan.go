@@ -1,0 +1,84 @@
+package rig
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+// Deliver plans an event with read permissions only, then delivers it, and
+// requires that the plan listed what the delivery did.
+func (w *World) Deliver(hint sources.Hint) Outcome {
+	w.Helper()
+	if w.director != nil {
+		return w.Send(hint)
+	}
+	plan := w.Plan(hint)
+	outcome := w.Send(hint)
+	switch {
+	case !outcome.disturbed && outcome.Status < http.StatusBadRequest:
+		require.Equal(w, outline(outcome.Changes), outline(plan.Changes), "the plan (actual) is not what was then done (expected); the plan's answer: %d %s", plan.Status, plan.Body)
+		w.foreseen = true
+	case len(plan.Changes) > 0 && len(outcome.Writes()) > 0:
+		// A plan cannot foresee a fault or a rival, but it must start alike.
+		tried := func(change kube.Change) bool {
+			return slices.ContainsFunc(outcome.Writes(), func(call Call) bool {
+				return string(change.Verb) == call.Verb && change.Object.Name == call.Name
+			})
+		}
+		untried := slices.DeleteFunc(slices.Clone(plan.Changes), tried)
+		require.Less(w, len(untried), len(plan.Changes), "none of %v was in the plan %v", outcome.Writes(), outline(plan.Changes))
+		w.foreseen = w.foreseen || len(untried) == 0
+	}
+	return outcome
+}
+
+// Foresee plans an event that deliver then sends several times, or to a process
+// of its own. Between them, the deliveries must do all that the plan listed.
+func (w *World) Foresee(hint sources.Hint, deliver func()) {
+	w.Helper()
+	if w.director != nil {
+		deliver()
+		return
+	}
+	plan, earlier := w.Plan(hint), len(w.changes)
+	deliver()
+	require.NotEmpty(w, plan.Changes, "the plan's answer: %d %s", plan.Status, plan.Body)
+	require.Subset(w, outline(w.changes[earlier:]), outline(plan.Changes))
+	w.foreseen = true
+}
+
+// outline leaves out what a plan cannot know: values such as times and UIDs,
+// and the names of Events and of objects outside Kubernetes, which follow from them.
+func outline(changes []kube.Change) []string {
+	lines := []string{}
+	for _, change := range changes {
+		if change.Object.Kind == kube.Events.Name || strings.Contains(change.Object.APIVersion, "amazonaws.com/2") {
+			change.Object.Name = ""
+		}
+		var paths []string
+		for _, field := range change.Fields {
+			path, _, _ := strings.Cut(field.Path, "[uid=")
+			paths = append(paths, path)
+		}
+		lines = append(lines, fmt.Sprint(change.Verb, " ", change.Object, " ", change.Subresource, paths))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// Plan delivers an event with ?dryRun=true, to an account that can only read,
+// and requires that it wrote nothing, not even the record.
+func (w *World) Plan(hint sources.Hint) Outcome {
+	w.Helper()
+	// A plan's waits must not use up the scenario's time.
+	plan := w.process(kube.Plan, &Clock{now: w.Clock.Now()}, false).post(hint, "/?dryRun=true")
+	require.False(w, slices.ContainsFunc(plan.all, Call.IsWrite), "a plan wrote: %v", plan.all)
+	return plan.WroteNothing()
+}
