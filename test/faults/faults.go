@@ -3,8 +3,8 @@
 //
 //	func TestFaults(t *testing.T) { faults.Subject{Suite: suite}.Run(t) }
 //
-// docs/reliability.md says what is checked. LULL_SOAK=1 runs each distinct
-// sequence of calls and long histories, and LULL_SOAK=all every delivery too.
+// docs/reliability.md says what is checked. LULL_SOAK=1 runs the whole matrix,
+// and long histories.
 package faults
 
 import (

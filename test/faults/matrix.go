@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -46,15 +45,9 @@ func (s Subject) runMatrix(t *testing.T) {
 	deliveries := m.distinctDeliveries()
 	// The earlier in its scenario, the cheaper to replay.
 	slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
-	paths := map[string]bool{}
 	for _, d := range deliveries {
-		path := fmt.Sprint(d.sweep, d.shapes)
-		if Soak() && !d.idle && paths[path] && os.Getenv("LULL_SOAK") != "all" {
-			m.tally.add(1, "left out: deliveries that write, with the same calls as another on other data (LULL_SOAK=all runs them)")
-			continue
-		}
-		if paths[path] = true; !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {
-			m.tally.add(1, "left out: deliveries with no new verb and resource (LULL_SOAK=1 runs them)")
+		if !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {
+			m.tally.add(1, "left out: deliveries with no new verb and resource (make soak runs them)")
 			continue
 		}
 		t.Run(fmt.Sprint(d.scenario.Name, " ", d.index), func(t *testing.T) { (&trials{matrix: m, t: t, delivery: d}).run() })
@@ -66,7 +59,7 @@ func (m *matrix) distinctDeliveries() (distinct []delivery) {
 	for _, scenario := range m.Suite.Scenarios {
 		large := slices.ContainsFunc(m.Large, func(start string) bool { return strings.HasPrefix(scenario.Name, start) })
 		if large && !Soak() {
-			m.tally.add(1, "left out: large scenarios (LULL_SOAK=1 runs them)")
+			m.tally.add(1, "left out: large scenarios (make soak runs them)")
 			continue
 		}
 		deliveries, indirect := m.survey(m.t, scenario)
@@ -107,7 +100,7 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 		case Soak() && call.isRecord() && m.covered[key] >= maxRecordRounds:
 			m.tally.add(len(faults), fmt.Sprintf("left out: cases at the record, whose calls are the engine's, once each has had every fault %d times", 2*maxRecordRounds))
 		case !Soak() && m.covered[key] > 0:
-			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (LULL_SOAK=1 runs them)")
+			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (make soak runs them)")
 		default:
 			m.covered[key]++
 			m.tally.add(1, "run: calls")
