@@ -10,7 +10,7 @@ import (
 
 	"lull.dev/lull/internal/guard"
 	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 func TestGuardCommand(t *testing.T) {

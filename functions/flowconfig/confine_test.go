@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func TestTheConfinementAdmitsAnAdoptionAndNoNewImage(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 func TestTheExampleWorks(t *testing.T) {

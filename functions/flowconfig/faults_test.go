@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/faults"
-	"lull.dev/lull/test/rig"
 )
 
 func TestFaults(t *testing.T) {

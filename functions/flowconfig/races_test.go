@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 var raceScenarios = []rig.Scenario{

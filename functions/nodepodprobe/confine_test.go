@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 // confine holds the rig's accounts to a confinement, for objects of one name.

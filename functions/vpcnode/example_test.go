@@ -11,9 +11,9 @@ import (
 
 	"lull.dev/lull/internal/config"
 	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func TestTheExamplePlansThenReapsThenProvisions(t *testing.T) {

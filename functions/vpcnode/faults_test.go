@@ -14,9 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/faults"
-	"lull.dev/lull/test/rig"
 )
 
 func TestFaults(t *testing.T) {

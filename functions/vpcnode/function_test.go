@@ -24,9 +24,9 @@ import (
 
 	"lull.dev/lull/internal/ec2sim"
 	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func TestBadSettingsNameTheirVariable(t *testing.T) {

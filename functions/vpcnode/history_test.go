@@ -15,10 +15,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/faults"
-	"lull.dev/lull/test/rig"
 )
 
 var histories = flag.Int("histories", map[bool]int{false: 20, true: 500}[faults.Soak()], "how many random histories TestHistories runs")

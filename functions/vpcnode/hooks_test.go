@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 // beforeEC2 runs action once, before the next call of a kind takes effect.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 // grantedActions are those of the policies for a world's switches.

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 // networking asks for no trunk, which keeps EC2 out of a scenario.

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 // These use w.Send where EC2 fails or lags, since a plan cannot foresee that.

@@ -13,9 +13,9 @@ import (
 
 	"lull.dev/lull/internal/ec2sim"
 	"lull.dev/lull/internal/report"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func lines(outcome rig.Outcome) string {

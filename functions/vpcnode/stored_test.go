@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 // stored is all that vpcnode leaves for its later versions to read.

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func readExample(t *testing.T, name string) []byte {

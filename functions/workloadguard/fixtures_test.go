@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

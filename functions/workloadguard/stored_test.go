@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func TestTheStoredFormatHolds(t *testing.T) {

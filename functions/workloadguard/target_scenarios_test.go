@@ -9,9 +9,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 const wasAvailable = `{conditions: [{type: Available, status: "True", lastTransitionTime: "2024-01-01T00:00:00Z"}]}`

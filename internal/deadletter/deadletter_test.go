@@ -14,10 +14,10 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/deadletter"
 	"lull.dev/lull/internal/receiver"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

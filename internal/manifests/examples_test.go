@@ -23,8 +23,8 @@ import (
 	"lull.dev/lull/internal/apply"
 	"lull.dev/lull/internal/knative"
 	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 func kustomize(t *testing.T, dir string) []byte {

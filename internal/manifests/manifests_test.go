@@ -17,10 +17,10 @@ import (
 	"lull.dev/lull/internal/knative"
 	"lull.dev/lull/internal/manifests"
 	"lull.dev/lull/internal/runner"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

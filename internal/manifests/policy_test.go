@@ -13,7 +13,7 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/apply"
 	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 const pods = `

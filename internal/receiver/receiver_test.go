@@ -18,10 +18,10 @@ import (
 
 	"lull.dev/lull/internal/engine"
 	"lull.dev/lull/internal/receiver"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 const nodeEvent = `{"specversion":"1.0","id":"e1","source":"t","type":"dev.knative.apiserver.ref.add","kind":"Node","name":"n1"}`

@@ -19,11 +19,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 	"lull.dev/lull/sources/quiet"
-	"lull.dev/lull/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 	"lull.dev/lull/sources/quiet"
-	"lull.dev/lull/test/rig"
 )
 
 var errRefused = errors.New("503 from the sink")

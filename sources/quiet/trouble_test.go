@@ -10,9 +10,9 @@ import (
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/manifests"
 	"lull.dev/lull/internal/standin"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 // awaitCalls waits for count more calls that meet the conditions.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources/quiet"
-	"lull.dev/lull/test/rig"
 )
 
 // A connection can break at any byte. That must never pass for a shorter list,

@@ -12,9 +12,9 @@ import (
 
 	"lull.dev/lull/internal/child"
 	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
 )
 
 func TestAMistakeGivesOneLineWithItsFix(t *testing.T) {

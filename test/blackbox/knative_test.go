@@ -12,8 +12,8 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/apply"
 	"lull.dev/lull/internal/knative"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 const (

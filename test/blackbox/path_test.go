@@ -11,9 +11,9 @@ import (
 
 	"lull.dev/lull/internal/installed"
 	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 var (

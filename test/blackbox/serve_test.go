@@ -19,11 +19,11 @@ import (
 
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/sender"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
 )
 
 func TestSIGTERMLetsAnInvocationFinish(t *testing.T) {

@@ -21,9 +21,9 @@ import (
 	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/receiver"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 // newConnection is a client that keeps one connection to itself.

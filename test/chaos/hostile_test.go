@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/test/faults"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/rig"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/child"
-	"lull.dev/lull/test/faults"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 )
 
 func rounds() int { return map[bool]int{false: 1, true: 4}[faults.Soak()] }

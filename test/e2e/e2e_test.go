@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 func TestOnARealNode(t *testing.T) {

@@ -26,8 +26,8 @@ import (
 	"lull.dev/lull/internal/manifests"
 	"lull.dev/lull/internal/service"
 	"lull.dev/lull/internal/standin"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 func testdata(name string) string { return filepath.Join(rig.Root(), "test", "e2e", "testdata", name) }

@@ -16,9 +16,9 @@ import (
 
 	"lull.dev/lull/internal/apply"
 	"lull.dev/lull/internal/knative"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
 )
 
 // workstation runs make against a cluster that has Knative's CRDs.

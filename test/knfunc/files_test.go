@@ -16,8 +16,8 @@ import (
 
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/knfunc"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 )
 
 const image = "registry.invalid/lull@sha256:0000000000000000000000000000000000000000000000000000000000000000"

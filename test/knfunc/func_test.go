@@ -26,8 +26,8 @@ import (
 	"lull.dev/lull/internal/knfunc"
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 var serviceAccounts = kube.Resource[corev1.ServiceAccount]{Kind: kube.Kind{Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true}}

@@ -17,8 +17,8 @@ import (
 	"lull.dev/lull/internal/apply"
 	"lull.dev/lull/internal/guard"
 	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/test/lulltest"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 )
 
 func (w workstation) create(documents string) []*unstructured.Unstructured {

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/child"
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 // The go command leaves a binary that is current alone, so packages share one.

@@ -156,7 +156,7 @@ func (c *Cluster) InstallCRD(t testing.TB, kind kube.Kind) {
 // Root is the top of the repository.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
 // Upstream lists matching files among other projects' CRDs, schemas and

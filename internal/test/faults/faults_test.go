@@ -4,10 +4,10 @@ import (
 	"testing"
 
 	budget "lull.dev/lull/docs/example"
+	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/faults"
-	"lull.dev/lull/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

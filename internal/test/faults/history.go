@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 // step is a move, and what then becomes of the events on their way. It is plain

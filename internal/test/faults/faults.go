@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"lull.dev/lull/test/rig"
+	"lull.dev/lull/internal/test/rig"
 )
 
 // Subject is a function under test. Only Suite is required.

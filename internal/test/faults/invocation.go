@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 // patience is only ever used up by a test that fails.

@@ -13,10 +13,10 @@ import (
 	"pgregory.net/rapid"
 
 	"lull.dev/lull/internal/report"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 	"lull.dev/lull/sources/quiet"
-	"lull.dev/lull/test/rig"
 )
 
 // runWaking shows that the watches filter out no change that matters: if a move

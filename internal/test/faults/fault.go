@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/test/rig"
 )
 
 // Fault is what goes wrong at one call.

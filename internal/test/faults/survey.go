@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 // delivery is one event of one scenario.

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
-	"lull.dev/lull/test/rig"
 )
 
 // HostileNames would alter a URL, a selector, a key or a terminal.
