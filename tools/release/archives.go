@@ -38,6 +38,7 @@ func writeArchives(binaries []binary, version, dir string, include []string) (st
 
 func archiveOf(folder string, program binary, include []string) ([]byte, error) {
 	files := tree{}
+	files.addLicences(folder+"/licenses", program)
 	if err := files.addProgram(folder+"/lull", program); err != nil {
 		return nil, err
 	}

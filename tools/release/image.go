@@ -24,6 +24,7 @@ import (
 
 const (
 	programPath      = "usr/local/bin/lull"
+	licencesPath     = "usr/share/licenses"
 	certificatesPath = "etc/ssl/certs/ca-certificates.crt"
 )
 
@@ -69,6 +70,7 @@ func indexOf(binaries []binary, version string) (v1.ImageIndex, error) {
 
 func imageOf(program binary, version string) (v1.Image, error) {
 	files := tree{certificatesPath: {content: certificates()}}
+	files.addLicences(licencesPath, program)
 	if err := files.addProgram(programPath, program); err != nil {
 		return nil, err
 	}

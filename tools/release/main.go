@@ -42,7 +42,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err := flags.Parse(args[1:]); err != nil {
 		return err
 	}
-	binaries, err := readBinaries(flags.Args())
+	binaries, err := readBinaries(ctx, flags.Args())
 	if err != nil {
 		return err
 	}
@@ -65,9 +65,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 type binary struct {
 	path              string
 	os, arch, variant string
+	licences          tree
 }
 
-func readBinaries(paths []string) ([]binary, error) {
+func readBinaries(ctx context.Context, paths []string) ([]binary, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("there is no binary to pack: name at least one platform")
 	}
@@ -87,6 +88,9 @@ func readBinaries(paths []string) ([]binary, error) {
 		b := binary{path: path, os: settings["GOOS"], arch: settings["GOARCH"]}
 		if level, _, _ := strings.Cut(settings["GOARM"], ","); level != "" {
 			b.variant = "v" + level
+		}
+		if b.licences, err = licencesOf(ctx, info.Deps); err != nil {
+			return nil, err
 		}
 		binaries = append(binaries, b)
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -106,6 +107,7 @@ func TestPushedImageRunsAsNonRootOnEachPlatform(t *testing.T) {
 		require.Equal(t, []string{"serve"}, config.Config.Cmd)
 
 		files := filesOf(t, image)
+		maps.DeleteFunc(files, func(name string, _ file) bool { return strings.HasPrefix(name, "usr/share/licenses/go/") })
 		require.Len(t, files, 2)
 		entrypoint := files[strings.TrimPrefix(config.Config.Entrypoint[0], "/")]
 		require.True(t, entrypoint.executable && bytes.Equal(read(t, path), entrypoint.content), "the entrypoint is the program, and anyone can run it")
@@ -146,6 +148,26 @@ func TestArchiveUnpacksToAProgramThatRuns(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), filepath.Join(unpacked, "lull")).CombinedOutput()
 	require.NoError(t, err)
 	require.Equal(t, "hello", string(output))
+}
+
+func TestLicencesTravelWithTheProgram(t *testing.T) {
+	dir := t.TempDir()
+	self := filepath.Join(dir, "release")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", self, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
+	output, err := build.CombinedOutput()
+	require.NoError(t, err, string(output))
+	const licence = "licenses/github.com/google/go-containerregistry/LICENSE"
+
+	release(t, "archives", "-version", "v1", "-dir", dir, self)
+	folder := "lull_v1_linux_" + runtime.GOARCH
+	require.Contains(t, string(read(t, filepath.Join(unpack(t, filepath.Join(dir, folder+".tar.gz")), folder, licence))), "Apache License")
+
+	binaries, err := readBinaries(t.Context(), []string{self})
+	require.NoError(t, err)
+	image, err := imageOf(binaries[0], "v1")
+	require.NoError(t, err)
+	require.Contains(t, string(filesOf(t, image)["usr/share/"+licence].content), "Apache License")
 }
 
 func TestBadInputNamesItsCause(t *testing.T) {
