@@ -2,13 +2,10 @@ package demo
 
 import (
 	"errors"
-	"fmt"
-	"os/exec"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/sender"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -73,31 +70,4 @@ func (s *stage) podVersions() (versions []string) {
 		})
 	})
 	return versions
-}
-
-// curl prints a command and runs that very text, if curl is installed.
-func (s *stage) curl(hint sources.Hint) {
-	s.do(func() error {
-		to, err := sender.New(s.runner.ServiceURL(s.function.Name))
-		if err != nil {
-			return err
-		}
-		e := hint.Event("demo")
-		command, err := to.Curl(e, "")
-		if err != nil {
-			return err
-		}
-		s.print("  $ %s", command)
-		if _, missing := exec.LookPath("curl"); missing != nil {
-			s.print("  (curl is not installed, so the demo sends the same event itself)")
-			_, err = to.Send(s.ctx, e)
-			return err
-		}
-		shell := exec.CommandContext(s.ctx, "sh", "-c", command)
-		shell.Env = append(shell.Environ(), "no_proxy=127.0.0.1")
-		if output, err := shell.CombinedOutput(); err != nil {
-			return fmt.Errorf("curl: %w: %s", err, output)
-		}
-		return nil
-	})
 }
