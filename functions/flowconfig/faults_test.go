@@ -27,10 +27,28 @@ func TestFaults(t *testing.T) {
 }
 
 func excuse(f faults.Finding) string {
-	if strings.HasSuffix(f.Scenario, "deleted in turn") && f.Problem != faults.LeftToSweep && strings.Contains(f.Object, podName("")) {
+	if f.Problem != faults.LeftToSweep && strings.Contains(f.Object, podName("")) && stoppedOthersInstead(f.Case) {
 		return "in a rollout, the turn of a node that fails goes to the next (FC-16)"
 	}
 	return ""
+}
+
+// stoppedOthersInstead holds if as many pods run as without the fault, but not the same ones.
+func stoppedOthersInstead(findings []faults.Finding) bool {
+	runs := func(pod string) bool {
+		return strings.Contains(pod, `"phase": "Running"`) && !strings.Contains(pod, "deletionTimestamp")
+	}
+	spared, stopped := 0, 0
+	for _, f := range findings {
+		switch {
+		case f.Problem != faults.Residue || runs(f.Got) == runs(f.Want):
+		case runs(f.Got):
+			spared++
+		default:
+			stopped++
+		}
+	}
+	return spared > 0 && spared == stopped
 }
 
 func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured) error {
@@ -114,10 +132,12 @@ func onNode(name string, do func(w *rig.World, node string, pick func(int) int))
 	}}
 }
 
+func isWatched(pod *corev1.Pod) bool { return pod.Labels["lull.dev/function"] == "flowconfig" }
+
 func onPod(name string, do func(w *rig.World, node string, pod *corev1.Pod)) faults.Move {
 	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
 		node := faults.OneOf(pick, nodeNames...)
-		if pod := rig.Get(w, kube.Pods, served, podName(node)); pod != nil && len(pod.OwnerReferences) > 0 {
+		if pod := rig.Get(w, kube.Pods, served, podName(node)); pod != nil && isWatched(pod) {
 			do(w, node, pod)
 		}
 	}}
@@ -152,9 +172,11 @@ var moves = []faults.Move{
 	onCR("the CR is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(deployments.Kind, served, "a") }),
 	{Name: "the kubelets catch up", Do: func(w *rig.World, _ func(int) int) {
 		for _, pod := range rig.List(w, kube.Pods) {
-			if pod.DeletionTimestamp != nil {
+			switch {
+			case !isWatched(pod):
+			case pod.DeletionTimestamp != nil:
 				w.Remove(kube.Pods.Kind, served, pod.Name)
-			} else if pod.Spec.NodeName == "" {
+			case pod.Spec.NodeName == "":
 				start(w, strings.TrimPrefix(pod.Name, podName("")))
 			}
 		}
@@ -177,12 +199,12 @@ var moves = []faults.Move{
 	onPod("a pod loses its label", func(w *rig.World, node string, _ *corev1.Pod) {
 		rig.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { delete(pod.Labels, "lull.dev/function") })
 	}),
-	leftToSweep(onNode("a stranger's pod takes or frees a name", func(w *rig.World, node string, _ func(int) int) {
+	leftToSweep(onNode("an unlabelled pod takes or frees a name", func(w *rig.World, node string, _ func(int) int) {
 		pod := rig.Get(w, kube.Pods, served, podName(node))
 		if pod != nil {
 			w.Remove(kube.Pods.Kind, served, pod.Name)
 		}
-		if pod == nil || len(pod.OwnerReferences) > 0 {
+		if pod == nil || isWatched(pod) {
 			upstreamPod(w, &deployment{}, node, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 		}
 	}), "only labelled pods are watched"),

@@ -38,9 +38,9 @@ func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured)
 	var was nodePodProbe
 	data, err := before.MarshalJSON()
 	require.NoError(w, errors.Join(err, json.Unmarshal(data, &was)))
-	for _, entry := range was.Spec.Entries {
-		pod := rig.Get(w, kube.Pods, entry.pod.Namespace, entry.pod.Name)
-		if isRunningOnN1(pod) && pod.UID == entry.pod.UID && !strings.Contains(string(call.Body), string(pod.UID)) {
+	for _, pod := range rig.List(w, kube.Pods) {
+		hadEntry := slices.ContainsFunc(was.Spec.Entries, func(e entry) bool { return e.pod == idOf(pod) })
+		if hadEntry && isRunningOnN1(pod) && !strings.Contains(string(call.Body), string(pod.UID)) {
 			return errors.New("it pruned the entry of a running pod")
 		}
 	}

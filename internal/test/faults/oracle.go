@@ -35,6 +35,8 @@ type Finding struct {
 	Object string
 	// Got and Want describe the object. They are empty if it does not exist.
 	Got, Want string
+	// Case holds all of the case's findings, with their objects and states.
+	Case []Finding
 }
 
 func (f Finding) String() string {

@@ -172,7 +172,7 @@ func (c *trials) judge(i injection, end ending) {
 	var excuses []string
 	for _, finding := range found {
 		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, i.at.call()
-		if c.Excuse == nil || c.Excuse(finding) == "" {
+		if finding.Case = found; c.Excuse == nil || c.Excuse(finding) == "" {
 			c.t.Errorf("%s: %s", i, finding)
 		} else if excuse := fmt.Sprintf("within the rules: cases with %s: %s", finding.Problem, c.Excuse(finding)); !slices.Contains(excuses, excuse) {
 			excuses = append(excuses, excuse)
