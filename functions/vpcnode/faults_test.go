@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,17 @@ func excuse(f faults.Finding) string {
 	if f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep {
 		return "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)"
 	}
+	if f.Fault == faults.Rival && isAboutGrantedSpare(f) {
+		return "the loser of a race has granted a second spare to the allocator, and that spare is reaped (VN-13)"
+	}
 	return ""
+}
+
+func isAboutGrantedSpare(f faults.Finding) bool {
+	return slices.ContainsFunc(f.Case, func(other faults.Finding) bool {
+		id, granted := strings.CutPrefix(other.Object, "post ec2:CreateNetworkInterfacePermission ")
+		return granted && strings.Contains(f.Object, id) && !strings.Contains(f.Object, " instance=i-")
+	})
 }
 
 // region lets the harness put faults into calls to EC2.

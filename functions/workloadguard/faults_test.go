@@ -44,6 +44,9 @@ func excuse(f faults.Finding) string {
 	if f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ") {
 		return "a workload that cannot be read or created shows as Degraded until it can (WG-6)"
 	}
+	if f.Problem == faults.LastWord && f.At.Resource == "workloadguards/status" {
+		return "a write to a guard's status wakes the function again, and that pass corrects it"
+	}
 	return ""
 }
 

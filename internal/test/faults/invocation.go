@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,6 +42,8 @@ type invocation struct {
 	calls  []observed
 	// struck is the fault that happened, if any.
 	struck injection
+	// rivalWrote says that a second invocation wrote while this one was held.
+	rivalWrote bool
 
 	mu          sync.Mutex
 	counts      map[site]int
@@ -182,7 +185,9 @@ func (v *invocation) strike(ctx context.Context, i injection, perform func() boo
 			if i.fault == Overtaken {
 				v.stage.subject.Upset(v.stage.World)
 			}
-			v.stage.deliver(v.hint, nil)
+			v.rivalWrote = slices.ContainsFunc(v.stage.deliver(v.hint, nil).calls, func(call observed) bool {
+				return call.succeeded && call.call().IsWrite() && !call.isRecord()
+			})
 		})
 		perform()
 	default:

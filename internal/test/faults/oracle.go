@@ -21,6 +21,9 @@ const (
 	ExtraWrite Problem = "an extra write"
 	// Residue is an object that still differs once sweeps write nothing.
 	Residue Problem = "a lasting difference"
+	// LastWord is an older invocation's write that outlasts a newer one which had
+	// nothing to write, so that no precondition could stop it.
+	LastWord Problem = "the last word for an older invocation"
 )
 
 // Finding is a problem in one case of the matrix.

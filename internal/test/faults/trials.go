@@ -45,6 +45,8 @@ type verdict struct {
 	missed bool
 	// end is nil if there is nothing to compare.
 	end *ending
+	// found are the findings that need no comparison.
+	found []Finding
 	// untouched means that the world is as it was, and can serve the next case.
 	untouched bool
 }
@@ -95,8 +97,9 @@ func (c *trials) conclude(pending []injection, v verdict, misses map[injection]i
 		c.tally.add(1, "run: cases")
 		c.tally.add(1, "run: cases where "+string(i.fault))
 		if v.end != nil {
-			c.judge(i, *v.end)
+			v.found = c.compare(i, *v.end)
 		}
+		c.judge(i, v.found)
 	}
 	return pending[1:]
 }
@@ -120,18 +123,20 @@ func (c *trials) attempt(s *stage, hint sources.Hint, i injection) verdict {
 	case unchanged() && c.writeless:
 		return verdict{untouched: true}
 	case i.fault == Overtaken:
-		s.requireLastWord(hint, status)
-		return verdict{}
+		return verdict{found: s.checkLastWord(hint, status, first.rivalWrote)}
 	}
 	return verdict{end: new(s.finish())}
 }
 
-func (s *stage) requireLastWord(hint sources.Hint, status int) {
+func (s *stage) checkLastWord(hint sources.Hint, status int, rivalWrote bool) (found []Finding) {
 	before := s.written()
 	if s.deliver(hint, nil); !isRetryable(status) && s.written() > before {
-		s.Errorf("the older invocation had the last word: the event, sent again, made %s", s.writes[before].call())
+		if found = []Finding{{Problem: LastWord, Object: s.writes[before].call().String()}}; rivalWrote {
+			s.Errorf("the older invocation overwrote the newer: the event, sent again, made %s", found[0].Object)
+		}
 	}
 	s.settle()
+	return found
 }
 
 // checkpoint gives a function that puts the record and the clock back.
@@ -154,7 +159,7 @@ func (s *stage) checkpoint() (restore func()) {
 	}
 }
 
-func (c *trials) judge(i injection, end ending) {
+func (c *trials) compare(i injection, end ending) []Finding {
 	found := append(end.compare(c.plain), end.lateness(c.plain)...)
 	sweeps := c.plain.sweeps
 	if i.changesInputs() {
@@ -169,6 +174,10 @@ func (c *trials) judge(i injection, end ending) {
 	if end.sweeps > sweeps+1 {
 		c.t.Errorf("%s: %d sweeps wrote, and %d without the fault", i, end.sweeps, sweeps)
 	}
+	return found
+}
+
+func (c *trials) judge(i injection, found []Finding) {
 	var excuses []string
 	for _, finding := range found {
 		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, i.at.call()
