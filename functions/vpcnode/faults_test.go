@@ -36,8 +36,9 @@ func excuse(f faults.Finding) string {
 	if f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep {
 		return "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)"
 	}
-	if f.Fault == faults.Rival && isAboutGrantedSpare(f) {
-		return "the loser of a race has granted a second spare to the allocator, and that spare is reaped (VN-13)"
+	isCreation := f.Problem == faults.ExtraWrite && f.Object == "post ec2:"+createInterface
+	if f.Fault == faults.Rival && (isCreation || isAboutGrantedSpare(f)) {
+		return "the loser of a race asks for a trunk, or grants a spare, that the node no longer needs (VN-13)"
 	}
 	return ""
 }
