@@ -47,6 +47,9 @@ generate: ## Rewrite the CRD, config/, the func.yaml files and docs/reference.md
 	bin/lull manifests $(FUNCTIONS_ALL) --output-dir config
 
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+# Its cache holds findings with their paths. Shared between checkouts, it has one look for
+# the nolint comments in the files of another, which may have changed or gone.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint, on tests and benchmarks too
