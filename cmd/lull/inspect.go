@@ -85,10 +85,14 @@ CRDs, the Namespace, WorkloadGuards and whatever a function made or guards all s
 			options.Mode = kube.Plan
 		}
 		_, options.Shared, _ = engine.Select(a.functions, cmd.Flags().Args()) // The site has checked the names.
+		if options.Shared {
+			// A function that -f leaves out goes too, so its finalizers must be known.
+			if err := site.Include(cmd.Context(), a.functions, true, a.environment); err != nil {
+				return err
+			}
+		}
 		result, failed := site.Uninstall(cmd.Context(), options)
-		done := report.Of([]engine.Result{result})
-		defer progress(cmd, "%s", done.Summary())
-		return cmp.Or(a.printReport(cmd, done), failed)
+		return a.conclude(cmd, report.Of([]engine.Result{result}), failed)
 	})
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed")
 	cmd.Flags().BoolVar(&options.KeepFinalizers, "keep-finalizers", false, "leave the finalizers, for a controller that takes over")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,6 +59,16 @@ func (a *app) printReport(cmd *cobra.Command, done report.Report) error {
 	file, isFile := cmd.OutOrStdout().(*os.File)
 	colour := isFile && term.IsTerminal(int(file.Fd())) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
 	return done.WriteDiff(cmd.OutOrStdout(), colour)
+}
+
+// conclude prints what was done, even if a part of it failed, and sums it up
+// only if none did.
+func (a *app) conclude(cmd *cobra.Command, done report.Report, failed error) error {
+	err := cmp.Or(a.printReport(cmd, done), failed)
+	if err == nil {
+		progress(cmd, "%s", done.Summary())
+	}
+	return err
 }
 
 // progress prints a line on stderr, which keeps stdout for results.

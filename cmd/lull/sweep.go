@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"lull.dev/lull/internal/report"
@@ -60,7 +58,6 @@ func (a *app) addSweepFlags(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("installed", "file")
 }
 
-// sweep prints what was done or planned, even if a part of it failed.
 func (a *app) sweep(cmd *cobra.Command, names []string, mode kube.Mode) (changes int, err error) {
 	set, err := a.engines(cmd, names)
 	if err != nil {
@@ -68,8 +65,5 @@ func (a *app) sweep(cmd *cobra.Command, names []string, mode kube.Mode) (changes
 	}
 	results, failed := set.Sweep(cmd.Context(), mode)
 	done := report.Of(results)
-	if err = cmp.Or(a.printReport(cmd, done), failed); err == nil {
-		progress(cmd, "%s", done.Summary())
-	}
-	return len(done.Changes), err
+	return len(done.Changes), a.conclude(cmd, done, failed)
 }

@@ -76,14 +76,8 @@ func Compare(ctx context.Context, runtime engine.Runtime, wanted *config.Install
 func Discover(ctx context.Context, runtime engine.Runtime, functions []*function.Function, onlyPresent bool, environment map[string]string) (*Site, error) {
 	site := &Site{Runtime: runtime, Install: &config.Install{File: config.Default(), Everything: onlyPresent}}
 	site.Install.Namespace = runtime.Namespace
-	for _, declared := range functions {
-		fn, err := site.read(ctx, declared.Name)
-		if err == nil && (!onlyPresent || fn.Record.Lease != nil || fn.Service != nil) {
-			err = site.add(ctx, declared, fn, environment)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := site.Include(ctx, functions, onlyPresent, environment); err != nil {
+		return nil, err
 	}
 	site.Install.Watched = site.Install.Selected
 	quietAccount, err := optional(ctx, site, ServiceAccounts, record.Name(manifests.QuietSource))
@@ -91,6 +85,23 @@ func Discover(ctx context.Context, runtime engine.Runtime, functions []*function
 		site.Install.Source = config.QuietSource
 	}
 	return site, err
+}
+
+// Include adds those of functions that the site lacks, as [Discover] finds them.
+func (s *Site) Include(ctx context.Context, functions []*function.Function, onlyPresent bool, environment map[string]string) error {
+	for _, declared := range functions {
+		if s.Find(declared.Name) != nil {
+			continue
+		}
+		fn, err := s.read(ctx, declared.Name)
+		if err == nil && (!onlyPresent || fn.Record.Lease != nil || fn.Service != nil) {
+			err = s.add(ctx, declared, fn, environment)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Site) read(ctx context.Context, name string) (fn Function, err error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/access"
@@ -33,13 +34,15 @@ const (
 	admission = "admissionregistration.k8s.io"
 )
 
+var clusterRoleBindings = kube.Resource[rbacv1.ClusterRoleBinding]{Kind: builtIn(rbac, "ClusterRoleBinding", false)}
+
 // wakersAndAccess go first, so that a copy that is still draining cannot put a
 // finalizer back.
 func wakersAndAccess() []kube.Kind {
 	return []kube.Kind{
 		builtIn("monitoring.coreos.com", "PrometheusRule", true),
 		knative.Triggers.Kind, knative.APIServerSources.Kind, knative.PingSources.Kind, knative.ContainerSources.Kind, knative.EventPolicies.Kind,
-		builtIn("batch", "CronJob", true), builtIn(rbac, "ClusterRoleBinding", false), builtIn(rbac, "RoleBinding", true),
+		builtIn("batch", "CronJob", true), clusterRoleBindings.Kind, builtIn(rbac, "RoleBinding", true),
 	}
 }
 
@@ -56,7 +59,7 @@ func theRest() []kube.Kind {
 // Uninstall says what to remove.
 type Uninstall struct {
 	// Shared also removes what the functions share, and any function that is
-	// not among the site's.
+	// not among the site's, whose finalizers it cannot know.
 	Shared bool
 	// KeepFinalizers suits a controller that takes over, and uses the same ones.
 	KeepFinalizers bool
@@ -90,6 +93,9 @@ func (s *Site) uninstall(ctx context.Context, client *kube.Client, options Unins
 	if !options.Shared {
 		selector += fmt.Sprintf(",%s in (%s)", manifests.NameLabel, strings.Join(names, ","))
 	}
+	if err := s.requireOwnership(ctx, client, selector); err != nil {
+		return err
+	}
 	if err := s.deleteAll(ctx, client, wakersAndAccess(), selector); err != nil {
 		return err
 	}
@@ -104,6 +110,20 @@ func (s *Site) uninstall(ctx context.Context, client *kube.Client, options Unins
 		}
 	}
 	return s.deleteAll(ctx, client, theRest(), selector)
+}
+
+// requireOwnership refuses to cripple an install in another namespace, whose
+// cluster-wide objects have the same labels. Its bindings give it away.
+func (s *Site) requireOwnership(ctx context.Context, client *kube.Client, selector string) error {
+	bindings, err := clusterRoleBindings.List(ctx, client, kube.Query{Labels: selector})
+	for _, binding := range bindings {
+		for _, subject := range binding.Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace != s.Namespace && len(binding.OwnerReferences) == 0 {
+				return fmt.Errorf("%s is installed in the namespace %s, not %s: pass -n %[2]s, or name other functions", binding.Name, subject.Namespace, s.Namespace)
+			}
+		}
+	}
+	return err
 }
 
 func (s *Site) deleteAll(ctx context.Context, client *kube.Client, kinds []kube.Kind, selector string) error {

@@ -97,6 +97,12 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	s.Run("uninstall", "vpcnode", "--dry-run").Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode")
 	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, "mode: plan"+withKnative)).Exits(0, "taken for upstream's")
 	require.NotContains(t, shadow.Stdout, "CNINode n1")
+	s.Run("uninstall", "--dry-run", "-f", writeFile(t, "functions: {podstatus: {}}")).Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")
+	for _, names := range [][]string{nil, {"podstatus"}} {
+		mistaken := s.Run(append([]string{"uninstall", "-n", "elsewhere"}, names...)...).Exits(2, "pass -n lull-system")
+		require.Empty(t, mistaken.Stdout, "the install in another namespace keeps its cluster-wide objects")
+		require.NotContains(t, mistaken.Stderr, "No changes")
+	}
 	require.Len(t, finalizers(), 2)
 	require.NotContains(t, s.Run("uninstall", "vpcnode").Exits(0).Stdout, "podstatus")
 	require.Equal(t, []string{"a.io/other"}, finalizers())
