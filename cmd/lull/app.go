@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/service"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
 // app holds the flags that commands share. Only one command runs.
@@ -47,17 +49,33 @@ func (a *app) completeFunctions(*cobra.Command, []string, string) (names []cobra
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// install resolves -f. With no file, the settings come from environment.
+// oneFunction reads the value of --function. It gives "" for all.
+func (a *app) oneFunction(name string) (string, error) {
+	switch selected, all, err := engine.Select(a.functions, []string{name}); {
+	case err != nil || all:
+		return "", err
+	case len(selected) > 1:
+		return "", errors.New("--function takes one name")
+	default:
+		return selected[0].Name, nil
+	}
+}
+
+// install resolves -f. With no file, the settings come from environment, whose
+// LULL_MODE=plan holds either way.
 func (a *app) install(names []string, environment map[string]string, adjust ...func(*config.File)) (*config.Install, error) {
 	settings, err := service.ReadSettings(environment)
 	file := config.Default()
-	file.Mode, file.Namespace = string(settings.Mode), settings.Namespace
-	if a.file != "" {
+	file.Namespace = settings.Namespace
+	if err == nil && a.file != "" {
 		environment = nil
 		file, err = config.Read(a.file)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if settings.Mode == kube.Plan {
+		file.PlanOnly()
 	}
 	file.Namespace = cmp.Or(a.namespace, file.Namespace)
 	for _, edit := range adjust {

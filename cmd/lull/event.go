@@ -6,9 +6,10 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/spf13/cobra"
 
-	"lull.dev/lull/internal/engine"
+	"lull.dev/lull/internal/receiver"
 	"lull.dev/lull/internal/replay"
 	"lull.dev/lull/internal/sender"
 )
@@ -25,6 +26,13 @@ func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.tokenFile, "token-file", "", "a file that holds a bearer token")
 	cmd.Flags().BoolVar(&t.curl, "curl", false, "print curl commands, and send nothing")
 	cmd.Flags().BoolVar(&t.dryRun, "dry-run", false, "have the function plan, and write nothing")
+}
+
+// stamp puts a dry run in the event too, since a Broker would drop the query.
+func (t *target) stamp(e *event.Event) {
+	if t.dryRun {
+		e.SetExtension(receiver.DryRunExtension, "true")
+	}
 }
 
 func (t *target) sender() (*sender.Sender, error) {
@@ -51,7 +59,7 @@ func (t *target) sender() (*sender.Sender, error) {
 
 func (a *app) eventCommand() *cobra.Command {
 	var request replay.Request
-	var stamp string
+	var addressee string
 	var to target
 	cmd := &cobra.Command{
 		Use:   "event KIND NAME | sweep",
@@ -72,12 +80,11 @@ func (a *app) eventCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if selected, all, err := engine.Select(a.functions, []string{stamp}); err != nil {
+			if hint.Function, err = a.oneFunction(addressee); err != nil {
 				return err
-			} else if !all {
-				hint.Function = selected[0].Name
 			}
 			e := hint.Event("lull-event")
+			to.stamp(&e)
 			if !to.curl && to.url == "" {
 				return a.printData(cmd, e)
 			}
@@ -94,14 +101,13 @@ func (a *app) eventCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("send to %s: %w", destination.URL, err)
 			}
-			defer progress(cmd, "%s", done.Summary())
-			return a.printReport(cmd, done.Report)
+			return a.conclude(cmd, done.Report, nil)
 		},
 	}
 	cmd.Flags().StringVarP(&request.Namespace, "namespace", "n", "default", "the object's namespace")
 	cmd.Flags().StringVar(&request.Action, "action", "update", "add, update or delete")
 	cmd.Flags().StringToStringVar(&request.Fields, "field", nil, "a field that the key is derived from, such as spec.nodeName=n1")
-	cmd.Flags().StringVar(&stamp, "function", "", "stamp the event for one function, as a Trigger requires")
+	cmd.Flags().StringVar(&addressee, "function", "", "stamp the event for one function, as a Trigger requires")
 	to.addFlags(cmd)
 	a.addOutputFlag(cmd)
 	return cmd

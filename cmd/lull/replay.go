@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"lull.dev/lull/internal/deadletter"
-	"lull.dev/lull/internal/engine"
 	"lull.dev/lull/internal/installed"
 	"lull.dev/lull/internal/replay"
 	"lull.dev/lull/internal/report"
+	"lull.dev/lull/shared/kube"
 )
 
 type replayCommand struct {
@@ -71,8 +71,7 @@ func (r *replayCommand) run(cmd *cobra.Command, files []string) error {
 		}
 		return replay.WriteTable(cmd.OutOrStdout(), r.items, time.Now())
 	case r.drop:
-		defer progress(cmd, "Dropped %s.", counted(len(r.items), "dead letter"))
-		return r.site.DeadLetters().Remove(cmd.Context(), r.letters()...)
+		return r.dropLetters(cmd)
 	case r.to.curl:
 		return r.printCommands(cmd)
 	}
@@ -80,15 +79,14 @@ func (r *replayCommand) run(cmd *cobra.Command, files []string) error {
 }
 
 func (r *replayCommand) gather(cmd *cobra.Command, files []string) (err error) {
-	names := []string{r.filter.Function}
-	if _, _, err := engine.Select(r.functions, names); err != nil {
+	if r.filter.Function, err = r.oneFunction(r.filter.Function); err != nil {
 		return err
 	}
 	if r.items, err = replay.ReadFiles(files); err != nil {
 		return err
 	}
 	if len(files) == 0 || r.to.url == "" && !r.list && !r.to.curl {
-		if r.site, err = r.app.site(cmd, names); err != nil {
+		if r.site, err = r.app.site(cmd, []string{r.filter.Function}); err != nil {
 			return err
 		}
 	}
@@ -111,6 +109,14 @@ func (r *replayCommand) letters() []deadletter.Letter {
 	return letters
 }
 
+func (r *replayCommand) dropLetters(cmd *cobra.Command) error {
+	if err := r.site.DeadLetters().Remove(cmd.Context(), r.letters()...); err != nil {
+		return err
+	}
+	progress(cmd, "Dropped %s.", counted(len(r.items), "dead letter"))
+	return nil
+}
+
 func (r *replayCommand) printItems(cmd *cobra.Command, fromFiles bool) error {
 	if fromFiles {
 		return r.printData(cmd, replay.Events(r.items))
@@ -124,6 +130,7 @@ func (r *replayCommand) printCommands(cmd *cobra.Command) error {
 		return err
 	}
 	for _, item := range r.items {
+		r.to.stamp(&item.Event)
 		command, err := to.Curl(item.Event, r.to.tokenFile)
 		if err != nil {
 			return err
@@ -141,7 +148,7 @@ func (r *replayCommand) replay(cmd *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		run.Run = replay.Here(set, r.to.dryRun)
+		run.Run, run.DryRun = replay.Here(set), run.DryRun || r.site.Mode == kube.Plan
 	} else {
 		to, err := r.to.sender()
 		if err != nil {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"lull.dev/lull/shared/kube"
 )
 
 // File is lull.yaml. The help tags are the source of docs/reference.md.
@@ -93,6 +95,15 @@ func Default() File {
 		Delivery:      Delivery{Retry: 10, BackoffDelay: 200 * time.Millisecond},
 		NetworkPolicy: true, AdmissionPolicies: true,
 		IngressNamespaces: []string{"knative-serving", "knative-serving-ingress", "kourier-system", "istio-system", "contour-internal"},
+	}
+}
+
+// PlanOnly puts every function in plan mode, whatever the file says.
+func (f *File) PlanOnly() {
+	f.Mode = string(kube.Plan)
+	for name, options := range f.Functions {
+		options.Mode = f.Mode
+		f.Functions[name] = options
 	}
 }
 

@@ -153,11 +153,14 @@ func withDefaults(given map[string]resource.Quantity, defaults map[string]string
 	return merged
 }
 
-// Engines runs the selected functions, each in its own mode.
+// Engines runs the selected functions, each in its own mode, unless the runtime
+// only plans.
 func (i *Install) Engines(runtime engine.Runtime) *engine.Set {
-	set := &engine.Set{Lenient: i.Everything}
+	set, mayApply := &engine.Set{Lenient: i.Everything}, runtime.Mode == kube.Apply
 	for _, fn := range i.Selected {
-		runtime.Mode = fn.Access()
+		if mayApply {
+			runtime.Mode = fn.Access()
+		}
 		set.Engines = append(set.Engines, engine.New(runtime, fn.Name, fn.Spec))
 	}
 	return set

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -59,7 +58,7 @@ func decode(ctx context.Context, w http.ResponseWriter, r *http.Request, body *m
 	if err != nil {
 		return delivery, NotAnEvent(err)
 	}
-	delivery.Event = event
+	delivery.Event, delivery.DryRun = event, delivery.DryRun || IsDryRun(event)
 	if delivery.Hint, err = sources.Parse(event); err != nil {
 		return delivery, refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
@@ -71,25 +70,6 @@ func decode(ctx context.Context, w http.ResponseWriter, r *http.Request, body *m
 func NotAnEvent(err error) error {
 	cause, _, _ := strings.Cut(strings.TrimSpace(err.Error()), ", error found in")
 	return refuse(http.StatusBadRequest, "not a valid CloudEvent: %s", strings.ReplaceAll(cause, "\n", "; "))
-}
-
-// parseDryRun refuses what it does not understand: a misspelt dryRun must not
-// become an apply.
-func parseDryRun(rawQuery string) (bool, error) {
-	query, err := url.ParseQuery(rawQuery)
-	dryRun := false
-	for name, values := range query {
-		for _, value := range values {
-			isTrue := strings.EqualFold(value, "true")
-			if dryRun = dryRun || isTrue; !strings.EqualFold(name, "dryRun") || !isTrue && !strings.EqualFold(value, "false") {
-				err = errors.ErrUnsupported
-			}
-		}
-	}
-	if err != nil {
-		return false, refuse(http.StatusBadRequest, "the query %.80q is not understood: the only one is dryRun=true", rawQuery)
-	}
-	return dryRun, nil
 }
 
 // meteredBody charges a request's bytes to a shared budget as they arrive.

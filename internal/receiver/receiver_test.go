@@ -114,6 +114,20 @@ func TestDryRunCannotBeTakenBack(t *testing.T) {
 	}
 }
 
+func TestAnEventCanAskForADryRun(t *testing.T) {
+	for _, c := range []struct {
+		target, value string
+		wanted        bool
+	}{{"/", `"true"`, true}, {"/", `true`, true}, {"/", `"yes"`, true}, {"/", `"False"`, false}, {"/?dryRun=false", `"true"`, true}, {"/?dryRun=true", `"false"`, true}} {
+		var got []bool
+		structured(strings.Replace(nodeEvent, "{", `{"lulldryrun":`+c.value+",", 1)).at(http.MethodPost, c.target).to(handling(func(d receiver.Delivery) ([]engine.Result, error) {
+			got = append(got, d.DryRun)
+			return nil, nil
+		}))
+		require.Equal(t, []bool{c.wanted}, got, c)
+	}
+}
+
 func TestOverloadIsShedAndProbesAreAnswered(t *testing.T) {
 	entered, release := make(chan struct{}), make(chan struct{})
 	handler := handling(func(receiver.Delivery) ([]engine.Result, error) {

@@ -10,10 +10,13 @@ import (
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/deadletter"
 	"lull.dev/lull/internal/engine"
 	"lull.dev/lull/internal/installed"
+	"lull.dev/lull/internal/receiver"
 	"lull.dev/lull/internal/report"
 	"lull.dev/lull/internal/sender"
 	"lull.dev/lull/shared/kube"
@@ -48,14 +51,21 @@ type Filter struct{ Function, Kind, Name string }
 // Apply keeps the items that match. An event with no stamp is for any function.
 func (f Filter) Apply(items []Item) []Item {
 	return slices.DeleteFunc(items, func(item Item) bool {
-		hint, kind := item.Hint, item.Hint.Object.Kind
-		if hint.Sweep {
-			kind = "sweep"
-		}
+		hint := item.Hint
 		return f.Function != "" && hint.Function != "" && !strings.EqualFold(f.Function, hint.Function) ||
-			f.Kind != "" && !strings.EqualFold(f.Kind, kind) && !strings.EqualFold(f.Kind, kind+"s") ||
+			f.Kind != "" && !spells(f.Kind, kindOf(hint)) ||
 			f.Name != "" && f.Name != hint.Object.Name && f.Name != hint.Object.Namespace+"/"+hint.Object.Name
 	})
+}
+
+// kindOf is enough of a Kind to spell it. A sweep counts as one.
+func kindOf(hint sources.Hint) kube.Kind {
+	kind := schema.FromAPIVersionAndKind(hint.Object.APIVersion, hint.Object.Kind)
+	if hint.Sweep {
+		kind.Kind = "sweep"
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return kube.Kind{Group: kind.Group, Name: kind.Kind, Plural: resource.Resource}
 }
 
 // Runner runs one item, here or at a URL.
@@ -67,13 +77,13 @@ func At(to *sender.Sender) Runner {
 }
 
 // Here runs items in this process. A sweep then has no deadline.
-func Here(set *engine.Set, dryRun bool) Runner {
+func Here(set *engine.Set) Runner {
 	return func(ctx context.Context, item Item) (reply sender.Reply, err error) {
 		addressed := &engine.Set{Engines: slices.DeleteFunc(slices.Clone(set.Engines), func(e *engine.Engine) bool {
 			return item.Hint.Function != "" && item.Hint.Function != e.Name
 		})}
 		var results []engine.Result
-		switch {
+		switch dryRun := receiver.IsDryRun(&item.Event); {
 		case item.Hint.Sweep && dryRun:
 			results, err = addressed.Sweep(ctx, kube.Plan)
 		case item.Hint.Sweep:
@@ -120,6 +130,9 @@ func (r *Replay) All(ctx context.Context, items []Item) error {
 }
 
 func (r *Replay) one(ctx context.Context, item Item) (outcome string, err error) {
+	if r.DryRun {
+		item.Event.SetExtension(receiver.DryRunExtension, "true")
+	}
 	reply, err := r.Run(ctx, item)
 	r.Done.Changes, r.Done.Notes = append(r.Done.Changes, reply.Changes...), append(r.Done.Notes, reply.Notes...)
 	r.Done.Omitted += reply.Omitted

@@ -37,7 +37,7 @@ const (
 func Variables() []function.Setting {
 	return []function.Setting{
 		{Variable: FunctionVariable, Required: true, Help: "A function's name, a comma-separated list, all, or deadletters. all skips a function whose CRDs or required settings are missing"},
-		{Variable: ModeVariable, Key: "mode", Default: string(kube.Apply), Help: "apply, or plan to report writes and make none"},
+		{Variable: ModeVariable, Key: "mode", Default: string(kube.Apply), Help: "apply, or plan to report writes and make none. For a command that runs functions, plan also overrides -f and the installed mode"},
 		{Variable: ConcurrencyVariable, Key: "concurrency", Default: strconv.Itoa(config.DefaultConcurrency), Help: "How many API calls may be in flight"},
 		{Variable: NamespaceVariable, Key: "namespace", Default: config.DefaultNamespace, Help: "Where lull keeps its own records"},
 		{Variable: LogLevelVariable, Key: "env", Default: "info", Help: "debug, info, warn or error"},

@@ -2,6 +2,8 @@ package blackbox
 
 import (
 	"encoding/json"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/installed"
+	"lull.dev/lull/internal/knative"
 	"lull.dev/lull/internal/kubeconfig"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
@@ -80,7 +83,9 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	s.allowPodVerbs(`"get","list","patch"`)
 	s.Run("replay", "--dry-run").Exits(0, "would patch", "kept")
 	s.Run("replay", "--function", "podstatus", "--kind", "pod").Exits(0, "Nothing to replay")
-	plan := s.Run("replay", "--curl", "--dry-run", "--url", url+"/podstatus").Exits(0).Stdout
+	s.Run("replay", "--list", "--function", "all", "--kind", "no").Exits(0, "update Node v")
+	s.Run("replay", "--function", "podstatus,vpcnode").Exits(2, "takes one name")
+	plan := s.Run("replay", "--curl", "--dry-run", "--url", url+"/podstatus").Exits(0, "lulldryrun").Stdout
 	if _, missing := exec.LookPath("curl"); missing == nil {
 		answer, err := exec.CommandContext(t.Context(), "sh", "-c", "no_proxy=127.0.0.1 "+plan).Output()
 		require.NoError(t, err)
@@ -112,6 +117,47 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	require.Zero(t, live.End())
 	s.Run("uninstall").Exits(0, "deleted Lease lull-system/lull-podstatus")
 	s.Run("status").Exits(2, "no function is installed")
+}
+
+func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
+	s := newSite(t, rig.NewCluster(t), "False")
+	for _, kind := range knative.Kinds() {
+		s.InstallCRD(t, kind)
+	}
+	s.apply("%s", s.Run("manifests", "podstatus").Exits(0).Stdout)
+	s.patch(kube.ConfigMaps.Kind, rig.Namespace, "lull-deadletters", `{"data":{"overflowed":"1"}}`)
+	_, url := s.Serve("podstatus")
+	// Like a Broker, it passes on the event and not the query.
+	relay := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", strings.TrimPrefix(url, "http://"), ""
+	}})
+	defer relay.Close()
+	plain := writeFile(t, s.Run("event", "node", "v").Exits(0).Stdout)
+	saved := writeFile(t, s.Run("event", "node", "v", "--dry-run").Exits(0).Stdout)
+
+	for _, command := range [][]string{
+		{"event", "node", "v", "--dry-run", "--url", relay.URL},
+		{"replay", plain, "--dry-run", "--url", relay.URL},
+		{"replay", plain, "--dry-run"},
+		{"replay", saved},
+		{"replay", "--dry-run"}, // It sweeps, to make up for the overflow.
+	} {
+		s.Run(command...).Exits(0, "would patch Pod default/web")
+		require.False(t, s.marked(), command)
+	}
+	planning, applies := s.with("LULL_MODE=plan"), "functions: {podstatus: {mode: apply}}"
+	for _, command := range [][]string{{"sweep", "-f", writeFile(t, applies)}, {"sweep", "--installed"}, {"replay"}} {
+		planning.Run(command...).Exits(0, "would patch Pod default/web")
+	}
+	s.Run("replay", "--list").Exits(0, "1 more failure")
+	require.False(t, s.marked())
+	s.Run("replay", plain, "--url", relay.URL).Exits(0)
+	require.True(t, s.marked())
+
+	s.setReady("True")
+	running, _ := planning.up(applies)
+	running.Await("would patch Pod default/web")
+	require.True(t, s.marked())
 }
 
 func TestADeadLetterSentToTheWrongPlaceIsKept(t *testing.T) {
