@@ -35,7 +35,7 @@ const (
 	spacing = 300 * time.Millisecond
 
 	// Samples in each round. A launch of lull is cheap, and the noisiest.
-	lullLaunches, nodeFailures, podRepairs = 3, 2, 10
+	lullLaunches, nodeFailures, podRepairs = 3, 5, 10
 )
 
 func (c *cluster) preparePeer(ctx context.Context, who contender) (*process, error) {
