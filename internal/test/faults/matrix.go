@@ -46,7 +46,7 @@ func (s Subject) runMatrix(t *testing.T) {
 	// The earlier in its scenario, the cheaper to replay.
 	slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
 	for _, d := range deliveries {
-		if !Soak() && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {
+		if !d.whole && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {
 			m.tally.add(1, "left out: deliveries with no new verb and resource (make soak runs them)")
 			continue
 		}
@@ -57,7 +57,8 @@ func (s Subject) runMatrix(t *testing.T) {
 func (m *matrix) distinctDeliveries() (distinct []delivery) {
 	seen := map[[sha256.Size]byte]bool{}
 	for _, scenario := range m.Suite.Scenarios {
-		large := slices.ContainsFunc(m.Large, func(start string) bool { return strings.HasPrefix(scenario.Name, start) })
+		named := func(start string) bool { return strings.HasPrefix(scenario.Name, start) }
+		large, whole := slices.ContainsFunc(m.Large, named), Soak() || slices.ContainsFunc(m.Telling, named)
 		if large && !Soak() {
 			m.tally.add(1, "left out: large scenarios (make soak runs them)")
 			continue
@@ -66,8 +67,10 @@ func (m *matrix) distinctDeliveries() (distinct []delivery) {
 		m.tally.add(1, "found: scenarios")
 		m.tally.add(indirect, "left out: deliveries that a scenario makes within or beside another, or to a process that it keeps")
 		for _, d := range deliveries {
-			switch d.large = large; {
+			switch d.large, d.whole = large, whole; {
 			case seen[d.situation]:
+				first := &distinct[slices.IndexFunc(distinct, func(other delivery) bool { return other.situation == d.situation })]
+				first.whole = first.whole || whole
 				m.tally.add(1, "left out: deliveries that repeat another's event, world and calls")
 			case d.index > maxDeliveries:
 				m.tally.add(1, fmt.Sprintf("left out: deliveries after a scenario's first %d", maxDeliveries))
@@ -99,7 +102,7 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 			m.tally.add(len(faults), fmt.Sprintf("left out: cases at over %d like calls in one delivery, but for the first, middle and last", maxAlike))
 		case Soak() && call.isRecord() && m.covered[key] >= maxRecordRounds:
 			m.tally.add(len(faults), fmt.Sprintf("left out: cases at the record, whose calls are the engine's, once each has had every fault %d times", 2*maxRecordRounds))
-		case !Soak() && m.covered[key] > 0:
+		case (!d.whole || !Soak() && call.isRecord()) && m.covered[key] > 0:
 			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (make soak runs them)")
 		default:
 			m.covered[key]++

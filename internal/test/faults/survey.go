@@ -26,7 +26,9 @@ type delivery struct {
 	shapes []string
 	idle   bool
 	large  bool
-	sweep  bool
+	// whole gets every fault at every call, in a short run too.
+	whole bool
+	sweep bool
 }
 
 func (d delivery) String() string { return fmt.Sprintf("%q, delivery %d", d.scenario.Name, d.index) }
