@@ -30,9 +30,11 @@ func (who contender) isPeer() bool     { return who == defaultPeer || who == tun
 func (who contender) isConfined() bool { return who == lull || who == withoutAWS }
 
 const (
-	// spacing outlasts the events that a repair causes, and the 100 ms within
-	// which the API server would make a second list wait.
+	// spacing outlasts the 100 ms within which the API server would make a second
+	// list wait.
 	spacing = 300 * time.Millisecond
+	// echoes outlasts the events that the repair of a whole node causes.
+	echoes = time.Second
 
 	// Samples in each round. A launch of lull is cheap, and the noisiest.
 	lullLaunches, nodeFailures, podRepairs = 3, 5, 10
@@ -40,6 +42,13 @@ const (
 
 func (c *cluster) preparePeer(ctx context.Context, who contender) (*process, error) {
 	return c.prepare(ctx, "peer", nil, nil, c.programs.peer, "-tuned="+strconv.FormatBool(who == tunedPeer))
+}
+
+// collectGarbage has the API server collect now, so that no contender's sample
+// pays for what the last one left.
+func (c *cluster) collectGarbage(ctx context.Context) error {
+	defer time.Sleep(spacing)
+	return c.core.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").SetHeader("Accept", "*/*").Do(ctx).Error()
 }
 
 // duringOutage runs measure while the failing node is down and its pods are
@@ -110,7 +119,9 @@ func (c *cluster) launch(ctx context.Context, who contender, m *marks, into *con
 		return err
 	}
 	defer p.stop()
-	time.Sleep(spacing / 2)
+	if err := c.collectGarbage(ctx); err != nil {
+		return err
+	}
 	took, err := m.time(ctx, podsPerVirtual, func() error {
 		if who.isPeer() {
 			return p.start()
@@ -181,11 +192,14 @@ func (c *cluster) repairs(ctx context.Context, m *marks, into *contenderResults)
 		time.Sleep(spacing / 10)
 	}
 	turn := func(ready corev1.ConditionStatus, count int) (float64, error) {
-		defer time.Sleep(spacing)
+		defer time.Sleep(echoes)
 		return m.time(ctx, count, func() error { return c.setReady(ctx, failing, ready) })
 	}
 	for range nodeFailures {
 		if _, err := turn(corev1.ConditionTrue, 0); err != nil {
+			return err
+		}
+		if err := c.collectGarbage(ctx); err != nil {
 			return err
 		}
 		took, err := turn(corev1.ConditionFalse, podsPerVirtual)
