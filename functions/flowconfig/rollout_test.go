@@ -2,7 +2,6 @@ package flowconfig
 
 import (
 	"net/http"
-	"sync"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -99,11 +98,7 @@ var rolloutScenarios = []rig.Scenario{
 		useImage(w, "uft:2")
 		// No plan can tell which event comes first.
 		process := w.Start()
-		var group sync.WaitGroup
-		for _, node := range nodes {
-			group.Go(func() { process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", node)) })
-		}
-		group.Wait()
+		w.Race(len(nodes), func(i int) { process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", nodes[i])) })
 		w.Sweep().Succeeded().WroteNothing()
 		stopping := 0
 		for _, pod := range rig.List(w, kube.Pods) {

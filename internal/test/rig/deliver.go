@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"sync"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
@@ -59,11 +58,7 @@ func (w *World) SendAtOnce(hints ...sources.Hint) []Outcome {
 	for i := range hints {
 		processes[i] = w.Start()
 	}
-	var group sync.WaitGroup
-	for i, hint := range hints {
-		group.Go(func() { outcomes[i] = processes[i].Send(hint) })
-	}
-	group.Wait()
+	w.Race(len(hints), func(i int) { outcomes[i] = processes[i].Send(hints[i]) })
 	return outcomes
 }
 

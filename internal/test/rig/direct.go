@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -22,6 +23,18 @@ func (w *World) directed(hint sources.Hint, deliver func() Outcome) Outcome {
 		return deliver()
 	}
 	return w.director(hint, deliver)
+}
+
+// Race runs n racers at once. Under a director they take turns, since its replays
+// of a scenario can be compared only if each reaches the same world.
+func (w *World) Race(n int, racer func(i int)) {
+	var group sync.WaitGroup
+	for i := range n {
+		if group.Go(func() { racer(i) }); w.director != nil {
+			group.Wait()
+		}
+	}
+	group.Wait()
 }
 
 // Deliveries counts the events sent so far, in any way.
