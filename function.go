@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/internal/service"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 // Function has the methods that func's scaffolding looks for.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/base/kubeconfig"
 )
 
 // func's runtime skips, in silence, a hook with any other signature.

@@ -42,7 +42,7 @@ jobs:
             ~/.cache/go-build
             ~/.cache/lull
             ~/go/pkg/mod
-          key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/controlplane/recipe/*') }}
+          key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/local/controlplane/recipe/*') }}
           restore-keys: ${{ matrix.target }}-
 
       - if: matrix.target != 'e2e'

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/guard"
-	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/test/rig"
 )
 
@@ -33,12 +33,12 @@ spec:
   replicas: 0
   selector: {matchLabels: {app: api}}
   template: {metadata: {labels: {app: api}}, spec: {containers: [{name: main, image: api, env: [{name: DB_PASSWORD, value: swordfish}]}]}}
-`), guard.CRD...)))
+`), api.CRD...)))
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, kubeconfig.Write(path, cluster.Config))
 	run := func(args ...string) (stdout, stderr string, err error) {
 		var out, progress strings.Builder
-		root := newRoot(&app{})
+		root := program().Root(nil)
 		root.SetOut(&out)
 		root.SetErr(&progress)
 		root.SetArgs(append([]string{"guard", "--kubeconfig", path}, args...))
@@ -65,7 +65,7 @@ spec:
 	t.Run("keeps a secret when told to, and warns", func(t *testing.T) {
 		stdout, stderr, err := run("deploy/api", "--allow-secrets", "--name", "mine", "-o", "json")
 		require.NoError(t, err)
-		var printed guard.WorkloadGuard
+		var printed api.WorkloadGuard
 		require.NoError(t, json.Unmarshal([]byte(stdout), &printed))
 		require.Equal(t, "mine", printed.Name)
 		require.Contains(t, stdout, "swordfish")

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/config"
-	"lull.dev/lull/internal/service"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 )
 
@@ -26,7 +26,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../../docs/reference.md"
 	var page strings.Builder
 	page.WriteString("# Reference\n\nGenerated from the code by `make generate`.\n\n## Commands\n\nAn error prints one line and exits with 2. Results go to stdout, and progress to stderr.\n")
-	for _, command := range newRoot(&app{functions: functions.All()}).Commands() {
+	for _, command := range program().Root(nil).Commands() {
 		writeCommand(&page, command)
 	}
 	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n| Key | Default | Meaning |\n|---|---|---|\n")

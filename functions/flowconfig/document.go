@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v2"
 
-	"lull.dev/lull/internal/textfile"
+	"lull.dev/lull/internal/base/textfile"
 )
 
 // maxTemplateBytes is half of what Linux allows one environment variable.

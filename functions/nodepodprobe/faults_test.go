@@ -20,7 +20,7 @@ import (
 
 func TestFaults(t *testing.T) {
 	faults.Subject{
-		Suite: suite, Safe: isSafeWrite, Upset: reverseResults, Telling: []string{"14 "},
+		Suite: suite, Safe: isSafeWrite, Upset: reverseResults, Exhaustive: []string{"14 "},
 		Begin: func(w *rig.World) {
 			p1, p2 := getPod(w, "p1"), addPod(w, "p2")
 			setEntries(w, p1, p2)

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

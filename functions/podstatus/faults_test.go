@@ -17,7 +17,7 @@ import (
 func TestFaults(t *testing.T) {
 	faults.Subject{
 		Suite: suite,
-		Large: []string{"16 "}, Telling: []string{"03 "},
+		Large: []string{"16 "}, Exhaustive: []string{"03 "},
 		Safe: func(_ *rig.World, _ rig.Call, pod *unstructured.Unstructured) error {
 			if pod.GetLabels()["liqo.io/shadowPod"] != "true" {
 				return errors.New("the pod is not offloaded")

@@ -15,7 +15,7 @@ import (
 	"github.com/aws/smithy-go"
 	"golang.org/x/time/rate"
 
-	"lull.dev/lull/internal/redact"
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/shared/function"
 )
 

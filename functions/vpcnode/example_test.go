@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/config"
-	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"lull.dev/lull/internal/textfile"
+	"lull.dev/lull/internal/base/textfile"
 )
 
 //go:embed instance-limits.csv

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"lull.dev/lull/internal/guard"
-	"lull.dev/lull/internal/redact"
+	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/shared/kube"
 )
 
 // entry is a valid item of spec.workloads.
 type entry struct {
-	guard.Manifest
+	api.Manifest
 	ref        kube.Ref
 	allowEmpty bool
 }
@@ -33,7 +33,7 @@ type identity struct{ kind, namespace, name string }
 func identityOf(ref kube.Ref) identity { return identity{ref.Kind, ref.Namespace, ref.Name} }
 
 // namedBy lists a guard's workloads, valid or not, and its targets.
-func namedBy(g *guard.WorkloadGuard) []identity {
+func namedBy(g *api.WorkloadGuard) []identity {
 	var named []identity
 	for _, workload := range g.Spec.Workloads {
 		named = append(named, identityOf(workload.Ref()))
@@ -44,12 +44,12 @@ func namedBy(g *guard.WorkloadGuard) []identity {
 	return named
 }
 
-func byAge(a, b *guard.WorkloadGuard) int {
+func byAge(a, b *api.WorkloadGuard) int {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
 // holdersBefore says who has each object that a guard older than g names.
-func holdersBefore(g *guard.WorkloadGuard, all []*guard.WorkloadGuard) map[identity]string {
+func holdersBefore(g *api.WorkloadGuard, all []*api.WorkloadGuard) map[identity]string {
 	holders := map[identity]string{}
 	for _, other := range slices.SortedFunc(slices.Values(all), byAge) {
 		if byAge(other, g) >= 0 {
@@ -63,7 +63,7 @@ func holdersBefore(g *guard.WorkloadGuard, all []*guard.WorkloadGuard) map[ident
 }
 
 // admit is WG-2.
-func admit(g *guard.WorkloadGuard, all []*guard.WorkloadGuard, namespaces []string) duties {
+func admit(g *api.WorkloadGuard, all []*api.WorkloadGuard, namespaces []string) duties {
 	var d duties
 	holders := holdersBefore(g, all)
 	for _, t := range targetsOf(g.Spec.ReportTo) {
@@ -105,6 +105,6 @@ func (d *duties) complain(ref kube.Ref, cause string) {
 // line is one line of a message (WG-11). An invalid entry may hold any text,
 // so both halves are cut to a size at which a full guard's message still fits.
 func line(ref kube.Ref, cause string) string {
-	const half = guard.MaxMessage/guard.MaxWorkloads/2 - 64
+	const half = api.MaxMessage/api.MaxWorkloads/2 - 64
 	return redact.Clip(ref.String(), half) + ": " + redact.Clip(cause, half)
 }

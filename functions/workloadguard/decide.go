@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 )
 
 // Condition types.
@@ -38,14 +38,14 @@ type verdict struct {
 	// down are the hung workloads that have no available pod.
 	down []string
 
-	rollouts []guard.Rollout
+	rollouts []api.Rollout
 	complete bool
 	// version is what the ClusterOperator should now show, if anything.
 	version string
 }
 
 // judge is WG-9, WG-10 and WG-15.
-func judge(g *guard.WorkloadGuard, d duties, sightings []sighting, now metav1.Time, hangTimeout time.Duration) verdict {
+func judge(g *api.WorkloadGuard, d duties, sightings []sighting, now metav1.Time, hangTimeout time.Duration) verdict {
 	v := verdict{invalid: d.complaints}
 	for _, s := range sightings {
 		if s.readErr != nil {
@@ -80,8 +80,8 @@ func judge(g *guard.WorkloadGuard, d duties, sightings []sighting, now metav1.Ti
 }
 
 // rolloutOf keeps a workload's clock running for as long as nothing changes.
-func rolloutOf(s sighting, stored []guard.Rollout, now metav1.Time) guard.Rollout {
-	rollout := guard.Rollout{Kind: s.ref.Kind, Namespace: s.ref.Namespace, Name: s.ref.Name, Fingerprint: s.fingerprint()}
+func rolloutOf(s sighting, stored []api.Rollout, now metav1.Time) api.Rollout {
+	rollout := api.Rollout{Kind: s.ref.Kind, Namespace: s.ref.Namespace, Name: s.ref.Name, Fingerprint: s.fingerprint()}
 	for _, earlier := range stored {
 		if rollout.LastChangeTime = earlier.LastChangeTime; rollout == earlier {
 			return earlier
@@ -106,20 +106,20 @@ func (v verdict) needsHistory() bool {
 
 // status is the guard's next status. previous is Available as it last stood,
 // on the guard or on a target, or nil.
-func (v verdict) status(g *guard.WorkloadGuard, previous *guard.Condition, now metav1.Time) guard.Status {
+func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav1.Time) api.Status {
 	if len(v.unreadable) > 0 { // WG-6
 		status := g.Status
 		status.Conditions = withConditions(status.Conditions, now, condition(degraded, metav1.ConditionTrue, reasonUnreadable, v.unreadable))
 		return status
 	}
-	return guard.Status{
+	return api.Status{
 		ObservedGeneration: g.Generation,
 		Conditions:         withConditions(g.Status.Conditions, now, v.available(previous), v.progressing(), v.degraded()),
 		Rollouts:           v.rollouts,
 	}
 }
 
-func (v verdict) available(previous *guard.Condition) guard.Condition {
+func (v verdict) available(previous *api.Condition) api.Condition {
 	switch {
 	case v.complete:
 		return condition(available, metav1.ConditionTrue, "", nil)
@@ -131,14 +131,14 @@ func (v verdict) available(previous *guard.Condition) guard.Condition {
 	return condition(available, metav1.ConditionFalse, "Startup", nil)
 }
 
-func (v verdict) progressing() guard.Condition {
+func (v verdict) progressing() api.Condition {
 	if len(v.unsettled) > 0 {
 		return condition(progressing, metav1.ConditionTrue, "Deploying", v.unsettled)
 	}
 	return condition(progressing, metav1.ConditionFalse, "", nil)
 }
 
-func (v verdict) degraded() guard.Condition {
+func (v verdict) degraded() api.Condition {
 	switch {
 	case len(v.invalid) > 0:
 		return condition(degraded, metav1.ConditionTrue, reasonInvalid, v.invalid)
@@ -150,25 +150,25 @@ func (v verdict) degraded() guard.Condition {
 	return condition(degraded, metav1.ConditionFalse, "", nil)
 }
 
-func condition(conditionType string, status metav1.ConditionStatus, reason string, lines []string) guard.Condition {
-	return guard.Condition{Type: conditionType, Status: status, Reason: reason, Message: strings.Join(lines, "\n")}
+func condition(conditionType string, status metav1.ConditionStatus, reason string, lines []string) api.Condition {
+	return api.Condition{Type: conditionType, Status: status, Reason: reason, Message: strings.Join(lines, "\n")}
 }
 
-func find(conditions []guard.Condition, conditionType string) *guard.Condition {
-	if i := slices.IndexFunc(conditions, func(c guard.Condition) bool { return c.Type == conditionType }); i >= 0 {
+func find(conditions []api.Condition, conditionType string) *api.Condition {
+	if i := slices.IndexFunc(conditions, func(c api.Condition) bool { return c.Type == conditionType }); i >= 0 {
 		return &conditions[i]
 	}
 	return nil
 }
 
 // withConditions sets conditions by type, in a copy of stored.
-func withConditions(stored []guard.Condition, now metav1.Time, wanted ...guard.Condition) []guard.Condition {
+func withConditions(stored []api.Condition, now metav1.Time, wanted ...guard.Condition) []api.Condition {
 	conditions := slices.Clone(stored)
 	for _, next := range wanted {
 		if current := find(conditions, next.Type); current != nil {
 			*current = transition(*current, next, now)
 		} else {
-			conditions = append(conditions, transition(guard.Condition{}, next, now))
+			conditions = append(conditions, transition(api.Condition{}, next, now))
 		}
 	}
 	return conditions
@@ -176,7 +176,7 @@ func withConditions(stored []guard.Condition, now metav1.Time, wanted ...guard.C
 
 // transition dates a condition (WG-11). One that is copied from another object
 // keeps its date, unless that would turn the clock back.
-func transition(current, next guard.Condition, now metav1.Time) guard.Condition {
+func transition(current, next api.Condition, now metav1.Time) api.Condition {
 	switch {
 	case current.Status == next.Status && !current.LastTransitionTime.IsZero():
 		next.LastTransitionTime = current.LastTransitionTime

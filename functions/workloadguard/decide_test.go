@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/kube"
 )
 
 func sightingOf(t *testing.T, kind kube.Kind, live string) sighting {
-	s := sighting{entry: entry{Manifest: guard.Manifest{Kind: kind}, ref: kind.Ref(system, "w")}}
+	s := sighting{entry: entry{Manifest: api.Manifest{Kind: kind}, ref: kind.Ref(system, "w")}}
 	require.NoError(t, yaml.Unmarshal([]byte(live), &s.live))
 	return s
 }
@@ -65,7 +65,7 @@ func TestWatchedCountersChangeTheFingerprint(t *testing.T) {
 
 func TestAHangBeginsAfterTheTimeout(t *testing.T) {
 	began := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	g, missing := &guard.WorkloadGuard{}, []sighting{sightingOf(t, kube.DaemonSets.Kind, "null")}
+	g, missing := &api.WorkloadGuard{}, []sighting{sightingOf(t, kube.DaemonSets.Kind, "null")}
 	after := func(d time.Duration) verdict {
 		return judge(g, duties{whole: true}, missing, metav1.NewTime(began.Add(d)), time.Minute)
 	}
@@ -82,7 +82,7 @@ func TestTheGravestCauseOfDegradedWins(t *testing.T) {
 		"ApplyOperatorConfig": {failed: some, hung: some},
 		"RolloutHung":         {hung: some},
 	} {
-		require.Equal(t, want, find(v.status(&guard.WorkloadGuard{}, nil, metav1.Now()).Conditions, degraded).Reason)
+		require.Equal(t, want, find(v.status(&api.WorkloadGuard{}, nil, metav1.Now()).Conditions, degraded).Reason)
 	}
 }
 
@@ -98,7 +98,7 @@ func TestInvalidEntries(t *testing.T) {
 		edited("name: main", "name: main, resources: {limits: {cpu: plenty}}"): "a value, such as a quantity or a time, is malformed",
 		controllerManifest():                                                   "already named by spec.workloads[0]",
 	} {
-		g := &guard.WorkloadGuard{Spec: guard.Spec{Workloads: entries(t, controllerManifest(), manifest)}}
+		g := &api.WorkloadGuard{Spec: api.Spec{Workloads: entries(t, controllerManifest(), manifest)}}
 		d := admit(g, nil, []string{system})
 		require.Len(t, d.entries, 1, manifest)
 		require.False(t, d.whole)
@@ -107,12 +107,12 @@ func TestInvalidEntries(t *testing.T) {
 }
 
 func TestAgeIsCreationTimeThenName(t *testing.T) {
-	at := func(name string, second int64) *guard.WorkloadGuard {
+	at := func(name string, second int64) *api.WorkloadGuard {
 		g := antreaGuard(t)
 		g.Name, g.CreationTimestamp = name, metav1.Unix(second, 0)
 		return g
 	}
-	all := []*guard.WorkloadGuard{at("a", 2), at("c", 1), at("b", 1)}
+	all := []*api.WorkloadGuard{at("a", 2), at("c", 1), at("b", 1)}
 	require.Empty(t, admit(all[2], all, []string{system}).complaints)
 	for _, newer := range all[:2] {
 		d := admit(newer, all, []string{system})

@@ -10,7 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -41,7 +42,7 @@ func exampleWorld(t *testing.T, name string) *rig.World {
 func TestTheExampleWorks(t *testing.T) {
 	w := exampleWorld(t, "lull.yaml")
 	w.Apply(string(readExample(t, "guard.yaml")))
-	w.Event(function.Add, guard.Resource.Kind, "", "example").Succeeded()
+	w.Event(function.Add, api.Resource.Kind, "", "example").Succeeded()
 	w.Remove(kube.Deployments.Kind, system, "guard-example")
 	w.Event(function.Delete, kube.Deployments.Kind, system, "guard-example").Succeeded()
 	selected, err := kube.Deployments.List(t.Context(), w.Client(), kube.Query{Labels: w.Settings["WORKLOADGUARD_SELECTOR"]})
@@ -62,7 +63,7 @@ func TestTheAntreaExampleWorks(t *testing.T) {
 	w.Apply(asJSON(t, draft.Guard))
 	reportTo, err := yaml.YAMLToJSON(readExample(t, "antrea/report-to.yaml"))
 	require.NoError(t, err)
-	w.MergePatch(guard.Resource.Kind, "", antrea, string(reportTo))
+	w.MergePatch(api.Resource.Kind, "", antrea, string(reportTo))
 	guardEvent(w).Succeeded().Wrote(patchGuard, createOperator, patchOperator, patchInstall)
 	requireEverywhere(w, healthy)
 

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
@@ -51,7 +51,7 @@ func excuse(f faults.Finding) string {
 }
 
 func requireGuarded(w *rig.World) {
-	g := rig.Get(w, guard.Resource, "", antrea)
+	g := rig.Get(w, api.Resource, "", antrea)
 	if g == nil {
 		return
 	}
@@ -74,7 +74,7 @@ func onAgent(name string, do func(*rig.World, func(int) int)) faults.Move {
 
 func onGuard(name string, do func(*rig.World, func(int) int)) faults.Move {
 	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		if rig.Get(w, guard.Resource, "", antrea) != nil {
+		if rig.Get(w, api.Resource, "", antrea) != nil {
 			do(w, pick)
 		} else {
 			declare(w)
@@ -108,15 +108,15 @@ var moves = []faults.Move{
 		}
 	}},
 	onGuard("the guard is edited", func(w *rig.World, pick func(int) int) {
-		editGuard(w, func(g *guard.WorkloadGuard) {
+		editGuard(w, func(g *api.WorkloadGuard) {
 			g.Spec.Version = faults.OneOf(pick, "2.0.0", "1.14.1")
 			g.Spec.Workloads = entries(w, agentManifest(), controllerManifest())[:2-pick(2)]
 		})
 	}),
 	onGuard("the guard's status is wiped", func(w *rig.World, _ func(int) int) {
-		w.MergePatch(guard.Resource.Kind, "", antrea, `{"status":null}`, "status")
+		w.MergePatch(api.Resource.Kind, "", antrea, `{"status":null}`, "status")
 	}),
-	onGuard("the guard is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(guard.Resource.Kind, "", antrea) }),
+	onGuard("the guard is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(api.Resource.Kind, "", antrea) }),
 	{Name: "the ClusterOperator is deleted", Do: func(w *rig.World, _ func(int) int) {
 		if rig.Get(w, clusterOperators, "", antrea) != nil {
 			w.Remove(clusterOperators.Kind, "", antrea)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -68,38 +68,38 @@ func withImage(manifest, image string) string {
 	return strings.Replace(manifest, "antrea:declared", image, 1)
 }
 
-func entries(t testing.TB, manifests ...string) []guard.Workload {
-	var workloads []guard.Workload
+func entries(t testing.TB, manifests ...string) []api.Workload {
+	var workloads []api.Workload
 	for _, manifest := range manifests {
 		raw, err := yaml.YAMLToJSON([]byte(manifest))
 		require.NoError(t, err)
-		workloads = append(workloads, guard.Workload{Manifest: runtime.RawExtension{Raw: raw}})
+		workloads = append(workloads, api.Workload{Manifest: runtime.RawExtension{Raw: raw}})
 	}
 	return workloads
 }
 
-func antreaGuard(t testing.TB) *guard.WorkloadGuard {
-	return &guard.WorkloadGuard{ObjectMeta: metav1.ObjectMeta{Name: antrea}, Spec: guard.Spec{
+func antreaGuard(t testing.TB) *api.WorkloadGuard {
+	return &api.WorkloadGuard{ObjectMeta: metav1.ObjectMeta{Name: antrea}, Spec: api.Spec{
 		Workloads: entries(t, agentManifest(), controllerManifest()),
 		Version:   "1.14.1",
-		ReportTo:  guard.ReportTo{ClusterOperator: antrea, AntreaInstall: guard.NamespacedName{Namespace: installNamespace, Name: installName}},
+		ReportTo:  api.ReportTo{ClusterOperator: antrea, AntreaInstall: api.NamespacedName{Namespace: installNamespace, Name: installName}},
 	}}
 }
 
 // declare creates the usual guard, after any edits.
-func declare(w *rig.World, edits ...func(*guard.WorkloadGuard)) {
+func declare(w *rig.World, edits ...func(*api.WorkloadGuard)) {
 	g := antreaGuard(w)
 	for _, edit := range edits {
 		edit(g)
 	}
-	rig.Create(w, guard.Resource, g)
+	rig.Create(w, api.Resource, g)
 }
 
-func editGuard(w *rig.World, edit func(*guard.WorkloadGuard)) {
-	rig.Edit(w, guard.Resource, "", antrea, edit)
+func editGuard(w *rig.World, edit func(*api.WorkloadGuard)) {
+	rig.Edit(w, api.Resource, "", antrea, edit)
 }
 
-func noTargets(g *guard.WorkloadGuard) { g.Spec.ReportTo = guard.ReportTo{} }
+func noTargets(g *api.WorkloadGuard) { g.Spec.ReportTo = api.ReportTo{} }
 
 func createInstall(w *rig.World) {
 	w.Apply(`{apiVersion: operator.antrea.vmware.com/v1, kind: AntreaInstall, metadata: {namespace: antrea-operator, name: antrea-install},
@@ -152,7 +152,7 @@ func install(w *rig.World) {
 }
 
 // guarded is a healthy installation that the function has reported on.
-func guarded(w *rig.World, edits ...func(*guard.WorkloadGuard)) {
+func guarded(w *rig.World, edits ...func(*api.WorkloadGuard)) {
 	createTargets(w)
 	install(w)
 	declare(w, edits...)
@@ -160,7 +160,7 @@ func guarded(w *rig.World, edits ...func(*guard.WorkloadGuard)) {
 }
 
 func guardEvent(w *rig.World) rig.Outcome {
-	return w.Event(function.Update, guard.Resource.Kind, "", antrea)
+	return w.Event(function.Update, api.Resource.Kind, "", antrea)
 }
 
 func agentEvent(w *rig.World, action function.Action) rig.Outcome {
@@ -173,7 +173,7 @@ func liveAgent(w *rig.World) *appsv1.DaemonSet { return rig.Get(w, kube.DaemonSe
 
 func agentImage(w *rig.World) string { return liveAgent(w).Spec.Template.Spec.Containers[0].Image }
 
-func guardStatus(w *rig.World) guard.Status { return rig.Get(w, guard.Resource, "", antrea).Status }
+func guardStatus(w *rig.World) api.Status { return rig.Get(w, api.Resource, "", antrea).Status }
 
 func message(w *rig.World, conditionType string) string {
 	return find(guardStatus(w).Conditions, conditionType).Message
@@ -187,8 +187,8 @@ func installStatus(w *rig.World) reportStatus {
 	return rig.Get(w, antreaInstalls, installNamespace, installName).Status
 }
 
-func conditionsOf(status reportStatus) []guard.Condition {
-	var conditions []guard.Condition
+func conditionsOf(status reportStatus) []api.Condition {
+	var conditions []api.Condition
 	for _, c := range status.Conditions {
 		conditions = append(conditions, c.Condition)
 	}
@@ -196,7 +196,7 @@ func conditionsOf(status reportStatus) []guard.Condition {
 }
 
 // states gives Available, Progressing and Degraded, each with its reason.
-func states(conditions []guard.Condition) string {
+func states(conditions []api.Condition) string {
 	var parts []string
 	for _, conditionType := range []string{"Available", "Progressing", "Degraded"} {
 		part := "none"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -20,7 +20,7 @@ var Function = function.Declare("workloadguard", "Recreates deleted workloads an
 	spec := function.Spec{
 		Watches: []function.Watch{
 			{
-				Kind: guard.Resource.Kind,
+				Kind: api.Resource.Kind,
 				On:   []function.Action{function.Add, function.Update},
 				// The status is here so that a pass follows each write of it,
 				// and corrects one that a slow invocation made from old counts.
@@ -32,13 +32,13 @@ var Function = function.Declare("workloadguard", "Recreates deleted workloads an
 				"availableReplicas", "unavailableReplicas", "terminatingReplicas"),
 		},
 		Permissions: []function.Permission{
-			{Kind: guard.Resource.Kind, Verbs: []string{"get", "list"}},
-			{Kind: guard.Resource.Kind, Subresource: "status", Verbs: []string{"patch"}},
+			{Kind: api.Resource.Kind, Verbs: []string{"get", "list"}},
+			{Kind: api.Resource.Kind, Subresource: "status", Verbs: []string{"patch"}},
 		},
 		Reconcile:  s.reconcile,
 		Sweep:      s.sweep,
 		SweepEvery: 10 * time.Minute,
-		CRDs:       [][]byte{guard.CRD},
+		CRDs:       [][]byte{api.CRD},
 		Upstream:   &function.Upstream{Name: "the Antrea operator", Images: []string{"antrea-operator"}},
 	}
 	for _, namespace := range s.Namespaces {

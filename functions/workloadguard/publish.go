@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -33,7 +33,7 @@ func (s settings) dropForbiddenTargets(ctx context.Context, client *kube.Client,
 }
 
 // readAvailability lets a new guard carry on from what a target last said.
-func readAvailability(ctx context.Context, client *kube.Client, t target) (*guard.Condition, error) {
+func readAvailability(ctx context.Context, client *kube.Client, t target) (*api.Condition, error) {
 	live, err := t.Get(ctx, client, t.namespace, t.name)
 	switch {
 	case live != nil:
@@ -85,14 +85,14 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 
 // versionHolds reports whether there is a version to publish, and neither the
 // spec nor a newer pass has overtaken it.
-func (o outcome) versionHolds(stored *guard.WorkloadGuard) bool {
+func (o outcome) versionHolds(stored *api.WorkloadGuard) bool {
 	rollingOut := find(stored.Status.Conditions, progressing)
 	return o.version != "" && stored.Generation == o.guard.Generation && rollingOut != nil && rollingOut.Status == metav1.ConditionFalse
 }
 
 // confirm catches the newer invocation that caused no conflict, because the
 // target already showed its conditions until we wrote.
-func confirm(ctx context.Context, client *kube.Client, published *guard.WorkloadGuard) error {
+func confirm(ctx context.Context, client *kube.Client, published *api.WorkloadGuard) error {
 	current, err := reread(ctx, client, published)
 	if current != nil && !reflect.DeepEqual(current.Status.Conditions, published.Status.Conditions) {
 		return fmt.Errorf("guard %s: %w", published.Name, function.ErrStale)

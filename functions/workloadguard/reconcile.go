@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -20,7 +20,7 @@ const maxPasses = 4
 
 // outcome is what a pass over a guard leaves to be published and reported.
 type outcome struct {
-	guard   *guard.WorkloadGuard
+	guard   *api.WorkloadGuard
 	targets []target
 	version string
 	// failure holds the reads and creates that failed. They stop nothing.
@@ -30,7 +30,7 @@ type outcome struct {
 func guardsThatName(kind kube.Kind) function.KeyFunc {
 	return func(ctx context.Context, pass *function.Pass, subject function.Subject) (keys []string, err error) {
 		wanted := identityOf(kind.Ref(subject.Namespace, subject.Name))
-		err = guard.Resource.Each(ctx, pass.Kube, kube.Query{}, func(g *guard.WorkloadGuard) {
+		err = api.Resource.Each(ctx, pass.Kube, kube.Query{}, func(g *api.WorkloadGuard) {
 			if slices.Contains(namedBy(g), wanted) {
 				keys = append(keys, g.Name)
 			}
@@ -42,7 +42,7 @@ func guardsThatName(kind kube.Kind) function.KeyFunc {
 // sweep shares one list among the guards. No write rests on it alone: each
 // reads its guard again, or is conditional on the guard's resourceVersion.
 func (s settings) sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
-	all, err := guard.Resource.List(ctx, pass.Kube, kube.Query{})
+	all, err := api.Resource.List(ctx, pass.Kube, kube.Query{})
 	lap := function.Lap{Reconcile: func(ctx context.Context, pass *function.Pass, name string) error {
 		return s.reconcileAmong(ctx, pass, name, all)
 	}}
@@ -58,17 +58,17 @@ func (s settings) reconcile(ctx context.Context, pass *function.Pass, name strin
 
 // reconcileAmong starts from the guards in listed, if any, and lists them
 // afresh for each further pass.
-func (s settings) reconcileAmong(ctx context.Context, pass *function.Pass, name string, listed []*guard.WorkloadGuard) error {
+func (s settings) reconcileAmong(ctx context.Context, pass *function.Pass, name string, listed []*api.WorkloadGuard) error {
 	var last outcome
 	err := function.Converge(maxPasses, func() (err error) {
 		all := listed
 		listed, last = nil, outcome{}
 		if all == nil {
-			if all, err = guard.Resource.List(ctx, pass.Kube, kube.Query{}); err != nil {
+			if all, err = api.Resource.List(ctx, pass.Kube, kube.Query{}); err != nil {
 				return err
 			}
 		}
-		i := slices.IndexFunc(all, func(g *guard.WorkloadGuard) bool { return g.Name == name })
+		i := slices.IndexFunc(all, func(g *api.WorkloadGuard) bool { return g.Name == name })
 		if i < 0 || all[i].DeletionTimestamp != nil { // WG-1
 			return nil
 		}
@@ -82,7 +82,7 @@ func (s settings) reconcileAmong(ctx context.Context, pass *function.Pass, name 
 }
 
 // treat is one pass: it restores a guard's workloads and stores its status.
-func (s settings) treat(ctx context.Context, pass *function.Pass, g *guard.WorkloadGuard, all []*guard.WorkloadGuard) (outcome, error) {
+func (s settings) treat(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, all []*api.WorkloadGuard) (outcome, error) {
 	d := admit(g, all, s.Namespaces)
 	sightings, err := restore(ctx, pass.Kube, g, d.entries)
 	if err != nil {
@@ -106,7 +106,7 @@ func (s settings) treat(ctx context.Context, pass *function.Pass, g *guard.Workl
 
 	after := *g
 	after.Status = v.status(g, previous, now)
-	_, err = guard.Resource.Patch(ctx, pass.Kube, g, &after, kube.Edit{Status: true, Reason: summary(after.Status.Conditions)})
+	_, err = api.Resource.Patch(ctx, pass.Kube, g, &after, kube.Edit{Status: true, Reason: summary(after.Status.Conditions)})
 	return result, staleIfGone(err)
 }
 
@@ -124,7 +124,7 @@ func staleIfGone(err error) error {
 }
 
 // summary reads like "Available, Progressing (Deploying), not Degraded".
-func summary(conditions []guard.Condition) string {
+func summary(conditions []api.Condition) string {
 	var parts []string
 	for _, c := range conditions {
 		part := c.Type

@@ -8,14 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
 // restore is WG-3 to WG-6: it reads each entry's workload, and creates those
 // that are missing. What fails for one workload is kept in its sighting.
-func restore(ctx context.Context, client *kube.Client, g *guard.WorkloadGuard, entries []entry) ([]sighting, error) {
+func restore(ctx context.Context, client *kube.Client, g *api.WorkloadGuard, entries []entry) ([]sighting, error) {
 	sightings := make([]sighting, len(entries))
 	var all, missing []*sighting
 	for i, e := range entries {
@@ -46,8 +46,8 @@ func restore(ctx context.Context, client *kube.Client, g *guard.WorkloadGuard, e
 }
 
 // reread gives the guard as it is now, or nil if it is gone, going or replaced.
-func reread(ctx context.Context, client *kube.Client, g *guard.WorkloadGuard) (*guard.WorkloadGuard, error) {
-	current, err := guard.Resource.Get(ctx, client, "", g.Name)
+func reread(ctx context.Context, client *kube.Client, g *api.WorkloadGuard) (*api.WorkloadGuard, error) {
+	current, err := api.Resource.Get(ctx, client, "", g.Name)
 	if current == nil || current.UID != g.UID || current.DeletionTimestamp != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -30,7 +30,7 @@ var suite = rig.Suite{
 
 // hangAgent leaves the DaemonSet stuck for 11 minutes.
 func hangAgent(w *rig.World) {
-	guarded(w, func(g *guard.WorkloadGuard) { g.Spec.ReportTo.ClusterOperator = "" })
+	guarded(w, func(g *api.WorkloadGuard) { g.Spec.ReportTo.ClusterOperator = "" })
 	agentAt(w, 1, 2)
 	agentEvent(w, function.Update).Succeeded()
 	w.Clock.Advance(9 * time.Minute)
@@ -44,7 +44,7 @@ var numberedScenarios = []rig.Scenario{
 	{Name: "01 creates the workloads of a new guard", Run: func(w *rig.World) {
 		createTargets(w)
 		declare(w)
-		w.Event(function.Add, guard.Resource.Kind, "", antrea).Succeeded().
+		w.Event(function.Add, api.Resource.Kind, "", antrea).Succeeded().
 			Wrote(createAgent, createController, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, starting)
 		require.Equal(w, "antrea:declared", agentImage(w))
@@ -80,7 +80,7 @@ var numberedScenarios = []rig.Scenario{
 		removeAgent(w)
 		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, rollingOut)
-		for _, conditions := range [][]guard.Condition{guardStatus(w).Conditions, conditionsOf(operatorStatus(w))} {
+		for _, conditions := range [][]api.Condition{guardStatus(w).Conditions, conditionsOf(operatorStatus(w))} {
 			require.Equal(w, since, find(conditions, "Available").LastTransitionTime)
 			require.WithinDuration(w, w.Clock.Now(), find(conditions, "Progressing").LastTransitionTime.Time, 0)
 		}
@@ -143,7 +143,7 @@ var numberedScenarios = []rig.Scenario{
 	}},
 	{Name: "12 never takes a failed read for missing", Run: func(w *rig.World) {
 		guarded(w)
-		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Version = "2" })
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Version = "2" })
 		want := guardStatus(w)
 		w.Remove(kube.Deployments.Kind, system, controller)
 		w.Refuse(agentRead, http.StatusInternalServerError)
@@ -156,7 +156,7 @@ var numberedScenarios = []rig.Scenario{
 		require.Equal(w, "1.14.1", operatorStatus(w).Versions[0].Version)
 	}},
 	{Name: "13 skips invalid entries and guards the rest", Run: func(w *rig.World) {
-		declare(w, noTargets, func(g *guard.WorkloadGuard) {
+		declare(w, noTargets, func(g *api.WorkloadGuard) {
 			g.Spec.Workloads = append(g.Spec.Workloads, entries(w,
 				`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: extra}}`,
 				manifest("Deployment", "default", "web"))...)
@@ -175,7 +175,7 @@ var numberedScenarios = []rig.Scenario{
 			d.Finalizers, d.Annotations["team"] = []string{"example.com/hold"}, "network"
 		})
 		exported := rig.Get(w, kube.Resource[unstructured.Unstructured]{Kind: kube.DaemonSets.Kind}, system, agent)
-		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads = entries(w, asJSON(w, exported)) })
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads = entries(w, asJSON(w, exported)) })
 		removeAgent(w)
 		agentEvent(w, function.Delete).Succeeded()
 		created := liveAgent(w)
@@ -223,13 +223,13 @@ var numberedScenarios = []rig.Scenario{
 		controllerAt(w, 0)
 		guardEvent(w).Succeeded()
 		requireGuard(w, rollingOut)
-		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Workloads[1].AllowEmpty = true })
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads[1].AllowEmpty = true })
 		guardEvent(w).Succeeded()
 		requireGuard(w, healthy)
 	}},
 	{Name: "18 a deleted guard guards nothing", Run: func(w *rig.World) {
 		guarded(w)
-		w.Remove(guard.Resource.Kind, "", antrea)
+		w.Remove(api.Resource.Kind, "", antrea)
 		removeAgent(w)
 		guardEvent(w).Succeeded().WroteNothing()
 		agentEvent(w, function.Delete).Succeeded().WroteNothing()
@@ -237,16 +237,16 @@ var numberedScenarios = []rig.Scenario{
 	}},
 	{Name: "19 the older of two guards wins", Run: func(w *rig.World) {
 		guarded(w)
-		declare(w, func(g *guard.WorkloadGuard) {
+		declare(w, func(g *api.WorkloadGuard) {
 			g.Name, g.Spec.Workloads = "newer", entries(w, withImage(agentManifest(), "antrea:newer"))
-			g.Spec.ReportTo = guard.ReportTo{ClusterOperator: antrea}
+			g.Spec.ReportTo = api.ReportTo{ClusterOperator: antrea}
 		})
 		removeAgent(w)
 		agentEvent(w, function.Delete).Succeeded().
 			Wrote(createAgent, patchGuard, patchOperator, patchInstall, "patch workloadguards/status newer")
 		require.Equal(w, "antrea:declared", agentImage(w))
 		requireEverywhere(w, rollingOut)
-		newer := rig.Get(w, guard.Resource, "", "newer").Status.Conditions
+		newer := rig.Get(w, api.Resource, "", "newer").Status.Conditions
 		require.Equal(w, "False Startup / False / True InvalidGuard", states(newer))
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: already named by the older guard antrea\n"+
 			"ClusterOperator antrea: already named by the older guard antrea", find(newer, "Degraded").Message)

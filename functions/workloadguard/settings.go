@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 )
 
 type settings struct {
@@ -51,5 +51,5 @@ func isName(text string) bool      { return len(validation.IsDNS1123Subdomain(te
 // targets are those that the function's manifests grant access to.
 func (s settings) targets() []target {
 	namespace, name, _ := strings.Cut(s.AntreaInstall, "/")
-	return targetsOf(guard.ReportTo{AntreaInstall: guard.NamespacedName{Namespace: namespace, Name: name}, ClusterOperator: s.ClusterOperator})
+	return targetsOf(api.ReportTo{AntreaInstall: api.NamespacedName{Namespace: namespace, Name: name}, ClusterOperator: s.ClusterOperator})
 }

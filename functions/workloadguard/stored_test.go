@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -21,7 +21,7 @@ func TestTheStoredFormatHolds(t *testing.T) {
 	require.NoError(t, err)
 	w := suite.NewWorld(t)
 	w.Apply(string(golden))
-	stored := rig.Get(w, guard.Resource, "", antrea)
+	stored := rig.Get(w, api.Resource, "", antrea)
 
 	d := admit(stored, nil, []string{system})
 	stuck := sightingOf(t, kube.DaemonSets.Kind, `{metadata: {uid: 6f1c, generation: 4}, status: {
@@ -31,7 +31,7 @@ func TestTheStoredFormatHolds(t *testing.T) {
 	now := metav1.Date(2026, 1, 2, 0, 20, 0, 0, time.UTC)
 	v := judge(stored, d, []sighting{stuck, {entry: d.entries[1]}}, now, 10*time.Minute)
 
-	again := guard.WorkloadGuard{
+	again := api.WorkloadGuard{
 		TypeMeta: stored.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: stored.Name, Generation: stored.Generation},
 		Spec: stored.Spec, Status: v.status(stored, find(stored.Status.Conditions, available), now),
 	}
@@ -41,17 +41,17 @@ func TestTheStoredFormatHolds(t *testing.T) {
 func TestTheCRDRefusesWhatCannotWork(t *testing.T) {
 	w := suite.NewWorld(t)
 	for spec, field := range map[string]string{
-		`{workloads: [{allowEmpty: true}]}`:                                                "spec.workloads[0].manifest",
-		`{workloads: [{manifest: {apiVersion: apps/v1}}]}`:                                 "spec.workloads[0].manifest.kind",
-		`{reportTo: {clusterOperator: a/status}}`:                                          "spec.reportTo.clusterOperator",
-		`{reportTo: {antreaInstall: {name: antrea-install}}}`:                              "spec.reportTo.antreaInstall.namespace",
-		`{reportTo: {antreaInstall: {namespace: a, name: ".."}}}`:                          "spec.reportTo.antreaInstall.name",
-		`{version: ` + strings.Repeat("v", 129) + `}`:                                      "spec.version",
-		`{workloads: [` + strings.Repeat(agentManifest()+",", guard.MaxWorkloads+1) + `]}`: "spec.workloads",
+		`{workloads: [{allowEmpty: true}]}`:                                              "spec.workloads[0].manifest",
+		`{workloads: [{manifest: {apiVersion: apps/v1}}]}`:                               "spec.workloads[0].manifest.kind",
+		`{reportTo: {clusterOperator: a/status}}`:                                        "spec.reportTo.clusterOperator",
+		`{reportTo: {antreaInstall: {name: antrea-install}}}`:                            "spec.reportTo.antreaInstall.namespace",
+		`{reportTo: {antreaInstall: {namespace: a, name: ".."}}}`:                        "spec.reportTo.antreaInstall.name",
+		`{version: ` + strings.Repeat("v", 129) + `}`:                                    "spec.version",
+		`{workloads: [` + strings.Repeat(agentManifest()+",", api.MaxWorkloads+1) + `]}`: "spec.workloads",
 	} {
-		g := &guard.WorkloadGuard{ObjectMeta: metav1.ObjectMeta{Name: antrea}}
+		g := &api.WorkloadGuard{ObjectMeta: metav1.ObjectMeta{Name: antrea}}
 		require.NoError(t, yaml.Unmarshal([]byte(spec), &g.Spec))
-		_, err := guard.Resource.Create(t.Context(), w.Client(), g, "")
+		_, err := api.Resource.Create(t.Context(), w.Client(), g, "")
 		require.True(t, apierrors.IsInvalid(err), "%s: %v", field, err)
 		require.ErrorContains(t, err, field)
 	}

@@ -6,8 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/guard"
-	"lull.dev/lull/internal/redact"
+	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -29,7 +29,7 @@ type target struct {
 }
 
 // targetsOf puts the ClusterOperator first, as the one to inherit from.
-func targetsOf(to guard.ReportTo) []target {
+func targetsOf(to api.ReportTo) []target {
 	return slices.DeleteFunc([]target{
 		{clusterOperators, "", to.ClusterOperator},
 		{antreaInstalls, to.AntreaInstall.Namespace, to.AntreaInstall.Name},
@@ -68,7 +68,7 @@ type reportVersion struct {
 // reportCondition writes back someone else's condition exactly as it was read,
 // since a patch replaces the whole list.
 type reportCondition struct {
-	guard.Condition
+	api.Condition
 	verbatim json.RawMessage
 }
 
@@ -89,7 +89,7 @@ func (s reportStatus) index(conditionType string) int {
 }
 
 // availability is the target's Available in a form that a guard can store, or nil.
-func (s reportStatus) availability() *guard.Condition {
+func (s reportStatus) availability() *api.Condition {
 	i := s.index(available)
 	if i < 0 {
 		return nil
@@ -98,12 +98,12 @@ func (s reportStatus) availability() *guard.Condition {
 	if !slices.Contains([]metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown}, c.Status) {
 		return nil
 	}
-	c.Reason, c.Message = redact.Clip(c.Reason, guard.MaxReason), redact.Clip(c.Message, guard.MaxMessage)
+	c.Reason, c.Message = redact.Clip(c.Reason, api.MaxReason), redact.Clip(c.Message, api.MaxMessage)
 	return &c
 }
 
 // merged is WG-13: the target's status with a guard's conditions in it.
-func (s reportStatus) merged(stored []guard.Condition, now metav1.Time) reportStatus {
+func (s reportStatus) merged(stored []api.Condition, now metav1.Time) reportStatus {
 	s.Conditions = slices.Clone(s.Conditions)
 	for _, conditionType := range []string{available, progressing, degraded} {
 		if next := find(stored, conditionType); next != nil {
@@ -116,10 +116,10 @@ func (s reportStatus) merged(stored []guard.Condition, now metav1.Time) reportSt
 	return s
 }
 
-func (s *reportStatus) set(next guard.Condition, now metav1.Time) {
+func (s *reportStatus) set(next api.Condition, now metav1.Time) {
 	i := s.index(next.Type)
 	if i < 0 {
-		s.Conditions = append(s.Conditions, reportCondition{Condition: transition(guard.Condition{}, next, now)})
+		s.Conditions = append(s.Conditions, reportCondition{Condition: transition(api.Condition{}, next, now)})
 		return
 	}
 	current := s.Conditions[i].Condition
@@ -128,7 +128,7 @@ func (s *reportStatus) set(next guard.Condition, now metav1.Time) {
 	}
 }
 
-func isInstallers(c guard.Condition) bool {
+func isInstallers(c api.Condition) bool {
 	return c.Type == degraded && c.Status == metav1.ConditionTrue &&
 		!slices.Contains([]string{reasonUnreadable, reasonInvalid, reasonCreateFailed, reasonHung}, c.Reason)
 }

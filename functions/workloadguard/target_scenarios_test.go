@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -99,7 +99,7 @@ var targetScenarios = []rig.Scenario{
 		require.Equal(w, "False Startup / True Deploying / True Theirs", states(conditionsOf(operatorStatus(w))))
 	}},
 	{Name: "an older invocation does not have the last word on a target", Run: func(w *rig.World) {
-		guarded(w, func(g *guard.WorkloadGuard) { g.Spec.ReportTo = guard.ReportTo{ClusterOperator: antrea} })
+		guarded(w, func(g *api.WorkloadGuard) { g.Spec.ReportTo = api.ReportTo{ClusterOperator: antrea} })
 		agentAt(w, 1, 2)
 		w.Before(operatorWrite, func() {
 			agentAt(w, 3, 3)
@@ -117,7 +117,7 @@ var targetScenarios = []rig.Scenario{
 	{Name: "a version waits for the workloads that state theirs", Run: func(w *rig.World) {
 		guarded(w)
 		releaseAgent(w, "1.14.1")
-		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Version = "2.0.0" })
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Version = "2.0.0" })
 		guardEvent(w).Succeeded().Wrote(patchGuard)
 		releaseAgent(w, "2.0.0")
 		w.Clock.Advance(time.Minute)
@@ -127,7 +127,7 @@ var targetScenarios = []rig.Scenario{
 	{Name: "a version that is withdrawn during a pass is not published", Run: func(w *rig.World) {
 		install(w)
 		declare(w)
-		w.After(guardWrite, func() { editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Version = "" }) })
+		w.After(guardWrite, func() { editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Version = "" }) })
 		guardEvent(w).Succeeded()
 		require.Empty(w, operatorStatus(w).Versions)
 	}},

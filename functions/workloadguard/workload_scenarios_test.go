@@ -8,37 +8,37 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"lull.dev/lull/internal/guard"
+	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
 func relabelGuard(w *rig.World, value string) {
-	editGuard(w, func(g *guard.WorkloadGuard) { g.Labels = map[string]string{"touched": value} })
+	editGuard(w, func(g *api.WorkloadGuard) { g.Labels = map[string]string{"touched": value} })
 }
 
 var workloadScenarios = []rig.Scenario{
 	{Name: "a terminating guard guards nothing", Run: func(w *rig.World) {
-		declare(w, func(g *guard.WorkloadGuard) { g.Finalizers = []string{"example.com/hold"} })
-		w.Terminate(guard.Resource.Kind, "", antrea)
+		declare(w, func(g *api.WorkloadGuard) { g.Finalizers = []string{"example.com/hold"} })
+		w.Terminate(api.Resource.Kind, "", antrea)
 		w.Sweep().Succeeded().WroteNothing()
 		guardEvent(w).Succeeded().WroteNothing()
 	}},
 	{Name: "a guard with no entry is invalid", Run: func(w *rig.World) {
-		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads = nil })
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads = nil })
 		guardEvent(w).Succeeded()
 		requireGuard(w, "False Startup / False / True InvalidGuard")
 	}},
 	{Name: "a full guard of absurd entries still gets its status", Run: func(w *rig.World) {
-		declare(w, noTargets, func(g *guard.WorkloadGuard) {
+		declare(w, noTargets, func(g *api.WorkloadGuard) {
 			g.Spec.Workloads = nil
-			for range guard.MaxWorkloads {
+			for range api.MaxWorkloads {
 				g.Spec.Workloads = append(g.Spec.Workloads, entries(w, manifest("DaemonSet", system, "a\nb\x1b"+strings.Repeat("c", 2000)))...)
 			}
 		})
 		guardEvent(w).Succeeded().Wrote(patchGuard)
-		require.Len(w, strings.Split(message(w, "Degraded"), "\n"), guard.MaxWorkloads)
+		require.Len(w, strings.Split(message(w, "Degraded"), "\n"), api.MaxWorkloads)
 		require.NotContains(w, message(w, "Degraded"), "\x1b")
 	}},
 	{Name: "a terminating workload is recreated once it is gone", Run: func(w *rig.World) {
@@ -51,16 +51,16 @@ var workloadScenarios = []rig.Scenario{
 		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent, patchGuard)
 	}},
 	{Name: "fields that lull does not know reach the server", Run: func(w *rig.World) {
-		declare(w, noTargets, func(g *guard.WorkloadGuard) {
+		declare(w, noTargets, func(g *api.WorkloadGuard) {
 			g.Spec.Workloads = entries(w, strings.Replace(agentManifest(), "name: main,", "name: main, future: {size: 9007199254740993},", 1))
 		})
 		require.Contains(w, string(guardEvent(w).Succeeded().Matching(agentCreate)[0].Body), `"future":{"size":9007199254740993}`)
 	}},
 	{Name: "a manifest that the server rejects is not redelivered", Run: func(w *rig.World) {
-		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads[0] = entries(w, withImage(agentManifest(), ""))[0] })
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads[0] = entries(w, withImage(agentManifest(), ""))[0] })
 		require.Equal(w, http.StatusUnprocessableEntity, guardEvent(w).Wrote(createAgent, createController, patchGuard).Status)
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 422 Invalid", message(w, "Degraded"))
-		editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Workloads = antreaGuard(w).Spec.Workloads })
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = antreaGuard(w).Spec.Workloads })
 		guardEvent(w).Succeeded()
 		requireGuard(w, starting)
 	}},
@@ -78,7 +78,7 @@ var workloadScenarios = []rig.Scenario{
 	{Name: "a workload that is uninstalled during a pass stays away", Run: func(w *rig.World) {
 		guarded(w, noTargets)
 		w.Before(agentRead, func() {
-			editGuard(w, func(g *guard.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[1:] })
+			editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[1:] })
 			removeAgent(w)
 		})
 		w.Sweep().Succeeded().Wrote(patchGuard)
@@ -87,8 +87,8 @@ var workloadScenarios = []rig.Scenario{
 	{Name: "a guard that is replaced during a pass is not acted on", Run: func(w *rig.World) {
 		declare(w, noTargets)
 		w.Before(agentRead, func() {
-			w.Remove(guard.Resource.Kind, "", antrea)
-			declare(w, noTargets, func(g *guard.WorkloadGuard) {
+			w.Remove(api.Resource.Kind, "", antrea)
+			declare(w, noTargets, func(g *api.WorkloadGuard) {
 				g.Spec.Workloads = entries(w, withImage(agentManifest(), "antrea:successor"))
 			})
 		})
@@ -98,7 +98,7 @@ var workloadScenarios = []rig.Scenario{
 	{Name: "a guard that vanishes before its status is written is done", Run: func(w *rig.World) {
 		install(w)
 		declare(w)
-		w.Before(guardWrite, func() { w.Remove(guard.Resource.Kind, "", antrea) })
+		w.Before(guardWrite, func() { w.Remove(api.Resource.Kind, "", antrea) })
 		guardEvent(w).Succeeded().Wrote(patchGuard)
 	}},
 	{Name: "an older invocation does not overwrite a newer status", Run: func(w *rig.World) {
@@ -123,7 +123,7 @@ var workloadScenarios = []rig.Scenario{
 		createInstall(w)
 		declare(w)
 		// Which of the two makes each write is not for a plan to know.
-		for _, outcome := range w.SendAtOnce(rig.Ping(), rig.Hint(function.Add, guard.Resource.Kind, "", antrea)) {
+		for _, outcome := range w.SendAtOnce(rig.Ping(), rig.Hint(function.Add, api.Resource.Kind, "", antrea)) {
 			outcome.Succeeded()
 		}
 		requireEverywhere(w, starting)
@@ -141,8 +141,8 @@ var workloadScenarios = []rig.Scenario{
 		require.NotContains(w, message(w, "Degraded"), agent)
 	}},
 	{Name: "a failing guard does not stop a sweep", Run: func(w *rig.World) {
-		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[:1] })
-		declare(w, noTargets, func(g *guard.WorkloadGuard) { g.Name, g.Spec.Workloads = "other", g.Spec.Workloads[1:] })
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[:1] })
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Name, g.Spec.Workloads = "other", g.Spec.Workloads[1:] })
 		w.Refuse(agentRead, http.StatusInternalServerError)
 		w.Sweep().Retryable(agent).Wrote(patchGuard, createController, "patch workloadguards/status other")
 		w.Heal()

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/shared/kube"
 )
 

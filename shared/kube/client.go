@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"lull.dev/lull/internal/redact"
+	"lull.dev/lull/internal/base/redact"
 )
 
 // Mode says what becomes of a write.

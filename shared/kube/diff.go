@@ -9,7 +9,7 @@ import (
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/base/fieldpath"
 )
 
 // tree is a JSON object of any kind.

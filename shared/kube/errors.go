@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/redact"
+	"lull.dev/lull/internal/base/redact"
 )
 
 // MissingKindError means that the server does not serve a kind at all. It is

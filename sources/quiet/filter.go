@@ -8,7 +8,7 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )

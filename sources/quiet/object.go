@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"lull.dev/lull/internal/fieldpath"
+	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/internal/standin"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

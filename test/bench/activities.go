@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/install/config"
 )
 
 // noisePerNode updates are half heartbeats, and half changes of a pod's status.

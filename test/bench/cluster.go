@@ -21,13 +21,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/apply"
-	"lull.dev/lull/internal/config"
-	"lull.dev/lull/internal/controlplane"
-	"lull.dev/lull/internal/ec2sim"
-	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/internal/record"
-	"lull.dev/lull/internal/runner"
+	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/local/controlplane"
+	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/runtime/record"
 )
 
 //go:embed fixtures

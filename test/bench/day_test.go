@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/install/config"
 )
 
 func TestPodTime(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/yaml"
 
-	"lull.dev/lull/internal/ec2sim"
+	"lull.dev/lull/internal/bundled/ec2sim"
 )
 
 const (

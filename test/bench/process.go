@@ -12,14 +12,14 @@ import (
 	"strings"
 	"time"
 
-	"lull.dev/lull/internal/child"
-	"lull.dev/lull/internal/ec2sim"
-	"lull.dev/lull/internal/knative"
-	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/internal/record"
-	"lull.dev/lull/internal/sender"
-	"lull.dev/lull/internal/service"
+	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/sources"
 )
 

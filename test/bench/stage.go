@@ -13,9 +13,9 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
-	"lull.dev/lull/internal/config"
-	"lull.dev/lull/internal/knative"
-	"lull.dev/lull/internal/runner"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/sources/quiet"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"lull.dev/lull/internal/config"
+	"lull.dev/lull/internal/install/config"
 )
 
 // table is Markdown. Its first row is the heading.

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/child"
-	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"

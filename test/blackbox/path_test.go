@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/installed"
-	"lull.dev/lull/internal/knative"
-	"lull.dev/lull/internal/kubeconfig"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

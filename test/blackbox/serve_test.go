@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/internal/sender"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
@@ -98,7 +98,7 @@ func TestTelemetryContinuesTheTraceAndIsFlushedOnExit(t *testing.T) {
 	}
 }
 
-func TestTheDoorAdmitsOnlyItsOwnAndFailsClosed(t *testing.T) {
+func TestAuthenticationAdmitsOnlyItsOwnAndFailsClosed(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "False")
 	up, address := s.up("authentication: {enabled: true, accounts: [default/operator]}\nfunctions: {podstatus: {}}")
 	up.Await("patched Pod default/web")

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/functions/podstatus"
-	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/child"
+	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"

@@ -21,11 +21,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/config"
-	"lull.dev/lull/internal/knative"
-	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/internal/service"
-	"lull.dev/lull/internal/standin"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/local/standin"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/sources"
 )

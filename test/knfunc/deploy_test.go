@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"lull.dev/lull/internal/apply"
-	"lull.dev/lull/internal/knative"
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/knfunc"
+	"lull.dev/lull/internal/install/knfunc"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 )

@@ -21,11 +21,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"lull.dev/lull/internal/apply"
-	"lull.dev/lull/internal/knative"
-	"lull.dev/lull/internal/knfunc"
-	"lull.dev/lull/internal/kubeconfig"
-	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/knfunc"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )

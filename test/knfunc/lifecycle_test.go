@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"lull.dev/lull/functions/vpcnode"
-	"lull.dev/lull/internal/apply"
-	"lull.dev/lull/internal/guard"
-	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 )
@@ -53,7 +53,7 @@ functions:
   vpcnode: {settings: {clusterName: test, vpcID: vpc-01234567, region: eu-west-1, provision: true, ec2Endpoint: "`+ec2.URL+`"}}`)
 	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+file)
 	installed := w.manifests("-f", file)
-	require.NoError(t, w.Applier.Apply(t.Context(), guard.CRD), "this waits until guards are served")
+	require.NoError(t, w.Applier.Apply(t.Context(), api.CRD), "this waits until guards are served")
 	kept := w.create(guardedWorkload)
 	node := w.create(`{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode, metadata: {name: worker, finalizers: [example.com/other, ` + spec.Finalizers[0].Name + `]}}`)[0]
 

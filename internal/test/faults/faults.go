@@ -25,9 +25,9 @@ type Subject struct {
 	// Large names, by their first words, the scenarios that take seconds to set
 	// up. Only a soak runs them, and only for the later pages of their lists.
 	Large []string
-	// Telling names, likewise, the scenarios in which a fault shows what it would
+	// Exhaustive names, likewise, the scenarios in which a fault shows what it would
 	// not in the first that makes the same call. A short run takes them whole.
-	Telling []string
+	Exhaustive []string
 	// Outside gives a world's second server, if the function has one.
 	Outside func(*rig.World) Outside
 

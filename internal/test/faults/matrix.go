@@ -58,7 +58,7 @@ func (m *matrix) distinctDeliveries() (distinct []delivery) {
 	seen := map[[sha256.Size]byte]bool{}
 	for _, scenario := range m.Suite.Scenarios {
 		named := func(start string) bool { return strings.HasPrefix(scenario.Name, start) }
-		large, whole := slices.ContainsFunc(m.Large, named), Soak() || slices.ContainsFunc(m.Telling, named)
+		large, whole := slices.ContainsFunc(m.Large, named), Soak() || slices.ContainsFunc(m.Exhaustive, named)
 		if large && !Soak() {
 			m.tally.add(1, "left out: large scenarios (make soak runs them)")
 			continue

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"lull.dev/lull/internal/report"
+	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

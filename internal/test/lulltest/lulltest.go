@@ -16,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/child"
+	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/test/rig"
 )
 

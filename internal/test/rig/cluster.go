@@ -23,10 +23,10 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/apply"
-	"lull.dev/lull/internal/controlplane"
-	"lull.dev/lull/internal/manifests"
-	"lull.dev/lull/internal/standin"
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/local/controlplane"
+	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"lull.dev/lull/internal/apply"
+	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

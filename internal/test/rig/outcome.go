@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/report"
+	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/engine"
-	"lull.dev/lull/internal/manifests"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

@@ -1,0 +1,130 @@
+// Package redact keeps likely secrets out of diffs, replies and logs, and
+// control characters out of terminals.
+package redact
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+
+	"lull.dev/lull/internal/base/fieldpath"
+)
+
+// Mask replaces a secret value.
+const Mask = "***"
+
+var secretWords = []string{"password", "passwd", "secret", "token", "credential", "apikey", "api-key", "api_key", "accesskey", "access-key", "access_key", "privatekey", "private-key", "private_key", "authorization", "last-applied-configuration"}
+
+func mentionsSecret(text string) bool {
+	text = strings.ToLower(text)
+	for _, word := range secretWords {
+		if strings.Contains(text, word) {
+			return true
+		}
+	}
+	return false
+}
+
+// Path reports whether the value at a field path is likely to be a secret: an
+// environment or header value, or a key that is named like one.
+func Path(path string) bool {
+	if strings.HasSuffix(path, ".value") && (strings.Contains(path, "env[") || strings.Contains(path, "httpHeaders[")) {
+		return true
+	}
+	last := path[strings.LastIndexAny(path, "./[")+1:]
+	// A secretName only points at a secret.
+	return mentionsSecret(last) && !strings.HasSuffix(last, "Name")
+}
+
+// Compiled on first use, to keep them out of a cold start.
+var (
+	assignment = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)((?:` + strings.Join(secretWords, "|") + `)[\w-]*\\?"?\s*=\s*|--[\w-]*(?:` + strings.Join(secretWords, "|") + `)[\w-]*\s+|bearer\s+)("[^"]*"|'[^']*'|[^\s"',]+)`)
+	})
+	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`) })
+)
+
+// Text masks what looks like a secret inside text: password=x, --token x, a
+// bearer token, or the password of a URL.
+func Text(text string) string {
+	if mentionsSecret(text) || strings.Contains(strings.ToLower(text), "bearer") {
+		text = assignment().ReplaceAllString(text, "${1}"+Mask)
+	}
+	if strings.Contains(text, "://") && strings.Contains(text, "@") {
+		text = urlPassword().ReplaceAllString(text, "${1}"+Mask+"@")
+	}
+	return text
+}
+
+// JSON masks the likely secrets in the value at path in an object of kind.
+func JSON(kind, path string, data json.RawMessage) json.RawMessage {
+	if data == nil {
+		return nil
+	}
+	masked := json.RawMessage(strconv.Quote(Mask))
+	if kind == "Secret" && (strings.HasPrefix(path, "data") || strings.HasPrefix(path, "stringData")) {
+		return masked
+	}
+	var value any
+	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
+		return masked
+	}
+	clean, err := json.Marshal(walk(path, value))
+	if err != nil {
+		return masked
+	}
+	return clean
+}
+
+func walk(path string, value any) any {
+	switch value := value.(type) {
+	case string:
+		if Path(path) {
+			return Mask
+		}
+		return Text(value)
+	case map[string]any:
+		for key, item := range value {
+			value[key] = walk(fieldpath.Join(path, key), item)
+		}
+	case []any:
+		afterSecretFlag := false
+		for i, item := range value {
+			text, _ := item.(string)
+			if value[i] = walk(path+"[*]", item); afterSecretFlag {
+				value[i] = Mask
+			}
+			afterSecretFlag = strings.HasPrefix(text, "-") && !strings.Contains(text, "=") && mentionsSecret(text)
+		}
+	}
+	return value
+}
+
+// Line makes text safe to print as one line: secrets are masked, and control
+// characters, escape codes and direction marks are spelt out.
+func Line(text string) string {
+	var line strings.Builder
+	for _, r := range Text(text) {
+		if unicode.IsPrint(r) {
+			line.WriteRune(r)
+		} else {
+			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return line.String()
+}
+
+// Clip is Line, cut to at most size bytes.
+func Clip(text string, size int) string {
+	const ellipsis = "..."
+	line := Line(text)
+	if len(line) <= size {
+		return line
+	}
+	return strings.ToValidUTF8(line[:size-len(ellipsis)], "") + ellipsis
+}

@@ -1,0 +1,36 @@
+package redact_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/base/redact"
+)
+
+func TestLine(t *testing.T) {
+	for text, wanted := range map[string]string{
+		"node v1 is not ready":                  "node v1 is not ready",
+		"a\nb\x1b[31m\u202ec":                   `a\nb\x1b[31m\u202ec`,
+		"run --db-password=x --api_key y --v 2": "run --db-password=*** --api_key *** --v 2",
+		`AWS_SECRET_ACCESS_KEY="a b" next`:      "AWS_SECRET_ACCESS_KEY=*** next",
+		"Authorization: Bearer abc.def":         "Authorization: Bearer ***",
+		"https://me:pw@host/path":               "https://me:***@host/path",
+		`secrets "db" is forbidden`:             `secrets "db" is forbidden`,
+		"unknown flag: --token-files: see help": "unknown flag: --token-files: see help",
+	} {
+		require.Equal(t, wanted, redact.Line(text))
+	}
+}
+
+func TestJSON(t *testing.T) {
+	for _, c := range []struct{ kind, path, value, wanted string }{
+		{"Pod", "spec.containers", `[{"env":[{"name":"A","value":"x"}],"image":"web"}]`, `[{"env":[{"name":"A","value":"***"}],"image":"web"}]`},
+		{"Pod", "metadata.annotations[kubectl.kubernetes.io/last-applied-configuration]", `"{}"`, `"***"`},
+		{"Pod", "spec.volumes[name=v].secret.secretName", `"tls"`, `"tls"`},
+		{"Pod", "spec.activeDeadlineSeconds", `9007199254740993`, `9007199254740993`},
+		{"Secret", "data[tls.key]", `"eA=="`, `"***"`},
+	} {
+		require.Equal(t, c.wanted, string(redact.JSON(c.kind, c.path, []byte(c.value))))
+	}
+}

@@ -1,0 +1,85 @@
+// Package demo breaks a real, local cluster and shows functions repair it.
+// Nothing in it is a recording: each step is checked against the API server.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/local/controlplane"
+	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// chapters has one story for each function. A story sets its scene, calls
+// stage.start, and ends with stage.expectAsleep. It finds no pod and no node.
+var chapters = map[string]func(*stage){
+	"podstatus":     playPodStatus,
+	"flowconfig":    playFlowConfig,
+	"nodepodprobe":  playNodePodProbe,
+	"workloadguard": playWorkloadGuard,
+	"vpcnode":       playVPCNode,
+}
+
+// idle is far below Knative's least window, to keep the demo short.
+const idle = 600 * time.Millisecond
+
+// Options say what to play, and where to tell it.
+type Options struct {
+	Known []*function.Function
+	// Names choose functions. None means all that have a chapter.
+	Names         []string
+	Executable    string
+	Out, Progress io.Writer
+}
+
+// Play fails at the first step that does not happen.
+func Play(ctx context.Context, options Options) error {
+	selected, all, err := engine.Select(options.Known, options.Names)
+	if err != nil {
+		return err
+	}
+	if index := slices.IndexFunc(selected, hasNoChapter); index >= 0 && !all {
+		return fmt.Errorf("%s has no chapter in the demo: try it with lull up", selected[index].Name)
+	}
+	plane, err := runner.StartCluster(ctx, options.Progress, &config.Install{})
+	if err != nil {
+		return err
+	}
+	defer plane.Stop()
+	for _, fn := range slices.DeleteFunc(slices.Clone(selected), hasNoChapter) {
+		if err := playChapter(ctx, options, plane, fn); err != nil {
+			return fmt.Errorf("demo of %s: %w", fn.Name, err)
+		}
+	}
+	fmt.Fprintln(options.Out, "\nEvery step was checked against a real API server. lull up runs the same parts for you to try.")
+	return nil
+}
+
+func hasNoChapter(fn *function.Function) bool { return chapters[fn.Name] == nil }
+
+func playChapter(ctx context.Context, options Options, plane *controlplane.ControlPlane, fn *function.Function) error {
+	applier, err := apply.New(plane.Config)
+	if err != nil {
+		return err
+	}
+	cluster, err := kube.Connect(plane.Config, config.DefaultConcurrency)
+	if err != nil {
+		return err
+	}
+	s := &stage{Options: options, ctx: ctx, function: fn, plane: plane, applier: applier, client: cluster.NewClient(kube.Always(kube.Apply))}
+	s.print("\n== %s: %s ==", fn.Name, fn.Summary)
+	s.installCRDs()
+	chapters[fn.Name](s)
+	s.close()
+	s.removeAll(kube.Pods.Kind)
+	s.removeAll(kube.Nodes.Kind)
+	return s.err
+}

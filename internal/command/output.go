@@ -1,0 +1,116 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/runtime/sender"
+)
+
+// format is the value of -o. Empty is the command's own form.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "json|yaml" }
+
+func (f *format) Set(value string) error {
+	if *f = format(strings.ToLower(value)); *f != "json" && *f != "yaml" {
+		return errors.New("use json or yaml")
+	}
+	return nil
+}
+
+// AddOutputFlag adds -o.
+func (a *App) AddOutputFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(&a.output, "output", "o", "print data in this format")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// PrintData prints value as YAML if -o says so, and as JSON otherwise.
+func (a *App) PrintData(cmd *cobra.Command, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	text := sender.ASCII(data) + "\n"
+	if err == nil && a.output == "yaml" {
+		data, err = yaml.JSONToYAML(data)
+		text = string(data)
+	}
+	if err == nil {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+	}
+	return err
+}
+
+// PrintManifest prints value as JSON if -o says so, and as YAML otherwise.
+func (a *App) PrintManifest(cmd *cobra.Command, value any) error {
+	a.output = cmp.Or(a.output, "yaml")
+	return a.PrintData(cmd, value)
+}
+
+func (a *App) printReport(cmd *cobra.Command, done report.Report) error {
+	if a.output != "" {
+		return a.PrintData(cmd, done)
+	}
+	file, isFile := cmd.OutOrStdout().(*os.File)
+	colour := isFile && term.IsTerminal(int(file.Fd())) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
+	return done.WriteDiff(cmd.OutOrStdout(), colour)
+}
+
+// conclude prints what was done, even if a part of it failed, and sums it up
+// only if none did.
+func (a *App) conclude(cmd *cobra.Command, done report.Report, failed error) error {
+	err := cmp.Or(a.printReport(cmd, done), failed)
+	if err == nil {
+		Progress(cmd, "%s", done.Summary())
+	}
+	return err
+}
+
+// Progress prints a line on stderr, which keeps stdout for results.
+func Progress(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.ErrOrStderr(), redact.Line(fmt.Sprintf(format, args...)))
+}
+
+// plainHandler logs as "message: value: value", for a person at a terminal.
+type plainHandler struct {
+	cmd   *cobra.Command
+	level slog.Level
+	attrs []slog.Attr
+}
+
+func (h plainHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
+func (h plainHandler) WithGroup(string) slog.Handler                    { return h }
+
+func (h plainHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	h.attrs = slices.Concat(h.attrs, attrs)
+	return h
+}
+
+func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
+	var values []string
+	for _, attr := range slices.AppendSeq(slices.Clone(h.attrs), record.Attrs) {
+		values = append(values, attr.Value.String())
+	}
+	Progress(h.cmd, "%s %s", record.Message, strings.Join(values, ": "))
+	return nil
+}
+
+// counted gives "1 change" or "2 changes".
+func counted(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

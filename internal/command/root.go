@@ -1,0 +1,95 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"knative.dev/pkg/signals"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
+)
+
+// errFound ends a command that worked, and found changes or faults.
+var errFound = errors.New("found something")
+
+// Program is a command line for some functions.
+type Program struct {
+	Functions []*function.Function
+	// Version is what the linker set, if anything.
+	Version string
+	Extras  []Extra
+}
+
+// Extra is a command that belongs to a program's own functions.
+type Extra struct {
+	// Group is the heading that help lists it under.
+	Group string
+	New   func(*App) *cobra.Command
+}
+
+// The headings of help.
+const (
+	TryGroup     = "Try"
+	InstallGroup = "Install"
+)
+
+// Main runs the command that the process's arguments name, and exits with 1 if
+// it found changes or faults, or with 2 on an error.
+func (p Program) Main() {
+	err := p.Root(service.Environ()).ExecuteContext(signals.NewContext())
+	switch {
+	case errors.Is(err, errFound):
+		os.Exit(1)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "lull:", redact.Clip(err.Error(), 2000))
+		os.Exit(2)
+	}
+}
+
+// Root is the tree of commands.
+func (p Program) Root(environment map[string]string) *cobra.Command {
+	a := &App{functions: p.Functions, environment: environment, version: p.Version}
+	root := &cobra.Command{
+		Use:           "lull",
+		Short:         "Kubernetes controllers that sleep",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		// Its own version of this error takes several lines.
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("there is no command %.60q: did you mean lull %s?", args[0], near[0])
+			}
+			return fmt.Errorf("there is no command %.60q: see lull --help", args[0])
+		},
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+	})
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group(TryGroup, a.planCommand(), a.upCommand())
+	group(InstallGroup, a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
+	group("Operate", a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
+	group("Run in a pod", a.serveCommand(), a.sourceCommand())
+	root.AddCommand(a.versionCommand(), controlPlaneCommand())
+	for _, extra := range p.Extras {
+		command := extra.New(a)
+		command.GroupID = extra.Group
+		root.AddCommand(command)
+	}
+	return root
+}

@@ -1,0 +1,167 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Install is a File made whole: checked, with defaults and declarations applied.
+type Install struct {
+	File
+	// Selected are the functions that were asked for.
+	Selected []Function
+	// Watched adds the file's other functions. What functions share must go on
+	// serving those when only some are rendered.
+	Watched []Function
+	// Everything is true when neither the file nor the caller chose functions.
+	// Those whose required settings are missing are then in Skipped.
+	Everything bool
+	Skipped    []Function
+}
+
+// Function is one function with its options.
+type Function struct {
+	Options
+	Name string
+	Spec function.Spec
+	// Variables are the function's settings, by variable.
+	Variables map[string]string
+	// Unset names required settings that are missing. Such a function has
+	// manifests, and cannot run.
+	Unset error
+}
+
+// Access is the function's mode.
+func (f Function) Access() kube.Mode { return kube.Mode(f.Mode) }
+
+// Resolve selects the named functions, or else the file's, or else all.
+// environment supplies settings when there is no file, and is nil otherwise.
+func (f File) Resolve(known []*function.Function, names []string, environment map[string]string) (*Install, error) {
+	f.Source, f.Mode = strings.ToLower(f.Source), strings.ToLower(f.Mode)
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	listed, _, err := engine.Select(known, slices.Sorted(maps.Keys(f.Functions)))
+	if _, hasAll := f.Functions[engine.All]; err != nil || hasAll || f.Functions != nil && len(f.Functions) == 0 {
+		return nil, fmt.Errorf("functions: %w", cmp.Or(err, fmt.Errorf("name each function, or leave the key out for them all")))
+	}
+	selected, everything, err := engine.Select(known, names)
+	if err != nil {
+		return nil, err
+	}
+	if everything {
+		selected = listed
+	}
+	install := &Install{File: f, Everything: everything && len(f.Functions) == 0}
+	for _, declared := range known {
+		_, inFile := f.Functions[declared.Name]
+		isSelected := slices.Contains(selected, declared)
+		if !inFile && !isSelected {
+			continue
+		}
+		fn, err := f.resolveFunction(declared, environment)
+		if err != nil {
+			return nil, err
+		}
+		if fn.Unset != nil && install.Everything {
+			install.Skipped = append(install.Skipped, fn)
+			continue
+		}
+		if install.Watched = append(install.Watched, fn); isSelected {
+			install.Selected = append(install.Selected, fn)
+		}
+	}
+	return install, nil
+}
+
+func (f File) resolveFunction(declared *function.Function, environment map[string]string) (Function, error) {
+	options, inFile := f.Functions[declared.Name]
+	if !inFile {
+		options = DefaultOptions()
+	}
+	fn := Function{Options: options, Name: declared.Name}
+	var err error
+	if fn.Variables, err = f.variables(declared, options, environment); err != nil {
+		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)
+	}
+	if fn.Spec, err = declared.Configure(fn.Variables); function.IsUnset(err) {
+		fn.Unset = err
+	} else if err != nil {
+		return fn, withKey(declared, err, inFile)
+	}
+	fn.Mode = strings.ToLower(cmp.Or(fn.Mode, f.Mode))
+	fn.SweepEvery = cmp.Or(fn.SweepEvery, fn.Spec.SweepEvery, DefaultSweepEvery)
+	fn.Resources.Requests = withDefaults(fn.Resources.Requests, map[string]string{"cpu": "50m", "memory": "32Mi"})
+	fn.Resources.Limits = withDefaults(fn.Resources.Limits, map[string]string{"memory": "128Mi"})
+	if err := fn.validate(); err != nil {
+		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)
+	}
+	return fn, nil
+}
+
+func (f File) variables(declared *function.Function, options Options, environment map[string]string) (map[string]string, error) {
+	variables := map[string]string{}
+	var keys []string
+	for _, setting := range declared.Settings {
+		keys = append(keys, setting.Key)
+		if value := environment[setting.Variable]; value != "" {
+			variables[setting.Variable] = value
+		}
+		if f.Env[setting.Variable]+options.Env[setting.Variable] != "" {
+			return nil, fmt.Errorf("settings.%s is the place for %s: take it out of env", setting.Key, setting.Variable)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(options.Settings)) {
+		index := slices.IndexFunc(declared.Settings, func(s function.Setting) bool { return fold(key) == fold(s.Key) || fold(key) == fold(s.Variable) })
+		if index < 0 {
+			return nil, fmt.Errorf("settings has no key %.60q: the keys are %s", key, cmp.Or(strings.Join(keys, ", "), "none"))
+		}
+		setting := declared.Settings[index]
+		if _, twice := variables[setting.Variable]; twice {
+			return nil, fmt.Errorf("settings.%s is set twice", setting.Key)
+		}
+		variables[setting.Variable] = string(options.Settings[key])
+	}
+	return variables, nil
+}
+
+// withKey adds to an error about a variable the key that the user wrote.
+func withKey(declared *function.Function, err error, inFile bool) error {
+	for _, setting := range declared.Settings {
+		if inFile && (strings.Contains(err.Error(), setting.Variable+" ") || strings.Contains(err.Error(), setting.Variable+":")) {
+			return fmt.Errorf("%w (functions.%s.settings.%s)", err, declared.Name, setting.Key)
+		}
+	}
+	return err
+}
+
+func withDefaults(given map[string]resource.Quantity, defaults map[string]string) map[string]resource.Quantity {
+	merged := map[string]resource.Quantity{}
+	for name, quantity := range defaults {
+		merged[name] = resource.MustParse(quantity)
+	}
+	maps.Copy(merged, given)
+	return merged
+}
+
+// Engines runs the selected functions, each in its own mode, unless the runtime
+// only plans.
+func (i *Install) Engines(runtime engine.Runtime) *engine.Set {
+	set, mayApply := &engine.Set{Lenient: i.Everything}, runtime.Mode == kube.Apply
+	for _, fn := range i.Selected {
+		if mayApply {
+			runtime.Mode = fn.Access()
+		}
+		set.Engines = append(set.Engines, engine.New(runtime, fn.Name, fn.Spec))
+	}
+	return set
+}

@@ -1,0 +1,98 @@
+package manifests
+
+import (
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Permissions is all that a function's account may do: what it declares, less
+// the writes in plan mode, and its own record in either mode.
+func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []function.Permission {
+	var granted []function.Permission
+	for _, permission := range spec.Permissions {
+		if mode != kube.Apply {
+			permission.Verbs = slices.DeleteFunc(slices.Clone(permission.Verbs), func(verb string) bool { return verb != "get" && verb != "list" })
+		}
+		if len(permission.Verbs) > 0 {
+			granted = append(granted, permission)
+		}
+	}
+	return append(granted, function.Permission{Kind: kube.Leases.Kind, Verbs: []string{"get", "patch"}, Namespace: namespace, Names: []string{record.Name(name)}})
+}
+
+// What a Lease's manifest says about its function, so that `lull status` needs
+// no Knative.
+const (
+	ModeAnnotation       = "lull.dev/mode"
+	SweepEveryAnnotation = "lull.dev/sweep-every"
+)
+
+// Lease is a function's empty record. It sets none of the fields that the
+// function writes, so a GitOps tool has nothing to revert.
+func Lease(name, namespace string) *coordinationv1.Lease {
+	return &coordinationv1.Lease{TypeMeta: typeMeta("coordination.k8s.io/v1", "Lease"), ObjectMeta: objectMeta(name, namespace, record.Name(name))}
+}
+
+// Account is a ServiceAccount and all that it may do.
+type Account struct {
+	// Component is the function, or other part, that it belongs to.
+	Component       string
+	Namespace, Name string
+	Annotations     map[string]string
+	Permissions     []function.Permission
+}
+
+// Objects are the ServiceAccount, a ClusterRole, a Role for each namespace
+// that the permissions name, and their bindings.
+func (a Account) Objects() []Object {
+	account := &corev1.ServiceAccount{TypeMeta: typeMeta("v1", "ServiceAccount"), ObjectMeta: objectMeta(a.Component, a.Namespace, a.Name)}
+	account.Annotations = a.Annotations
+	objects := []Object{account}
+
+	const apiVersion = rbacv1.GroupName + "/v1"
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: a.Name}}
+	rules := a.rulesByNamespace()
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
+		meta := objectMeta(a.Component, namespace, a.Name)
+		if namespace == "" {
+			objects = append(objects,
+				&rbacv1.ClusterRole{TypeMeta: typeMeta(apiVersion, "ClusterRole"), ObjectMeta: meta, Rules: rules[namespace]},
+				&rbacv1.ClusterRoleBinding{TypeMeta: typeMeta(apiVersion, "ClusterRoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: a.roleRef("ClusterRole")})
+		} else {
+			objects = append(objects,
+				&rbacv1.Role{TypeMeta: typeMeta(apiVersion, "Role"), ObjectMeta: meta, Rules: rules[namespace]},
+				&rbacv1.RoleBinding{TypeMeta: typeMeta(apiVersion, "RoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: a.roleRef("Role")})
+		}
+	}
+	return objects
+}
+
+func (a Account) roleRef(kind string) rbacv1.RoleRef {
+	return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: a.Name}
+}
+
+func (a Account) rulesByNamespace() map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, permission := range a.Permissions {
+		rule := rbacv1.PolicyRule{
+			APIGroups:     []string{permission.Kind.Group},
+			Resources:     []string{path.Join(permission.Kind.Plural, permission.Subresource)},
+			ResourceNames: permission.Names,
+			Verbs:         permission.Verbs,
+		}
+		if !slices.ContainsFunc(rules[permission.Namespace], func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(rule, other) }) {
+			rules[permission.Namespace] = append(rules[permission.Namespace], rule)
+		}
+	}
+	return rules
+}

@@ -1,0 +1,161 @@
+package manifests_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+var allFive = []string{"podstatus", "flowconfig", "nodepodprobe", "workloadguard", "vpcnode"}
+
+func render(t *testing.T, text string, names ...string) []manifests.Folder {
+	t.Helper()
+	file, err := config.Parse([]byte(text))
+	require.NoError(t, err)
+	install, err := file.Resolve(functions.All(), names, nil)
+	require.NoError(t, err)
+	folders, err := manifests.Render(install)
+	require.NoError(t, err)
+	return folders
+}
+
+func ofType[T manifests.Object](folders []manifests.Folder) (matching []T) {
+	for _, object := range manifests.Objects(folders...) {
+		if typed, ok := object.(T); ok {
+			matching = append(matching, typed)
+		}
+	}
+	return matching
+}
+
+func TestConfigIsWhatTheDefaultsGive(t *testing.T) {
+	committed := map[string]string{}
+	root := os.DirFS(filepath.Join(rig.Root(), "config"))
+	require.NoError(t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var content []byte
+			content, err = fs.ReadFile(root, name)
+			committed[name] = string(content)
+		}
+		return err
+	}))
+	// Several times, since any order that comes from a map differs between runs.
+	for range 5 {
+		files, err := manifests.Files(render(t, "", allFive...))
+		require.NoError(t, err)
+		require.Len(t, files, len(committed), "run make generate")
+		for name, content := range files {
+			require.Equal(t, string(content), committed[name], "config/%s: run make generate", name)
+		}
+	}
+}
+
+func TestStockSourcesAreAsFewAsTheWatchesAllow(t *testing.T) {
+	kinds := map[string]string{}
+	for _, source := range ofType[*knative.APIServerSource](render(t, "functions: {workloadguard: {settings: {clusterOperator: antrea}}}", allFive...)) {
+		kinds[source.Name] = source.Spec.Mode
+		for _, resource := range source.Spec.Resources {
+			kinds[source.Name] += " " + resource.Kind
+		}
+	}
+	require.Equal(t, map[string]string{
+		"lull-podstatus":                      "Reference Pod Pod Node",
+		"lull-flowconfig":                     "Reference FlowConfigNodeAgentDeployment Pod Node",
+		"lull-nodepodprobe":                   "Resource Pod",
+		"lull-nodepodprobe-nodepodprobes":     "Reference NodePodProbe Node",
+		"lull-workloadguard":                  "Reference DaemonSet Deployment WorkloadGuard",
+		"lull-workloadguard-clusteroperators": "Reference ClusterOperator",
+		"lull-vpcnode":                        "Reference CNINode Node Node Node",
+	}, kinds)
+}
+
+func TestOneLineSwapsInTheQuietSource(t *testing.T) {
+	folders := render(t, "source: quiet", allFive...)
+	require.Empty(t, ofType[*knative.APIServerSource](folders))
+	quiet := ofType[*knative.ContainerSource](folders)
+	require.Len(t, quiet, 1)
+	require.Equal(t, strings.Join(allFive, ","), manifests.Environment(quiet[0].Spec.Template.Spec)["LULL_FUNCTION"])
+}
+
+func TestTriggerPassesOnlyWhatShouldWake(t *testing.T) {
+	filter := knative.Filter{All: ofType[*knative.Trigger](render(t, "", "podstatus"))[0].Spec.Filters}
+	pod, node := kube.Pods.Ref("a", "b"), kube.Nodes.Ref("", "n")
+	for _, c := range []struct {
+		hint   sources.Hint
+		passes bool
+	}{
+		{sources.Hint{Function: "podstatus", Sweep: true}, true},
+		{sources.Hint{Function: "podstatus", Action: function.Update, Object: node}, true},
+		{sources.Hint{Function: "podstatus", Action: function.Add, Object: pod}, true},
+		{sources.Hint{Function: "podstatus", Action: function.Update, Object: pod}, false},
+		{sources.Hint{Function: "podstatus", Action: function.Update, Object: pod, Quiet: true}, true},
+		{sources.Hint{Function: "vpcnode", Action: function.Update, Object: node, Quiet: true}, false},
+		{sources.Hint{Sweep: true}, false},
+	} {
+		require.Equal(t, c.passes, runner.Matches(filter, c.hint.Event("test")), "%+v", c.hint)
+	}
+}
+
+func TestPlanModeGrantsNoWriteButTheRecords(t *testing.T) {
+	folders := render(t, "mode: plan\nfunctions: {vpcnode: {settings: {provision: true}}}", allFive...)
+	var rules []rbacv1.PolicyRule
+	for _, role := range ofType[*rbacv1.ClusterRole](folders) {
+		rules = append(rules, role.Rules...)
+	}
+	for _, role := range ofType[*rbacv1.Role](folders) {
+		rules = append(rules, role.Rules...)
+	}
+	var writable []string
+	for _, rule := range rules {
+		if slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }) {
+			writable = append(writable, rule.Resources[0]+"/"+strings.Join(rule.ResourceNames, ","))
+		}
+	}
+	require.ElementsMatch(t, []string{
+		"configmaps/lull-deadletters", "leases/lull-podstatus", "leases/lull-flowconfig", "leases/lull-nodepodprobe", "leases/lull-workloadguard", "leases/lull-vpcnode",
+	}, writable)
+}
+
+func TestCronJobRunsWithoutTheClusterNetwork(t *testing.T) {
+	job := ofType[*batchv1.CronJob](render(t, `functions: {workloadguard: {cronJob: {hostNetwork: true, apiServer: "https://10.0.0.1:6443"}, env: {A: "$(B) $$"}}}`))[0]
+	pod := job.Spec.JobTemplate.Spec.Template.Spec
+	require.True(t, pod.HostNetwork)
+	require.Equal(t, []string{"sweep", "workloadguard"}, pod.Containers[0].Args)
+	require.Equal(t, "*/10 * * * *", job.Spec.Schedule)
+	require.Equal(t, "$$(B) $$$$", pod.Containers[0].Env[0].Value, "the kubelet must not expand a user's text")
+	require.Subset(t, manifests.Environment(pod), map[string]string{"A": "$(B) $$", "KUBERNETES_SERVICE_HOST": "10.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"})
+}
+
+func TestWriteDirRemovesItsOwnAndSparesOthers(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, manifests.WriteDir(dir, render(t, "", "podstatus", "nodepodprobe")))
+	patch := filepath.Join(dir, "podstatus", "patch.yaml")
+	require.NoError(t, os.WriteFile(patch, []byte("mine"), 0o600))
+	require.NoError(t, manifests.WriteDir(dir, render(t, "", "podstatus")))
+	require.NoDirExists(t, filepath.Join(dir, "nodepodprobe"))
+	require.FileExists(t, patch)
+
+	theirs := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(theirs, "kustomization.yaml"), []byte("mine"), 0o600))
+	require.ErrorContains(t, manifests.WriteDir(theirs, render(t, "", "podstatus")), "was not written by lull")
+	require.NoDirExists(t, filepath.Join(theirs, "base"))
+}

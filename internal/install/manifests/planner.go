@@ -1,0 +1,48 @@
+package manifests
+
+import (
+	"slices"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/kube"
+)
+
+const plannerName = "planner"
+
+// Planner is a Service that plans for all functions, and the Namespace and the
+// read-only account that it needs. No source wakes it.
+func Planner(install *config.Install) (*knative.Service, []File) {
+	r := renderer{install}
+	options := config.DefaultOptions()
+	options.MaxScale, options.Resources = 1, smallResources()
+	variables := map[string]string{service.FunctionVariable: engine.All, service.ModeVariable: string(kube.Plan), service.NamespaceVariable: r.Namespace}
+
+	access := r.plannerAccount().Objects()
+	for _, object := range access {
+		// It is in no install's manifests, so pruning one would take it.
+		delete(object.GetLabels(), PartOfLabel)
+	}
+	namespace := slices.DeleteFunc(r.base().Files, func(file File) bool { return file.Name != "namespace.yaml" })
+	return r.service(plannerName, options, variables), append(namespace, File{"rbac.yaml", access})
+}
+
+func (r renderer) plannerAccount() Account {
+	account := Account{Component: plannerName, Namespace: r.Namespace, Name: record.Name(plannerName)}
+	for _, fn := range r.Selected {
+		for _, permission := range Permissions(fn.Name, r.Namespace, fn.Spec, kube.Plan) {
+			// A plan that wrote a function's record would pass for its sweep.
+			permission.Verbs = slices.DeleteFunc(permission.Verbs, func(verb string) bool { return verb == "patch" })
+			// A namespace that settings choose may not exist yet, or may change
+			// with the next `kn func deploy --env`.
+			if len(permission.Names) == 0 {
+				permission.Namespace = ""
+			}
+			account.Permissions = append(account.Permissions, permission)
+		}
+	}
+	return account
+}

@@ -1,0 +1,145 @@
+package manifests
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+	"knative.dev/pkg/kmeta"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/authn"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// networkPolicy stops direct calls to a pod. It must admit Knative's gateway
+// and activator, which anyone in the cluster can call.
+func (r renderer) networkPolicy() []Object {
+	if !r.NetworkPolicy {
+		return nil
+	}
+	knativeNamespaces := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: r.IngressNamespaces},
+	}}
+	return []Object{&networkingv1.NetworkPolicy{
+		TypeMeta: typeMeta("networking.k8s.io/v1", "NetworkPolicy"), ObjectMeta: objectMeta(Base, r.Namespace, PartOf),
+		Spec: networkingv1.NetworkPolicySpec{
+			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{PartOfLabel: PartOf}},
+			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: knativeNamespaces}}}},
+		},
+	}}
+}
+
+func (r renderer) audience(name string) string { return path.Join("lull.dev", r.Namespace, name) }
+
+// TriggerAccount is the ServiceAccount that Eventing makes for a Trigger, and
+// sends its events as.
+func TriggerAccount(trigger string) string {
+	return strings.ToLower(kmeta.ChildName(trigger, "-oidc-"+knative.Triggers.Group+"-"+knative.Triggers.Name))
+}
+
+// doorEnvironment lets the Triggers of senders, and the user's own accounts,
+// call a Service.
+func (r renderer) doorEnvironment(name string, senders []config.Function) map[string]string {
+	if !r.Authentication.Enabled {
+		return nil
+	}
+	var accounts []string
+	for _, sender := range senders {
+		accounts = append(accounts, r.Namespace+"/"+TriggerAccount(record.Name(sender.Name)))
+	}
+	return map[string]string{
+		service.AudienceVariable: r.audience(name),
+		service.AccountsVariable: strings.Join(slices.Concat(accounts, r.Authentication.Accounts), ","),
+	}
+}
+
+func (r renderer) doorPermissions() []function.Permission {
+	if !r.Authentication.Enabled {
+		return nil
+	}
+	return []function.Permission{{Kind: authn.TokenReviews.Kind, Verbs: []string{"create"}}}
+}
+
+// eventPolicy lets the sources among objects send to our Broker. A Broker that
+// is not ours gets none: its first policy would shut out its other senders.
+func (r renderer) eventPolicy(component string, objects []Object) []Object {
+	if !r.Authentication.Enabled || r.Broker != "" {
+		return nil
+	}
+	policy := &knative.EventPolicy{Header: r.header(knative.EventPolicies.Kind, component, record.Name(component))}
+	policy.Spec.To = []knative.Party{{Ref: reference(knative.Brokers.Kind, r.brokerName())}}
+	for _, object := range objects {
+		if kind := object.GetObjectKind().GroupVersionKind(); kind.Group == knative.PingSources.Group {
+			policy.Spec.From = append(policy.Spec.From, knative.Party{Ref: &duckv1.KReference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName()}})
+		}
+	}
+	// The function's replies enter the Broker as its Trigger's account. A ref to
+	// the Trigger would never resolve: it gets that account once the Broker is
+	// ready, and the Broker waits for its policies.
+	if component != QuietSource {
+		policy.Spec.From = append(policy.Spec.From, knative.Party{Sub: authn.Username(r.Namespace, TriggerAccount(record.Name(component)))})
+	}
+	return []Object{policy}
+}
+
+func (r renderer) admissionPolicies(fn config.Function) []Object {
+	if !r.AdmissionPolicies {
+		return nil
+	}
+	var objects []Object
+	for _, confinement := range fn.Spec.Confinements {
+		const apiVersion = admissionv1.GroupName + "/v1"
+		resource := path.Join(confinement.Kind.Plural, confinement.Subresource)
+		meta := objectMeta(fn.Name, "", record.Name(fn.Name)+"-"+strings.ReplaceAll(resource, "/", "-"))
+		operation := admissionv1.Update
+		if confinement.Create {
+			operation, meta.Name = admissionv1.Create, meta.Name+"-create"
+		}
+		policy := &admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicy"), ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			FailurePolicy:    new(admissionv1.Fail),
+			MatchConstraints: matching(operation, confinement.Kind, resource),
+			MatchConditions:  []admissionv1.MatchCondition{r.oversteps(fn.Name, confinement)},
+		}}
+		for _, check := range confinement.Checks {
+			policy.Spec.Validations = append(policy.Spec.Validations, admissionv1.Validation{Expression: check.Expression, Message: check.Message, Reason: new(metav1.StatusReasonForbidden)})
+		}
+		objects = append(objects, policy, &admissionv1.ValidatingAdmissionPolicyBinding{
+			TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicyBinding"), ObjectMeta: meta,
+			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+		})
+	}
+	return objects
+}
+
+// oversteps matches only the function's writes that fail a check. The server
+// converts both objects anew for each stage of a policy, so a sound write that
+// stops at this one costs it much less.
+func (r renderer) oversteps(name string, confinement function.Confinement) admissionv1.MatchCondition {
+	var checks []string
+	for _, check := range confinement.Checks {
+		checks = append(checks, "("+check.Expression+")")
+	}
+	return admissionv1.MatchCondition{
+		Name:       "the-function-oversteps",
+		Expression: fmt.Sprintf("request.userInfo.username == '%s' && !(%s)", authn.Username(r.Namespace, record.Name(name)), strings.Join(checks, " && ")),
+	}
+}
+
+func matching(operation admissionv1.OperationType, kind kube.Kind, resource string) *admissionv1.MatchResources {
+	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{operation},
+		Rule:       admissionv1.Rule{APIGroups: []string{kind.Group}, APIVersions: []string{kind.Version}, Resources: []string{resource}},
+	}}}}
+}

@@ -1,0 +1,174 @@
+package manifests
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+// OwnBroker is the name of the Broker that lull makes when it is given none.
+const OwnBroker = "lull"
+
+func (r renderer) brokerName() string { return cmp.Or(r.Broker, OwnBroker) }
+
+func reference(kind kube.Kind, name string) *duckv1.KReference {
+	return &duckv1.KReference{APIVersion: kind.APIVersion(), Kind: kind.Name, Name: name}
+}
+
+// toBroker stamps events for a function, unless its name is empty.
+func (r renderer) toBroker(function string) duckv1.SourceSpec {
+	spec := duckv1.SourceSpec{Sink: duckv1.Destination{Ref: reference(knative.Brokers.Kind, r.brokerName())}}
+	if function != "" {
+		spec.CloudEventOverrides = &duckv1.CloudEventOverrides{Extensions: map[string]string{sources.FunctionExtension: function}}
+	}
+	return spec
+}
+
+func (r renderer) pingSource(fn config.Function) *knative.PingSource {
+	return &knative.PingSource{
+		Header: r.header(knative.PingSources.Kind, fn.Name, record.Name(fn.Name)),
+		Spec:   knative.PingSourceSpec{SourceSpec: r.toBroker(fn.Name), Schedule: schedule(fn.SweepEvery)},
+	}
+}
+
+func schedule(period time.Duration) string {
+	switch {
+	case period < time.Hour:
+		return fmt.Sprintf("*/%d * * * *", period/time.Minute)
+	case period < 24*time.Hour:
+		return fmt.Sprintf("0 */%d * * *", period/time.Hour)
+	}
+	return "0 0 * * *"
+}
+
+func stockWatches(fn config.Function) []function.Watch {
+	return slices.DeleteFunc(slices.Clone(fn.Spec.Watches), func(watch function.Watch) bool { return watch.QuietOnly || len(watch.On) == 0 })
+}
+
+func watchPermissions(watches []function.Watch) []function.Permission {
+	var permissions []function.Permission
+	for _, watch := range watches {
+		namespaces := watch.Namespaces
+		if len(namespaces) == 0 {
+			namespaces = []string{metav1.NamespaceAll}
+		}
+		for _, namespace := range namespaces {
+			permissions = append(permissions, function.Permission{Kind: watch.Kind, Verbs: []string{"get", "list", "watch"}, Namespace: namespace})
+		}
+	}
+	return permissions
+}
+
+func (r renderer) stockSourceAccount(fn config.Function) Account {
+	return Account{Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name) + "-source", Permissions: watchPermissions(stockWatches(fn))}
+}
+
+// stockSources packs watches into as few sources as can be, since each is a pod
+// that never sleeps. A source has one mode and one set of namespaces, which
+// cluster-scoped kinds ignore. An optional kind stands alone, because one that
+// is missing stops its whole source.
+func (r renderer) stockSources(fn config.Function) ([]Object, error) {
+	watches := stockWatches(fn)
+	namespaced := slices.DeleteFunc(slices.Clone(watches), func(watch function.Watch) bool { return !watch.Kind.Namespaced })
+	clusterScoped := slices.DeleteFunc(watches, func(watch function.Watch) bool { return watch.Kind.Namespaced })
+
+	var objects []Object
+	var shared []*knative.APIServerSource
+	for _, watch := range slices.Concat(namespaced, clusterScoped) {
+		wanted, err := r.sourceFor(fn, watch)
+		if err != nil {
+			return nil, err
+		}
+		fits := slices.IndexFunc(shared, func(source *knative.APIServerSource) bool {
+			return source.Spec.Mode == wanted.Spec.Mode && (!watch.Kind.Namespaced || reflect.DeepEqual(source.Spec.NamespaceSelector, wanted.Spec.NamespaceSelector))
+		})
+		if fits >= 0 && !watch.Kind.Optional {
+			shared[fits].Spec.Resources = append(shared[fits].Spec.Resources, wanted.Spec.Resources...)
+			continue
+		}
+		if !watch.Kind.Optional {
+			shared = append(shared, wanted)
+		}
+		if len(shared) > 1 || watch.Kind.Optional {
+			wanted.Name += "-" + watch.Kind.Plural
+		}
+		if slices.ContainsFunc(objects, func(other Object) bool { return other.GetName() == wanted.Name }) {
+			wanted.Name += fmt.Sprint("-", len(objects))
+		}
+		objects = append(objects, wanted)
+	}
+	return objects, nil
+}
+
+func (r renderer) sourceFor(fn config.Function, watch function.Watch) (*knative.APIServerSource, error) {
+	resource := knative.WatchedResource{APIVersion: watch.Kind.APIVersion(), Kind: watch.Kind.Name}
+	if watch.Selector != "" {
+		var err error
+		if resource.Selector, err = labelSelector(watch.Selector); err != nil {
+			return nil, err
+		}
+	}
+	spec := knative.APIServerSourceSpec{
+		SourceSpec: r.toBroker(fn.Name), Mode: knative.ReferenceMode,
+		Resources: []knative.WatchedResource{resource}, ServiceAccountName: r.stockSourceAccount(fn).Name,
+	}
+	if len(watch.KeyFields) > 0 {
+		spec.Mode = knative.ResourceMode
+	}
+	if watch.Kind.Namespaced {
+		// Empty means every namespace. Absent would mean the source's own.
+		spec.NamespaceSelector = &metav1.LabelSelector{}
+	}
+	if len(watch.Namespaces) > 0 {
+		spec.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
+			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: slices.Sorted(slices.Values(watch.Namespaces))},
+		}
+	}
+	return &knative.APIServerSource{Header: r.header(knative.APIServerSources.Kind, fn.Name, record.Name(fn.Name)), Spec: spec}, nil
+}
+
+func (r renderer) quietSourceAccount() Account {
+	account := Account{Component: QuietSource, Namespace: r.Namespace, Name: record.Name(QuietSource)}
+	for _, fn := range r.Watched {
+		account.Permissions = append(account.Permissions, watchPermissions(fn.Spec.Watches)...)
+	}
+	return account
+}
+
+func (r renderer) quietSource() Folder {
+	var names []string
+	variables := map[string]string{service.PortVariable: fmt.Sprint(service.DefaultPort)}
+	for _, fn := range r.Watched {
+		names = append(names, fn.Name)
+		maps.Copy(variables, fn.Variables)
+	}
+	variables[service.FunctionVariable] = strings.Join(names, ",")
+	account := r.quietSourceAccount()
+	pod := r.pod(account.Name, smallResources(), variables, "source")
+	pod.Containers[0].LivenessProbe = probe(receiver.LivenessPath)
+	source := []Object{&knative.ContainerSource{
+		Header: r.header(knative.ContainerSources.Kind, QuietSource, account.Name),
+		Spec:   knative.ContainerSourceSpec{SourceSpec: r.toBroker(""), Template: corev1.PodTemplateSpec{ObjectMeta: objectMeta(QuietSource, "", ""), Spec: pod}},
+	}}
+	return Folder{Name: QuietSource, Files: []File{
+		{"rbac.yaml", account.Objects()},
+		{"source.yaml", append(source, r.eventPolicy(QuietSource, source)...)},
+	}}
+}

@@ -1,0 +1,67 @@
+package manifests
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/sources"
+)
+
+func exact(attribute, value string) knative.Filter {
+	return knative.Filter{Exact: map[string]string{attribute: value}}
+}
+
+// trigger is the same under either source, so that a switch loses no event.
+func (r renderer) trigger(fn config.Function) *knative.Trigger {
+	typesByKind := map[string][]string{}
+	for _, watch := range stockWatches(fn) {
+		for _, action := range watch.On {
+			typesByKind[watch.Kind.Name] = append(typesByKind[watch.Kind.Name], sources.ObjectType(action, len(watch.KeyFields) > 0))
+		}
+	}
+	wakers := []knative.Filter{exact("type", sources.PingType), exact(sources.QuietExtension, "true")}
+	for _, kind := range slices.Sorted(maps.Keys(typesByKind)) {
+		var types []knative.Filter
+		for _, eventType := range slices.Compact(slices.Sorted(slices.Values(typesByKind[kind]))) {
+			types = append(types, exact("type", eventType))
+		}
+		wakers = append(wakers, knative.Filter{All: []knative.Filter{exact("kind", kind), {Any: types}}})
+	}
+	return &knative.Trigger{
+		Header: r.header(knative.Triggers.Kind, fn.Name, record.Name(fn.Name)),
+		Spec: knative.TriggerSpec{
+			Broker:     r.brokerName(),
+			Filters:    []knative.Filter{exact(sources.FunctionExtension, fn.Name), {Any: wakers}},
+			Subscriber: r.toService(fn.Name),
+			Delivery: knative.Delivery{
+				Retry: int64(r.Delivery.Retry), BackoffPolicy: "exponential",
+				BackoffDelay:   isoDuration(r.Delivery.BackoffDelay),
+				DeadLetterSink: r.toService(deadletter.Name),
+			},
+		},
+	}
+}
+
+// isoDuration rounds up to tenths of a second. Eventing ignores further digits,
+// and so would retry with no pause at all when told PT0.05S.
+func isoDuration(duration time.Duration) string {
+	const tenth = 100 * time.Millisecond
+	rounded := (duration + tenth - 1).Truncate(tenth)
+	return "PT" + strconv.FormatFloat(float64(rounded/tenth)/10, 'f', -1, 64) + "S"
+}
+
+func (r renderer) toService(name string) duckv1.Destination {
+	destination := duckv1.Destination{Ref: reference(knative.Services.Kind, name)}
+	if r.Authentication.Enabled {
+		destination.Audience = new(r.audience(name))
+	}
+	return destination
+}

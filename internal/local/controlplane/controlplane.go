@@ -1,0 +1,176 @@
+// Package controlplane runs a real kube-apiserver and etcd on this machine,
+// with RBAC on. There is no kubelet, scheduler or garbage collector.
+package controlplane
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/kubeconfig"
+)
+
+// Options adjust a control plane. The zero value is silent and ordinary.
+type Options struct {
+	// Progress is told about the start, and about a first build.
+	Progress io.Writer
+	// Flags are added to those of kube-apiserver.
+	Flags []string
+}
+
+// ControlPlane is a running API server.
+type ControlPlane struct {
+	// Config and the file Kubeconfig belong to an administrator.
+	Config     *rest.Config
+	Kubeconfig string
+
+	binaries, dir   string
+	flags           []string
+	etcd, apiServer *child.Process
+}
+
+// etcd listens on a socket in our own folder: it has no authentication.
+const etcdURL = "unix://client:0"
+
+// Start returns once the API server is ready. Call Stop when done.
+func Start(ctx context.Context, options Options) (*ControlPlane, error) {
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
+	binaries, err := Binaries(ctx, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(options.Progress, "Starting kube-apiserver and etcd on loopback.")
+	dir, err := os.MkdirTemp("", "lull-control-plane-")
+	if err != nil {
+		return nil, err
+	}
+	plane := &ControlPlane{binaries: binaries, dir: dir, flags: options.Flags, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	if err := plane.start(ctx); err != nil {
+		plane.Stop()
+		return nil, fmt.Errorf("start the control plane: %w", err)
+	}
+	return plane, nil
+}
+
+func (p *ControlPlane) start(ctx context.Context) error {
+	address, err := child.FreeAddress()
+	if err != nil {
+		return err
+	}
+	if err := p.writeCredentials(address); err != nil {
+		return err
+	}
+	_, port, _ := net.SplitHostPort(address)
+	p.flags = append([]string{
+		"--etcd-servers=" + etcdURL, "--bind-address=127.0.0.1", "--secure-port=" + port,
+		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--token-auth-file=tokens.csv",
+		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--authorization-mode=RBAC", "--allow-privileged=true",
+		// No controller gives a namespace its default account.
+		"--disable-admission-plugins=ServiceAccount",
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+	}, p.flags...)
+	p.etcd, err = p.launch("etcd", "--data-dir=data", "--unsafe-no-fsync", "--log-level=error",
+		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls=unix://peer:0",
+		"--initial-advertise-peer-urls=unix://peer:0", "--initial-cluster=default=unix://peer:0",
+		"--heartbeat-interval=20", "--election-timeout=100")
+	if err != nil {
+		return err
+	}
+	return p.startAPIServer(ctx)
+}
+
+func (p *ControlPlane) writeCredentials(address string) error {
+	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
+	if err != nil {
+		return err
+	}
+	accountsKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	token := rand.Text()
+	for name, content := range map[string][]byte{
+		"server.crt": serverCert, "server.key": serverKey, "accounts.key": accountsKey,
+		"tokens.csv": []byte(token + ",admin,admin,system:masters\n"),
+	} {
+		if err := os.WriteFile(filepath.Join(p.dir, name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	p.Config = &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: serverCert}}
+	return kubeconfig.Write(p.Kubeconfig, p.Config)
+}
+
+func (p *ControlPlane) launch(program string, args ...string) (*child.Process, error) {
+	log, err := os.Create(filepath.Join(p.dir, program+".log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	command := exec.Command(filepath.Join(p.binaries, program), args...) //nolint:noctx // It runs until Stop.
+	command.Dir, command.Stdout, command.Stderr = p.dir, log, log
+	return child.Start(command)
+}
+
+func (p *ControlPlane) startAPIServer(ctx context.Context) (err error) {
+	if p.apiServer, err = p.launch("kube-apiserver", p.flags...); err != nil {
+		return err
+	}
+	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Minute, false, func(ctx context.Context) (bool, error) {
+		for program, process := range map[string]*child.Process{"etcd": p.etcd, "kube-apiserver": p.apiServer} {
+			select {
+			case <-process.Exited:
+				output, _ := os.ReadFile(filepath.Join(p.dir, program+".log"))
+				return false, fmt.Errorf("%s exited: %s", program, lastLines(output))
+			default:
+			}
+		}
+		// The namespace appears a moment after the server reports ready.
+		return kubeconfig.Probe(ctx, p.Config, "/readyz") == nil && kubeconfig.Probe(ctx, p.Config, "/api/v1/namespaces/default") == nil, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("kube-apiserver was not ready within 3 minutes")
+	}
+	return err
+}
+
+// RestartAPIServer kills the API server and starts it again, on the same
+// address and data.
+func (p *ControlPlane) RestartAPIServer(ctx context.Context) error {
+	p.apiServer.Stop(0)
+	return p.startAPIServer(ctx)
+}
+
+// Stop ends both processes and removes their data.
+func (p *ControlPlane) Stop() {
+	for _, process := range []*child.Process{p.apiServer, p.etcd} {
+		if process != nil {
+			process.Stop(0)
+		}
+	}
+	_ = os.RemoveAll(p.dir) // It is in the system's temporary folder.
+}
+
+func lastLines(output []byte) []byte {
+	lines := bytes.Split(bytes.TrimSpace(output), []byte("\n"))
+	return bytes.Join(lines[max(0, len(lines)-3):], []byte(" / "))
+}

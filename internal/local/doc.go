@@ -1,0 +1,3 @@
+// Package local runs lull on this machine: a control plane, the runner behind
+// `lull up`, and stand-in CRDs. It imports base, runtime, install and operate.
+package local

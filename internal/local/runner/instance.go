@@ -1,0 +1,207 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/service"
+)
+
+const startTimeout = 30 * time.Second
+
+// instance is a Service that scales between zero and one child process.
+type instance struct {
+	runner      *Runner
+	name        string
+	environment map[string]string
+	window      time.Duration
+	account     *credentials
+	transport   *http.Transport
+
+	// mu is held while the child starts or stops, so requests queue behind that
+	// as they would at Knative's activator.
+	mu       sync.Mutex
+	process  *child.Process
+	address  string
+	inFlight int
+	lastUsed time.Time
+	counts   State
+}
+
+func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instance, error) {
+	template := svc.Spec.Template
+	window, err := time.ParseDuration(template.Annotations[knative.Window])
+	if err != nil {
+		return nil, err
+	}
+	i := &instance{runner: r, name: svc.Name, window: cmp.Or(r.Idle, window), environment: map[string]string{}, transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	maps.Copy(i.environment, r.Inherited)
+	maps.Copy(i.environment, manifests.Environment(template.Spec.PodSpec))
+	i.account, err = r.credentialsOf(ctx, template.Spec.ServiceAccountName)
+	return i, err
+}
+
+func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	address, err := i.acquire(r.Context())
+	if err != nil {
+		http.Error(w, redact.Clip(i.name+" did not start: "+err.Error(), 500), http.StatusServiceUnavailable)
+		return
+	}
+	defer i.release()
+	proxy := httputil.ReverseProxy{
+		Transport: i.transport,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host = "http", address
+			p.Out.URL.Path = cmp.Or(strings.TrimPrefix(r.URL.Path, "/"+i.name), "/")
+			// The proxy drops what it cannot parse, which could be a dryRun.
+			p.Out.URL.RawQuery = r.URL.RawQuery
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			http.Error(w, i.name+" gave no answer", http.StatusBadGateway)
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+func (i *instance) acquire(ctx context.Context) (address string, err error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.process == nil {
+		if err := i.wake(ctx); err != nil {
+			return "", err
+		}
+	}
+	i.inFlight++
+	i.counts.Invocations++
+	return i.address, nil
+}
+
+func (i *instance) release() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.lastUsed = time.Now()
+	if i.inFlight--; i.inFlight == 0 {
+		time.AfterFunc(i.window, func() { i.sleep(false) })
+	}
+}
+
+func (i *instance) wake(ctx context.Context) error {
+	began := time.Now()
+	var lastLine lastWrite
+	command, err := i.command(ctx, &lastLine)
+	if err != nil {
+		return err
+	}
+	process, err := child.Start(command)
+	if err != nil {
+		return err
+	}
+	if err := awaitListening(ctx, process, i.address); err != nil {
+		process.Stop(0)
+		return fmt.Errorf("%w: %s", err, lastLine)
+	}
+	i.process = process
+	i.counts.Wakes++
+	i.runner.Report(i.name, fmt.Sprintf("woke from zero in %d ms (pid %d)", time.Since(began).Milliseconds(), process.Pid))
+	go i.noticeDeath(process)
+	return nil
+}
+
+func (i *instance) command(ctx context.Context, output io.Writer) (*exec.Cmd, error) {
+	config, err := i.account.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(i.runner.dir, i.name+".kubeconfig")
+	if err := kubeconfig.Write(path, config); err != nil {
+		return nil, err
+	}
+	if i.address, err = child.FreeAddress(); err != nil {
+		return nil, err
+	}
+	i.environment["KUBECONFIG"], i.environment[service.AddressVariable] = path, i.address
+	command := exec.Command(i.runner.Executable, "serve") //nolint:noctx // It outlives the request that wakes it.
+	command.Stderr = io.MultiWriter(i.runner.Logs, output)
+	for name, value := range i.environment {
+		command.Env = append(command.Env, name+"="+value)
+	}
+	return command, nil
+}
+
+// lastWrite keeps what a child said last. Read it only once the child has ended.
+type lastWrite []byte
+
+func (l *lastWrite) Write(data []byte) (int, error) {
+	*l = append((*l)[:0], bytes.TrimSpace(data)...)
+	return len(data), nil
+}
+
+func awaitListening(ctx context.Context, process *child.Process, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		if connection, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			return connection.Close()
+		}
+		select {
+		case <-process.Exited:
+			return errors.New("it exited")
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Millisecond):
+		}
+	}
+}
+
+func (i *instance) noticeDeath(process *child.Process) {
+	<-process.Exited
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.process == process {
+		i.process = nil
+		i.runner.Report(i.name, fmt.Sprintf("died (pid %d)", process.Pid))
+	}
+}
+
+// sleep stops the child if it has been idle for the window, or regardless.
+func (i *instance) sleep(regardless bool) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.process == nil || !regardless && (i.inFlight > 0 || time.Since(i.lastUsed) < i.window) {
+		return
+	}
+	// An unused connection would hold up the child's drain.
+	i.transport.CloseIdleConnections()
+	i.process.Stop(engine.DefaultTimeout + 10*time.Second)
+	i.runner.Report(i.name, fmt.Sprintf("asleep (pid %d exited)", i.process.Pid))
+	i.process = nil
+}
+
+func (i *instance) state() State {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	state := i.counts
+	if i.process != nil {
+		state.PID = i.process.Pid
+	}
+	return state
+}

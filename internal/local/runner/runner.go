@@ -1,0 +1,190 @@
+// Package runner acts out lull's manifests on one machine: sources, a Broker,
+// Triggers with their retries and dead letters, and Services as child processes
+// that start on an event and stop when idle. It is for development, demos and
+// tests, and is no substitute for Knative.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
+)
+
+// Options say what to run, and where.
+type Options struct {
+	// Config is an administrator's. Nothing that is run gets to use it.
+	Config  *rest.Config
+	Install *config.Install
+	// Executable is the lull binary.
+	Executable string
+	// Inherited is the children's environment, before their Services' own.
+	Inherited map[string]string
+	// Address is where the Broker and the Services are served, on loopback.
+	Address string
+	// Stock sends what ApiServerSources would, in place of the quiet source.
+	Stock bool
+	// Idle, if set, replaces each Service's own window.
+	Idle time.Duration
+	// Report is told, in one safe line each, what a component does.
+	Report func(component, text string)
+	// Logs takes the children's and the sources' logs.
+	Logs io.Writer
+}
+
+// Runner is a running install.
+type Runner struct {
+	Options
+	// URL is the Broker's. A Service is at URL/NAME.
+	URL string
+
+	applier  *apply.Applier
+	dir      string
+	services map[string]*instance
+	triggers []*trigger
+	// pending counts the deliveries that have not ended.
+	pending atomic.Int64
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start installs what needs no Knative, and returns once the sources watch.
+func Start(ctx context.Context, options Options) (*Runner, error) {
+	host, _, _ := net.SplitHostPort(options.Address)
+	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return nil, fmt.Errorf("%.60q is not a loopback address such as 127.0.0.1:8080: the runner lets any caller in", options.Address)
+	}
+	listener, err := service.Listen(ctx, options.Address)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{Options: options, URL: "http://" + listener.Addr().String(), services: map[string]*instance{}}
+	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if err := r.start(ctx, listener); err != nil {
+		listener.Close()
+		r.Stop()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Runner) start(ctx context.Context, listener net.Listener) (err error) {
+	if r.applier, err = apply.New(r.Config); err != nil {
+		return err
+	}
+	if r.dir, err = os.MkdirTemp("", "lull-up-"); err != nil {
+		return err
+	}
+	install := *r.Install
+	if install.Watched, install.Source = install.Selected, config.QuietSource; r.Stock {
+		install.Source = config.StockSource
+	}
+	r.Install = &install
+	folders, err := manifests.Render(r.Install)
+	if err != nil {
+		return err
+	}
+	objects := manifests.Objects(folders...)
+	if err := r.installNative(ctx, objects); err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST /{$}", r.serveBroker)
+	for _, svc := range ofType[*knative.Service](objects) {
+		if r.services[svc.Name], err = r.newInstance(ctx, svc); err != nil {
+			return err
+		}
+		routes.Handle("/"+svc.Name, r.services[svc.Name])
+		routes.Handle("/"+svc.Name+"/", r.services[svc.Name])
+	}
+	for _, declared := range ofType[*knative.Trigger](objects) {
+		trigger, err := r.newTrigger(ctx, declared)
+		if err != nil {
+			return err
+		}
+		r.triggers = append(r.triggers, trigger)
+	}
+	r.running.Go(func() { _ = service.Serve(r.ctx, listener, routes) }) // It ends with the runner.
+	return r.startSources(ctx, objects)
+}
+
+func ofType[T manifests.Object](objects []manifests.Object) (matching []T) {
+	for _, object := range objects {
+		if typed, ok := object.(T); ok {
+			matching = append(matching, typed)
+		}
+	}
+	return matching
+}
+
+func (r *Runner) logger() *slog.Logger { return slog.New(slog.NewJSONHandler(r.Logs, nil)) }
+
+// State is what a Service is doing.
+type State struct {
+	// PID is 0 while it sleeps.
+	PID                int
+	Wakes, Invocations int
+}
+
+// State reports on a Service by name.
+func (r *Runner) State(name string) State { return r.services[name].state() }
+
+// Asleep reports whether no delivery is pending and every Service is at zero.
+func (r *Runner) Asleep() bool {
+	return r.Settled() && !slices.ContainsFunc(r.Services(), func(name string) bool { return r.State(name).PID != 0 })
+}
+
+// Settled reports whether no delivery is pending.
+func (r *Runner) Settled() bool { return r.pending.Load() == 0 }
+
+// Services are the names of the Services, sorted.
+func (r *Runner) Services() []string { return slices.Sorted(maps.Keys(r.services)) }
+
+// ServiceURL is where a Service takes events directly, waking if need be.
+func (r *Runner) ServiceURL(name string) string { return r.URL + "/" + name }
+
+// Stop ends the sources and the children. What was installed stays.
+func (r *Runner) Stop() {
+	r.cancel()
+	r.running.Wait()
+	for _, instance := range r.services {
+		if instance != nil {
+			instance.sleep(true)
+		}
+	}
+	if r.dir != "" {
+		_ = os.RemoveAll(r.dir) // It is in the system's temporary folder.
+	}
+}
+
+// Inheritable is the environment without what only a manifest may set.
+func Inheritable(environment map[string]string, known []*function.Function) map[string]string {
+	environment = maps.Clone(environment)
+	maps.DeleteFunc(environment, func(name, _ string) bool { return strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable })
+	for _, fn := range known {
+		for _, setting := range fn.Settings {
+			delete(environment, setting.Variable)
+		}
+	}
+	return environment
+}

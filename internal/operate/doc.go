@@ -1,0 +1,3 @@
+// Package operate reads and steers an installation: status, doctor, replay and
+// uninstall. It imports base, runtime and install.
+package operate

@@ -1,0 +1,77 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+// Request is an event as a person describes it.
+type Request struct {
+	// Kind is "sweep", or a watched kind as kubectl spells it.
+	Kind, Namespace, Name string
+	Action                string
+	// Fields are key fields, such as spec.nodeName.
+	Fields map[string]string
+}
+
+// Compose checks a request against what the functions watch.
+func Compose(request Request, known []*function.Function) (sources.Hint, error) {
+	if slices.Contains([]string{"sweep", "ping"}, strings.ToLower(request.Kind)) {
+		if request.Name != "" {
+			return sources.Hint{}, fmt.Errorf("a sweep is about no object: leave out %.60q, or pass it to --function", request.Name)
+		}
+		return sources.Hint{Sweep: true}, nil
+	}
+	kinds := WatchedKinds(known)
+	index := slices.IndexFunc(kinds, func(kind kube.Kind) bool { return spells(request.Kind, kind) })
+	action := function.Action(strings.ToLower(request.Action))
+	switch {
+	case index < 0:
+		var names []string
+		for _, kind := range kinds {
+			names = append(names, strings.ToLower(kind.Name))
+		}
+		return sources.Hint{}, fmt.Errorf("no function watches %.60q: choose from %s, or sweep", request.Kind, strings.Join(names, ", "))
+	case action != function.Add && action != function.Update && action != function.Delete:
+		return sources.Hint{}, fmt.Errorf("--action is %.60q: use add, update or delete", request.Action)
+	case request.Name == "":
+		return sources.Hint{}, fmt.Errorf("name the %s", kinds[index].Name)
+	}
+	hint := sources.Hint{Action: action, Object: kinds[index].Ref(cmp.Or(request.Namespace, "default"), request.Name)}
+	watch := function.Watch{Kind: kinds[index]}
+	for path := range request.Fields {
+		if _, err := fieldpath.Parse(path); err != nil {
+			return hint, fmt.Errorf("--field: %w", err)
+		}
+		watch.KeyFields, hint.Body = append(watch.KeyFields, path), fieldpath.Object(request.Fields)
+	}
+	_, err := engine.SubjectOf(hint, watch)
+	return hint, err
+}
+
+// WatchedKinds lists the kinds that functions watch with default settings.
+func WatchedKinds(known []*function.Function) (kinds []kube.Kind) {
+	for _, fn := range known {
+		spec, _ := fn.Configure(nil) // Missing settings do not hide a watch.
+		for _, watch := range spec.Watches {
+			if !slices.Contains(kinds, watch.Kind) {
+				kinds = append(kinds, watch.Kind)
+			}
+		}
+	}
+	return kinds
+}
+
+func spells(word string, kind kube.Kind) bool {
+	short := map[string]string{"no": "nodes", "po": "pods", "ds": "daemonsets", "deploy": "deployments", "cm": "configmaps"}
+	word = strings.TrimSuffix(strings.ToLower(word), "."+kind.Group)
+	return word == strings.ToLower(kind.Name) || cmp.Or(short[word], word) == kind.Plural
+}

@@ -1,0 +1,37 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/operate/installed"
+)
+
+// WriteTable lists items, with what is known of a dead letter's failure.
+func WriteTable(w io.Writer, items []Item, now time.Time) error {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "FUNCTION\tEVENT\tFAILURES\tLAST\tCAUSE")
+	for _, item := range items {
+		failure := "-\t-\t-"
+		if letter := item.Letter; letter != nil {
+			failure = fmt.Sprintf("%d\t%s\t%d %s", letter.Count, installed.Ago(now, letter.Time), letter.Status, redact.Line(letter.Cause))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", redact.Line(cmp.Or(item.Hint.Function, "any")), redact.Line(item.Hint.String()), failure)
+	}
+	return table.Flush()
+}
+
+// Events is the items as a CloudEvents batch.
+func Events(items []Item) []event.Event {
+	events := []event.Event{}
+	for _, item := range items {
+		events = append(events, item.Event)
+	}
+	return events
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+)
+
+// model plays invocations that each have time for a few keys.
+type model struct {
+	lap    function.Lap
+	budget int
+	// A failing key costs nothing more. A hanging one uses up the invocation.
+	failing, hanging map[string]bool
+
+	place *record.Cursor
+	runs  map[string]int
+}
+
+func newModel(keys, budget int) *model {
+	m := &model{budget: budget, lap: function.Lap{Solo: []string{"reap"}}, failing: map[string]bool{}, hanging: map[string]bool{}, runs: map[string]int{}}
+	for i := range keys {
+		m.lap.Keys = append(m.lap.Keys, fmt.Sprint("key-", i))
+	}
+	return m
+}
+
+func (m *model) deliver(event string) (complete bool) {
+	place := startingPlace(m.place, []string{event})
+	tasks := queue(place, m.lap)
+	for i, task := range tasks[:min(m.budget, len(tasks))] {
+		task.started = true
+		if m.runs[task.key]++; m.failing[task.key] || m.hanging[task.key] {
+			task.err = errors.New("failed")
+		}
+		if m.hanging[task.key] {
+			task.interrupted = i > 0
+			break
+		}
+	}
+	m.place = remainder(place, tasks)
+	return m.place == nil
+}
+
+func TestRedeliveriesRunEachKeyOnce(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 200 {
+		m := newModel(random.IntN(60), 1+random.IntN(20))
+		m.place = &record.Cursor{Next: fmt.Sprint("key-", random.IntN(70))}
+		for deliveries := 0; !m.deliver("one"); deliveries++ {
+			require.Less(t, deliveries, 100)
+		}
+		require.Len(t, m.runs, len(m.lap.Keys)+1)
+		for key, runs := range m.runs {
+			require.Equal(t, 1, runs, key)
+		}
+	}
+}
+
+func TestBadKeysStarveNoOthers(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for history := range 200 {
+		m := newModel(1+random.IntN(150), 1+random.IntN(20))
+		share := random.Float64()
+		for _, key := range m.lap.Keys {
+			m.failing[key], m.hanging[key] = random.Float64() < share, random.IntN(10) == 0
+		}
+		for delivery := range 2*len(m.lap.Keys) + 4 {
+			// Half of the histories never see a redelivery.
+			m.deliver(fmt.Sprint(delivery * (history % 2)))
+			require.True(t, m.place == nil || len(m.place.Failed) <= maxFailed && len(m.place.Events) <= maxEvents)
+		}
+		require.Len(t, m.runs, len(m.lap.Keys)+1, "history %d", history)
+	}
+}
+
+func TestAnOverflowOfFailuresIsNeverACompleteLap(t *testing.T) {
+	m := newModel(maxFailed+20, 1000)
+	for _, key := range m.lap.Keys {
+		m.failing[key] = true
+	}
+	require.False(t, m.deliver("one"))
+	clear(m.failing)
+	clear(m.runs)
+	require.True(t, m.deliver("one"))
+	require.Len(t, m.runs, len(m.lap.Keys)+1, "the keys that did not fit in the list must run again too")
+}
+
+func TestTwoEventsTakingTurnsStillFinish(t *testing.T) {
+	m := newModel(30, 5)
+	for deliveries := 0; !m.deliver(fmt.Sprint(deliveries % 2)); deliveries++ {
+		require.Less(t, deliveries, 10)
+	}
+}

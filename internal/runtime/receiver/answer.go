@@ -1,0 +1,115 @@
+package receiver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/binding"
+	"github.com/cloudevents/sdk-go/v2/event"
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+	"github.com/google/uuid"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/shared/function"
+)
+
+const (
+	// A Broker's dispatcher crashes when it dead-letters a much longer error.
+	maxErrorBytes = 500
+	// A reply goes back into the Broker, and Kafka takes 1 MiB by default.
+	maxReplyBytes = 900 << 10
+)
+
+// Refusal is an error with a status of its own.
+type Refusal struct {
+	Status int
+	Cause  string
+}
+
+func (r *Refusal) Error() string { return r.Cause }
+
+func refuse(status int, format string, args ...any) error {
+	return &Refusal{status, fmt.Sprintf(format, args...)}
+}
+
+func answer(ctx context.Context, w http.ResponseWriter, delivery Delivery, results []engine.Result, err error) (status int) {
+	if err != nil {
+		return answerError(w, err)
+	}
+	done := report.Of(results)
+	if len(done.Changes) == 0 {
+		// A Broker takes any other body than a CloudEvent for a failure.
+		w.WriteHeader(http.StatusNoContent)
+		return http.StatusNoContent
+	}
+	reply := event.New()
+	reply.SetID(uuid.NewString())
+	reply.SetType(report.EventType)
+	reply.SetSource("lull.dev/" + done.Changes[0].Function)
+	reply.SetSubject(redact.Clip(delivery.Hint.String(), 400))
+	reply.SetTime(time.Now().UTC())
+	if err := reply.SetData(event.ApplicationJSON, done.Limit(maxReplyBytes)); err != nil {
+		return answerError(w, err)
+	}
+	_ = cehttp.WriteResponseWriter(ctx, binding.ToMessage(&reply), http.StatusOK, w) // The sender has gone.
+	return http.StatusOK
+}
+
+func answerError(w http.ResponseWriter, err error) (status int) {
+	status = http.StatusServiceUnavailable
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		status = refusal.Status
+	} else if function.IsPermanent(err) {
+		status = http.StatusUnprocessableEntity
+	}
+	// What follows a first line, such as a panic's stack, is for the log.
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	http.Error(w, redact.Clip(cause, maxErrorBytes), status)
+	return status
+}
+
+func logInvocation(ctx context.Context, log *slog.Logger, delivery Delivery, results []engine.Result, status int, took time.Duration, err error) {
+	const shown = 20
+	var functions, keys, changes, notes []string
+	count := 0
+	for _, result := range results {
+		functions = append(functions, result.Function)
+		keys = append(keys, result.Keys...)
+		count += len(result.Changes)
+		for _, change := range result.Changes[:min(len(result.Changes), shown)] {
+			changes = append(changes, report.Line(change))
+		}
+		for _, note := range result.Notes[:min(len(result.Notes), shown)] {
+			notes = append(notes, redact.Text(note))
+		}
+	}
+	attrs := []slog.Attr{
+		slog.String("event", redact.Clip(delivery.Hint.ID, 128)),
+		slog.String("function", strings.Join(functions, ",")),
+		slog.String("key", strings.Join(keys[:min(len(keys), shown)], ",")),
+		slog.Int("status", status),
+		slog.Int("changes", count),
+		slog.Int64("ms", took.Milliseconds()),
+	}
+	if delivery.DryRun {
+		attrs = append(attrs, slog.Bool("dryRun", true))
+	}
+	if count > 0 {
+		attrs = append(attrs, slog.Any("changed", changes))
+	}
+	if len(notes) > 0 {
+		attrs = append(attrs, slog.Any("notes", notes))
+	}
+	level := slog.LevelInfo
+	if err != nil {
+		level, attrs = slog.LevelError, append(attrs, slog.String("error", redact.Text(err.Error())))
+	}
+	log.LogAttrs(ctx, level, "invocation", attrs...)
+}

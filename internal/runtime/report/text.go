@@ -1,0 +1,91 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/shared/kube"
+)
+
+// Line is a change in one line that is safe to print, such as
+// "patched Pod shop/web: node v1 is not ready".
+func Line(change kube.Change) string {
+	return redact.Line(fmt.Sprintf("%s %s: %s", action(change), target(change), change.Reason))
+}
+
+func action(change kube.Change) string {
+	if change.Held {
+		return "would " + string(change.Verb)
+	}
+	return strings.TrimSuffix(string(change.Verb), "e") + "ed"
+}
+
+func target(change kube.Change) string {
+	if change.Subresource != "" {
+		return fmt.Sprintf("%s (%s)", change.Object, change.Subresource)
+	}
+	return change.Object.String()
+}
+
+// ANSI colours.
+const (
+	bold   = "1"
+	dim    = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+)
+
+// WriteDiff prints each change with its reason and fields, and then the notes.
+func (r Report) WriteDiff(w io.Writer, colour bool) error {
+	var out strings.Builder
+	line := func(code, format string, args ...any) {
+		text := redact.Line(fmt.Sprintf(format, args...))
+		if colour {
+			text = "\x1b[" + code + "m" + text + "\x1b[0m"
+		}
+		out.WriteString(text + "\n")
+	}
+	for _, change := range r.Changes {
+		line(bold, "%s %s %s", change.Function, action(change.Change), target(change.Change))
+		line(dim, "  # %s", change.Reason)
+		for _, field := range change.Fields {
+			if field.From != nil {
+				line(red, "  - %s: %s", field.Path, field.From)
+			}
+			if field.To != nil {
+				line(green, "  + %s: %s", field.Path, field.To)
+			}
+		}
+	}
+	for _, note := range r.Notes {
+		line(yellow, "%s notes: %s", note.Function, note.Text)
+	}
+	if r.Omitted > 0 {
+		line(dim, "and %d more", r.Omitted)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// Summary is "No changes." or, say, "Changes: 2 made, 1 not made."
+func (r Report) Summary() string {
+	held := 0
+	for _, change := range r.Changes {
+		if change.Held {
+			held++
+		}
+	}
+	switch made := len(r.Changes) - held; {
+	case made+held == 0:
+		return "No changes."
+	case held == 0:
+		return fmt.Sprintf("Changes: %d made.", made)
+	case made == 0:
+		return fmt.Sprintf("Changes: %d planned, none made.", held)
+	default:
+		return fmt.Sprintf("Changes: %d made, %d only planned.", made, held)
+	}
+}

@@ -1,0 +1,71 @@
+package sender_test
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+func TestCurlKeepsTextAsText(t *testing.T) {
+	const hostile = "x'; exit 9; '$(exit 9)`exit 9`\n\x1b[2J\u009b\u202e😀"
+	to, err := sender.New("http://127.0.0.1:1/it's")
+	require.NoError(t, err)
+	command, err := to.Curl(sources.Hint{Action: function.Add, Object: kube.Nodes.Ref("", hostile)}.Event("test"), "")
+	require.NoError(t, err)
+	require.False(t, strings.ContainsFunc(command, func(r rune) bool { return r < ' ' || r > '~' }), command)
+
+	printed, err := exec.CommandContext(t.Context(), "sh", "-c", `curl() { printf '%s\n' "$@"; }; `+command).Output()
+	require.NoError(t, err)
+	words := strings.Split(strings.TrimSpace(string(printed)), "\n")
+	require.Contains(t, words, "http://127.0.0.1:1/it's")
+	var sent struct{ Name string }
+	require.NoError(t, json.Unmarshal([]byte(words[len(words)-1]), &sent))
+	require.Equal(t, hostile, sent.Name)
+}
+
+func TestAnswersAreReadAsABrokerReadsThem(t *testing.T) {
+	for status, retryable := range map[int]bool{200: true, 302: false, 400: false, 404: true, 422: false, 429: true, 503: true} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "/elsewhere")
+			http.Error(w, "not a CloudEvent", status)
+		}))
+		to, err := sender.New(server.URL)
+		require.NoError(t, err)
+		_, err = to.Send(t.Context(), sources.Hint{Sweep: true}.Event("test"))
+		failure, failed := errors.AsType[*sender.Failure](err)
+		require.True(t, failed, status)
+		require.Equal(t, retryable, failure.Retryable(), status)
+		server.Close()
+	}
+}
+
+func TestSinkFollowsTheContainerSourceContract(t *testing.T) {
+	headers := make(chan http.Header, 1)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header }))
+	defer server.Close()
+	token := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(token, []byte("abc\n"), 0o600))
+	send, err := sender.ToSink(map[string]string{
+		"K_SINK":         server.URL,
+		"K_CA_CERTS":     string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
+		"K_CE_OVERRIDES": `{"extensions":{"team":"a","lullfunction":"other"}}`,
+	}, token)
+	require.NoError(t, err)
+	require.NoError(t, send(t.Context(), sources.Hint{Sweep: true, Function: "podstatus"}.Event("test")))
+	got := <-headers
+	require.Equal(t, []string{"Bearer abc", "a", "podstatus"}, []string{got.Get("Authorization"), got.Get("Ce-Team"), got.Get("Ce-Lullfunction")})
+}

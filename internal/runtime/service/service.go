@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"lull.dev/lull/internal/runtime/authn"
+	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/telemetry"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Service is a function, or several, or the dead-letter sink, ready to serve.
+type Service struct {
+	http.Handler
+	// NotReady is the wrong setting of a function, if there is one. The service
+	// then runs, and says so to every probe and event.
+	NotReady error
+
+	telemetry *telemetry.Telemetry
+}
+
+// NewLogger logs JSON lines, client-go's too.
+func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
+	log := slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))
+	klog.SetSlogLogger(log)
+	return log
+}
+
+// Runtime connects to the cluster, without calling it.
+func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime, error) {
+	cluster, err := kube.Connect(config, s.Concurrency)
+	return engine.Runtime{Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log}, err
+}
+
+// New calls nothing outside, so that a cold start waits for nothing.
+func New(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) (*Service, error) {
+	if settings.Functions == "" {
+		return nil, fmt.Errorf("%s is not set: set it to a function's name, a list of them, or all", FunctionVariable)
+	}
+	observer, err := telemetry.Start(ctx, settings.Environment, "lull-"+settings.Functions, log)
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := settings.Runtime(observer.Instrument(config), log)
+	if err != nil {
+		return nil, err
+	}
+	options := receiver.Options{Log: log}
+	if observer != nil {
+		options.Observe = observer.Observe
+	}
+	if settings.Audience != "" {
+		authenticator, err := authn.New(runtime.Cluster, settings.Audience, settings.Accounts)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", AccountsVariable, err)
+		}
+		options.Admit = authenticator.Admit
+	}
+	if settings.Functions == deadletter.Name {
+		options.Handle = deadletter.Sink(&deadletter.Store{Cluster: runtime.Cluster, Namespace: settings.Namespace}, known)
+		return &Service{Handler: receiver.New(options), telemetry: observer}, nil
+	}
+	selected, lenient, err := engine.Select(known, []string{settings.Functions})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", FunctionVariable, err)
+	}
+	set, notReady := engine.Load(runtime, selected, settings.Environment, lenient)
+	if options.NotReady = notReady; notReady != nil {
+		log.ErrorContext(ctx, "not ready", "error", notReady)
+	} else {
+		options.Serves = set.Serves()
+	}
+	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
+		return set.Handle(ctx, delivery.Hint, delivery.DryRun)
+	}
+	return &Service{Handler: receiver.New(options), NotReady: notReady, telemetry: observer}, nil
+}
+
+// Close pushes out the traces and metrics that remain.
+func (s *Service) Close(ctx context.Context) { s.telemetry.Close(ctx) }

@@ -1,0 +1,80 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/sources/quiet"
+)
+
+// RunSource runs the quiet source, and serves its health, until ctx ends.
+func RunSource(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) error {
+	send, err := sender.ToSink(settings.Environment, sender.OIDCTokenFile)
+	if err != nil {
+		return err
+	}
+	subscriptions, err := subscriptionsOf(ctx, settings, known, log)
+	if err != nil {
+		return err
+	}
+	source, err := quiet.New(quiet.Options{Config: config, Subscriptions: subscriptions, Send: send, Log: log})
+	if err != nil {
+		return err
+	}
+	listener, err := Listen(ctx, settings.Address)
+	if err != nil {
+		return err
+	}
+	log.InfoContext(ctx, "listening", "address", listener.Addr().String())
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	running.Go(func() { source.Run(ctx) })
+	return Serve(ctx, listener, healthOf(source))
+}
+
+func subscriptionsOf(ctx context.Context, settings Settings, known []*function.Function, log *slog.Logger) (subscriptions []quiet.Subscription, err error) {
+	selected, lenient, err := engine.Select(known, []string{settings.Functions})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", FunctionVariable, err)
+	}
+	for _, fn := range selected {
+		switch spec, err := fn.Configure(settings.Environment); {
+		case function.IsUnset(err) && lenient:
+			log.InfoContext(ctx, "skipped", "cause", err)
+		// One function that is not set up yet must not silence the others.
+		case err == nil, function.IsUnset(err):
+			subscriptions = append(subscriptions, quiet.Subscription{Function: fn.Name, Watches: spec.Watches})
+		default:
+			return nil, err
+		}
+	}
+	return subscriptions, nil
+}
+
+func healthOf(source *quiet.Source) http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc(receiver.LivenessPath, func(w http.ResponseWriter, _ *http.Request) {
+		if err := source.Healthy(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	})
+	routes.HandleFunc(receiver.ReadinessPath, func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-source.Started():
+		default:
+			http.Error(w, "still listing", http.StatusServiceUnavailable)
+		}
+	})
+	return routes
+}
