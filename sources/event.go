@@ -28,7 +28,10 @@ func (h Hint) Event(source string) event.Event {
 	if h.Quiet {
 		e.SetExtension(QuietExtension, "true")
 	}
-	if h.Sweep {
+	if h.Timer {
+		e.SetExtension(TimerExtension, "true")
+	}
+	if h.Sweep || h.Timer {
 		e.SetType(PingType)
 		return e
 	}

@@ -22,6 +22,9 @@ const (
 	FunctionExtension = "lullfunction"
 	// QuietExtension is "true" on the quiet source's events.
 	QuietExtension = "lullquiet"
+	// TimerExtension is "true" on a ping that asks only for the keys whose
+	// timers are due. A function that knows no timers takes it for a sweep.
+	TimerExtension = "lulltimer"
 
 	referencePrefix = "dev.knative.apiserver.ref."
 	resourcePrefix  = "dev.knative.apiserver.resource."
@@ -46,6 +49,8 @@ type Hint struct {
 	Quiet bool
 
 	Sweep bool
+	// Timer narrows a Sweep to the keys whose timers are due.
+	Timer bool
 
 	Action function.Action
 	Object kube.Ref
@@ -58,7 +63,7 @@ type Hint struct {
 func Parse(e *event.Event) (Hint, error) {
 	hint := Hint{ID: e.ID(), Function: extension(e, FunctionExtension), Quiet: extension(e, QuietExtension) == "true"}
 	if e.Type() == PingType {
-		hint.Sweep = true
+		hint.Sweep, hint.Timer = true, extension(e, TimerExtension) == "true"
 		return hint, nil
 	}
 	for _, action := range []function.Action{function.Add, function.Update, function.Delete} {
@@ -120,6 +125,8 @@ func (h Hint) Concerns(kind kube.Kind) bool {
 // String gives "sweep" or "update Node n1".
 func (h Hint) String() string {
 	switch {
+	case h.Timer:
+		return "timer"
 	case h.Sweep:
 		return "sweep"
 	case h.Action == "":

@@ -162,7 +162,7 @@ func find(conditions []api.Condition, conditionType string) *api.Condition {
 }
 
 // withConditions sets conditions by type, in a copy of stored.
-func withConditions(stored []api.Condition, now metav1.Time, wanted ...guard.Condition) []api.Condition {
+func withConditions(stored []api.Condition, now metav1.Time, wanted ...api.Condition) []api.Condition {
 	conditions := slices.Clone(stored)
 	for _, next := range wanted {
 		if current := find(conditions, next.Type); current != nil {

@@ -27,7 +27,7 @@ type replayCommand struct {
 }
 
 func (a *App) replayCommand() *cobra.Command {
-	r := &replayCommand{app: a}
+	r := &replayCommand{App: a}
 	cmd := &cobra.Command{
 		Use:   "replay [FILE...]",
 		Short: "Run dead letters or saved events again",
@@ -86,7 +86,7 @@ func (r *replayCommand) gather(cmd *cobra.Command, files []string) (err error) {
 		return err
 	}
 	if len(files) == 0 || r.to.url == "" && !r.list && !r.to.curl {
-		if r.site, err = r.app.site(cmd, []string{r.filter.Function}); err != nil {
+		if r.site, err = r.App.site(cmd, []string{r.filter.Function}); err != nil {
 			return err
 		}
 	}

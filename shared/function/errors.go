@@ -47,7 +47,8 @@ var ErrStale = errors.New("the objects kept changing")
 func Converge(attempts int, attempt func() error) error {
 	var err error
 	for range attempts {
-		if err = attempt(); !isStale(err) {
+		err = attempt()
+		if !isStale(err) {
 			return err
 		}
 	}
@@ -71,7 +72,8 @@ func TryAll[T any](ctx context.Context, items []T, try func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(maxParallel)
 	for i, item := range items {
-		if errs[i] = ctx.Err(); errs[i] != nil {
+		errs[i] = ctx.Err()
+		if errs[i] != nil {
 			break
 		}
 		group.Go(func() error {

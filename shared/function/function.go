@@ -78,8 +78,15 @@ type Spec struct {
 	Reconcile Reconciler
 	// Sweep lists every key. It runs anew in each invocation of a sweep.
 	Sweep func(context.Context, *Pass) (Lap, error)
-	// SweepEvery is the default sweep period. Zero means 30 minutes.
+	// SweepEvery is the default sweep period with stock sources, which lose
+	// events and send no timers. Zero means 30 minutes.
 	SweepEvery time.Duration
+	// QuietSweepEvery is the default with the quiet source, where a sweep is only
+	// a safety net. Zero means 6 hours.
+	QuietSweepEvery time.Duration
+	// Exclusive lets one invocation run at a time, across all copies. For one
+	// step alone, use [Pass.Exclusively].
+	Exclusive bool
 
 	// Confinements become admission policies on the function's account.
 	Confinements []Confinement
@@ -102,7 +109,8 @@ type Lap struct {
 	// Keys may be in any order and may repeat.
 	Keys []string
 	// Reconcile, if set, is used in place of the Spec's. Let it close over a
-	// snapshot of what Sweep listed, to spare a read per key.
+	// snapshot of what Sweep listed, to spare a read per key. It must write and
+	// set timers through the Pass that it is handed, which is the key's own.
 	Reconcile Reconciler
 	// Serial runs the keys one at a time, in sorted order.
 	Serial bool

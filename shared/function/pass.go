@@ -18,8 +18,7 @@ type Clock interface {
 	Sleep(ctx context.Context, d time.Duration) error
 }
 
-// Pass is what a function is handed for one invocation. It is safe for
-// concurrent use.
+// Pass is what a function is handed for one key. It is safe for concurrent use.
 type Pass struct {
 	Kube  *kube.Client
 	Log   *slog.Logger
@@ -29,8 +28,11 @@ type Pass struct {
 	// Deadline is when the invocation must end, by Clock. It is zero for a
 	// command, which has none.
 	Deadline time.Time
+	// Locker serves [Pass.Exclusively].
+	Locker Locker
 
 	mu    sync.Mutex
+	wake  time.Time
 	notes []string
 }
 

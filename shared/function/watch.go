@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -47,6 +48,9 @@ type Watch struct {
 	FieldSelector string
 	// QuietOnly leaves the watch out where a stock source would be too noisy.
 	QuietOnly bool
+	// Patience is how long the events can wait. The quiet source merges them, and
+	// sends them when the function is woken for another reason or the time is up.
+	Patience time.Duration
 
 	// KeyFields are the paths of fields that name another object, such as
 	// "spec.nodeName", for Keys. They make a stock source send whole objects.

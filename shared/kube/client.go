@@ -35,6 +35,7 @@ type Client struct {
 	cluster *Cluster
 	mode    ModeFunc
 	journal *journal
+	gate    Gate
 }
 
 type journal struct {
@@ -74,7 +75,7 @@ func (c *Client) Perform(ctx context.Context, change Change, write func(*Change)
 	}
 	change.Held = mode != Apply
 	if !change.Held {
-		if err := write(&change); err != nil {
+		if err := c.throughGate(ctx, change, func() error { return write(&change) }); err != nil {
 			return false, err
 		}
 	}

@@ -205,7 +205,10 @@ func (c *Client) commit(ctx context.Context, kind Kind, mode Mode, change Change
 	earlier := c.heldFor(change.Object)
 	switch {
 	case mode == Apply:
-		body, err = c.cluster.send(ctx, kind, request)
+		err = c.throughGate(ctx, change, func() (err error) {
+			body, err = c.cluster.send(ctx, kind, request)
+			return err
+		})
 	// The server cannot judge a write that builds on a held create or delete.
 	case mode == ServerDryRun && earlier.created == nil && !earlier.gone:
 		_, err = c.cluster.send(ctx, kind, request.Param("dryRun", metav1.DryRunAll))

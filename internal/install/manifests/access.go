@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -18,16 +19,7 @@ import (
 // Permissions is all that a function's account may do: what it declares, less
 // the writes in plan mode, and its own record in either mode.
 func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []function.Permission {
-	var granted []function.Permission
-	for _, permission := range spec.Permissions {
-		if mode != kube.Apply {
-			permission.Verbs = slices.DeleteFunc(slices.Clone(permission.Verbs), func(verb string) bool { return verb != "get" && verb != "list" })
-		}
-		if len(permission.Verbs) > 0 {
-			granted = append(granted, permission)
-		}
-	}
-	return append(granted, function.Permission{Kind: kube.Leases.Kind, Verbs: []string{"get", "patch"}, Namespace: namespace, Names: []string{record.Name(name)}})
+	return engine.Permissions(name, namespace, spec, mode)
 }
 
 // What a Lease's manifest says about its function, so that `lull status` needs

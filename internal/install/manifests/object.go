@@ -12,13 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"lull.dev/lull/internal/runtime/record"
 )
 
 // Labels on everything that lull installs. Pruning selects by them.
 const (
-	PartOfLabel = "app.kubernetes.io/part-of"
-	NameLabel   = "app.kubernetes.io/name"
-	PartOf      = "lull"
+	PartOfLabel = record.PartOfLabel
+	NameLabel   = record.NameLabel
+	PartOf      = record.PartOf
 )
 
 // Object is one manifest.

@@ -1,5 +1,6 @@
 // Package engine runs functions: it maps a hint to keys, merges passes over
-// the same key, sweeps, and keeps the record. It knows nothing of HTTP.
+// the same key, sweeps, brakes and locks, and keeps the record with its timers.
+// It knows nothing of HTTP.
 package engine
 
 import (
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -37,12 +39,16 @@ type Engine struct {
 
 	runtime Runtime
 	passes  merger
+	brake   *brake
+	// What takes turns within this process: the passes over a key, exclusive
+	// steps, the invocations of an exclusive function, and writes of the record.
+	keys, steps, invocations, saves keyLocks
 }
 
 // New makes an engine for a configured function.
 func New(runtime Runtime, name string, spec function.Spec) *Engine {
 	runtime.Log = runtime.Log.With("function", name)
-	return &Engine{Name: name, Spec: spec, runtime: runtime}
+	return &Engine{Name: name, Spec: spec, runtime: runtime, brake: newBrake()}
 }
 
 // Result is what an invocation did. It is filled in after a failure too.
@@ -51,6 +57,10 @@ type Result struct {
 	Keys     []string
 	Changes  []kube.Change
 	Notes    []string
+	// Timers are those asked for. A plan stores none of them.
+	Timers []record.Timer
+	// Problems are the writes that were refused or put off.
+	Problems []record.Problem
 }
 
 // Handle does what a hint calls for. With dryRun it writes nothing at all, not
@@ -58,6 +68,8 @@ type Result struct {
 func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.runtime.Timeout)
 	defer cancel()
+	// A plan reads no record, so it takes a timer for a sweep.
+	hint.Timer = hint.Timer && !dryRun
 	keys, err := e.keysFor(ctx, hint)
 	results := make([]Result, len(keys))
 	if err == nil {
@@ -73,29 +85,40 @@ func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Re
 	for _, result := range results {
 		total.Changes = append(total.Changes, result.Changes...)
 		total.Notes = append(total.Notes, result.Notes...)
+		total.Timers = append(total.Timers, result.Timers...)
+		total.Problems = append(total.Problems, result.Problems...)
 	}
 	return total, err
 }
 
 func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, dryRun bool) (Result, error) {
-	run := e.begin(ctx, options{mode: e.runtime.Mode, timeout: e.runtime.Timeout, dryRun: dryRun, sweep: key == function.AllKeys})
+	many := key == function.AllKeys || key == dueKeys
+	run := e.begin(ctx, options{
+		mode: e.runtime.Mode, timeout: e.runtime.Timeout, dryRun: dryRun, sweep: key == function.AllKeys, trigger: hints[0].String(),
+		// A sweep needs no redelivery either: the next one will do.
+		timersAreSent: many || slices.ContainsFunc(hints, func(hint sources.Hint) bool { return hint.Quiet }),
+	})
 	defer run.cancel()
-	if key == function.AllKeys {
-		return run.finish(run.resumeSweep(hints))
-	}
-	err := function.Recover(func() error { return e.Spec.Reconcile(run.work, run.pass, key) })
-	if err != nil {
-		err = fmt.Errorf("%s: %w", key, err)
-	}
-	return run.finish(err)
+	return run.finish(run.asDeclared(func(ctx context.Context) error {
+		switch key {
+		case function.AllKeys:
+			return run.resumeSweep(ctx, hints)
+		case dueKeys:
+			return run.runTimers(ctx, hints)
+		}
+		if err := run.reconcile(ctx, e.Spec.Reconcile, key); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+		return nil
+	}))
 }
 
-// Sweep runs every key once, with no deadline, and leaves the saved place
+// Sweep runs every key once, with no deadline, and leaves the saved cursor
 // alone. In any mode but Apply it leaves the whole record alone.
 func (e *Engine) Sweep(ctx context.Context, mode kube.Mode) (Result, error) {
-	run := e.begin(ctx, options{mode: mode, dryRun: mode != kube.Apply, sweep: true})
+	run := e.begin(ctx, options{mode: mode, dryRun: mode != kube.Apply, sweep: true, trigger: "sweep command"})
 	defer run.cancel()
-	result, err := run.finish(run.wholeSweep())
+	result, err := run.finish(run.asDeclared(run.wholeSweep))
 	result.Keys = []string{function.AllKeys}
 	return result, err
 }

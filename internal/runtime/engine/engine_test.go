@@ -107,7 +107,7 @@ func TestARedeliveryRepeatsOnlyTheFailedKey(t *testing.T) {
 	_, err := toy.Start().Set.Sweep(t.Context(), kube.Apply)
 	require.Error(t, err)
 	require.Equal(t, []string{"a", "b", "c"}, toy.takeRuns())
-	require.Equal(t, saved, toy.record().Cursor, "a plan and the command leave the place alone")
+	require.Equal(t, saved, toy.record().Cursor, "a plan and the command leave the cursor alone")
 
 	toy.failOn("")
 	toy.Send(ping).Succeeded()
@@ -176,7 +176,7 @@ func TestAMissingOrUnwritableRecordFailsNoReconcile(t *testing.T) {
 			toy.Refuse(rig.Call{Verb: "patch", Resource: "leases"}, http.StatusInternalServerError)
 		},
 		"garbled": func(toy *toy) {
-			toy.MergePatch(kube.Leases.Kind, rig.Namespace, "lull-toy", `{"metadata":{"annotations":{"lull.dev/sweep-place":"{"}}}`)
+			toy.MergePatch(kube.Leases.Kind, rig.Namespace, "lull-toy", `{"metadata":{"annotations":{"lull.dev/sweep-cursor":"{"}}}`)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,8 +16,14 @@ import (
 	"lull.dev/lull/sources"
 )
 
+// dueKeys stands for the keys whose timers are due. No object has this name.
+const dueKeys = "/timers"
+
 // keysFor gives a hint's keys, sorted and without repeats.
 func (e *Engine) keysFor(ctx context.Context, hint sources.Hint) ([]string, error) {
+	if hint.Timer {
+		return []string{dueKeys}, nil
+	}
 	if hint.Sweep {
 		return []string{function.AllKeys}, nil
 	}
@@ -68,17 +75,26 @@ func SubjectOf(hint sources.Hint, watch function.Watch) (function.Subject, error
 		return subject, impossible("namespace", object.Namespace)
 	}
 	for field, value := range subject.Fields {
-		if len(validation.IsDNS1123Subdomain(value)) > 0 {
+		// The kind that it names is not known, so only the usual letters pass.
+		if !isPathName(value) || len(validation.IsDNS1123Subdomain(strings.ReplaceAll(value, ":", "a"))) > 0 {
 			return subject, impossible(field, value)
 		}
 	}
 	return subject, nil
 }
 
+// isName is strict for the built-in kinds that are, and for custom kinds, which
+// all are. Others allow names such as system:node and 2001:db8::1.
 func isName(kind kube.Kind, name string) bool {
-	// These groups allow names such as system:node.
-	if kind.Group == "rbac.authorization.k8s.io" || kind.Group == "certificates.k8s.io" {
-		return len(content.IsPathSegmentName(name)) == 0 && name != function.AllKeys
+	strict := kind.Custom || kind.Group == "" && kind.Name != kube.Events.Name || kind.Group == "apps" || kind.Group == "batch"
+	if strict {
+		return len(validation.IsDNS1123Subdomain(name)) == 0
 	}
-	return len(validation.IsDNS1123Subdomain(name)) == 0
+	return isPathName(name)
+}
+
+// isPathName reports whether an object of some kind can have this name.
+func isPathName(name string) bool {
+	const maxBytes = 1024
+	return name != "" && name != function.AllKeys && len(name) <= maxBytes && len(content.IsPathSegmentName(name)) == 0
 }

@@ -66,7 +66,8 @@ func (m *merger) take(id passID) *sharedPass {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	pass := m.waiting[id]
-	if m.waiting[id] = nil; pass == nil {
+	m.waiting[id] = nil
+	if pass == nil {
 		delete(m.waiting, id)
 	}
 	return pass

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,35 +18,48 @@ import (
 
 type options struct {
 	mode kube.Mode
-	// timeout is zero for none.
+	// timeout is zero for a command, which has none.
 	timeout time.Duration
 	// dryRun neither reads nor writes the record, and never applies.
 	dryRun bool
 	sweep  bool
+	// trigger says what caused the run, for the history.
+	trigger string
+	// timersAreSent means that a write that is put off needs no redelivery.
+	timersAreSent bool
 }
 
-// run is one pass over one key, or over all.
+// run is one invocation's work on one key, or on many.
 type run struct {
 	options
 	engine *Engine
-	pass   *function.Pass
+	client *kube.Client
 	began  time.Time
+	// deadline is when work ends, by the function's clock.
+	deadline time.Time
 	// work ends a little before ctx, which leaves time to save the record.
 	ctx, work context.Context
 	cancel    func()
 
+	// stored is the record as the run found it.
 	stored func() (record.Stored, error)
+	paused atomic.Bool
+
+	mu    sync.Mutex
+	notes []string
+	// passes are those that have something for the record.
+	passes []*keyPass
 	// What a sweep leaves for the record.
-	place                      *record.Cursor
+	cursor                     *record.Cursor
 	moved, complete, routinely bool
 }
 
 func (e *Engine) begin(ctx context.Context, opts options) *run {
 	r := &run{options: opts, engine: e, began: time.Now(), ctx: ctx, work: ctx, cancel: func() {}}
-	r.pass = &function.Pass{Kube: e.runtime.Cluster.NewClient(r.writeMode), Log: e.runtime.Log, Clock: e.runtime.Clock, InSweep: opts.sweep}
+	r.client = e.runtime.Cluster.NewClient(r.writeMode)
 	if opts.timeout > 0 {
 		working := opts.timeout * 88 / 100
-		r.pass.Deadline = e.runtime.Clock.Now().Add(working)
+		r.deadline = e.runtime.Clock.Now().Add(working)
 		var cancelAll, cancelWork context.CancelFunc
 		r.ctx, cancelAll = context.WithTimeout(ctx, opts.timeout*98/100)
 		r.work, cancelWork = context.WithTimeout(r.ctx, working)
@@ -70,8 +84,8 @@ func (r *run) readRecord() (record.Stored, error) {
 	return stored, err
 }
 
-// writeMode holds every write until it is known that the function is not paused.
-func (r *run) writeMode(context.Context) (kube.Mode, error) {
+// storedMode waits until it is known whether the function is paused.
+func (r *run) storedMode() (kube.Mode, error) {
 	if r.mode != kube.Apply {
 		return r.mode, nil
 	}
@@ -84,46 +98,53 @@ func (r *run) writeMode(context.Context) (kube.Mode, error) {
 		return kube.Plan, fmt.Errorf("cannot tell whether %s is paused: %s", r.engine.Name, err.Error())
 	}
 	if stored.Paused != "" {
-		r.pass.Note("paused, so no write was made: lull resume %s", r.engine.Name)
 		return kube.Plan, nil
 	}
 	return kube.Apply, nil
 }
 
-func (r *run) finish(err error) (Result, error) {
-	changes := r.pass.Kube.Changes()
-	// Parallel writes end in any order. Those to one object keep theirs.
-	slices.SortStableFunc(changes, func(a, b kube.Change) int {
-		return cmp.Or(cmp.Compare(a.Object.Kind, b.Object.Kind), cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
-	})
-	// Awaited even with nothing to save: cancelling a call in flight can cost
-	// the connection.
-	stored, unread := r.stored()
-	if unread == nil && stored.Lease != nil && (r.moved || r.complete || len(changes) > 0) {
-		if unsaved := stored.Update(r.ctx, r.engine.runtime.Cluster, func(rec *record.Record) { r.amend(rec, changes) }); unsaved != nil {
-			r.pass.Log.WarnContext(r.ctx, "could not save the record", "error", unsaved)
-		}
+// writeMode is asked before each write.
+func (r *run) writeMode(context.Context) (kube.Mode, error) {
+	mode, err := r.storedMode()
+	if err == nil && mode != r.mode && !r.dryRun {
+		r.paused.Store(true)
 	}
-	return Result{Function: r.engine.Name, Changes: changes, Notes: r.pass.Notes()}, err
+	return mode, err
 }
 
-func (r *run) amend(rec *record.Record, changes []kube.Change) {
-	now := r.pass.Now().UTC().Truncate(time.Second)
-	made := slices.DeleteFunc(slices.Clone(changes), func(change kube.Change) bool { return change.Held })
-	// The first sweep is the initial sync, which no event could have done.
-	if r.routinely && len(made) > 0 && !rec.LastSweep.IsZero() {
-		rec.Missed = &record.Missed{Count: cmp.Or(rec.Missed, &record.Missed{}).Count + len(made), Time: now}
+// collect keeps what the record needs of a pass. Most of a sweep's leave nothing.
+func (r *run) collect(p *keyPass) {
+	stored, _ := r.stored() // With no record, no key has a timer or a problem.
+	hasProblem := slices.ContainsFunc(stored.Problems, func(problem record.Problem) bool { return problem.Key == p.key })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.notes = append(r.notes, p.Notes()...)
+	if !p.Wake().IsZero() || len(p.brakes) > 0 || hasProblem || stored.Timers.Of(p.key).Key != "" || p.key == function.AllKeys {
+		r.passes = append(r.passes, p)
 	}
-	if len(made) > 0 {
-		changes = made
+}
+
+func (r *run) finish(err error) (Result, error) {
+	result := Result{Function: r.engine.Name, Changes: r.client.Changes()}
+	// Parallel writes end in any order. Those to one object keep theirs.
+	slices.SortStableFunc(result.Changes, func(a, b kube.Change) int { return compareRefs(a.Object, b.Object) })
+	slices.SortFunc(r.passes, func(a, b *keyPass) int { return cmp.Compare(a.key, b.key) })
+	now := r.engine.runtime.Clock.Now()
+	for _, p := range r.passes {
+		if wake := p.Wake(); !wake.IsZero() {
+			result.Timers = append(result.Timers, record.NewTimer(p.key, now, wake))
+		}
+		slices.SortStableFunc(p.problems, func(a, b record.Problem) int { return compareRefs(a.Object, b.Object) })
+		result.Problems = append(result.Problems, p.problems...)
 	}
-	if len(changes) > 0 {
-		rec.LastChange = &record.LastChange{Time: now, Count: len(changes), Held: len(made) == 0, First: fmt.Sprintf("%s %s", changes[0].Verb, changes[0].Object)}
+	if r.paused.Load() {
+		r.notes = append(r.notes, "paused, so no write was made: lull resume "+r.engine.Name)
 	}
-	if r.moved {
-		rec.Cursor = r.place
-	}
-	if r.complete {
-		rec.LastSweep = now
-	}
+	slices.Sort(r.notes)
+	result.Notes = slices.Compact(r.notes)
+	return result, function.Join(err, r.save(result))
+}
+
+func compareRefs(a, b kube.Ref) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

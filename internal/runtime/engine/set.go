@@ -97,10 +97,12 @@ func (s *Set) each(ctx context.Context, run func(*Engine) (Result, error)) ([]Re
 	err := function.TryAll(ctx, s.Engines, func(e *Engine) error {
 		result, err := run(e)
 		if missing, ok := errors.AsType[*kube.MissingKindError](err); ok && s.Lenient && slices.Contains(e.Spec.RequiredKinds(), missing.Kind) {
-			if _, said := s.skipped.LoadOrStore(e.Name, true); !said {
+			_, said := s.skipped.LoadOrStore(e.Name, true)
+			if !said {
 				e.runtime.Log.InfoContext(ctx, "skipped", "cause", missing)
 			}
-			if err = nil; len(result.Changes) == 0 {
+			err = nil
+			if len(result.Changes) == 0 {
 				return nil
 			}
 		}

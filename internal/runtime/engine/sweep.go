@@ -18,93 +18,136 @@ import (
 const sweepWorkers = 16
 
 // wholeSweep is one lap from the first key, with no memory.
-func (r *run) wholeSweep() error {
-	_, err := r.sweepFrom(record.Cursor{})
+func (r *run) wholeSweep(ctx context.Context) error {
+	_, err := r.sweepFrom(ctx, record.Cursor{})
 	return err
 }
 
-// resumeSweep runs what the saved place leaves to do for these events.
-func (r *run) resumeSweep(hints []sources.Hint) error {
+// resumeSweep runs what the saved cursor leaves to do for these events.
+func (r *run) resumeSweep(ctx context.Context, hints []sources.Hint) error {
 	if r.dryRun {
-		return r.wholeSweep()
+		return r.wholeSweep(ctx)
 	}
-	r.routinely = !slices.ContainsFunc(hints, func(hint sources.Hint) bool { return !hint.Sweep || hint.Quiet })
-	var events []string
-	for _, hint := range hints {
-		events = append(events, shortID(hint.ID))
-	}
+	r.routinely = !slices.ContainsFunc(hints, func(hint sources.Hint) bool { return !hint.Sweep || hint.Quiet || hint.Timer })
 	stored, _ := r.stored() // With no record, the lap starts at the first key.
-	place, err := r.sweepFrom(startingPlace(stored.Cursor, events))
-	r.place, r.moved = place, true
+	cursor, err := r.sweepFrom(ctx, startingCursor(stored.Cursor, eventIDs(hints)))
+	r.cursor, r.moved = cursor, true
 	return err
 }
 
-func shortID(id string) string {
-	if len(id) <= 64 {
-		return id
+// runTimers treats the keys that are due. The event says only that some may be.
+func (r *run) runTimers(ctx context.Context, hints []sources.Hint) error {
+	stored, err := r.stored()
+	if err != nil {
+		return fmt.Errorf("cannot read the timers: %w", err)
 	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(id)))
+	due := stored.Timers.Due(r.engine.runtime.Clock.Now())
+	redelivered := stored.Cursor != nil && slices.ContainsFunc(eventIDs(hints), func(id string) bool { return slices.Contains(stored.Cursor.Events, id) })
+	if redelivered || slices.Contains(due, function.AllKeys) {
+		r.sweep = true
+		return r.resumeSweep(ctx, hints)
+	}
+	tasks := queue(record.Cursor{}, function.Lap{Keys: due})
+	for _, task := range tasks {
+		task.reconcile = r.engine.Spec.Reconcile
+	}
+	return function.Join(r.runTasks(ctx, tasks, sweepWorkers)...)
+}
+
+func eventIDs(hints []sources.Hint) []string {
+	var ids []string
+	for _, hint := range hints {
+		id := hint.ID
+		if len(id) > 64 {
+			id = fmt.Sprintf("%x", sha256.Sum256([]byte(id)))
+		}
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 // sweepFrom returns what then remains, or nil if the lap is complete.
-func (r *run) sweepFrom(place record.Cursor) (*record.Cursor, error) {
+func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Cursor, error) {
 	var lap function.Lap
+	listing := r.newPass(function.AllKeys)
 	err := function.Recover(func() (err error) {
-		lap, err = r.engine.Spec.Sweep(r.work, r.pass)
+		lap, err = r.engine.Spec.Sweep(ctx, listing.Pass)
 		return err
 	})
+	// The lap's reconciler may go on using the pass that listed it.
+	defer listing.end(err)
 	if err != nil {
-		return &place, fmt.Errorf("sweep: %w", err)
+		return &cursor, fmt.Errorf("sweep: %w", err)
 	}
-	if lap.Reconcile == nil {
-		lap.Reconcile = r.engine.Spec.Reconcile
-	}
-	tasks := queue(place, lap)
-	r.runTasks(lap, tasks)
-
-	var errs []error
-	left := 0
+	unlisted := r.waitingKeys(lap)
+	lap.Keys = slices.Concat(lap.Keys, unlisted)
+	tasks := queue(cursor, lap)
 	for _, task := range tasks {
-		if !task.started {
-			left++
-		} else if task.err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", task.key, task.err))
+		task.reconcile = lap.Reconcile
+		if lap.Reconcile == nil || slices.Contains(unlisted, task.key) {
+			task.reconcile = r.engine.Spec.Reconcile
 		}
 	}
-	rest := remainder(place, tasks)
-	switch {
-	case left > 0:
-		errs = slices.Insert(errs, 0, fmt.Errorf("sweep: %d keys remain for the next delivery: %w", left, context.DeadlineExceeded))
-	case len(errs) == 0 && rest != nil:
+	workers := sweepWorkers
+	if lap.Serial {
+		workers = 1
+	}
+	errs := r.runTasks(ctx, tasks, workers)
+	rest := remainder(cursor, tasks)
+	if len(errs) == 0 && rest != nil {
 		errs = append(errs, fmt.Errorf("sweep: over %d keys failed earlier, so another lap is due", maxFailed))
 	}
 	r.complete = rest == nil
 	return rest, function.Join(errs...)
 }
 
-func (r *run) runTasks(lap function.Lap, tasks []*task) {
-	workers := sweepWorkers
-	if lap.Serial {
-		workers = 1
+// waitingKeys have a problem, or a timer that is due, and are not in the lap.
+// With stock sources, nothing but a sweep would ever settle them.
+func (r *run) waitingKeys(lap function.Lap) []string {
+	stored, _ := r.stored() // With no record, no key is waiting.
+	keys := stored.Timers.Due(r.engine.runtime.Clock.Now())
+	for _, problem := range stored.Problems {
+		keys = append(keys, problem.Key)
 	}
+	return slices.DeleteFunc(keys, func(key string) bool {
+		return key == function.AllKeys || slices.Contains(lap.Keys, key) || slices.Contains(lap.Solo, key)
+	})
+}
+
+// runTasks starts tasks in order until the deadline, and returns what failed.
+func (r *run) runTasks(ctx context.Context, tasks []*task, workers int) []error {
 	slots := make(chan struct{}, workers)
 	var running sync.WaitGroup
-	defer running.Wait()
+	left := len(tasks)
 	for i, task := range tasks {
 		if task.solo || i > 0 && tasks[i-1].solo {
 			running.Wait()
 		}
 		if task.solo && i > 0 && r.timeout > 0 && time.Since(r.began) > r.timeout/5 {
-			return
+			break
 		}
-		if slots <- struct{}{}; r.work.Err() != nil {
-			return
+		slots <- struct{}{}
+		if ctx.Err() != nil {
+			break
 		}
 		task.started = true
+		left--
 		running.Go(func() {
 			defer func() { <-slots }()
-			task.err = function.Recover(func() error { return lap.Reconcile(r.work, r.pass, task.key) })
-			task.interrupted = task.err != nil && r.work.Err() != nil && i >= workers && !task.solo
+			task.err = r.reconcile(ctx, task.reconcile, task.key)
+			task.interrupted = task.err != nil && ctx.Err() != nil && i >= workers && !task.solo
 		})
 	}
+	running.Wait()
+
+	var errs []error
+	if left > 0 {
+		errs = append(errs, fmt.Errorf("sweep: %d keys remain for the next delivery: %w", left, context.DeadlineExceeded))
+	}
+	for _, task := range tasks {
+		if task.err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", task.key, task.err))
+		}
+	}
+	return errs
 }

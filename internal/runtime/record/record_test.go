@@ -22,7 +22,7 @@ func TestStoredFormat(t *testing.T) {
 	require.NoError(t, err)
 	var lease coordinationv1.Lease
 	require.NoError(t, json.Unmarshal(golden, &lease))
-	require.Equal(t, wanted, decode(&lease))
+	require.Equal(t, wanted, Decode(&lease))
 
 	written, err := json.Marshal(wanted.onto(&coordinationv1.Lease{}))
 	require.NoError(t, err)
@@ -30,5 +30,5 @@ func TestStoredFormat(t *testing.T) {
 }
 
 func TestALaterVersionReadsAsAbsent(t *testing.T) {
-	require.Nil(t, decodeValue[Missed](`{"version":2,"value":{"count":7}}`))
+	require.Nil(t, decodeValue[*Missed](`{"version":2,"value":{"count":7}}`))
 }

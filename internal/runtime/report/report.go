@@ -2,6 +2,8 @@
 package report
 
 import (
+	"time"
+
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/kube"
@@ -15,9 +17,17 @@ const EventType = "dev.lull.reconciled"
 type Report struct {
 	Version int      `json:"version"`
 	Changes []Change `json:"changes"`
-	// Omitted counts the changes and notes that a reply had no room for.
-	Omitted int    `json:"omitted,omitempty"`
-	Notes   []Note `json:"notes,omitempty"`
+	// Omitted counts the changes, notes and timers that a reply had no room for.
+	Omitted int     `json:"omitted,omitempty"`
+	Notes   []Note  `json:"notes,omitempty"`
+	Timers  []Timer `json:"timers,omitempty"`
+}
+
+// Timer is a function's request to treat a key again.
+type Timer struct {
+	Function string    `json:"function"`
+	Key      string    `json:"key"`
+	At       time.Time `json:"at"`
 }
 
 // Change is a write, and the function that it came from.
@@ -43,30 +53,38 @@ func Of(results []engine.Result) Report {
 		for _, note := range result.Notes {
 			report.Notes = append(report.Notes, Note{result.Function, redact.Text(note)})
 		}
+		for _, timer := range result.Timers {
+			report.Timers = append(report.Timers, Timer{result.Function, timer.Key, timer.At})
+		}
 	}
 	return report
 }
 
-// Limit keeps the first changes and notes that fit in about size bytes of JSON.
+// Limit keeps the first changes, notes and timers that fit in about size bytes of JSON.
 func (r Report) Limit(size int) Report {
 	const overhead = 160
-	total := len(r.Changes) + len(r.Notes)
-	for i, change := range r.Changes {
-		size -= overhead + len(change.Object.Namespace) + len(change.Object.Name) + len(change.Reason)
+	total := len(r.Changes) + len(r.Notes) + len(r.Timers)
+	changes := fitting(r.Changes, &size, func(change Change) int {
+		bytes := overhead + len(change.Object.Namespace) + len(change.Object.Name) + len(change.Reason)
 		for _, field := range change.Fields {
-			size -= overhead/4 + len(field.Path) + len(field.From) + len(field.To)
+			bytes += overhead/4 + len(field.Path) + len(field.From) + len(field.To)
 		}
-		if size < 0 && i > 0 {
-			r.Changes = r.Changes[:i]
-			break
-		}
-	}
-	for i, note := range r.Notes {
-		if size -= overhead/4 + len(note.Text); size < 0 {
-			r.Notes = r.Notes[:i]
-			break
-		}
-	}
-	r.Omitted = total - len(r.Changes) - len(r.Notes)
+		return bytes
+	})
+	// A reply is only sent for a change, so the first one always stays.
+	r.Changes = r.Changes[:max(len(changes), min(1, len(r.Changes)))]
+	r.Notes = fitting(r.Notes, &size, func(note Note) int { return overhead/4 + len(note.Text) })
+	r.Timers = fitting(r.Timers, &size, func(timer Timer) int { return overhead + len(timer.Key) })
+	r.Omitted = total - len(r.Changes) - len(r.Notes) - len(r.Timers)
 	return r
+}
+
+func fitting[T any](items []T, room *int, sizeOf func(T) int) []T {
+	for i, item := range items {
+		*room -= sizeOf(item)
+		if *room < 0 {
+			return items[:i]
+		}
+	}
+	return items
 }

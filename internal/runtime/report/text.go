@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/shared/kube"
@@ -38,7 +39,7 @@ const (
 	yellow = "33"
 )
 
-// WriteDiff prints each change with its reason and fields, and then the notes.
+// WriteDiff prints each change with its reason and fields, and then the notes and timers.
 func (r Report) WriteDiff(w io.Writer, colour bool) error {
 	var out strings.Builder
 	line := func(code, format string, args ...any) {
@@ -62,6 +63,9 @@ func (r Report) WriteDiff(w io.Writer, colour bool) error {
 	}
 	for _, note := range r.Notes {
 		line(yellow, "%s notes: %s", note.Function, note.Text)
+	}
+	for _, timer := range r.Timers {
+		line(dim, "%s asks to wake for %s at %s", timer.Function, timer.Key, timer.At.Format(time.RFC3339))
 	}
 	if r.Omitted > 0 {
 		line(dim, "and %d more", r.Omitted)

@@ -19,8 +19,8 @@ type model struct {
 	// A failing key costs nothing more. A hanging one uses up the invocation.
 	failing, hanging map[string]bool
 
-	place *record.Cursor
-	runs  map[string]int
+	cursor *record.Cursor
+	runs   map[string]int
 }
 
 func newModel(keys, budget int) *model {
@@ -32,8 +32,8 @@ func newModel(keys, budget int) *model {
 }
 
 func (m *model) deliver(event string) (complete bool) {
-	place := startingPlace(m.place, []string{event})
-	tasks := queue(place, m.lap)
+	cursor := startingCursor(m.cursor, []string{event})
+	tasks := queue(cursor, m.lap)
 	for i, task := range tasks[:min(m.budget, len(tasks))] {
 		task.started = true
 		if m.runs[task.key]++; m.failing[task.key] || m.hanging[task.key] {
@@ -44,15 +44,15 @@ func (m *model) deliver(event string) (complete bool) {
 			break
 		}
 	}
-	m.place = remainder(place, tasks)
-	return m.place == nil
+	m.cursor = remainder(cursor, tasks)
+	return m.cursor == nil
 }
 
 func TestRedeliveriesRunEachKeyOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 200 {
 		m := newModel(random.IntN(60), 1+random.IntN(20))
-		m.place = &record.Cursor{Next: fmt.Sprint("key-", random.IntN(70))}
+		m.cursor = &record.Cursor{Next: fmt.Sprint("key-", random.IntN(70))}
 		for deliveries := 0; !m.deliver("one"); deliveries++ {
 			require.Less(t, deliveries, 100)
 		}
@@ -74,7 +74,7 @@ func TestBadKeysStarveNoOthers(t *testing.T) {
 		for delivery := range 2*len(m.lap.Keys) + 4 {
 			// Half of the histories never see a redelivery.
 			m.deliver(fmt.Sprint(delivery * (history % 2)))
-			require.True(t, m.place == nil || len(m.place.Failed) <= maxFailed && len(m.place.Events) <= maxEvents)
+			require.True(t, m.cursor == nil || len(m.cursor.Failed) <= maxFailed && len(m.cursor.Events) <= maxEvents)
 		}
 		require.Len(t, m.runs, len(m.lap.Keys)+1, "history %d", history)
 	}

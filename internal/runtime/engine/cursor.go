@@ -7,7 +7,7 @@ import (
 	"lull.dev/lull/shared/function"
 )
 
-// Bounds on a saved place.
+// Bounds on a saved cursor.
 const (
 	maxFailed = 100
 	maxEvents = 16
@@ -19,11 +19,12 @@ const soloPrefix = "~"
 // task is one key of a sweep, and what became of it.
 type task struct {
 	key string
-	// position is the key's name in a saved place.
-	position string
-	solo     bool
-	// onRing is true for a key of the lap proper, and false for a second try.
-	onRing bool
+	// position is the key's name in a saved cursor.
+	position  string
+	solo      bool
+	reconcile function.Reconciler
+	// firstTry is true for a key of the lap proper, and false for a second try.
+	firstTry bool
 
 	started bool
 	err     error
@@ -31,10 +32,10 @@ type task struct {
 	interrupted bool
 }
 
-// startingPlace resumes the saved lap for a redelivery. A new event needs every
-// key to be read after it arrived, so it gets a whole lap, from the saved place
+// startingCursor resumes the saved lap for a redelivery. A new event needs every
+// key to be read after it arrived, so it gets a whole lap, from the saved cursor
 // so that the keys at the end get their turn. That lap covers the older events too.
-func startingPlace(saved *record.Cursor, events []string) record.Cursor {
+func startingCursor(saved *record.Cursor, events []string) record.Cursor {
 	if saved == nil {
 		saved = &record.Cursor{}
 	}
@@ -50,58 +51,58 @@ func startingPlace(saved *record.Cursor, events []string) record.Cursor {
 	}
 }
 
-// queue orders the work: interrupted keys, the rest of the ring, failed keys.
+// queue orders the work: interrupted keys, the rest of the lap, failed keys.
 // Keys that hang thus hold up the others for two invocations at most.
-func queue(place record.Cursor, lap function.Lap) []*task {
+func queue(cursor record.Cursor, lap function.Lap) []*task {
 	unqueued := map[string]*task{}
-	var ring []string
+	var positions []string
 	add := func(prefix string, keys []string) {
 		for _, key := range keys {
 			unqueued[prefix+key] = &task{key: key, position: prefix + key, solo: prefix != ""}
-			ring = append(ring, prefix+key)
+			positions = append(positions, prefix+key)
 		}
 	}
 	add("", lap.Keys)
 	add(soloPrefix, lap.Solo)
-	slices.Sort(ring)
-	start, _ := slices.BinarySearch(ring, place.Next)
-	ring = slices.DeleteFunc(slices.Concat(ring[start:], ring[:start]), func(position string) bool { return !remains(place, position) })
+	slices.Sort(positions)
+	start, _ := slices.BinarySearch(positions, cursor.Next)
+	positions = slices.DeleteFunc(slices.Concat(positions[start:], positions[:start]), func(position string) bool { return !remains(cursor, position) })
 
 	var tasks []*task
-	take := func(positions []string, onRing bool) {
-		for _, position := range positions {
+	take := func(some []string, firstTry bool) {
+		for _, position := range some {
 			if task := unqueued[position]; task != nil {
-				task.onRing = onRing
+				task.firstTry = firstTry
 				tasks = append(tasks, task)
 				delete(unqueued, position)
 			}
 		}
 	}
-	take(place.Interrupted, false)
-	take(ring, true)
-	take(place.Failed, false)
+	take(cursor.Interrupted, false)
+	take(positions, true)
+	take(cursor.Failed, false)
 	return tasks
 }
 
-func remains(place record.Cursor, position string) bool {
-	fromNext, beforeStop := position >= place.Next, position < place.Stop
-	if place.Next < place.Stop {
-		return !place.Lapped && fromNext && beforeStop
+func remains(cursor record.Cursor, position string) bool {
+	fromNext, beforeStop := position >= cursor.Next, position < cursor.Stop
+	if cursor.Next < cursor.Stop {
+		return !cursor.Lapped && fromNext && beforeStop
 	}
-	return !place.Lapped && (fromNext || beforeStop)
+	return !cursor.Lapped && (fromNext || beforeStop)
 }
 
-// remainder is the place after tasks have run, or nil if nothing remains.
-func remainder(place record.Cursor, tasks []*task) *record.Cursor {
-	rest := record.Cursor{Events: place.Events, Next: place.Stop, Stop: place.Stop, Lapped: true, Overflowed: place.Overflowed}
+// remainder is the cursor after tasks have run, or nil if nothing remains.
+func remainder(cursor record.Cursor, tasks []*task) *record.Cursor {
+	rest := record.Cursor{Events: cursor.Events, Next: cursor.Stop, Stop: cursor.Stop, Lapped: true, Overflowed: cursor.Overflowed}
 	var failedNow []string
 	for _, task := range tasks {
 		switch {
-		case !task.started && task.onRing:
+		case !task.started && task.firstTry:
 			if rest.Lapped {
 				rest.Next, rest.Lapped = task.position, false
 			}
-		case task.interrupted, !task.started && slices.Contains(place.Interrupted, task.position):
+		case task.interrupted, !task.started && slices.Contains(cursor.Interrupted, task.position):
 			rest.Interrupted = append(rest.Interrupted, task.position)
 		case !task.started:
 			rest.Failed = append(rest.Failed, task.position)

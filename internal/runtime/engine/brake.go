@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"k8s.io/utils/lru"
+
+	"lull.dev/lull/shared/kube"
+)
+
+// An object's allowance is a token bucket, kept as the time at which it will be
+// full again. Each cost is the time that the bucket takes to earn it back.
+const (
+	// repeatCost is paid by a write that does again what we had already done.
+	repeatCost = 20 * time.Second
+	// stepCost is paid by a write that follows on from our last one, as when a
+	// node flaps. It only bounds a function that keeps waking itself.
+	stepCost = repeatCost / 50
+	// allowance is ten repeats, the first write included.
+	allowance = 10 * repeatCost
+
+	// An object is remembered for so long after a write, and so many objects.
+	remembered    = 10 * time.Minute
+	maxRemembered = 4096
+	maxFields     = 32
+)
+
+// brake limits how often a function writes one object.
+type brake struct {
+	mu      sync.Mutex
+	objects *lru.Cache
+	seed    maphash.Seed
+}
+
+// written is what the brake remembers of one object.
+type written struct {
+	at, full time.Time
+	verb     kube.Verb
+	refused  bool
+	// values has a hash of what we last set, by a hash of its path.
+	values map[uint64]uint64
+}
+
+func newBrake() *brake {
+	return &brake{objects: lru.New(maxRemembered), seed: maphash.MakeSeed()}
+}
+
+// charge is the brake's answer about one write.
+type charge struct {
+	// repeat is true if the write does again what we had already done.
+	repeat bool
+	// full is when the allowance will be whole again.
+	full time.Time
+	// wait is zero if the write may go ahead, and has then been paid for.
+	wait time.Duration
+}
+
+// draw pays for a write if it can. shared is what other copies, or an earlier
+// process, have left of the allowance. A write that is excused counts as a step.
+func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excused bool) charge {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	object := b.recall(now, change.Object)
+	repeat := !excused && (b.repeats(object, change) || object.verb == "" && shared.After(now))
+	cost := stepCost
+	if repeat {
+		cost = repeatCost
+	}
+	if repeat && change.Verb == kube.Delete {
+		// It pays for the create that follows too.
+		cost *= 2
+	}
+	// Steps may dip into a reserve, so that they go on while repeats are put off.
+	limit := allowance
+	if !repeat {
+		limit += 3 * repeatCost
+	}
+	full := latest(now, object.full, shared)
+	if wait := full.Add(cost).Sub(now) - limit; wait > 0 {
+		return charge{repeat: repeat, full: full, wait: wait}
+	}
+	object.at, object.full = now, full.Add(cost)
+	return charge{repeat: repeat, full: object.full}
+}
+
+// repeats reports whether our last write was refused, or another writer has
+// since undone it.
+func (b *brake) repeats(object *written, change kube.Change) bool {
+	switch {
+	case object.refused:
+		return true
+	case change.Verb == kube.Create:
+		return object.verb != "" && object.verb != kube.Delete
+	case change.Verb == kube.Delete:
+		return object.verb != ""
+	}
+	for _, field := range change.Fields {
+		left, ours := object.values[maphash.String(b.seed, field.Path)]
+		if ours && left != maphash.Bytes(b.seed, field.From) {
+			return true
+		}
+	}
+	return false
+}
+
+// remember notes a write that was made or refused.
+func (b *brake) remember(now time.Time, change kube.Change, refused bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	object := b.recall(now, change.Object)
+	object.refused = refused
+	if refused {
+		return
+	}
+	object.verb = change.Verb
+	if change.Verb != kube.Patch || len(object.values) >= maxFields {
+		clear(object.values)
+	}
+	for _, field := range change.Fields[:min(len(change.Fields), maxFields)] {
+		object.values[maphash.String(b.seed, field.Path)] = maphash.Bytes(b.seed, field.To)
+	}
+}
+
+func (b *brake) recall(now time.Time, ref kube.Ref) *written {
+	if value, known := b.objects.Get(ref); known {
+		if object := value.(*written); now.Sub(object.at) < remembered {
+			return object
+		}
+	}
+	object := &written{at: now, values: map[uint64]uint64{}}
+	b.objects.Add(ref, object)
+	return object
+}
+
+func latest(first time.Time, others ...time.Time) time.Time {
+	for _, other := range others {
+		if other.After(first) {
+			first = other
+		}
+	}
+	return first
+}

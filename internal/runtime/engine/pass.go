@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+const (
+	// A refused write is tried again after a tenth of the refusal's age, within these bounds.
+	minRetry = time.Minute
+	maxRetry = time.Hour
+
+	maxCauseBytes = 400
+)
+
+// keyPass is one call of the function for one key, and what it leaves for the record.
+type keyPass struct {
+	*function.Pass
+	run *run
+	key string
+	// finished is false after a failure that a redelivery may cure. The key's
+	// earlier timer and problems then stand.
+	finished bool
+
+	mu       sync.Mutex
+	problems []record.Problem
+	brakes   []record.Brake
+}
+
+func (r *run) newPass(key string) *keyPass {
+	p := &keyPass{run: r, key: key}
+	runtime := r.engine.runtime
+	p.Pass = &function.Pass{
+		Kube: r.client.Through(p.gate), Log: runtime.Log, Clock: runtime.Clock,
+		InSweep: r.sweep, Deadline: r.deadline, Locker: r.exclusively,
+	}
+	return p
+}
+
+// end hands the pass to the run.
+func (p *keyPass) end(err error) {
+	p.finished = all(err, func(err error) bool { return isPutOff(err) || function.IsPermanent(err) })
+	p.run.collect(p)
+}
+
+// reconcile treats one key, after any other pass over it in this process.
+func (r *run) reconcile(ctx context.Context, reconciler function.Reconciler, key string) error {
+	unlock, err := r.engine.keys.lock(ctx, passID{key, r.dryRun})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	p := r.newPass(key)
+	err = function.Recover(func() error { return reconciler(ctx, p.Pass, key) })
+	p.end(err)
+	if r.timersAreSent && all(err, isPutOff) {
+		return nil
+	}
+	return err
+}
+
+// putOffError is a write that the brake did not let through.
+type putOffError struct{ cause string }
+
+func (e putOffError) Error() string { return "put off: " + e.cause }
+
+func isPutOff(err error) bool {
+	_, ok := err.(putOffError) //nolint:errorlint // all walks the tree.
+	return ok
+}
+
+// all reports whether every branch of err has an error that matches.
+func all(err error, matches func(error) bool) bool {
+	if err == nil || matches(err) {
+		return true
+	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // errors.As would settle for any one branch.
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !all(err, matches) })
+	}
+	inner := errors.Unwrap(err)
+	return inner != nil && all(inner, matches)
+}
+
+// gate brakes a write, and notes it if it is refused, whatever the function
+// then does with the error.
+func (p *keyPass) gate(ctx context.Context, change kube.Change, write func() error) error {
+	// An Event has a name that keeps it from repeating, and is never worth a retry.
+	if change.Object.Kind == kube.Events.Name {
+		return write()
+	}
+	if err := p.drawAllowance(ctx, change); err != nil {
+		return err
+	}
+	err := write()
+	refused := kube.IsRefused(err) || function.IsPermanent(err)
+	if err == nil || refused {
+		p.run.engine.brake.remember(p.Now(), change, refused)
+	}
+	if !refused {
+		return err
+	}
+	problem := p.addProblem(record.Refused, change, err.Error())
+	p.WakeAfter(min(max(minRetry, p.Now().Sub(problem.Since)/10), maxRetry))
+	// Pods that are ending free a quota within the Broker's retries.
+	if strings.Contains(err.Error(), "exceeded quota") {
+		return err
+	}
+	return function.Permanent(err)
+}
+
+func (p *keyPass) drawAllowance(ctx context.Context, change kube.Change) error {
+	engine := p.run.engine
+	stored, _ := p.run.stored() // No write gets here unless the record could be read.
+	shared := stored.Brakes.Full(change.Object)
+	drawn := engine.brake.draw(p.Now(), change, shared, false)
+	var rival string
+	if drawn.wait > 0 {
+		object := engine.metadataOf(ctx, change.Object)
+		rival = rivalOf(object, change)
+		// Replacing an object that no one else has written is no fight.
+		if change.Verb == kube.Delete && object != nil && rival == "" {
+			drawn = engine.brake.draw(p.Now(), change, shared, true)
+		}
+	}
+	if drawn.repeat {
+		p.mu.Lock()
+		p.brakes = append(p.brakes, record.Brake{Object: change.Object, Full: drawn.full.UTC().Truncate(time.Millisecond)})
+		p.mu.Unlock()
+	}
+	if drawn.wait == 0 {
+		return nil
+	}
+	p.WakeAfter(max(drawn.wait, time.Second))
+	// The refusal is still the cause, and says more than the brake could.
+	if earlier, ok := stored.Problems.Find(record.Problem{Type: record.Refused, Object: change.Object}); ok {
+		return putOffError{p.addProblem(record.Refused, change, earlier.Cause).Cause}
+	}
+	cause := "another writer keeps undoing this write, and left no name in managedFields: see the audit log"
+	if rival != "" {
+		cause = fmt.Sprintf("the field manager %q keeps undoing this write", rival)
+	} else if !drawn.repeat {
+		cause = "the function writes this object more than twice a second"
+	}
+	p.Note("put off: %s %s: %s", change.Verb, change.Object, cause)
+	return putOffError{p.addProblem(record.Contested, change, cause).Cause}
+}
+
+func (p *keyPass) addProblem(problemType record.ProblemType, change kube.Change, cause string) record.Problem {
+	problem := record.Problem{
+		Type: problemType, Key: p.key, Verb: change.Verb, Object: change.Object,
+		Cause: redact.Clip(cause, maxCauseBytes), Since: p.Now().UTC().Truncate(time.Second),
+	}
+	stored, _ := p.run.stored() // As in drawAllowance.
+	if earlier, ok := stored.Problems.Find(problem); ok {
+		problem.Since = earlier.Since
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.problems = append(p.problems, problem)
+	return problem
+}

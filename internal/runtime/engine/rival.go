@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// kindOf finds an object's kind among those that the function may use. An
+// object outside Kubernetes has none.
+func (e *Engine) kindOf(ref kube.Ref) (kube.Kind, bool) {
+	i := slices.IndexFunc(e.Spec.Permissions, func(p function.Permission) bool { return p.Kind.Ref(ref.Namespace, ref.Name) == ref })
+	if i < 0 {
+		return kube.Kind{}, false
+	}
+	return e.Spec.Permissions[i].Kind, true
+}
+
+// metadataOf is nil if the object is gone or cannot be read. It only serves to
+// describe a problem.
+func (e *Engine) metadataOf(ctx context.Context, ref kube.Ref) *metav1.PartialObjectMetadata {
+	kind, known := e.kindOf(ref)
+	if !known {
+		return nil
+	}
+	object, err := kind.ManagedMetadata(ctx, e.runtime.Cluster.NewClient(kube.Always(kube.Plan)), ref.Namespace, ref.Name)
+	if err != nil {
+		return nil
+	}
+	return object
+}
+
+// rivalOf names the field manager that most likely undoes a change: one that
+// owns a field of it, or else the last to have written since we did. A writer
+// that only removes fields, or deletes, leaves no name.
+func rivalOf(object *metav1.PartialObjectMetadata, change kube.Change) string {
+	if object == nil {
+		return ""
+	}
+	var rival string
+	since := object.CreationTimestamp
+	for _, entry := range object.ManagedFields {
+		switch {
+		case entry.Manager == kube.FieldManager:
+		case entry.FieldsV1 != nil && slices.ContainsFunc(change.Fields, func(field kube.Field) bool { return mentions(entry.FieldsV1, field.Path) }):
+			return entry.Manager
+		// The kubelet and controllers write the status of every object.
+		case entry.Subresource == change.Subresource && entry.Time != nil && !entry.Time.Before(&since):
+			if change.Verb == kube.Delete || entry.Time.After(object.CreationTimestamp.Time) {
+				rival, since = entry.Manager, *entry.Time
+			}
+		}
+	}
+	return rival
+}
+
+// mentions reports whether a manager's fields include the last step of a path.
+func mentions(fields *metav1.FieldsV1, path string) bool {
+	last := path[strings.LastIndexByte(path, '.')+1:]
+	if strings.HasSuffix(path, "]") {
+		last = path[strings.LastIndexByte(path, '[')+1 : len(path)-1]
+	}
+	owned, _ := fields.MarshalJSON() // It only returns the bytes.
+	return bytes.Contains(owned, []byte(`"f:`+last+`"`))
+}
