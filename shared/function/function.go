@@ -87,6 +87,10 @@ type Spec struct {
 	// Exclusive lets one invocation run at a time, across all copies. For one
 	// step alone, use [Pass.Exclusively].
 	Exclusive bool
+	// Faults, if set, lists what the function has found wrong and cannot repair,
+	// one line each. `lull status` calls it with the user's credentials and a
+	// client that only plans, and counts each line as a fault.
+	Faults func(context.Context, *Pass) ([]string, error)
 
 	// Confinements become admission policies on the function's account.
 	Confinements []Confinement

@@ -31,19 +31,30 @@ func (t *Telemetry) Observe(ctx context.Context, header http.Header, delivery re
 
 	outcome := "success"
 	if err != nil {
-		if outcome = "retry"; function.IsPermanent(err) {
+		outcome = "retry"
+		if function.IsPermanent(err) {
 			outcome = "refused"
 		}
 		span.SetStatus(codes.Error, redact.Clip(err.Error(), 500))
 	}
 	for _, result := range results {
 		name := attribute.String("lull.function", result.Function)
-		t.duration.Record(ctx, time.Since(began).Seconds(), metric.WithAttributes(name, attribute.String("lull.outcome", outcome), attribute.Bool("lull.sweep", delivery.Hint.Sweep)))
-		for _, change := range result.Changes {
-			t.changes.Add(ctx, 1, metric.WithAttributes(name, attribute.String("lull.verb", string(change.Verb)), attribute.String("lull.kind", change.Object.Kind), attribute.Bool("lull.held", change.Held)))
-		}
+		t.duration.Record(ctx, time.Since(began).Seconds(), metric.WithAttributes(
+			name, attribute.String("lull.outcome", outcome), attribute.Bool("lull.sweep", delivery.Hint.Sweep && !delivery.Hint.Timer)))
+		t.count(ctx, name, result)
 	}
 	return results, err
+}
+
+func (t *Telemetry) count(ctx context.Context, name attribute.KeyValue, result engine.Result) {
+	for _, change := range result.Changes {
+		t.changes.Add(ctx, 1, metric.WithAttributes(name,
+			attribute.String("lull.verb", string(change.Verb)), attribute.String("lull.kind", change.Object.Kind), attribute.Bool("lull.held", change.Held)))
+	}
+	for _, problem := range result.Problems {
+		t.problems.Add(ctx, 1, metric.WithAttributes(name,
+			attribute.String("lull.problem", string(problem.Type)), attribute.String("lull.kind", problem.Object.Kind)))
+	}
 }
 
 // parentOf prefers the request's own header, which is the latest hop, to the

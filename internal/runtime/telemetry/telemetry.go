@@ -35,6 +35,7 @@ type Telemetry struct {
 	tracer    trace.Tracer
 	duration  metric.Float64Histogram
 	changes   metric.Int64Counter
+	problems  metric.Int64Counter
 	shutdowns []func(context.Context) error
 	log       *slog.Logger
 }
@@ -70,11 +71,12 @@ func Start(ctx context.Context, environment map[string]string, serviceName strin
 		provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)), sdkmetric.WithResource(about))
 		meter, t.shutdowns = provider.Meter(scope), append(t.shutdowns, provider.Shutdown)
 	}
-	var badDuration, badChanges error
+	var badDuration, badChanges, badProblems error
 	t.duration, badDuration = meter.Float64Histogram("lull.invocation.duration", metric.WithUnit("s"),
 		metric.WithExplicitBucketBoundaries(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25))
 	t.changes, badChanges = meter.Int64Counter("lull.changes", metric.WithUnit("{change}"))
-	return t, errors.Join(badDuration, badChanges)
+	t.problems, badProblems = meter.Int64Counter("lull.problems", metric.WithUnit("{write}"))
+	return t, errors.Join(badDuration, badChanges, badProblems)
 }
 
 func wanted(environment map[string]string, signal string) (bool, error) {
