@@ -20,7 +20,8 @@ type Announcement struct {
 	Kind  kube.Kind
 	About metav1.Object
 	// From is the function's name.
-	From            string
+	From string
+	// Warning is the Event's type. [Pass.Warn] sets it.
 	Warning         bool
 	Reason, Message string
 	// Topic tells apart Events with the same object and reason.
