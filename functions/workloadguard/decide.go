@@ -39,6 +39,8 @@ type verdict struct {
 	down []string
 
 	rollouts []api.Rollout
+	// hangsAt are the times at which workloads will be hung if nothing changes.
+	hangsAt  []time.Time
 	complete bool
 	// version is what the ClusterOperator should now show, if anything.
 	version string
@@ -67,6 +69,9 @@ func judge(g *api.WorkloadGuard, d duties, sightings []sighting, now metav1.Time
 			if s.pods().available == 0 {
 				v.down = append(v.down, stuck)
 			}
+		} else {
+			// Stored times are whole seconds, so the next one is the first past the timeout.
+			v.hangsAt = append(v.hangsAt, rollout.LastChangeTime.Add(hangTimeout+time.Second).Truncate(time.Second))
 		}
 	}
 	v.complete = d.whole && len(v.unreadable)+len(v.unsettled) == 0

@@ -91,6 +91,10 @@ func (s settings) treat(ctx context.Context, pass *function.Pass, g *api.Workloa
 	s.dropForbiddenTargets(ctx, pass.Kube, &d)
 	now := storedTime(pass)
 	v := judge(g, d, sightings, now, s.HangTimeout)
+	// A hang changes no object, so no event would tell of it.
+	for _, at := range v.hangsAt {
+		pass.WakeAt(at)
+	}
 	result := outcome{guard: g, targets: d.targets, version: v.version, failure: failureOf(sightings)}
 
 	previous := find(g.Status.Conditions, available)
