@@ -38,6 +38,12 @@ type Options struct {
 	// Stock makes it behave like an ApiServerSource: it sends every add, update
 	// and delete, and no pings.
 	Stock bool
+	// Namespace is lull's own. With it, the source also sends the timers that
+	// the functions keep in their Leases there.
+	Namespace string
+	// Declared makes the source follow the declarations in Namespace, in place
+	// of Subscriptions.
+	Declared bool
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
 }

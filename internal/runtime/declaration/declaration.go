@@ -1,0 +1,70 @@
+// Package declaration is a function's declaration as data: one ConfigMap in
+// lull's namespace. The quiet source, the dead-letter sink and the commands
+// read it, so they need none of the function's code. It holds what the settings
+// select, such as namespaces, and never the settings themselves.
+package declaration
+
+import (
+	"slices"
+	"time"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Source says what sends a function its events.
+type Source string
+
+// The sources, as lull.yaml spells them.
+const (
+	Quiet Source = "quiet"
+	Stock Source = "stock"
+)
+
+// Declared is the value of LULL_FUNCTION with which the source follows its
+// namespace's declarations.
+const Declared = "declared"
+
+// Declaration is what others must know of an installed function.
+type Declaration struct {
+	Name, Summary string
+	Mode          kube.Mode
+	Source        Source
+	SweepEvery    time.Duration
+	// Watches have no Keys once they are read back.
+	Watches []function.Watch
+	// Permissions are those that the function declares, whatever its mode.
+	Permissions []function.Permission
+	Finalizers  []function.Finalizer
+}
+
+// Spec is the part of the function's Spec that is data. It cannot be run.
+func (d Declaration) Spec() function.Spec {
+	return function.Spec{Watches: d.Watches, Permissions: d.Permissions, Finalizers: d.Finalizers}
+}
+
+// SourcePermissions are what the quiet source needs for itself: its namespace's
+// declarations, and the Leases that hold timers.
+func SourcePermissions(namespace string) []function.Permission {
+	return []function.Permission{
+		{Kind: kube.ConfigMaps.Kind, Verbs: []string{"list", "watch"}, Namespace: namespace},
+		{Kind: kube.Leases.Kind, Verbs: []string{"list", "watch"}, Namespace: namespace},
+	}
+}
+
+// WatchPermissions are what the quiet source needs for one function's watches.
+func WatchPermissions(watches []function.Watch) []function.Permission {
+	var permissions []function.Permission
+	for _, watch := range watches {
+		namespaces := watch.Namespaces
+		if len(namespaces) == 0 || !watch.Kind.Namespaced {
+			namespaces = []string{""}
+		}
+		for _, namespace := range namespaces {
+			permissions = append(permissions, function.Permission{
+				Kind: watch.Kind, Verbs: []string{"list", "watch"}, Namespace: namespace, Names: slices.Clone(watch.Names),
+			})
+		}
+	}
+	return permissions
+}

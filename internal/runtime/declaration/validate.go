@@ -1,0 +1,120 @@
+package declaration
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// MaxRequests bounds the watch requests that one function costs the shared
+// source. A watch takes one for each pair of namespace and name.
+const MaxRequests = 500
+
+func (d Declaration) validate() error {
+	switch {
+	case len(validation.IsDNS1123Label(d.Name)) > 0:
+		return fmt.Errorf("%.80q cannot be the name of a function", d.Name)
+	case strings.ContainsFunc(d.Summary, unicode.IsControl):
+		return errors.New("its summary must be one line of text")
+	case d.Mode != kube.Apply && d.Mode != kube.Plan:
+		return fmt.Errorf("its mode is %.80q, and must be apply or plan", d.Mode)
+	case d.Source != Quiet && d.Source != Stock:
+		return fmt.Errorf("its source is %.80q, and must be quiet or stock", d.Source)
+	case d.SweepEvery <= 0:
+		return errors.New("its sweepEvery must be a duration such as 6h")
+	}
+	for _, kind := range d.kinds() {
+		if !isKind(kind) {
+			return fmt.Errorf("%.80q in %.80q, with the resource %.80q, cannot be a kind", kind.Name, kind.APIVersion(), kind.Plural)
+		}
+	}
+	// A declaration in data meets the rules of one in code.
+	inCode := function.Declare(d.Name, d.Summary, func(struct{}) function.Spec { return d.Spec() })
+	if _, err := inCode.Configure(nil); err != nil {
+		return err
+	}
+	if d.Source == Stock {
+		return nil
+	}
+	requests := 0
+	for _, watch := range d.Watches {
+		if err := validateWatch(watch); err != nil {
+			return fmt.Errorf("watch on %s: %w", watch.Kind, err)
+		}
+		requests += max(1, len(watch.Namespaces)) * max(1, len(watch.Names))
+	}
+	if requests > MaxRequests {
+		return fmt.Errorf("its watches need %d requests, and the limit is %d: name fewer namespaces or objects", requests, MaxRequests)
+	}
+	return nil
+}
+
+func (d Declaration) kinds() []kube.Kind {
+	var kinds []kube.Kind
+	for _, watch := range d.Watches {
+		kinds = append(kinds, watch.Kind)
+	}
+	for _, finalizer := range d.Finalizers {
+		kinds = append(kinds, finalizer.Kind)
+	}
+	return kinds
+}
+
+// isKind keeps the parts of a URL from naming another path, such as a pod's log.
+func isKind(kind kube.Kind) bool {
+	problems := slices.Concat(
+		validation.IsDNS1123Label(kind.Version),
+		validation.IsDNS1123Label(kind.Plural),
+		validation.IsDNS1123Label(strings.ToLower(kind.Name)),
+	)
+	return len(problems) == 0 && (kind.Group == "" || len(validation.IsDNS1123Subdomain(kind.Group)) == 0)
+}
+
+func validateWatch(watch function.Watch) error {
+	for _, action := range watch.On {
+		if action != function.Add && action != function.Update && action != function.Delete {
+			return fmt.Errorf("%.80q is not add, update or delete", action)
+		}
+	}
+	if slices.Contains(watch.Names, "") {
+		return errors.New("one of its names is empty")
+	}
+	if watch.Patience < 0 {
+		return errors.New("its patience is negative")
+	}
+	for _, text := range watch.KeyFields {
+		path, err := fieldpath.Parse(text)
+		if err != nil {
+			return err
+		}
+		if !isReference(watch.Kind, path) {
+			return fmt.Errorf("the key field %.80q could hold data, which the shared source never sends: "+
+				"use a label, an owner reference or a field such as spec.nodeName, or read the object in Keys", text)
+		}
+	}
+	return nil
+}
+
+// isReference reports whether a path can only lead to the name of an object.
+// The source may read all that any function watches, so whoever can write a
+// declaration could otherwise have it send a Secret, an annotation that holds
+// a copy of one, or a container's environment.
+func isReference(kind kube.Kind, path fieldpath.Path) bool {
+	if path[0].Key == "metadata" {
+		return len(path) > 1 && slices.Contains([]string{"name", "namespace", "labels", "ownerReferences"}, path[1].Key)
+	}
+	holdsData := kind.Group == "" && (kind.Plural == "secrets" || kind.Plural == "configmaps")
+	// A step that picks a list's item by its value would confirm a guess at it.
+	picksItem := slices.ContainsFunc(path, func(step fieldpath.Step) bool { return step.Key == "" })
+	isName, _ := regexp.MatchString(`^(name|namespace|kind)$|(Name|Namespace|Ref)$`, path[len(path)-1].Key) // The pattern is valid.
+	return isName && !holdsData && !picksItem
+}
