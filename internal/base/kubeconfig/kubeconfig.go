@@ -11,10 +11,39 @@ import (
 	"path/filepath"
 	"time"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // The one auth provider that kubectl has. Its init adds a name to a map.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 )
+
+// Options are kubectl's flags of the same names. Each is optional.
+type Options struct {
+	// Path is --kubeconfig.
+	Path    string
+	Context string
+	// As and AsGroups are the user and the groups to impersonate.
+	As       string
+	AsGroups []string
+}
+
+// Load finds the credentials as the function [Load] does, and impersonates.
+func (o Options) Load() (*rest.Config, error) {
+	config, err := Load(o.Path, o.Context)
+	if err != nil {
+		return nil, err
+	}
+	if o.As != "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: o.As}
+	}
+	if len(o.AsGroups) > 0 {
+		if config.Impersonate.UserName == "" {
+			return nil, errors.New("--as-group needs --as: the API server impersonates no group without a user")
+		}
+		config.Impersonate.Groups = o.AsGroups
+	}
+	return config, nil
+}
 
 // Load reads the file at path, or else KUBECONFIG, or else the pod's own
 // account, or else the usual file. contextName is optional.
@@ -96,11 +125,16 @@ func Probe(ctx context.Context, config *rest.Config, path string) error {
 // not accept the credentials.
 func Reach(ctx context.Context, config *rest.Config) error {
 	err := Probe(ctx, config, "/api")
-	switch status, answered := errors.AsType[StatusError](err); {
+	status, answered := errors.AsType[StatusError](err)
+	switch {
 	case status == http.StatusUnauthorized:
 		return fmt.Errorf("the API server at %s refused the credentials: log in again, or choose another --context", config.Host)
+	case status == http.StatusForbidden && config.Impersonate.UserName != "":
+		// Every known user may read /api, so what is refused is the impersonation.
+		return fmt.Errorf("the API server at %s does not let you impersonate %q: check --as and --as-group", config.Host, config.Impersonate.UserName)
 	case err != nil && !answered:
-		return fmt.Errorf("cannot reach the API server at %s: %w: check --kubeconfig and --context", config.Host, cmp.Or(errors.Unwrap(err), err))
+		cause := cmp.Or(errors.Unwrap(err), err)
+		return fmt.Errorf("cannot reach the API server at %s: %w: check --kubeconfig and --context", config.Host, cause)
 	}
 	return nil
 }

@@ -1,0 +1,106 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// CheckCreate asks the server, in a dry run, whether it would accept object.
+// Call it before deleting what object replaces. It records no change.
+//
+// A name that is taken is no obstacle, since the server finds that out after
+// validation and admission. Nor is a quota that object fits once the objects
+// in replaced are gone. [IsRefused] tells a refusal from a fault.
+//
+// In [Plan] mode it asks nothing and returns nil, because a dry run needs the
+// permission to write.
+func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, replaced ...*T) error {
+	mode, err := c.mode(ctx)
+	if err != nil || mode == Plan {
+		return err
+	}
+	ref := r.refOf(object)
+	root, err := treeOf(object)
+	if err != nil {
+		return fmt.Errorf("check %s: %w", ref, err)
+	}
+	delete(root, "status")
+	root["apiVersion"], root["kind"] = ref.APIVersion, ref.Kind
+	request := c.cluster.request(http.MethodPost, r.Kind, ref.Namespace).
+		Param("dryRun", metav1.DryRunAll).Param("fieldManager", fieldManager).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(root)))
+	_, err = c.cluster.send(ctx, r.Kind, request)
+	if err == nil || apierrors.IsAlreadyExists(err) || r.fitsWithout(err, replaced) {
+		return nil
+	}
+	return fmt.Errorf("dry run of creating %s: %w", ref, err)
+}
+
+// fitsWithout reports whether err comes from a quota that has room once
+// replaced are gone. The quota is the last admission check, so all others have
+// passed. The server gives its figures only as text.
+func (r Resource[T]) fitsWithout(err error, replaced []*T) bool {
+	if !apierrors.IsForbidden(err) {
+		return false
+	}
+	figures := regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)$`).FindStringSubmatch(err.Error())
+	if figures == nil {
+		return false
+	}
+	requested, used, limited := parseQuantities(figures[1]), parseQuantities(figures[2]), parseQuantities(figures[3])
+	for name, total := range requested {
+		total.Add(used[name])
+		for _, object := range replaced {
+			total.Sub(r.quotaUse(object, name))
+		}
+		if total.Cmp(limited[name]) > 0 {
+			return false
+		}
+	}
+	return len(requested) > 0
+}
+
+// parseQuantities reads "pods=1,requests.cpu=100m", or gives nil.
+func parseQuantities(text string) map[string]resource.Quantity {
+	quantities := map[string]resource.Quantity{}
+	for pair := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(pair, "=")
+		quantity, err := resource.ParseQuantity(value)
+		if err != nil {
+			return nil
+		}
+		quantities[name] = quantity
+	}
+	return quantities
+}
+
+// quotaUse is how much of a quota's resource an object holds, at the least.
+func (r Resource[T]) quotaUse(object *T, name string) resource.Quantity {
+	var use resource.Quantity
+	pod, isPod := any(object).(*corev1.Pod)
+	ended := isPod && (pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed)
+	if name == "count/"+r.String() || name == r.Plural && !ended {
+		use.Set(1)
+		return use
+	}
+	if !isPod || ended {
+		return use
+	}
+	for _, container := range pod.Spec.Containers {
+		if limit, isLimit := strings.CutPrefix(name, "limits."); isLimit {
+			use.Add(container.Resources.Limits[corev1.ResourceName(limit)])
+		} else {
+			use.Add(container.Resources.Requests[corev1.ResourceName(strings.TrimPrefix(name, "requests."))])
+		}
+	}
+	return use
+}
