@@ -1,0 +1,98 @@
+package forecast
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+// Day is the period over which shares are given.
+const Day = 24 * time.Hour
+
+// The model of Knative Serving, from its documentation and defaults. None of
+// these was measured. Each is at the slow end of its range.
+const (
+	// coldStart runs from the first request to a pod that answers.
+	coldStart = 3 * time.Second
+	// decision runs from the end of the idle window to zero replicas.
+	decision = 6 * time.Second
+	// drain is the sidecar's quiet period of 30 s, and the pod's removal.
+	drain = 33 * time.Second
+)
+
+// Visit is a stretch of invocations, timed from the start of a period.
+type Visit struct {
+	At, Busy time.Duration
+	// Patience is how long the source holds the visit back, unless another
+	// wakes the function first.
+	Patience time.Duration
+}
+
+// Every repeats a visit on the clock for a period, as a PingSource does.
+func Every(interval, period time.Duration, visit Visit) []Visit {
+	var visits []Visit
+	for ; interval > 0 && visit.At < period; visit.At += interval {
+		visits = append(visits, visit)
+	}
+	return visits
+}
+
+// AtZero is the percentage of a period in which a function with this idle window
+// has no pod: none that starts, serves, idles or drains.
+func AtZero(visits []Visit, window, period time.Duration) float64 {
+	return 100 * (1 - podTime(visits, window, period).Seconds()/period.Seconds())
+}
+
+// AtZeroWithRate is [AtZero] for events that come at random, perSecond of them
+// on average, beside a sweep in each sweepEvery.
+func AtZeroWithRate(perSecond float64, window, sweepEvery time.Duration) float64 {
+	betweenSweeps := AtZero(Every(sweepEvery, Day, Visit{}), window, Day)
+	// There is no pod at a moment if no event came within one wake before it.
+	return betweenSweeps * math.Exp(-perSecond*WakeCost(window).Seconds())
+}
+
+// WakeCost is the pod time that one lone event costs.
+func WakeCost(window time.Duration) time.Duration { return coldStart + window + decision + drain }
+
+// podTime is how much of the period has at least one pod.
+func podTime(visits []Visit, window, period time.Duration) time.Duration {
+	var total, ready, scaledDown, gone time.Duration
+	for _, visit := range asSent(visits) {
+		if visit.At >= period {
+			break
+		}
+		// A pod that drains takes no request, so another has to start.
+		if visit.At >= scaledDown {
+			ready = visit.At + coldStart
+		}
+		scaledDown = max(scaledDown, max(ready, visit.At)+visit.Busy+window+decision)
+		end := min(period, scaledDown+drain)
+		total += end - max(gone, visit.At)
+		gone = end
+	}
+	return total
+}
+
+// asSent sorts visits, and moves the patient ones to when the source lets them
+// go. Those that go together are taken to run one after another.
+func asSent(visits []Visit) []Visit {
+	var sent []Visit
+	var held *Visit
+	for _, visit := range slices.SortedFunc(slices.Values(visits), func(a, b Visit) int { return cmp.Compare(a.At, b.At) }) {
+		if held != nil && held.At <= visit.At {
+			sent = append(sent, *held)
+			held = nil
+		}
+		due := visit.At + visit.Patience
+		if held == nil {
+			held = &Visit{At: due}
+		}
+		held.At = min(held.At, due)
+		held.Busy += visit.Busy
+	}
+	if held != nil {
+		sent = append(sent, *held)
+	}
+	return sent
+}
