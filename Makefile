@@ -26,10 +26,16 @@ build: ## Build bin/lull
 control-plane: build
 	@bin/lull control-plane >/dev/null
 
+# What tests run besides Go. See rig.Program.
+TEST_PROGRAMS := curl git kubectl make
+
 .PHONY: test
 test: control-plane ## Run the tests against a real API server, with the race detector
 	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
 	@test -d ../shared/testdata || echo "No ../shared/testdata: tests use stand-in CRDs, and skip the checks against recorded events and upstream schemas."
+	@for program in $(TEST_PROGRAMS); do \
+		command -v $$program >/dev/null || echo "No $$program on PATH: the tests that need it are skipped, or fail if CI=true."; \
+	done
 	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m ./...
 
 .PHONY: soak

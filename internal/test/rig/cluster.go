@@ -4,7 +4,9 @@
 // A scenario sets objects up, delivers events and looks at the result. The rig
 // adds the checks that hold for every function: a plan of each event writes
 // nothing and lists what the event then writes, and a repeat of the last event
-// writes nothing. Each delivery gets a new engine, as if to a new process.
+// writes nothing. The engine's writes to the record, and its reports of
+// problems, are not the function's and count in neither. Each delivery gets a
+// new engine, as if to a new process.
 package rig
 
 import (

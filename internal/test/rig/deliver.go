@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/report"
@@ -82,11 +81,12 @@ func (w *World) process(access kube.Mode, clock *Clock, hooked bool) *Process {
 	w.Helper()
 	spec, _ := w.Function.Configure(w.Settings) // Load reports the error.
 	w.InstallCRDs(w, spec)
-	for _, permission := range spec.Permissions {
+	permissions := engine.Permissions(w.Function.Name, Namespace, spec, access)
+	for _, permission := range slices.Concat(spec.Permissions, permissions) {
 		w.track(permission.Kind)
 	}
 	p := &Process{world: w, tap: &tap{world: w, hooked: hooked}}
-	config := rest.CopyConfig(w.Account(w, manifests.Permissions(w.Function.Name, Namespace, spec, access)))
+	config := rest.CopyConfig(w.Account(w, permissions))
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		p.tap.next = next
@@ -100,12 +100,14 @@ func (w *World) process(access kube.Mode, clock *Clock, hooked bool) *Process {
 	}
 	runtime := engine.Runtime{Cluster: cluster, Namespace: Namespace, Mode: w.Mode, Timeout: w.Timeout, Clock: clock, Log: log}
 	p.Set, err = engine.Load(runtime, []*function.Function{w.Function}, w.Settings, false)
-	p.Handler = receiver.New(receiver.Options{Log: log, NotReady: err, Handle: func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
-		results, err := p.Set.Handle(ctx, delivery.Hint, delivery.DryRun)
-		*ctx.Value(resultsKey{}).(*[]engine.Result) = results
-		return results, err
-	}})
+	p.Handler = receiver.New(receiver.Options{Log: log, NotReady: err, Handle: p.handle})
 	return p
+}
+
+func (p *Process) handle(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
+	results, err := p.Set.Handle(ctx, delivery.Hint, delivery.DryRun)
+	*ctx.Value(resultsKey{}).(*[]engine.Result) = results
+	return results, err
 }
 
 // resultsKey carries out of a request what a 204 or 503 has no room for.
@@ -120,7 +122,7 @@ func (p *Process) Send(hint sources.Hint) Outcome {
 	p.world.mu.Lock()
 	defer p.world.mu.Unlock()
 	p.world.changes = append(p.world.changes, outcome.Changes...)
-	p.world.last, p.world.unsettled = &hint, outcome.disturbed || outcome.Status >= http.StatusBadRequest
+	p.world.last, p.world.unsettled = &hint, !outcome.isClean()
 	return outcome
 }
 
@@ -143,6 +145,8 @@ func (p *Process) Do(request *http.Request) Outcome {
 	for _, result := range results {
 		outcome.Changes = append(outcome.Changes, result.Changes...)
 		outcome.Notes = append(outcome.Notes, result.Notes...)
+		outcome.Timers = append(outcome.Timers, result.Timers...)
+		outcome.Problems = append(outcome.Problems, result.Problems...)
 	}
 	if recorder.Header().Get("Ce-Type") == report.EventType {
 		var reply report.Report
@@ -151,7 +155,12 @@ func (p *Process) Do(request *http.Request) Outcome {
 	}
 	p.tap.mu.Lock()
 	defer p.tap.mu.Unlock()
-	outcome.all = slices.Clone(p.tap.calls)
-	outcome.Calls = slices.DeleteFunc(slices.Clone(outcome.all), func(call Call) bool { return call.Resource == "leases" })
+	for _, call := range p.tap.calls {
+		if call.IsRecord() || call.isProblemEvent() {
+			outcome.EngineCalls = append(outcome.EngineCalls, call)
+		} else {
+			outcome.Calls = append(outcome.Calls, call)
+		}
+	}
 	return outcome
 }

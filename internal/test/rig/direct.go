@@ -30,7 +30,8 @@ func (w *World) directed(hint sources.Hint, deliver func() Outcome) Outcome {
 func (w *World) Race(n int, racer func(i int)) {
 	var group sync.WaitGroup
 	for i := range n {
-		if group.Go(func() { racer(i) }); w.director != nil {
+		group.Go(func() { racer(i) })
+		if w.director != nil {
 			group.Wait()
 		}
 	}
@@ -55,4 +56,11 @@ func (w *World) Kinds() []kube.Kind {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.SortedFunc(maps.Values(w.kinds), func(a, b kube.Kind) int { return strings.Compare(a.String(), b.String()) })
+}
+
+// InCluster is false for an object outside Kubernetes, such as a cloud's.
+func (w *World) InCluster(ref kube.Ref) bool {
+	return slices.ContainsFunc(w.Kinds(), func(kind kube.Kind) bool {
+		return kind.APIVersion() == ref.APIVersion && kind.Name == ref.Kind
+	})
 }

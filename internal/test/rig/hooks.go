@@ -6,73 +6,13 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
-
-// Call is one request from the function to the API server. As a pattern, its
-// empty fields match anything.
-type Call struct {
-	// Verb is get, list, create, patch or delete.
-	Verb string
-	// Resource is as in RBAC: "pods", "pods/status".
-	Resource        string
-	Namespace, Name string
-
-	Query url.Values
-	Body  []byte
-}
-
-func (c Call) String() string {
-	return strings.TrimSpace(c.Verb + " " + c.Resource + " " + strings.Trim(c.Namespace+"/"+c.Name, "/"))
-}
-
-// IsWrite reports whether the call could change something.
-func (c Call) IsWrite() bool { return c.Verb != "get" && c.Verb != "list" }
-
-func (c Call) matches(call Call) bool {
-	is := func(pattern, value string) bool { return pattern == "" || pattern == value }
-	return is(c.Verb, call.Verb) && is(c.Resource, call.Resource) && is(c.Namespace, call.Namespace) && is(c.Name, call.Name)
-}
-
-func callOf(request *http.Request) (Call, error) {
-	call := Call{Query: request.URL.Query()}
-	segments := strings.Split(strings.Trim(request.URL.Path, "/"), "/")
-	if segments[0] == "apis" {
-		segments = segments[1:]
-	}
-	if segments = segments[2:]; len(segments) > 2 && segments[0] == "namespaces" {
-		call.Namespace, segments = segments[1], segments[2:]
-	}
-	if len(segments) > 1 {
-		call.Name = segments[1]
-		segments = slices.Delete(segments, 1, 2)
-	}
-	call.Resource = strings.Join(segments, "/")
-	if request.Body != nil {
-		var err error
-		if call.Body, err = io.ReadAll(request.Body); err != nil {
-			return call, err
-		}
-		request.Body = io.NopCloser(bytes.NewReader(call.Body))
-	}
-	switch call.Verb = strings.ToLower(request.Method); {
-	case call.Verb == "get" && call.Name == "":
-		call.Verb = "list"
-	case call.Verb == "post":
-		var created struct{ Metadata struct{ Name string } }
-		err := json.Unmarshal(call.Body, &created)
-		call.Verb, call.Name = "create", created.Metadata.Name
-		return call, err
-	}
-	return call, nil
-}
 
 // Next sends a call on to the API server.
 type Next func() (*http.Response, error)
@@ -84,6 +24,15 @@ type hook struct {
 	pattern   Call
 	intercept Interceptor
 	once      bool
+}
+
+// matches keeps a staged race from being spent on a dry run, or on a call for
+// the record that its pattern does not name.
+func (h *hook) matches(call Call) bool {
+	if h.once && (call.IsDryRun() || call.IsRecord() && h.pattern.Resource == "") {
+		return false
+	}
+	return h.pattern.matches(call)
 }
 
 // Intercept handles matching calls until [World.Heal]. Plans are not intercepted.
@@ -137,7 +86,7 @@ func (w *World) takeHook(call Call) *hook {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i, hook := range w.hooks {
-		if hook.pattern.matches(call) {
+		if hook.matches(call) {
 			if hook.once {
 				w.hooks = slices.Delete(w.hooks, i, i+1)
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
@@ -14,14 +15,20 @@ import (
 type Outcome struct {
 	Status int
 	Body   string
-	// Changes and Notes are filled in whatever the status.
+	// Changes, Notes, Timers and Problems are filled in whatever the status.
 	Changes []kube.Change
 	Notes   []string
-	// Calls are those sent to the API server, the record's aside.
+	// Timers are those asked for. [World.Record] has those that are stored.
+	Timers record.Timers
+	// Problems are the writes that were refused or put off.
+	Problems record.Problems
+	// Calls are those sent to the API server, but for the engine's own.
 	Calls []Call
+	// EngineCalls are those for the record and the lock, and the creates of the
+	// Warning Events that report a problem.
+	EngineCalls []Call
 
 	world     *World
-	all       []Call
 	disturbed bool
 }
 
@@ -45,11 +52,28 @@ func (o Outcome) Succeeded() Outcome {
 // Retryable requires 503, with a body that mentions each text.
 func (o Outcome) Retryable(mentions ...string) Outcome {
 	o.world.Helper()
-	require.Equal(o.world, http.StatusServiceUnavailable, o.Status, o.Body)
+	return o.failed(http.StatusServiceUnavailable, mentions)
+}
+
+// Final requires 422, which a Broker does not redeliver, with a body that
+// mentions each text.
+func (o Outcome) Final(mentions ...string) Outcome {
+	o.world.Helper()
+	return o.failed(http.StatusUnprocessableEntity, mentions)
+}
+
+func (o Outcome) failed(status int, mentions []string) Outcome {
+	o.world.Helper()
+	require.Equal(o.world, status, o.Status, o.Body)
 	for _, text := range mentions {
 		require.Contains(o.world, o.Body, text)
 	}
 	return o
+}
+
+// isClean reports whether the delivery met no hook, no failure and no problem.
+func (o Outcome) isClean() bool {
+	return !o.disturbed && o.Status < http.StatusBadRequest && len(o.Problems) == 0
 }
 
 // WroteNothing requires that no write was sent or made, inside Kubernetes or out.

@@ -2,7 +2,6 @@ package rig
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -22,8 +21,13 @@ func (w *World) Deliver(hint sources.Hint) Outcome {
 	plan := w.Plan(hint)
 	outcome := w.Send(hint)
 	switch {
-	case !outcome.disturbed && outcome.Status < http.StatusBadRequest:
-		require.Equal(w, outline(outcome.Changes), outline(plan.Changes), "the plan (actual) is not what was then done (expected); the plan's answer: %d %s", plan.Status, plan.Body)
+	case outcome.isClean() && hint.Timer:
+		// A plan reads no record, so it takes a timer for a sweep.
+		require.Subset(w, w.outline(plan.Changes), w.outline(outcome.Changes), "the plan's answer: %d %s", plan.Status, plan.Body)
+		w.foreseen = true
+	case outcome.isClean():
+		require.Equal(w, w.outline(outcome.Changes), w.outline(plan.Changes),
+			"the plan (actual) is not what was then done (expected); the plan's answer: %d %s", plan.Status, plan.Body)
 		w.foreseen = true
 	case len(plan.Changes) > 0 && len(outcome.Writes()) > 0:
 		// A plan cannot foresee a fault or a rival, but it must start alike.
@@ -33,7 +37,7 @@ func (w *World) Deliver(hint sources.Hint) Outcome {
 			})
 		}
 		untried := slices.DeleteFunc(slices.Clone(plan.Changes), tried)
-		require.Less(w, len(untried), len(plan.Changes), "none of %v was in the plan %v", outcome.Writes(), outline(plan.Changes))
+		require.Less(w, len(untried), len(plan.Changes), "none of %v was in the plan %v", outcome.Writes(), w.outline(plan.Changes))
 		w.foreseen = w.foreseen || len(untried) == 0
 	}
 	return outcome
@@ -50,16 +54,16 @@ func (w *World) Foresee(hint sources.Hint, deliver func()) {
 	plan, earlier := w.Plan(hint), len(w.changes)
 	deliver()
 	require.NotEmpty(w, plan.Changes, "the plan's answer: %d %s", plan.Status, plan.Body)
-	require.Subset(w, outline(w.changes[earlier:]), outline(plan.Changes))
+	require.Subset(w, w.outline(w.changes[earlier:]), w.outline(plan.Changes))
 	w.foreseen = true
 }
 
 // outline leaves out what a plan cannot know: values such as times and UIDs,
 // and the names of Events and of objects outside Kubernetes, which follow from them.
-func outline(changes []kube.Change) []string {
+func (w *World) outline(changes []kube.Change) []string {
 	lines := []string{}
 	for _, change := range changes {
-		if change.Object.Kind == kube.Events.Name || strings.Contains(change.Object.APIVersion, "amazonaws.com/2") {
+		if change.Object.Kind == kube.Events.Name || !w.InCluster(change.Object) {
 			change.Object.Name = ""
 		}
 		var paths []string
@@ -79,6 +83,6 @@ func (w *World) Plan(hint sources.Hint) Outcome {
 	w.Helper()
 	// A plan's waits must not use up the scenario's time.
 	plan := w.process(kube.Plan, &Clock{now: w.Clock.Now()}, false).post(hint, "/?dryRun=true")
-	require.False(w, slices.ContainsFunc(plan.all, Call.IsWrite), "a plan wrote: %v", plan.all)
+	require.False(w, slices.ContainsFunc(plan.EngineCalls, Call.IsWrite), "a plan wrote: %v", plan.EngineCalls)
 	return plan.WroteNothing()
 }

@@ -66,7 +66,7 @@ type World struct {
 	// kinds are those to empty when the test ends.
 	kinds map[string]kube.Kind
 	last  *sources.Hint
-	// unsettled means that the last delivery failed, or met a hook.
+	// unsettled means that the last delivery failed, or met a hook or a problem.
 	unsettled bool
 	// changes are those of all deliveries so far.
 	changes []kube.Change

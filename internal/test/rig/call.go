@@ -1,0 +1,89 @@
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
+)
+
+// Call is one request from the function to the API server. As a pattern, its
+// empty fields match anything.
+type Call struct {
+	// Verb is get, list, create, patch or delete.
+	Verb string
+	// Resource is as in RBAC: "pods", "pods/status".
+	Resource        string
+	Namespace, Name string
+
+	Query url.Values
+	Body  []byte
+}
+
+func (c Call) String() string {
+	return strings.TrimSpace(c.Verb + " " + c.Resource + " " + strings.Trim(c.Namespace+"/"+c.Name, "/"))
+}
+
+// IsWrite reports whether the call could change something.
+func (c Call) IsWrite() bool { return c.Verb != "get" && c.Verb != "list" && !c.IsDryRun() }
+
+// IsDryRun reports whether the call only asks if a write would be accepted.
+func (c Call) IsDryRun() bool { return c.Query.Has("dryRun") }
+
+// IsRecord reports whether the call is for a function's Lease.
+func (c Call) IsRecord() bool { return c.Resource == kube.Leases.Plural && c.Namespace == Namespace }
+
+// isProblemEvent recognises the engine's report of a refused or contested write.
+func (c Call) isProblemEvent() bool {
+	var event struct{ Reason record.ProblemType }
+	if c.Resource != kube.Events.Plural || json.Unmarshal(c.Body, &event) != nil {
+		return false
+	}
+	return event.Reason == record.Refused || event.Reason == record.Contested
+}
+
+func (c Call) matches(call Call) bool {
+	is := func(pattern, value string) bool { return pattern == "" || pattern == value }
+	return is(c.Verb, call.Verb) && is(c.Resource, call.Resource) && is(c.Namespace, call.Namespace) && is(c.Name, call.Name)
+}
+
+func callOf(request *http.Request) (Call, error) {
+	call := Call{Query: request.URL.Query()}
+	segments := strings.Split(strings.Trim(request.URL.Path, "/"), "/")
+	if segments[0] == "apis" {
+		segments = segments[1:]
+	}
+	segments = segments[2:]
+	if len(segments) > 2 && segments[0] == "namespaces" {
+		call.Namespace, segments = segments[1], segments[2:]
+	}
+	if len(segments) > 1 {
+		call.Name = segments[1]
+		segments = slices.Delete(segments, 1, 2)
+	}
+	call.Resource = strings.Join(segments, "/")
+	if request.Body != nil {
+		var err error
+		if call.Body, err = io.ReadAll(request.Body); err != nil {
+			return call, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(call.Body))
+	}
+	call.Verb = strings.ToLower(request.Method)
+	switch {
+	case call.Verb == "get" && call.Name == "":
+		call.Verb = "list"
+	case call.Verb == "post":
+		var created struct{ Metadata struct{ Name string } }
+		err := json.Unmarshal(call.Body, &created)
+		call.Verb, call.Name = "create", created.Metadata.Name
+		return call, err
+	}
+	return call, nil
+}
