@@ -2,10 +2,12 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -22,13 +24,25 @@ import (
 
 // App holds the flags that commands share. Only one command runs.
 type App struct {
+	name        string
 	functions   []*function.Function
 	environment map[string]string
 	version     string
+	// ctx is the running command's.
+	ctx context.Context
 
 	kubeconfig, context, namespace, file string
 	output                               format
 	asInstalled                          bool
+}
+
+// example is the function that help's examples name.
+func (a *App) example() string { return a.functions[0].Name }
+
+// examples lays out help's examples. Each line is a command less the program's name.
+func (a *App) examples(lines ...string) string {
+	prefix := "  " + a.name + " "
+	return prefix + strings.Join(lines, "\n"+prefix)
 }
 
 // AddClusterFlags adds the flags that [App.RESTConfig] reads.

@@ -107,8 +107,8 @@ func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
 	return nil
 }
 
-// counted gives "1 change" or "2 changes".
-func counted(count int, noun string) string {
+// Counted gives "1 change" or "2 changes".
+func Counted(count int, noun string) string {
 	if count == 1 {
 		return "1 " + noun
 	}

@@ -67,7 +67,7 @@ func (r *replayCommand) run(cmd *cobra.Command, files []string) error {
 		return nil
 	case r.list:
 		if r.overflowed > 0 {
-			defer Progress(cmd, "%s found the store full.", counted(r.overflowed, "more failure"))
+			defer Progress(cmd, "%s found the store full.", Counted(r.overflowed, "more failure"))
 		}
 		return replay.WriteTable(cmd.OutOrStdout(), r.items, time.Now())
 	case r.drop:
@@ -113,7 +113,7 @@ func (r *replayCommand) dropLetters(cmd *cobra.Command) error {
 	if err := r.site.DeadLetters().Remove(cmd.Context(), r.letters()...); err != nil {
 		return err
 	}
-	Progress(cmd, "Dropped %s.", counted(len(r.items), "dead letter"))
+	Progress(cmd, "Dropped %s.", Counted(len(r.items), "dead letter"))
 	return nil
 }
 
@@ -160,7 +160,7 @@ func (r *replayCommand) replay(cmd *cobra.Command) error {
 	if r.overflowed > 0 && here && r.filter == (replay.Filter{}) {
 		failed = cmp.Or(run.MakeUpForOverflow(cmd.Context(), r.overflowed), failed)
 	} else if r.overflowed > 0 {
-		Progress(cmd, "%s found the store full: lull replay with no filter and no --url sweeps for them", counted(r.overflowed, "more failure"))
+		Progress(cmd, "%s found the store full: lull replay with no filter and no --url sweeps for them", Counted(r.overflowed, "more failure"))
 	}
 	return cmp.Or(r.printReport(cmd, run.Done), failed)
 }

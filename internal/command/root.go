@@ -1,12 +1,13 @@
 package command
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
-	"knative.dev/pkg/signals"
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/service"
@@ -18,6 +19,9 @@ var errFound = errors.New("found something")
 
 // Program is a command line for some functions.
 type Program struct {
+	// Name is how help and printed commands call the program. It defaults to lull.
+	Name string
+	// Functions holds at least one.
 	Functions []*function.Function
 	// Version is what the linker set, if anything.
 	Version string
@@ -40,37 +44,40 @@ const (
 // Main runs the command that the process's arguments name, and exits with 1 if
 // it found changes or faults, or with 2 on an error.
 func (p Program) Main() {
-	err := p.Root(service.Environ()).ExecuteContext(signals.NewContext())
+	root := p.Root(service.Environ())
+	err := root.ExecuteContext(untilSignalled())
+	if errors.Is(err, context.Canceled) {
+		err = errInterrupted
+	}
 	switch {
 	case errors.Is(err, errFound):
 		os.Exit(1)
 	case err != nil:
-		fmt.Fprintln(os.Stderr, "lull:", redact.Clip(err.Error(), 2000))
+		fmt.Fprintln(os.Stderr, root.Name()+":", redact.Clip(err.Error(), 2000))
 		os.Exit(2)
 	}
 }
 
 // Root is the tree of commands.
 func (p Program) Root(environment map[string]string) *cobra.Command {
-	a := &App{functions: p.Functions, environment: environment, version: p.Version}
+	a := &App{name: cmp.Or(p.Name, "lull"), functions: p.Functions, environment: environment, version: p.Version}
+	var showVersion bool
 	root := &cobra.Command{
-		Use:           "lull",
-		Short:         "Kubernetes controllers that sleep",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-		// Its own version of this error takes several lines.
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
+		Use:              a.name,
+		Short:            "Kubernetes controllers that sleep",
+		SilenceUsage:     true,
+		SilenceErrors:    true,
+		Args:             refuseUnknownCommand,
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.ctx = cmd.Context() },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if showVersion {
+				return a.printVersion(cmd, nil)
 			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("there is no command %.60q: did you mean lull %s?", args[0], near[0])
-			}
-			return fmt.Errorf("there is no command %.60q: see lull --help", args[0])
+			return cmd.Help()
 		},
-		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SuggestionsMinimumDistance: 2,
 	}
+	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
@@ -92,4 +99,15 @@ func (p Program) Root(environment map[string]string) *cobra.Command {
 		root.AddCommand(command)
 	}
 	return root
+}
+
+// refuseUnknownCommand says in one line what cobra says in several.
+func refuseUnknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("there is no command %.60q: did you mean %s %s?", args[0], root.Name(), near[0])
+	}
+	return fmt.Errorf("there is no command %.60q: see %s --help", args[0], root.Name())
 }
