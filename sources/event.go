@@ -37,13 +37,15 @@ func (h Hint) Event(source string) event.Event {
 	}
 	e.SetType(ObjectType(h.Action, h.Body != nil))
 	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: h.Object.Kind})
-	e.SetSubject(fmt.Sprintf("/apis/%s/namespaces/%s/%s/%s", h.Object.APIVersion, h.Object.Namespace, strings.ToLower(resource.Resource), h.Object.Name))
+	plural := strings.ToLower(resource.Resource)
+	e.SetSubject(fmt.Sprintf("/apis/%s/namespaces/%s/%s/%s", h.Object.APIVersion, h.Object.Namespace, plural, h.Object.Name))
 	e.SetExtension("apiversion", h.Object.APIVersion)
 	e.SetExtension("kind", h.Object.Kind)
 	e.SetExtension("namespace", h.Object.Namespace)
 	e.SetExtension("name", h.Object.Name)
 	e.SetDataContentType(event.ApplicationJSON)
-	if e.DataEncoded = h.Body; h.Body == nil {
+	e.DataEncoded = withMerged(h.Body, h.Merged)
+	if h.Body == nil {
 		e.DataEncoded, _ = json.Marshal(h.Object) // Four strings always encode.
 	}
 	return e

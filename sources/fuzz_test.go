@@ -1,6 +1,7 @@
 package sources_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,9 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, kind, namespace, name string, body []byte) {
 		sent := sources.Hint{ID: "1", Action: function.Update, Object: kube.Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}, Body: body}
 		got, err := sources.Parse(new(sent.Event("fuzz")))
+		if kind != "" && name != "" && (len(body) == 0 || json.Valid(body)) {
+			require.NoError(t, err, "a sound event was rejected")
+		}
 		if err != nil {
 			return
 		}

@@ -56,10 +56,13 @@ type Hint struct {
 	Object kube.Ref
 	// Body is the object, or a part of it, if the event carried that.
 	Body json.RawMessage
+	// Merged are further objects of the kind that the event stands for. Their key
+	// fields have the values in Body. Only the quiet source merges events.
+	Merged []kube.Ref
 }
 
 // Parse reads an event. It fails only on an ApiServerSource event that does
-// not say which object it is about.
+// not say which objects it is about.
 func Parse(e *event.Event) (Hint, error) {
 	hint := Hint{ID: e.ID(), Function: extension(e, FunctionExtension), Quiet: extension(e, QuietExtension) == "true"}
 	if e.Type() == PingType {
@@ -90,7 +93,12 @@ func Parse(e *event.Event) (Hint, error) {
 	if hint.Object.Kind == "" || hint.Object.Name == "" {
 		return hint, errors.New("the event names no object: set the extensions kind and name")
 	}
-	return hint, nil
+	if !hint.Quiet {
+		return hint, nil
+	}
+	var err error
+	hint.Merged, err = mergedIn(hint.Body, hint.Object)
+	return hint, err
 }
 
 func extension(e *event.Event, name string) string {
