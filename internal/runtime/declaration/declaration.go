@@ -31,6 +31,9 @@ type Declaration struct {
 	Mode          kube.Mode
 	Source        Source
 	SweepEvery    time.Duration
+	// Digest changes with whatever else decides what the function does, such as
+	// its settings and image. The source then asks for a sweep.
+	Digest string
 	// Watches have no Keys once they are read back.
 	Watches []function.Watch
 	// Permissions are those that the function declares, whatever its mode.

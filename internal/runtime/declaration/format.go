@@ -45,6 +45,7 @@ type stored struct {
 	Mode        kube.Mode          `json:"mode"`
 	Source      Source             `json:"source"`
 	SweepEvery  metav1.Duration    `json:"sweepEvery"`
+	Digest      string             `json:"digest,omitempty"`
 	Watches     []storedWatch      `json:"watches,omitempty"`
 	Permissions []storedPermission `json:"permissions,omitempty"`
 	Finalizers  []storedFinalizer  `json:"finalizers,omitempty"`
@@ -145,7 +146,7 @@ func Decode(configMap *corev1.ConfigMap) (Declaration, error) {
 func (d Declaration) stored() stored {
 	s := stored{
 		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
-		SweepEvery: metav1.Duration{Duration: d.SweepEvery},
+		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Digest: d.Digest,
 	}
 	for _, w := range d.Watches {
 		s.Watches = append(s.Watches, storedWatch{
@@ -166,7 +167,7 @@ func (d Declaration) stored() stored {
 }
 
 func (s stored) declaration() Declaration {
-	d := Declaration{Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration}
+	d := Declaration{Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration, Digest: s.Digest}
 	for _, w := range s.Watches {
 		d.Watches = append(d.Watches, function.Watch{
 			Kind: kube.Kind(w.storedKind), Namespaces: w.Namespaces, Names: w.Names,
