@@ -25,7 +25,7 @@ func New() *Function { return &Function{started: make(chan struct{})} }
 // Start reads the settings. Requests may arrive before it has returned.
 func (f *Function) Start(ctx context.Context, environment map[string]string) error {
 	defer close(f.started)
-	settings, err := service.ReadSettings(environment)
+	settings, err := service.FromEnvironmentWith(environment)
 	if err != nil {
 		return err
 	}
