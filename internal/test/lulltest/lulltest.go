@@ -118,7 +118,8 @@ func (c CLI) Start(args ...string) *Daemon {
 	d.Process, err = child.Start(d.command)
 	require.NoError(c.T, err)
 	c.T.Cleanup(func() {
-		if d.End(); c.T.Failed() {
+		d.End()
+		if c.T.Failed() {
 			c.T.Logf("lull %s:\n%s", strings.Join(args, " "), d.Output())
 		}
 	})

@@ -16,7 +16,7 @@ import (
 // Call is one request from the function to the API server. As a pattern, its
 // empty fields match anything.
 type Call struct {
-	// Verb is get, list, create, patch or delete.
+	// Verb is get, list, create, patch or delete, or check for a dry run.
 	Verb string
 	// Resource is as in RBAC: "pods", "pods/status".
 	Resource        string
@@ -34,7 +34,7 @@ func (c Call) String() string {
 func (c Call) IsWrite() bool { return c.Verb != "get" && c.Verb != "list" && !c.IsDryRun() }
 
 // IsDryRun reports whether the call only asks if a write would be accepted.
-func (c Call) IsDryRun() bool { return c.Query.Has("dryRun") }
+func (c Call) IsDryRun() bool { return c.Verb == "check" }
 
 // IsRecord reports whether the call is for a function's Lease.
 func (c Call) IsRecord() bool { return c.Resource == kube.Leases.Plural && c.Namespace == Namespace }
@@ -70,7 +70,8 @@ func callOf(request *http.Request) (Call, error) {
 	call.Resource = strings.Join(segments, "/")
 	if request.Body != nil {
 		var err error
-		if call.Body, err = io.ReadAll(request.Body); err != nil {
+		call.Body, err = io.ReadAll(request.Body)
+		if err != nil {
 			return call, err
 		}
 		request.Body = io.NopCloser(bytes.NewReader(call.Body))
@@ -81,9 +82,13 @@ func callOf(request *http.Request) (Call, error) {
 		call.Verb = "list"
 	case call.Verb == "post":
 		var created struct{ Metadata struct{ Name string } }
-		err := json.Unmarshal(call.Body, &created)
+		if err := json.Unmarshal(call.Body, &created); err != nil {
+			return call, err
+		}
 		call.Verb, call.Name = "create", created.Metadata.Name
-		return call, err
+	}
+	if call.Query.Has("dryRun") {
+		call.Verb = "check"
 	}
 	return call, nil
 }

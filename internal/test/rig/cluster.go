@@ -88,7 +88,8 @@ func start(flags ...string) (*Cluster, error) {
 		return nil, err
 	}
 	cluster := &Cluster{ControlPlane: plane}
-	if cluster.Applier, err = apply.New(plane.Config); err != nil {
+	cluster.Applier, err = apply.New(plane.Config)
+	if err != nil {
 		return nil, err
 	}
 	quiet := rest.CopyConfig(plane.Config)
@@ -203,7 +204,9 @@ func (c *Cluster) Allows(t testing.TB, account string, permission function.Permi
 	if len(permission.Names) > 0 {
 		attributes.Name = permission.Names[0]
 	}
-	reviews := kube.Resource[authorizationv1.SubjectAccessReview]{Kind: kube.Kind{Group: authorizationv1.GroupName, Version: "v1", Name: "SubjectAccessReview", Plural: "subjectaccessreviews"}}
+	reviews := kube.Resource[authorizationv1.SubjectAccessReview]{Kind: kube.Kind{
+		Group: authorizationv1.GroupName, Version: "v1", Name: "SubjectAccessReview", Plural: "subjectaccessreviews",
+	}}
 	review, err := reviews.Create(t.Context(), c.Client(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + Namespace + ":" + account, ResourceAttributes: attributes},
 	}, "")

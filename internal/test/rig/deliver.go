@@ -142,6 +142,7 @@ func (p *Process) Do(request *http.Request) Outcome {
 	recorder := httptest.NewRecorder()
 	p.Handler.ServeHTTP(recorder, request.WithContext(context.WithValue(request.Context(), resultsKey{}, &results)))
 	outcome := Outcome{Status: recorder.Code, Body: recorder.Body.String(), world: p.world, disturbed: p.tap.disturbed.Load()}
+	outcome.BytesRead = int(p.tap.bytesRead.Load())
 	for _, result := range results {
 		outcome.Changes = append(outcome.Changes, result.Changes...)
 		outcome.Notes = append(outcome.Notes, result.Notes...)

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -26,10 +27,10 @@ type hook struct {
 	once      bool
 }
 
-// matches keeps a staged race from being spent on a dry run, or on a call for
-// the record that its pattern does not name.
+// matches keeps a staged race from being spent on a call for the record that
+// its pattern does not name.
 func (h *hook) matches(call Call) bool {
-	if h.once && (call.IsDryRun() || call.IsRecord() && h.pattern.Resource == "") {
+	if h.once && call.IsRecord() && h.pattern.Resource == "" {
 		return false
 	}
 	return h.pattern.matches(call)
@@ -42,7 +43,9 @@ func (w *World) Intercept(pattern Call, intercept Interceptor) {
 
 // Refuse answers matching calls with an API error until [World.Heal].
 func (w *World) Refuse(pattern Call, code int) {
-	w.Intercept(pattern, func(_ *http.Request, call Call, _ Next) (*http.Response, error) { return Refusal(call, code), nil })
+	w.Intercept(pattern, func(_ *http.Request, call Call, _ Next) (*http.Response, error) {
+		return Refusal(call, code), nil
+	})
 }
 
 // Before runs action once, just before the next matching call is sent.
@@ -98,13 +101,30 @@ func (w *World) takeHook(call Call) *hook {
 
 // Refusal is the API server's answer to a call that fails with code.
 func Refusal(call Call, code int) *http.Response {
-	status := apierrors.NewGenericServerResponse(code, call.Verb, schema.GroupResource{Resource: call.Resource}, call.Name, "refused by the test", 0, false).Status()
-	status.APIVersion, status.Kind = "v1", "Status"
+	resource := schema.GroupResource{Resource: call.Resource}
+	status := apierrors.NewGenericServerResponse(code, call.Verb, resource, call.Name, "refused by the test", 0, false).Status()
 	if code == http.StatusConflict {
-		status.Reason = "Conflict"
+		status.Reason = metav1.StatusReasonConflict
 	}
-	body, _ := json.Marshal(status)
-	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(body))}
+	return failure(status)
+}
+
+// Denial is the API server's answer to a write that an admission webhook denies.
+func Denial(cause string) *http.Response {
+	return failure(metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusBadRequest,
+		Message: `admission webhook "policy.example.com" denied the request: ` + cause,
+	})
+}
+
+func failure(status metav1.Status) *http.Response {
+	status.APIVersion, status.Kind = "v1", "Status"
+	body, _ := json.Marshal(status) // Plain fields always encode.
+	return &http.Response{
+		StatusCode: int(status.Code),
+		Header:     http.Header{"Content-Type": {"application/json"}},
+		Body:       io.NopCloser(bytes.NewReader(body)),
+	}
 }
 
 // tap records one delivery's calls, and passes them through the world's hooks.
@@ -116,6 +136,7 @@ type tap struct {
 	through Interceptor
 
 	disturbed atomic.Bool
+	bytesRead atomic.Int64
 	mu        sync.Mutex
 	calls     []Call
 }
@@ -129,6 +150,14 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.mu.Lock()
 	t.calls = append(t.calls, call)
 	t.mu.Unlock()
+	response, err := t.send(request, call)
+	if err == nil && !call.IsRecord() {
+		response.Body = countedBody{response.Body, &t.bytesRead}
+	}
+	return response, err
+}
+
+func (t *tap) send(request *http.Request, call Call) (*http.Response, error) {
 	if t.through != nil {
 		detached := request.WithContext(context.WithoutCancel(request.Context()))
 		return t.through(request, call, func() (*http.Response, error) { return t.next.RoundTrip(detached) })
@@ -140,4 +169,15 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	return t.next.RoundTrip(request)
+}
+
+type countedBody struct {
+	io.ReadCloser
+	total *atomic.Int64
+}
+
+func (b countedBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	b.total.Add(int64(n))
+	return n, err
 }

@@ -29,7 +29,10 @@ func (w *World) Apply(documents string) {
 		kind := object.GroupVersionKind()
 		if kind.Kind != "Namespace" && kind.Kind != "CustomResourceDefinition" {
 			resource, _ := meta.UnsafeGuessKindToResource(kind)
-			w.track(kube.Kind{Group: kind.Group, Version: kind.Version, Name: kind.Kind, Plural: resource.Resource, Namespaced: object.GetNamespace() != ""})
+			w.track(kube.Kind{
+				Group: kind.Group, Version: kind.Version, Name: kind.Kind,
+				Plural: resource.Resource, Namespaced: object.GetNamespace() != "",
+			})
 		}
 		w.EnsureNamespace(w, object.GetNamespace())
 	}
@@ -132,7 +135,8 @@ func (c *Cluster) remove(ctx context.Context, kind kube.Kind, namespace, name st
 
 // Dynamic is an administrator's untyped client for a kind.
 func (c *Cluster) Dynamic(kind kube.Kind, namespace string) dynamic.ResourceInterface {
-	return c.Applier.Dynamic.Resource(schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Plural}).Namespace(kind.Ref(namespace, "").Namespace)
+	resource := schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Plural}
+	return c.Applier.Dynamic.Resource(resource).Namespace(kind.Ref(namespace, "").Namespace)
 }
 
 func (w *World) track(kind kube.Kind) {
@@ -155,7 +159,8 @@ func (w *World) empty() {
 				return nil
 			}
 			if len(object.Finalizers) == 0 {
-				return kube.IgnoreNotFound(w.Dynamic(kind, object.Namespace).Delete(ctx, object.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+				atOnce := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
+				return kube.IgnoreNotFound(w.Dynamic(kind, object.Namespace).Delete(ctx, object.Name, atOnce))
 			}
 			return kube.IgnoreNotFound(w.remove(ctx, kind, object.Namespace, object.Name))
 		}))

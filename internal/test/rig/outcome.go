@@ -27,6 +27,8 @@ type Outcome struct {
 	// EngineCalls are those for the record and the lock, and the creates of the
 	// Warning Events that report a problem.
 	EngineCalls []Call
+	// BytesRead is the size of the answers so far, the record's aside.
+	BytesRead int
 
 	world     *World
 	disturbed bool
