@@ -3,7 +3,7 @@ package command
 import (
 	"cmp"
 	"fmt"
-	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,15 +13,24 @@ import (
 )
 
 func (a *App) manifestsCommand() *cobra.Command {
-	var image, outputDir, funcDir string
+	var image, source, outputDir, funcDir string
 	cmd := &cobra.Command{
 		Use:   "manifests [NAME...]",
 		Short: "Print the manifests, or write them as kustomize folders",
 		Long: `Print the manifests of the named functions, or else of those in -f, or else of all that need no settings.
-It needs no cluster and reads no environment, so the same file always gives the same bytes.`,
-		Example: "  lull manifests podstatus --image example.com/lull:v1 | kubectl apply -f -\n  lull manifests -f lull.yaml --output-dir rendered",
+It needs no cluster and reads no environment, so the same file always gives the same bytes. Warnings go to stderr.`,
+		Example: "  lull manifests -f lull.yaml | kubectl apply -f -\n  lull manifests -f lull.yaml --output-dir rendered",
 		RunE: func(cmd *cobra.Command, names []string) error {
-			install, err := a.install(names, nil, func(file *config.File) { file.Image = cmp.Or(image, file.Image) })
+			// An unset shell variable must not turn a plan-mode file into the defaults.
+			if err := requireValues(cmd, "file", "source", "output-dir", "func-dir"); err != nil {
+				return err
+			}
+			if source != "" && !strings.EqualFold(source, config.QuietSource) && !strings.EqualFold(source, config.StockSource) {
+				return fmt.Errorf("--source is %.60q: use quiet or stock", source)
+			}
+			install, err := a.install(names, nil, func(file *config.File) {
+				file.Image, file.Source = cmp.Or(image, file.Image), cmp.Or(source, file.Source)
+			})
 			if err != nil {
 				return err
 			}
@@ -29,24 +38,28 @@ It needs no cluster and reads no environment, so the same file always gives the 
 			if err != nil {
 				return err
 			}
+			switch {
+			case funcDir != "":
+				err = a.splitForFunc(cmd, funcDir, install, manifests.Objects(folders...))
+			case outputDir != "":
+				err = writeFolders(cmd, outputDir, folders)
+			default:
+				err = a.printManifests(cmd, manifests.Objects(folders...))
+			}
+			if err != nil {
+				return err
+			}
 			reportSkipped(cmd, install)
-			if funcDir != "" {
-				return a.splitForFunc(cmd, funcDir, install, manifests.Objects(folders...))
-			}
-			for _, fn := range install.Selected {
-				if fn.Unset != nil {
-					Progress(cmd, "warning: %v, or its Service will not become ready", fn.Unset)
-				}
-			}
-			if outputDir != "" {
-				return manifests.WriteDir(outputDir, folders)
-			}
-			return a.printManifests(cmd, manifests.Objects(folders...))
+			printWarnings(cmd, install.Warnings())
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&image, "image", "", "the image to run, in place of the file's")
-	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, in place of printing")
+	cmd.Flags().StringVar(&source, "source", "", "quiet or stock, in place of the file's (default stock)")
+	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, beside those of other functions, in place of printing")
 	cmd.Flags().StringVar(&funcDir, "func-dir", "", "write each function's Service as NAME/func.yaml in this new folder, and print the rest")
+	sources := cobra.FixedCompletions([]string{config.QuietSource, config.StockSource}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("source", sources))
 	a.addInstallFlags(cmd)
 	a.AddOutputFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("output", "output-dir")
@@ -54,23 +67,39 @@ It needs no cluster and reads no environment, so the same file always gives the 
 	return cmd
 }
 
+// requireValues refuses flags that were given as empty text.
+func requireValues(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+func printWarnings(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		Progress(cmd, "warning: %s", warning)
+	}
+}
+
+func writeFolders(cmd *cobra.Command, dir string, folders []manifests.Folder) error {
+	kept, err := manifests.WriteDir(dir, folders)
+	if err == nil && len(kept) > 0 {
+		Progress(cmd, "kept %s in %s: to drop a function, uninstall it, delete its folder and render again", strings.Join(kept, ", "), dir)
+	}
+	return err
+}
+
 func (a *App) splitForFunc(cmd *cobra.Command, dir string, install *config.Install, objects []manifests.Object) error {
 	files, rest, err := knfunc.Split(install, objects)
 	if err != nil {
 		return err
 	}
-	// A func.yaml that is there already may be anyone's, or a function's that is no longer wanted.
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty: remove it, or choose another --func-dir", dir)
-	}
-	if err := knfunc.Write(dir, files); err != nil {
+	if err := knfunc.WriteDir(dir, files); err != nil {
 		return err
 	}
-	for _, fn := range install.Selected {
-		if fn.IdleWindow != config.DefaultOptions().IdleWindow {
-			Progress(cmd, "warning: %s: func.yaml cannot hold idleWindow, so the cluster's default applies", fn.Name)
-		}
-	}
+	printWarnings(cmd, knfunc.Warnings(install))
 	return a.printManifests(cmd, rest)
 }
 
@@ -80,8 +109,9 @@ func (a *App) printManifests(cmd *cobra.Command, objects []manifests.Object) err
 		encode = manifests.JSON
 	}
 	data, err := encode(objects)
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(data)
+	if err != nil {
+		return err
 	}
+	_, err = cmd.OutOrStdout().Write(data)
 	return err
 }

@@ -89,7 +89,7 @@ func (p Program) Root(environment map[string]string) *cobra.Command {
 		}
 	}
 	group(TryGroup, a.planCommand(), a.upCommand())
-	group(InstallGroup, a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
+	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
 	group("Operate", a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(a.versionCommand(), controlPlaneCommand())

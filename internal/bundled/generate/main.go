@@ -1,5 +1,5 @@
-// Command generate rewrites the func.yaml files and deploy/kn-func under the
-// folder that it is given.
+// Command generate rewrites the func.yaml files, deploy/kn-func and the JSON
+// Schema of lull.yaml under the folder that it is given.
 package main
 
 import (
@@ -7,7 +7,9 @@ import (
 	"os"
 
 	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knfunc"
+	"lull.dev/lull/internal/install/manifests"
 )
 
 //go:generate go run . ../../..
@@ -16,11 +18,19 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: generate REPOSITORY")
 	}
-	files, err := knfunc.RepositoryFiles(functions.All())
-	if err == nil {
-		err = knfunc.Write(os.Args[1], files)
-	}
-	if err != nil {
+	if err := generate(os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func generate(repository string) error {
+	files, err := knfunc.RepositoryFiles(functions.All())
+	if err != nil {
+		return err
+	}
+	files["deploy/"+config.SchemaName], err = config.Schema(functions.All())
+	if err != nil {
+		return err
+	}
+	return manifests.WriteFiles(repository, files)
 }

@@ -3,38 +3,39 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
-// File is lull.yaml. The help tags are the source of docs/reference.md.
+// File is lull.yaml. The help tags are the source of the reference and of the
+// JSON Schema, which also takes the enum tags.
 type File struct {
-	Version           int               `yaml:"version" help:"The format's version. Only 1 exists."`
-	Namespace         string            `yaml:"namespace" help:"Where lull runs and keeps its records."`
-	Image             string            `yaml:"image" help:"The image of every Service, source and CronJob."`
-	ImagePullSecrets  []string          `yaml:"imagePullSecrets" help:"Secrets in the namespace that pull the image."`
-	Source            string            `yaml:"source" help:"stock for ApiServerSources, or quiet for lull's own source."`
-	Broker            string            `yaml:"broker" help:"An existing Broker in the namespace. With it, lull makes neither a Broker nor the Namespace."`
-	Mode              string            `yaml:"mode" help:"apply, or plan to report with read-only RBAC. A function can override it."`
-	Env               map[string]string `yaml:"env" help:"Variables for every function, such as OTEL_EXPORTER_OTLP_ENDPOINT."`
-	Delivery          Delivery          `yaml:"delivery"`
-	NetworkPolicy     bool              `yaml:"networkPolicy" help:"Admit traffic to lull's pods from ingressNamespaces only."`
-	IngressNamespaces []string          `yaml:"ingressNamespaces" help:"The namespaces of Knative's activator, autoscaler and gateway."`
-	AdmissionPolicies bool              `yaml:"admissionPolicies" help:"Confine each function's account with ValidatingAdmissionPolicies."`
-	Authentication    Authentication    `yaml:"authentication"`
-	PrometheusRule    bool              `yaml:"prometheusRule" help:"Add the alerts on overdue sweeps. Needs the Prometheus Operator's CRD."`
+	Version           int            `yaml:"version" help:"The format's version. Only 1 exists."`
+	Namespace         string         `yaml:"namespace" help:"Where lull runs and keeps its records."`
+	Image             string         `yaml:"image" help:"The image of every Service, source and CronJob."`
+	ImagePullSecrets  []string       `yaml:"imagePullSecrets" help:"Secrets in the namespace that pull the image."`
+	Source            string         `yaml:"source" enum:"quiet,stock" help:"stock for ApiServerSources, or quiet for lull's own source."`
+	Broker            string         `yaml:"broker" help:"An existing Broker in the namespace. With it, lull makes no Broker and no Namespace."`
+	BrokerClass       string         `yaml:"brokerClass" help:"The class of the Broker that lull makes. It cannot be changed later."`
+	BrokerConfig      string         `yaml:"brokerConfig" help:"The ConfigMap, as namespace/name, that configures that Broker."`
+	Mode              string         `yaml:"mode" enum:"plan,apply" help:"apply, or plan to report with read-only RBAC. A function can override it."`
+	Delivery          Delivery       `yaml:"delivery"`
+	NetworkPolicy     bool           `yaml:"networkPolicy" help:"Admit traffic to lull's pods from ingressNamespaces only."`
+	IngressNamespaces []string       `yaml:"ingressNamespaces" help:"The namespaces of Knative's activator, autoscaler and gateway."`
+	AdmissionPolicies bool           `yaml:"admissionPolicies" help:"Confine each function's account with ValidatingAdmissionPolicies."`
+	Authentication    Authentication `yaml:"authentication"`
+	PrometheusRule    bool           `yaml:"prometheusRule" help:"Add the alerts on overdue sweeps. Needs the Prometheus Operator's CRD."`
+
+	Workload
+
+	QuietSource Workload `yaml:"quietSource" help:"The keys from labels to caBundle, for the quiet source alone."`
+	DeadLetters Workload `yaml:"deadLetters" help:"The keys from labels to caBundle, for the dead-letter sink alone."`
 
 	Functions map[string]Options `yaml:"functions"`
-}
-
-// Delivery is how Triggers retry.
-type Delivery struct {
-	Retry        int           `yaml:"retry" help:"Redeliveries before an event becomes a dead letter."`
-	BackoffDelay time.Duration `yaml:"backoffDelay" help:"The first pause between deliveries, rounded up to tenths of a second. Each next one is twice as long."`
 }
 
 // Authentication makes functions check who sends an event.
@@ -45,28 +46,25 @@ type Authentication struct {
 
 // Options are the choices for one function.
 type Options struct {
-	Mode               string            `yaml:"mode" help:"apply or plan."`
+	Mode               string            `yaml:"mode" enum:"plan,apply" help:"apply or plan."`
 	Settings           map[string]Value  `yaml:"settings" help:"The function's own settings."`
-	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"The sweep period. It must divide an hour, or be hours that divide a day. Default 30m; workloadguard 10m."`
+	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"A period that divides an hour or a day. Default: the function's own, or 30m, or 6h if quiet."`
 	IdleWindow         time.Duration     `yaml:"idleWindow" help:"How long Knative waits with no event before it scales to zero: 6s to 1h."`
 	MaxScale           int               `yaml:"maxScale" help:"The most copies at once."`
 	Concurrency        int               `yaml:"concurrency" help:"API calls in flight, per copy."`
-	Resources          Resources         `yaml:"resources"`
-	Env                map[string]string `yaml:"env" help:"Further variables for this function."`
 	AccountAnnotations map[string]string `yaml:"accountAnnotations" help:"Annotations on its ServiceAccount, such as an IAM role."`
-	CronJob            *CronJob          `yaml:"cronJob"`
-}
 
-// Resources are a container's requests and limits.
-type Resources struct {
-	Requests map[string]resource.Quantity `yaml:"requests" help:"Default cpu 50m, memory 32Mi."`
-	Limits   map[string]resource.Quantity `yaml:"limits" help:"Default memory 128Mi."`
+	Workload `help:"The keys from labels to caBundle, for this function alone."`
+
+	CronJob *CronJob `yaml:"cronJob" help:"Also sweep from a CronJob, at the stock source's period or sweepEvery. {} turns it on, and null off."`
 }
 
 // CronJob also runs the sweep without Knative, and with no deadline.
 type CronJob struct {
-	HostNetwork bool   `yaml:"hostNetwork" help:"Run the sweep's CronJob on the host network, and on nodes that are not ready. An empty cronJob: {} runs it as an ordinary pod."`
+	HostNetwork bool   `yaml:"hostNetwork" help:"Run it on the host network, and on nodes that are not ready."`
 	APIServer   string `yaml:"apiServer" help:"The API server's URL, for when the kubernetes Service needs the missing network."`
+
+	Workload `help:"The keys from labels to caBundle, for the CronJob alone."`
 }
 
 // Value is a setting as its variable will hold it. In the file it is a scalar,
@@ -86,10 +84,20 @@ const (
 	// DefaultImage is a placeholder: Knative asks no registry about ko.local.
 	DefaultImage = "ko.local/lull:latest"
 
-	DefaultSweepEvery = 30 * time.Minute
+	DefaultSweepEvery      = 30 * time.Minute
+	DefaultQuietSweepEvery = 6 * time.Hour
 )
 
-// Default is the File that an empty lull.yaml gives.
+// SweepEvery is a function's sweep period under a source, if the file sets none.
+// Stock sources lose events and send no timers, so they need more sweeps.
+func SweepEvery(spec function.Spec, source string) time.Duration {
+	if source == QuietSource {
+		return cmp.Or(spec.QuietSweepEvery, DefaultQuietSweepEvery)
+	}
+	return cmp.Or(spec.SweepEvery, DefaultSweepEvery)
+}
+
+// Default holds the value of every key that lull.yaml leaves out.
 func Default() File {
 	return File{
 		Version: 1, Namespace: DefaultNamespace, Image: DefaultImage, Source: StockSource, Mode: "apply",

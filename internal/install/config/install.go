@@ -2,12 +2,12 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/api/resource"
+	"time"
 
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
@@ -19,8 +19,7 @@ type Install struct {
 	File
 	// Selected are the functions that were asked for.
 	Selected []Function
-	// Watched adds the file's other functions. What functions share must go on
-	// serving those when only some are rendered.
+	// Watched adds the file's other functions.
 	Watched []Function
 	// Everything is true when neither the file nor the caller chose functions.
 	// Those whose required settings are missing are then in Skipped.
@@ -31,13 +30,18 @@ type Install struct {
 // Function is one function with its options.
 type Function struct {
 	Options
-	Name string
-	Spec function.Spec
+	Name, Summary string
+	Spec          function.Spec
 	// Variables are the function's settings, by variable.
 	Variables map[string]string
+	// CronEvery is the CronJob's period. It stands in when no source can wake
+	// the function, so the quiet source does not lengthen it.
+	CronEvery time.Duration
 	// Unset names required settings that are missing. Such a function has
 	// manifests, and cannot run.
 	Unset error
+
+	blankSettings []string
 }
 
 // Access is the function's mode.
@@ -51,8 +55,11 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 		return nil, err
 	}
 	listed, _, err := engine.Select(known, slices.Sorted(maps.Keys(f.Functions)))
-	if _, hasAll := f.Functions[engine.All]; err != nil || hasAll || f.Functions != nil && len(f.Functions) == 0 {
-		return nil, fmt.Errorf("functions: %w", cmp.Or(err, fmt.Errorf("name each function, or leave the key out for them all")))
+	if err != nil {
+		return nil, fmt.Errorf("functions: %w", err)
+	}
+	if _, hasAll := f.Functions[engine.All]; hasAll || f.Functions != nil && len(f.Functions) == 0 {
+		return nil, errors.New("functions: name each function, or leave the key out for them all")
 	}
 	selected, everything, err := engine.Select(known, names)
 	if err != nil {
@@ -76,7 +83,8 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 			install.Skipped = append(install.Skipped, fn)
 			continue
 		}
-		if install.Watched = append(install.Watched, fn); isSelected {
+		install.Watched = append(install.Watched, fn)
+		if isSelected {
 			install.Selected = append(install.Selected, fn)
 		}
 	}
@@ -88,21 +96,24 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	if !inFile {
 		options = DefaultOptions()
 	}
-	fn := Function{Options: options, Name: declared.Name}
+	fn := Function{Options: options, Name: declared.Name, Summary: declared.Summary}
 	var err error
-	if fn.Variables, err = f.variables(declared, options, environment); err != nil {
+	fn.Variables, err = f.variables(declared, options, environment)
+	if err != nil {
 		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)
 	}
-	if fn.Spec, err = declared.Configure(fn.Variables); function.IsUnset(err) {
+	fn.blankSettings = blankSettings(declared, fn.Variables)
+	fn.Spec, err = declared.Configure(fn.Variables)
+	if function.IsUnset(err) {
 		fn.Unset = err
 	} else if err != nil {
 		return fn, withKey(declared, err, inFile)
 	}
 	fn.Mode = strings.ToLower(cmp.Or(fn.Mode, f.Mode))
-	fn.SweepEvery = cmp.Or(fn.SweepEvery, fn.Spec.SweepEvery, DefaultSweepEvery)
-	fn.Resources.Requests = withDefaults(fn.Resources.Requests, map[string]string{"cpu": "50m", "memory": "32Mi"})
-	fn.Resources.Limits = withDefaults(fn.Resources.Limits, map[string]string{"memory": "128Mi"})
-	if err := fn.validate(); err != nil {
+	fn.SweepEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, f.Source))
+	fn.CronEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, StockSource))
+	fn.Resources = f.Effective(fn.Workload).Resources
+	if err := f.validateOptions(fn.Options); err != nil {
 		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)
 	}
 	return fn, nil
@@ -116,12 +127,15 @@ func (f File) variables(declared *function.Function, options Options, environmen
 		if value := environment[setting.Variable]; value != "" {
 			variables[setting.Variable] = value
 		}
-		if f.Env[setting.Variable]+options.Env[setting.Variable] != "" {
-			return nil, fmt.Errorf("settings.%s is the place for %s: take it out of env", setting.Key, setting.Variable)
+		// The permissions follow from the settings, so these must be known here.
+		if key := f.keyThatSets(setting.Variable, options); key != "" {
+			return nil, fmt.Errorf("settings.%s is the place for %s: take it out of %s", setting.Key, setting.Variable, key)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(options.Settings)) {
-		index := slices.IndexFunc(declared.Settings, func(s function.Setting) bool { return fold(key) == fold(s.Key) || fold(key) == fold(s.Variable) })
+		index := slices.IndexFunc(declared.Settings, func(s function.Setting) bool {
+			return fold(key) == fold(s.Key) || fold(key) == fold(s.Variable)
+		})
 		if index < 0 {
 			return nil, fmt.Errorf("settings has no key %.60q: the keys are %s", key, cmp.Or(strings.Join(keys, ", "), "none"))
 		}
@@ -144,13 +158,21 @@ func withKey(declared *function.Function, err error, inFile bool) error {
 	return err
 }
 
-func withDefaults(given map[string]resource.Quantity, defaults map[string]string) map[string]resource.Quantity {
-	merged := map[string]resource.Quantity{}
-	for name, quantity := range defaults {
-		merged[name] = resource.MustParse(quantity)
+// keyThatSets is env or secretEnv, if either gives a function the variable.
+func (f File) keyThatSets(variable string, options Options) string {
+	layers := []Workload{f.Workload, options.Workload}
+	if options.CronJob != nil {
+		layers = append(layers, options.CronJob.Workload)
 	}
-	maps.Copy(merged, given)
-	return merged
+	for _, layer := range layers {
+		if layer.Env[variable] != "" {
+			return "env"
+		}
+		if _, found := layer.SecretEnv[variable]; found {
+			return "secretEnv"
+		}
+	}
+	return ""
 }
 
 // Engines runs the selected functions, each in its own mode, unless the runtime

@@ -7,7 +7,6 @@ import (
 	"io"
 	"reflect"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,7 +14,11 @@ import (
 	"lull.dev/lull/internal/base/textfile"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+	// maxValues bounds what nested aliases can make of a small file.
+	maxValues = 100_000
+)
 
 // Read reads lull.yaml over the defaults. The path "-" is standard input.
 func Read(path string) (File, error) {
@@ -23,27 +26,43 @@ func Read(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	// What a failed export leaves must not install every function.
-	if len(bytes.TrimSpace(text)) == 0 {
-		return File{}, fmt.Errorf("%s is empty: for the defaults, leave -f out", path)
-	}
-	file, err := Parse(text)
+	r := newReader()
+	file, err := r.parse(text)
 	if err != nil {
 		return File{}, fmt.Errorf("%s: %w", path, err)
+	}
+	// What a failed export or template leaves must not install every function.
+	if len(r.set) == 0 && file.Functions == nil {
+		return File{}, fmt.Errorf("%s is empty, or holds only comments and keys with no value: for the defaults, leave -f out", path)
 	}
 	return file, nil
 }
 
 // Parse reads clean text. Several documents add up, as if they were one.
-func Parse(text []byte) (File, error) {
+func Parse(text []byte) (File, error) { return newReader().parse(text) }
+
+// reader fills a File from YAML nodes. The library's own decoding cannot take
+// keys in any letter case, and its errors name Go types and quote values.
+type reader struct {
+	// set holds the line that each path was set on.
+	set    map[string]int
+	values int
+}
+
+func newReader() *reader { return &reader{set: map[string]int{}} }
+
+func (r *reader) parse(text []byte) (File, error) {
 	file := Default()
-	r := reader{set: map[string]int{}}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return file, nil
-		} else if err != nil {
-			return File{}, errors.New(strings.NewReplacer("yaml: ", "", "any token", "any YAML value, such as a tab or a backtick").Replace(err.Error()))
+		}
+		if err != nil {
+			plainer := strings.NewReplacer("yaml: ", "", "any token", "any YAML value, such as a tab or a backtick")
+			return File{}, errors.New(plainer.Replace(err.Error()))
 		}
 		if err := r.assign(document.Content[0], reflect.ValueOf(&file).Elem(), ""); err != nil {
 			return File{}, err
@@ -51,16 +70,10 @@ func Parse(text []byte) (File, error) {
 	}
 }
 
-// reader fills a File from YAML nodes. The library's own decoding cannot take
-// keys in any letter case, and its errors name Go types and quote values.
-type reader struct {
-	// set holds the line that each path was set on.
-	set map[string]int
-}
-
 // fold makes sweepEvery, SweepEvery and sweep_every the same key.
 func fold(key string) string {
-	return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(strings.TrimSpace(key)))
+	key = strings.ToLower(strings.TrimSpace(key))
+	return strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", "")
 }
 
 func problem(node *yaml.Node, path, format string, args ...any) error {
@@ -77,14 +90,20 @@ func resolved(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func (r reader) assign(node *yaml.Node, target reflect.Value, path string) error {
+func isNull(node *yaml.Node) bool { return resolved(node).Tag == "!!null" }
+
+// isBlank tells a key with nothing after it from one that says null or ~.
+func isBlank(node *yaml.Node) bool { return isNull(node) && resolved(node).Value == "" }
+
+func (r *reader) assign(node *yaml.Node, target reflect.Value, path string) error {
 	node = resolved(node)
+	r.values++
+	if r.values > maxValues {
+		return problem(node, "", "has over %d values, counting those of aliases", maxValues)
+	}
 	switch kind := target.Kind(); {
 	case kind == reflect.Pointer:
-		if target.IsNil() {
-			target.Set(reflect.New(target.Type().Elem()))
-		}
-		return r.assign(node, target.Elem(), path)
+		return r.assignOptional(node, target, path)
 	case kind == reflect.Map, kind == reflect.Struct && target.Type() != reflect.TypeFor[resource.Quantity]():
 		return r.assignMapping(node, target, path)
 	}
@@ -93,28 +112,66 @@ func (r reader) assign(node *yaml.Node, target reflect.Value, path string) error
 	}
 	r.set[path] = node.Line
 	// A template that failed to fill in `mode:` must not get the default, apply.
-	if node.Tag == "!!null" {
+	if isNull(node) {
 		return problem(node, path, "has no value: give it one, or remove the key")
 	}
-	if wanted := assignLeaf(node, target.Addr().Interface()); wanted != "" {
+	if target.Kind() == reflect.Slice && target.Type().Elem().Kind() == reflect.Struct {
+		return r.assignSequence(node, target, path)
+	}
+	if wanted := assignLeaf(node, target); wanted != "" {
 		return problem(node, path, "must be %s", wanted)
 	}
 	return nil
 }
 
-func (r reader) assignMapping(node *yaml.Node, target reflect.Value, path string) error {
-	if node.Kind != yaml.MappingNode && node.Tag != "!!null" {
+// assignOptional fills what is on only if the file has it, such as cronJob.
+func (r *reader) assignOptional(node *yaml.Node, target reflect.Value, path string) error {
+	_, switchedOff := r.set[path]
+	switch {
+	// YAML reads this as null, while its writer may have meant either.
+	case isBlank(node):
+		return problem(node, path, "has no value: write {} to turn it on with its defaults, or remove the key")
+	case switchedOff, isNull(node) && !target.IsNil():
+		return problem(node, path, "is set twice")
+	case isNull(node):
+		r.set[path] = node.Line
+		return nil
+	case target.IsNil():
+		target.Set(reflect.New(target.Type().Elem()))
+	}
+	return r.assign(node, target.Elem(), path)
+}
+
+func (r *reader) assignSequence(node *yaml.Node, target reflect.Value, path string) error {
+	if node.Kind != yaml.SequenceNode {
+		return problem(node, path, "must be a list")
+	}
+	target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		if isNull(item) {
+			return problem(item, itemPath, "has no value: give it one, or remove the item")
+		}
+		if err := r.assign(item, target.Index(i), itemPath); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) assignMapping(node *yaml.Node, target reflect.Value, path string) error {
+	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return problem(node, path, "must be a mapping of keys to values")
 	}
-	if target.Kind() == reflect.Map && target.IsNil() {
-		target.Set(reflect.MakeMap(target.Type()))
-	}
-	for i := 0; i < len(node.Content); i += 2 {
-		key, value := node.Content[i], node.Content[i+1]
-		assign := r.assignField
-		if target.Kind() == reflect.Map {
-			assign = r.assignEntry
+	assign := r.assignField
+	if target.Kind() == reflect.Map {
+		assign = r.assignEntry
+		if target.IsNil() {
+			target.Set(reflect.MakeMap(target.Type()))
 		}
+	}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key, value := node.Content[i], node.Content[i+1]
 		if key.Tag == "!!merge" {
 			return problem(key, path, "uses <<, which is not supported: write the keys out")
 		}
@@ -125,89 +182,43 @@ func (r reader) assignMapping(node *yaml.Node, target reflect.Value, path string
 	return nil
 }
 
-func (r reader) assignField(key, value *yaml.Node, target reflect.Value, path string) error {
+func (r *reader) assignField(key, value *yaml.Node, target reflect.Value, path string) error {
 	var known []string
-	for field, fieldValue := range target.Fields() {
-		name := field.Tag.Get("yaml")
-		if known = append(known, name); fold(name) == fold(key.Value) {
-			return r.assign(value, fieldValue, strings.TrimPrefix(path+"."+name, "."))
+	for _, field := range keyedFields(target.Type()) {
+		name := keyOf(field)
+		known = append(known, name)
+		if fold(name) != fold(key.Value) {
+			continue
 		}
+		path = strings.TrimPrefix(path+"."+name, ".")
+		// Left empty by a template, a function's mode would become the file's.
+		choices := field.Tag.Get("enum")
+		if choices != "" && resolved(value).Tag == "!!str" && resolved(value).Value == "" {
+			return problem(value, path, "is empty: make it %s", strings.ReplaceAll(choices, ",", " or "))
+		}
+		return r.assign(value, target.FieldByIndex(field.Index), path)
 	}
 	return problem(key, path, "has no key %.60q: the keys are %s", key.Value, strings.Join(known, ", "))
 }
 
-func (r reader) assignEntry(key, value *yaml.Node, target reflect.Value, path string) error {
+func (r *reader) assignEntry(key, value *yaml.Node, target reflect.Value, path string) error {
 	name := key.Value
 	entry := reflect.New(target.Type().Elem()).Elem()
-	if options, ok := entry.Addr().Interface().(*Options); ok {
+	options, isFunction := entry.Addr().Interface().(*Options)
+	if isFunction {
 		name, *options = strings.ToLower(name), DefaultOptions()
+	}
+	path = fmt.Sprintf("%s.%.320s", path, name)
+	// A bare name lists a function. To Helm and to patches, null removes one.
+	if isFunction && isNull(value) && !isBlank(value) {
+		return problem(value, path, "is null: write {} to install it, or remove the key")
 	}
 	if earlier := target.MapIndex(reflect.ValueOf(name)); earlier.IsValid() {
 		entry.Set(earlier)
 	}
-	if err := r.assign(value, entry, fmt.Sprintf("%s.%.100s", path, name)); err != nil {
+	if err := r.assign(value, entry, path); err != nil {
 		return err
 	}
 	target.SetMapIndex(reflect.ValueOf(name), entry)
 	return nil
-}
-
-// assignLeaf says what was wanted if node does not fit. It never quotes the
-// value, which may be a secret.
-func assignLeaf(node *yaml.Node, target any) (wanted string) {
-	var err error
-	switch target := target.(type) {
-	case *time.Duration:
-		wanted = "a duration such as 30s or 15m"
-		*target, err = time.ParseDuration(strings.ToLower(node.Value))
-	case *resource.Quantity:
-		wanted = "a quantity such as 50m or 64Mi"
-		*target, err = resource.ParseQuantity(node.Value)
-	case *bool:
-		wanted = "true or false"
-		err = yaml.Unmarshal([]byte(strings.ToLower(node.Value)), target)
-		if node.Value == "" {
-			return wanted
-		}
-	case *int:
-		wanted = "a whole number"
-		if node.Tag == "!!float" {
-			return wanted
-		}
-		err = (&yaml.Node{Kind: node.Kind, Value: node.Value}).Decode(target)
-	case *string:
-		wanted, err = "text", node.Decode(target)
-	case *[]string:
-		wanted = "a list of text"
-		*target, err = list(node)
-	case *Value:
-		wanted = "text, a list of text or a mapping"
-		*target, err = settingValue(node)
-	}
-	if err != nil {
-		return wanted
-	}
-	return ""
-}
-
-func list(node *yaml.Node) (items []string, err error) {
-	if node.Kind == yaml.ScalarNode {
-		return []string{node.Value}, nil
-	}
-	err = node.Decode(&items)
-	return items, err
-}
-
-func settingValue(node *yaml.Node) (Value, error) {
-	if node.Kind == yaml.MappingNode {
-		// Through plain data, so that comments and layout change no manifest.
-		var data any
-		if err := node.Decode(&data); err != nil {
-			return "", err
-		}
-		text, err := yaml.Marshal(data)
-		return Value(text), err
-	}
-	items, err := list(node)
-	return Value(strings.Join(items, ",")), err
 }

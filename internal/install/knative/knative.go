@@ -42,6 +42,13 @@ const (
 	ClusterLocalOnly = "cluster-local"
 )
 
+// BrokerClass is the annotation that chooses a Broker's implementation.
+const BrokerClass = "eventing.knative.dev/broker.class"
+
+// AutoscalingPrefix starts the annotations that Serving takes on a Service's
+// template, and refuses on the Service.
+const AutoscalingPrefix = "autoscaling.knative.dev/"
+
 // Header is what every object starts with.
 type Header struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -96,6 +103,12 @@ type Revision struct {
 // Broker takes events in and hands them to Triggers.
 type Broker struct {
 	Header `json:",inline"`
+	Spec   *BrokerSpec `json:"spec,omitempty"`
+}
+
+// BrokerSpec is a Broker's spec.
+type BrokerSpec struct {
+	Config *duckv1.KReference `json:"config,omitempty"`
 }
 
 // Trigger sends matching events to a function.

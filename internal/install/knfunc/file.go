@@ -5,17 +5,9 @@ package knfunc
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
-	corev1 "k8s.io/api/core/v1"
-
-	"lull.dev/lull/internal/install/knative"
 )
 
 // FileName is the only name that func reads.
@@ -33,12 +25,14 @@ type File struct {
 		Envs []Env `yaml:"buildEnvs"`
 	} `yaml:"build,omitempty"`
 	Run struct {
-		Envs []Env `yaml:"envs"`
+		Volumes []Volume `yaml:"volumes,omitempty"`
+		Envs    []Env    `yaml:"envs"`
 	} `yaml:"run"`
 	Deploy struct {
-		ServiceAccountName string  `yaml:"serviceAccountName"`
-		ImagePullSecret    string  `yaml:"imagePullSecret,omitempty"`
-		Labels             []Label `yaml:"labels"`
+		ServiceAccountName string            `yaml:"serviceAccountName"`
+		ImagePullSecret    string            `yaml:"imagePullSecret,omitempty"`
+		Labels             []Label           `yaml:"labels"`
+		Annotations        map[string]string `yaml:"annotations,omitempty"`
 		Options            struct {
 			Scale     Scale     `yaml:"scale"`
 			Resources Resources `yaml:"resources"`
@@ -50,6 +44,13 @@ type File struct {
 type Env struct {
 	Name  string `yaml:"name"`
 	Value string `yaml:"value"`
+}
+
+// Volume mounts a whole ConfigMap or Secret.
+type Volume struct {
+	ConfigMap string `yaml:"configMap,omitempty"`
+	Secret    string `yaml:"secret,omitempty"`
+	Path      string `yaml:"path"`
 }
 
 // Label goes on both the Service and its pods.
@@ -69,55 +70,6 @@ type Scale struct {
 type Resources struct {
 	Requests map[string]string `yaml:"requests"`
 	Limits   map[string]string `yaml:"limits"`
-}
-
-// fromService keeps what func.yaml can express. It leaves out the image, which
-// is a flag. It refuses a Service that would not work without the rest.
-func fromService(service *knative.Service) (File, error) {
-	template := service.Spec.Template
-	container := template.Spec.Containers[0]
-	f := File{
-		SpecVersion: "0.36.0", Name: service.Name, Runtime: "go", Namespace: service.Namespace,
-		// Without a date, func takes the folder for no function. Any date will do.
-		Created: time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC),
-		// In cloudevent mode, func would choose the status and body of an answer.
-		Invoke: "http",
-	}
-	for _, variable := range container.Env {
-		if strings.HasPrefix(variable.Value, "{{") {
-			return f, fmt.Errorf("%s starts with {{, which func takes for a template", variable.Name)
-		}
-		f.Run.Envs = append(f.Run.Envs, Env{variable.Name, variable.Value})
-	}
-	f.Deploy.ServiceAccountName = template.Spec.ServiceAccountName
-	switch secrets := template.Spec.ImagePullSecrets; {
-	case len(secrets) > 1:
-		return f, errors.New("imagePullSecrets has several, and func.yaml holds one")
-	case len(secrets) == 1:
-		f.Deploy.ImagePullSecret = secrets[0].Name
-	}
-	for _, key := range slices.Sorted(maps.Keys(service.Labels)) {
-		f.Deploy.Labels = append(f.Deploy.Labels, Label{key, service.Labels[key]})
-	}
-	options := &f.Deploy.Options
-	var errs [5]error
-	options.Scale.Min, errs[0] = strconv.Atoi(template.Annotations[knative.MinScale])
-	options.Scale.Max, errs[1] = strconv.Atoi(template.Annotations[knative.MaxScale])
-	options.Scale.Target, errs[2] = strconv.Atoi(template.Annotations[knative.Target])
-	options.Resources.Requests, errs[3] = quantities("requests", container.Resources.Requests)
-	options.Resources.Limits, errs[4] = quantities("limits", container.Resources.Limits)
-	return f, errors.Join(errs[:]...)
-}
-
-func quantities(field string, list corev1.ResourceList) (map[string]string, error) {
-	texts := map[string]string{}
-	for name, quantity := range list {
-		if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
-			return nil, fmt.Errorf("resources.%s has %s, and func.yaml holds only cpu and memory", field, name)
-		}
-		texts[string(name)] = quantity.String()
-	}
-	return texts, nil
 }
 
 // encode puts a comment first.

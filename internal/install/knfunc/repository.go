@@ -40,7 +40,8 @@ func RepositoryFiles(known []*function.Function) (map[string][]byte, error) {
 				file.Run.Envs = append(file.Run.Envs, Env{setting.Variable, "{{ env:" + setting.Variable + " }}"})
 			}
 		}
-		if files[path.Join("functions", declared.Name, FileName)], err = file.encode(repositoryNotice); err != nil {
+		files[path.Join("functions", declared.Name, FileName)], err = file.encode(repositoryNotice)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +59,8 @@ func rootFiles(install *config.Install) (map[string][]byte, error) {
 	// builders do not tidy.
 	root.Build.Envs = []Env{{"GOFLAGS", "-mod=mod"}}
 	files := map[string][]byte{}
-	if files[FileName], err = root.encode(repositoryNotice); err != nil {
+	files[FileName], err = root.encode(repositoryNotice)
+	if err != nil {
 		return nil, err
 	}
 	index := []byte(repositoryNotice + "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"lull.dev/lull/internal/install/config"
@@ -28,7 +27,8 @@ func Split(install *config.Install, objects []manifests.Object) (files map[strin
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w: change that, or apply the manifests with kubectl", fn.Name, err)
 		}
-		if files[path.Join(fn.Name, FileName)], err = file.encode(splitNotice); err != nil {
+		files[path.Join(fn.Name, FileName)], err = file.encode(splitNotice)
+		if err != nil {
 			return nil, nil, err
 		}
 		rest = slices.DeleteFunc(rest, func(object manifests.Object) bool { return object == service })
@@ -44,16 +44,22 @@ func serviceOf(objects []manifests.Object, name string) *knative.Service {
 	})].(*knative.Service)
 }
 
-// Write writes files, by slash-separated path, under dir.
-func Write(dir string, files map[string][]byte) error {
-	for name, content := range files {
-		target := filepath.Join(dir, filepath.FromSlash(name))
-		if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(target, content, 0o644); err != nil {
-			return err
+// WriteDir writes the files of [Split] into a folder that is new or empty. A
+// func.yaml that is there already may be anyone's, or a function's that is no longer wanted.
+func WriteDir(dir string, files map[string][]byte) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty: remove it, or choose another --func-dir", dir)
+	}
+	return manifests.WriteFiles(dir, files)
+}
+
+// Warnings are the choices that func.yaml drops, and that a function works without.
+func Warnings(install *config.Install) []string {
+	var warnings []string
+	for _, fn := range install.Selected {
+		if fn.IdleWindow != config.DefaultOptions().IdleWindow {
+			warnings = append(warnings, fn.Name+": func.yaml cannot hold idleWindow, so the cluster's default applies")
 		}
 	}
-	return nil
+	return warnings
 }

@@ -32,7 +32,8 @@ const (
 // Lease is a function's empty record. It sets none of the fields that the
 // function writes, so a GitOps tool has nothing to revert.
 func Lease(name, namespace string) *coordinationv1.Lease {
-	return &coordinationv1.Lease{TypeMeta: typeMeta("coordination.k8s.io/v1", "Lease"), ObjectMeta: objectMeta(name, namespace, record.Name(name))}
+	meta := objectMeta(name, namespace, record.Name(name))
+	return &coordinationv1.Lease{TypeMeta: typeMeta("coordination.k8s.io/v1", "Lease"), ObjectMeta: meta}
 }
 
 // Account is a ServiceAccount and all that it may do.
@@ -49,28 +50,30 @@ type Account struct {
 func (a Account) Objects() []Object {
 	account := &corev1.ServiceAccount{TypeMeta: typeMeta("v1", "ServiceAccount"), ObjectMeta: objectMeta(a.Component, a.Namespace, a.Name)}
 	account.Annotations = a.Annotations
-	objects := []Object{account}
+	return append([]Object{account}, a.roles(a.Name)...)
+}
 
+// roles grants the account its permissions through roles and bindings of one name.
+func (a Account) roles(name string) []Object {
 	const apiVersion = rbacv1.GroupName + "/v1"
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: a.Name}}
 	rules := a.rulesByNamespace()
+	var objects []Object
 	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
-		meta := objectMeta(a.Component, namespace, a.Name)
+		meta := objectMeta(a.Component, namespace, name)
+		role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}
 		if namespace == "" {
+			role.Kind = "ClusterRole"
 			objects = append(objects,
-				&rbacv1.ClusterRole{TypeMeta: typeMeta(apiVersion, "ClusterRole"), ObjectMeta: meta, Rules: rules[namespace]},
-				&rbacv1.ClusterRoleBinding{TypeMeta: typeMeta(apiVersion, "ClusterRoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: a.roleRef("ClusterRole")})
+				&rbacv1.ClusterRole{TypeMeta: typeMeta(apiVersion, role.Kind), ObjectMeta: meta, Rules: rules[namespace]},
+				&rbacv1.ClusterRoleBinding{TypeMeta: typeMeta(apiVersion, "ClusterRoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: role})
 		} else {
 			objects = append(objects,
-				&rbacv1.Role{TypeMeta: typeMeta(apiVersion, "Role"), ObjectMeta: meta, Rules: rules[namespace]},
-				&rbacv1.RoleBinding{TypeMeta: typeMeta(apiVersion, "RoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: a.roleRef("Role")})
+				&rbacv1.Role{TypeMeta: typeMeta(apiVersion, role.Kind), ObjectMeta: meta, Rules: rules[namespace]},
+				&rbacv1.RoleBinding{TypeMeta: typeMeta(apiVersion, "RoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: role})
 		}
 	}
 	return objects
-}
-
-func (a Account) roleRef(kind string) rbacv1.RoleRef {
-	return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: a.Name}
 }
 
 func (a Account) rulesByNamespace() map[string][]rbacv1.PolicyRule {
@@ -82,7 +85,8 @@ func (a Account) rulesByNamespace() map[string][]rbacv1.PolicyRule {
 			ResourceNames: permission.Names,
 			Verbs:         permission.Verbs,
 		}
-		if !slices.ContainsFunc(rules[permission.Namespace], func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(rule, other) }) {
+		isSame := func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(rule, other) }
+		if !slices.ContainsFunc(rules[permission.Namespace], isSame) {
 			rules[permission.Namespace] = append(rules[permission.Namespace], rule)
 		}
 	}

@@ -50,9 +50,11 @@ func (r renderer) alerts(fn config.Function) []Object {
 			},
 		}
 	}
-	rule := &PrometheusRule{TypeMeta: typeMeta("monitoring.coreos.com/v1", "PrometheusRule"), ObjectMeta: objectMeta(fn.Name, r.Namespace, name)}
+	rule := &PrometheusRule{TypeMeta: typeMeta("monitoring.coreos.com/v1", "PrometheusRule")}
+	rule.ObjectMeta = objectMeta(fn.Name, r.Namespace, name)
+	tooOld := fmt.Sprintf("time() - max(%s) > %d", renewed, overdue/time.Second)
 	rule.Spec.Groups = []ruleGroup{{Name: name, Rules: []alert{
-		page("LullSweepOverdue", fmt.Sprintf("time() - max(%s) > %d", renewed, overdue/time.Second), time.Minute, " has not completed a sweep for two periods, and may be deaf"),
+		page("LullSweepOverdue", tooOld, time.Minute, " has not completed a sweep for two periods, and may be deaf"),
 		page("LullNeverSwept", fmt.Sprintf("absent(%s)", renewed), overdue, " has no record of a complete sweep"),
 	}}}
 	return []Object{rule}

@@ -69,7 +69,7 @@ func TestEveryExampleAndFolder(t *testing.T) {
 				require.NoError(t, err)
 				folders, dir := render(t, string(text)), t.TempDir()
 				require.False(t, slices.ContainsFunc(folders, func(f manifests.Folder) bool { return f.Incomplete != nil }))
-				require.NoError(t, manifests.WriteDir(dir, folders))
+				writeDir(t, dir, folders)
 				requireAccepted(t, kustomize(t, dir))
 				requireWebhookRules(t, folders)
 			})

@@ -1,18 +1,15 @@
 package manifests
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -21,6 +18,12 @@ const (
 	Base        = "base"
 	CRDs        = "crds"
 	QuietSource = "source"
+)
+
+// The files of a function's folder that a later run reads back.
+const (
+	triggerFile     = "trigger.yaml"
+	declarationFile = "declaration.yaml"
 )
 
 // Folder is a kustomize folder. No object is in two.
@@ -39,7 +42,9 @@ type File struct {
 	Objects []Object
 }
 
-// Render gives the folders of an install, in the order to apply them.
+// Render gives the folders of an install, in the order to apply them. Only a
+// function's folder and its CRDs depend on the function, so applying one
+// function changes no other.
 func Render(install *config.Install) ([]Folder, error) {
 	r := renderer{install}
 	folders := []Folder{r.base()}
@@ -57,8 +62,13 @@ func Render(install *config.Install) ([]Folder, error) {
 		}
 		folders = append(folders, folder)
 	}
+	// Last, so that a new source finds its declarations and rights in place.
 	if install.Source == config.QuietSource {
-		folders = append(folders, r.quietSource())
+		folder, err := r.quietSource()
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, folder)
 	}
 	for i, folder := range folders {
 		folders[i].Files = slices.DeleteFunc(folder.Files, func(file File) bool { return len(file.Objects) == 0 })
@@ -77,17 +87,21 @@ func Objects(folders ...Folder) []Object {
 	return objects
 }
 
-// Accounts lists every ServiceAccount of an install with what it may do.
+// Accounts lists every ServiceAccount of an install with what it may do. The
+// quiet source's may do more, for functions that others installed.
 func Accounts(install *config.Install) []Account {
 	r := renderer{install}
 	accounts := []Account{r.deadLetterAccount()}
+	quiet := r.quietSourceAccount()
 	for _, fn := range install.Selected {
-		if accounts = append(accounts, r.functionAccount(fn)); install.Source == config.StockSource {
+		accounts = append(accounts, r.functionAccount(fn))
+		if install.Source == config.StockSource {
 			accounts = append(accounts, r.stockSourceAccount(fn))
 		}
+		quiet.Permissions = append(quiet.Permissions, declaration.WatchPermissions(fn.Spec.Watches)...)
 	}
 	if install.Source == config.QuietSource {
-		accounts = append(accounts, r.quietSourceAccount())
+		accounts = append(accounts, quiet)
 	}
 	return accounts
 }
@@ -98,72 +112,52 @@ func (r renderer) header(kind kube.Kind, component, name string) knative.Header 
 	return knative.Header{TypeMeta: typeMeta(kind.APIVersion(), kind.Name), ObjectMeta: objectMeta(component, r.Namespace, name)}
 }
 
-func (r renderer) base() Folder {
-	var namespace, broker []Object
-	if r.Broker == "" {
-		// No label, so that pruning never takes the namespace and all in it.
-		namespace = []Object{&corev1.Namespace{TypeMeta: typeMeta("v1", "Namespace"), ObjectMeta: metav1.ObjectMeta{Name: r.Namespace}}}
-		broker = []Object{&knative.Broker{Header: r.header(knative.Brokers.Kind, Base, r.brokerName())}}
-	}
-	store := &corev1.ConfigMap{TypeMeta: typeMeta("v1", "ConfigMap"), ObjectMeta: objectMeta(deadletter.Name, r.Namespace, deadletter.StoreName)}
-	return Folder{Name: Base, Files: []File{
-		{"namespace.yaml", namespace},
-		{"broker.yaml", broker},
-		{"deadletters.yaml", append(r.deadLetterAccount().Objects(), store, r.deadLetterService())},
-		{"networkpolicy.yaml", r.networkPolicy()},
-	}}
-}
-
-// crds have a folder of their own and no label, so that neither pruning nor
-// deleting a function's folder takes the users' objects with it.
-func (r renderer) crds() (Folder, error) {
-	folder := Folder{Name: CRDs}
-	for _, fn := range r.Selected {
-		for _, text := range fn.Spec.CRDs {
-			crds, err := apply.Parse(text)
-			if err != nil {
-				return folder, fmt.Errorf("%s: read its CRD: %w", fn.Name, err)
-			}
-			for _, crd := range crds {
-				folder.Files = append(folder.Files, File{crd.GetName() + ".yaml", []Object{crd}})
-			}
-		}
-	}
-	return folder, nil
-}
-
 func (r renderer) function(fn config.Function) (Folder, error) {
-	var sources []Object
-	if r.Source == config.StockSource {
-		stock, err := r.stockSources(fn)
-		if err != nil {
-			return Folder{}, err
-		}
-		sources = append(r.stockSourceAccount(fn).Objects(), stock...)
+	if slices.Contains([]string{Base, CRDs, QuietSource, deadletter.Name, declaration.Declared}, fn.Name) {
+		return Folder{}, errors.New("lull keeps that name for a part of its own: give the function another")
 	}
-	sources = append(sources, r.pingSource(fn))
+	service := r.functionService(fn)
+	declared, err := r.declaration(fn, service)
+	if err != nil {
+		return Folder{}, err
+	}
+	sources, err := r.sources(fn)
+	if err != nil {
+		return Folder{}, err
+	}
 	lease := Lease(fn.Name, r.Namespace)
 	lease.Annotations = map[string]string{ModeAnnotation: fn.Mode, SweepEveryAnnotation: fn.SweepEvery.String()}
+	workload := r.Effective(fn.Workload)
 	return Folder{Name: fn.Name, Attachments: fn.Spec.Attachments, Incomplete: fn.Unset, Files: []File{
-		{"policy.yaml", r.admissionPolicies(fn)},
-		{"rbac.yaml", r.functionAccount(fn).Objects()},
-		{"lease.yaml", []Object{lease}},
-		{"service.yaml", []Object{r.functionService(fn)}},
-		{"trigger.yaml", []Object{r.trigger(fn)}},
-		{"sources.yaml", append(sources, r.eventPolicy(fn.Name, sources)...)},
+		{"policy.yaml", decorate(workload, r.admissionPolicies(fn)...)},
+		{"rbac.yaml", decorate(workload, r.functionAccount(fn).Objects()...)},
+		{"lease.yaml", decorate(workload, lease)},
+		{"service.yaml", decorate(workload, service)},
+		{triggerFile, decorate(workload, r.trigger(fn))},
+		{"sources.yaml", decorate(workload, sources...)},
+		// After the rights, since the quiet source starts to watch once it sees this.
+		{declarationFile, decorate(workload, declared)},
 		{"cronjob.yaml", r.cronJob(fn)},
-		{"alerts.yaml", r.alerts(fn)},
+		{"alerts.yaml", decorate(workload, r.alerts(fn)...)},
 	}}, nil
+}
+
+func (r renderer) declaration(fn config.Function, service *knative.Service) (Object, error) {
+	// A new image or setting makes the source ask for a sweep.
+	hash, err := digest(service.Spec.Template.Spec.Containers)
+	if err != nil {
+		return nil, err
+	}
+	return declaration.Declaration{
+		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
+		SweepEvery: fn.SweepEvery, Digest: hash,
+		Watches: fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
+	}.ConfigMap(r.Namespace)
 }
 
 func (r renderer) functionAccount(fn config.Function) Account {
 	return Account{
 		Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name), Annotations: fn.AccountAnnotations,
-		Permissions: append(Permissions(fn.Name, r.Namespace, fn.Spec, fn.Access()), r.doorPermissions()...),
+		Permissions: append(Permissions(fn.Name, r.Namespace, fn.Spec, fn.Access()), r.authenticatorPermissions()...),
 	}
-}
-
-func (r renderer) deadLetterAccount() Account {
-	store := function.Permission{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{deadletter.StoreName}}
-	return Account{Component: deadletter.Name, Namespace: r.Namespace, Name: record.Name(deadletter.Name), Permissions: append(r.doorPermissions(), store)}
 }

@@ -145,17 +145,9 @@ func TestCronJobRunsWithoutTheClusterNetwork(t *testing.T) {
 	require.Subset(t, manifests.Environment(pod), map[string]string{"A": "$(B) $$", "KUBERNETES_SERVICE_HOST": "10.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"})
 }
 
-func TestWriteDirRemovesItsOwnAndSparesOthers(t *testing.T) {
-	dir := t.TempDir()
-	require.NoError(t, manifests.WriteDir(dir, render(t, "", "podstatus", "nodepodprobe")))
-	patch := filepath.Join(dir, "podstatus", "patch.yaml")
-	require.NoError(t, os.WriteFile(patch, []byte("mine"), 0o600))
-	require.NoError(t, manifests.WriteDir(dir, render(t, "", "podstatus")))
-	require.NoDirExists(t, filepath.Join(dir, "nodepodprobe"))
-	require.FileExists(t, patch)
-
-	theirs := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(theirs, "kustomization.yaml"), []byte("mine"), 0o600))
-	require.ErrorContains(t, manifests.WriteDir(theirs, render(t, "", "podstatus")), "was not written by lull")
-	require.NoDirExists(t, filepath.Join(theirs, "base"))
+func writeDir(t *testing.T, dir string, folders []manifests.Folder) (kept []string) {
+	t.Helper()
+	kept, err := manifests.WriteDir(dir, folders)
+	require.NoError(t, err)
+	return kept
 }

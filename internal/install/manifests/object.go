@@ -4,8 +4,12 @@ package manifests
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/record"
 )
 
@@ -38,6 +44,41 @@ func objectMeta(component, namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{PartOfLabel: PartOf, NameLabel: component}}
 }
 
+// decorate adds a workload's labels and annotations to objects.
+func decorate(workload config.Workload, objects ...Object) []Object {
+	for _, object := range objects {
+		annotations := maps.Clone(workload.Annotations)
+		if _, isService := object.(*knative.Service); isService {
+			maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, knative.AutoscalingPrefix) })
+		}
+		object.SetLabels(union(workload.Labels, object.GetLabels()))
+		object.SetAnnotations(union(annotations, object.GetAnnotations()))
+	}
+	return objects
+}
+
+// union is a new map, in which later layers win, or nil if it would be empty.
+func union(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}
+
+// digest is a short text that changes whenever value does.
+func digest[T any](value T) (string, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", fmt.Errorf("encode the settings: %w", err)
+	}
+	hash := sha256.Sum256(data)
+	return hex.EncodeToString(hash[:8]), nil
+}
+
 // YAML writes objects as a stream of documents.
 func YAML(objects []Object) ([]byte, error) {
 	list, err := listOf(objects)
@@ -46,7 +87,8 @@ func YAML(objects []Object) ([]byte, error) {
 	}
 	documents := make([][]byte, len(objects))
 	for i, item := range list.Items {
-		if documents[i], err = yaml.Marshal(item.Object); err != nil {
+		documents[i], err = yaml.Marshal(item.Object)
+		if err != nil {
 			return nil, fmt.Errorf("encode %s: %w", item.GetName(), err)
 		}
 	}

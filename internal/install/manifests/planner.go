@@ -18,16 +18,17 @@ const plannerName = "planner"
 func Planner(install *config.Install) (*knative.Service, []File) {
 	r := renderer{install}
 	options := config.DefaultOptions()
-	options.MaxScale, options.Resources = 1, smallResources()
-	variables := map[string]string{service.FunctionVariable: engine.All, service.ModeVariable: string(kube.Plan), service.NamespaceVariable: r.Namespace}
+	options.MaxScale = 1
+	variables := map[string]string{
+		service.FunctionVariable: engine.All, service.ModeVariable: string(kube.Plan), service.NamespaceVariable: r.Namespace,
+	}
 
 	access := r.plannerAccount().Objects()
 	for _, object := range access {
 		// It is in no install's manifests, so pruning one would take it.
 		delete(object.GetLabels(), PartOfLabel)
 	}
-	namespace := slices.DeleteFunc(r.base().Files, func(file File) bool { return file.Name != "namespace.yaml" })
-	return r.service(plannerName, options, variables), append(namespace, File{"rbac.yaml", access})
+	return r.service(plannerName, options, variables), []File{{"namespace.yaml", r.namespace()}, {"rbac.yaml", access}}
 }
 
 func (r renderer) plannerAccount() Account {
@@ -35,7 +36,7 @@ func (r renderer) plannerAccount() Account {
 	for _, fn := range r.Selected {
 		for _, permission := range Permissions(fn.Name, r.Namespace, fn.Spec, kube.Plan) {
 			// A plan that wrote a function's record would pass for its sweep.
-			permission.Verbs = slices.DeleteFunc(permission.Verbs, func(verb string) bool { return verb == "patch" })
+			permission.Verbs = slices.DeleteFunc(permission.Verbs, func(verb string) bool { return verb != "get" && verb != "list" })
 			// A namespace that settings choose may not exist yet, or may change
 			// with the next `kn func deploy --env`.
 			if len(permission.Names) == 0 {

@@ -3,7 +3,6 @@ package manifests
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -49,23 +48,16 @@ func TriggerAccount(trigger string) string {
 	return strings.ToLower(kmeta.ChildName(trigger, "-oidc-"+knative.Triggers.Group+"-"+knative.Triggers.Name))
 }
 
-// doorEnvironment lets the Triggers of senders, and the user's own accounts,
-// call a Service.
-func (r renderer) doorEnvironment(name string, senders []config.Function) map[string]string {
+// authenticatorEnvironment lets Triggers, and the user's own accounts, call a Service.
+func (r renderer) authenticatorEnvironment(name, triggers string) map[string]string {
 	if !r.Authentication.Enabled {
 		return nil
 	}
-	var accounts []string
-	for _, sender := range senders {
-		accounts = append(accounts, r.Namespace+"/"+TriggerAccount(record.Name(sender.Name)))
-	}
-	return map[string]string{
-		service.AudienceVariable: r.audience(name),
-		service.AccountsVariable: strings.Join(slices.Concat(accounts, r.Authentication.Accounts), ","),
-	}
+	accounts := append([]string{r.Namespace + "/" + triggers}, r.Authentication.Accounts...)
+	return map[string]string{service.AudienceVariable: r.audience(name), service.AccountsVariable: strings.Join(accounts, ",")}
 }
 
-func (r renderer) doorPermissions() []function.Permission {
+func (r renderer) authenticatorPermissions() []function.Permission {
 	if !r.Authentication.Enabled {
 		return nil
 	}
@@ -82,7 +74,8 @@ func (r renderer) eventPolicy(component string, objects []Object) []Object {
 	policy.Spec.To = []knative.Party{{Ref: reference(knative.Brokers.Kind, r.brokerName())}}
 	for _, object := range objects {
 		if kind := object.GetObjectKind().GroupVersionKind(); kind.Group == knative.PingSources.Group {
-			policy.Spec.From = append(policy.Spec.From, knative.Party{Ref: &duckv1.KReference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName()}})
+			source := &duckv1.KReference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName()}
+			policy.Spec.From = append(policy.Spec.From, knative.Party{Ref: source})
 		}
 	}
 	// The function's replies enter the Broker as its Trigger's account. A ref to
@@ -107,17 +100,22 @@ func (r renderer) admissionPolicies(fn config.Function) []Object {
 		if confinement.Create {
 			operation, meta.Name = admissionv1.Create, meta.Name+"-create"
 		}
-		policy := &admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicy"), ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		policy := &admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicy"), ObjectMeta: meta}
+		policy.Spec = admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Fail),
 			MatchConstraints: matching(operation, confinement.Kind, resource),
 			MatchConditions:  []admissionv1.MatchCondition{r.oversteps(fn.Name, confinement)},
-		}}
+		}
 		for _, check := range confinement.Checks {
-			policy.Spec.Validations = append(policy.Spec.Validations, admissionv1.Validation{Expression: check.Expression, Message: check.Message, Reason: new(metav1.StatusReasonForbidden)})
+			policy.Spec.Validations = append(policy.Spec.Validations, admissionv1.Validation{
+				Expression: check.Expression, Message: check.Message, Reason: new(metav1.StatusReasonForbidden),
+			})
 		}
 		objects = append(objects, policy, &admissionv1.ValidatingAdmissionPolicyBinding{
 			TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicyBinding"), ObjectMeta: meta,
-			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+				PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+			},
 		})
 	}
 	return objects
@@ -131,15 +129,17 @@ func (r renderer) oversteps(name string, confinement function.Confinement) admis
 	for _, check := range confinement.Checks {
 		checks = append(checks, "("+check.Expression+")")
 	}
+	username := authn.Username(r.Namespace, record.Name(name))
 	return admissionv1.MatchCondition{
 		Name:       "the-function-oversteps",
-		Expression: fmt.Sprintf("request.userInfo.username == '%s' && !(%s)", authn.Username(r.Namespace, record.Name(name)), strings.Join(checks, " && ")),
+		Expression: fmt.Sprintf("request.userInfo.username == '%s' && !(%s)", username, strings.Join(checks, " && ")),
 	}
 }
 
 func matching(operation admissionv1.OperationType, kind kube.Kind, resource string) *admissionv1.MatchResources {
-	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+	rule := admissionv1.RuleWithOperations{
 		Operations: []admissionv1.OperationType{operation},
 		Rule:       admissionv1.Rule{APIGroups: []string{kind.Group}, APIVersions: []string{kind.Version}, Resources: []string{resource}},
-	}}}}
+	}
+	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}}}
 }

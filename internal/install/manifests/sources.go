@@ -3,10 +3,8 @@ package manifests
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +13,8 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -41,6 +38,26 @@ func (r renderer) toBroker(function string) duckv1.SourceSpec {
 	return spec
 }
 
+// sourceRole names the roles that let a source watch for a function. Both
+// sources use it, so that a switch takes the rights from the old one.
+func sourceRole(fn config.Function) string { return record.Name(fn.Name) + "-source" }
+
+// sources are what wakes one function, less the shared quiet source itself.
+func (r renderer) sources(fn config.Function) ([]Object, error) {
+	var objects []Object
+	if r.Source == config.QuietSource {
+		objects = r.quietSourceRoles(fn)
+	} else {
+		stock, err := r.stockSources(fn)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(r.stockSourceAccount(fn).Objects(), stock...)
+	}
+	objects = append(objects, r.pingSource(fn))
+	return append(objects, r.eventPolicy(fn.Name, objects)...), nil
+}
+
 func (r renderer) pingSource(fn config.Function) *knative.PingSource {
 	return &knative.PingSource{
 		Header: r.header(knative.PingSources.Kind, fn.Name, record.Name(fn.Name)),
@@ -59,25 +76,21 @@ func schedule(period time.Duration) string {
 }
 
 func stockWatches(fn config.Function) []function.Watch {
-	return slices.DeleteFunc(slices.Clone(fn.Spec.Watches), func(watch function.Watch) bool { return watch.QuietOnly || len(watch.On) == 0 })
-}
-
-func watchPermissions(watches []function.Watch) []function.Permission {
-	var permissions []function.Permission
-	for _, watch := range watches {
-		namespaces := watch.Namespaces
-		if len(namespaces) == 0 {
-			namespaces = []string{metav1.NamespaceAll}
-		}
-		for _, namespace := range namespaces {
-			permissions = append(permissions, function.Permission{Kind: watch.Kind, Verbs: []string{"get", "list", "watch"}, Namespace: namespace})
-		}
-	}
-	return permissions
+	needsQuiet := func(watch function.Watch) bool { return watch.QuietOnly || len(watch.On) == 0 }
+	return slices.DeleteFunc(slices.Clone(fn.Spec.Watches), needsQuiet)
 }
 
 func (r renderer) stockSourceAccount(fn config.Function) Account {
-	return Account{Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name) + "-source", Permissions: watchPermissions(stockWatches(fn))}
+	account := Account{Component: fn.Name, Namespace: r.Namespace, Name: sourceRole(fn)}
+	for _, watch := range stockWatches(fn) {
+		// An ApiServerSource cannot select by name, and checks that it may get too.
+		watch.Names = nil
+		for _, permission := range declaration.WatchPermissions([]function.Watch{watch}) {
+			permission.Verbs = []string{"get", "list", "watch"}
+			account.Permissions = append(account.Permissions, permission)
+		}
+	}
+	return account
 }
 
 // stockSources packs watches into as few sources as can be, since each is a pod
@@ -97,7 +110,8 @@ func (r renderer) stockSources(fn config.Function) ([]Object, error) {
 			return nil, err
 		}
 		fits := slices.IndexFunc(shared, func(source *knative.APIServerSource) bool {
-			return source.Spec.Mode == wanted.Spec.Mode && (!watch.Kind.Namespaced || reflect.DeepEqual(source.Spec.NamespaceSelector, wanted.Spec.NamespaceSelector))
+			sameNamespaces := reflect.DeepEqual(source.Spec.NamespaceSelector, wanted.Spec.NamespaceSelector)
+			return source.Spec.Mode == wanted.Spec.Mode && (sameNamespaces || !watch.Kind.Namespaced)
 		})
 		if fits >= 0 && !watch.Kind.Optional {
 			shared[fits].Spec.Resources = append(shared[fits].Spec.Resources, wanted.Spec.Resources...)
@@ -119,11 +133,12 @@ func (r renderer) stockSources(fn config.Function) ([]Object, error) {
 
 func (r renderer) sourceFor(fn config.Function, watch function.Watch) (*knative.APIServerSource, error) {
 	resource := knative.WatchedResource{APIVersion: watch.Kind.APIVersion(), Kind: watch.Kind.Name}
-	if watch.Selector != "" {
-		var err error
-		if resource.Selector, err = labelSelector(watch.Selector); err != nil {
+	if text := declaration.SelectorWithoutOwn(watch); text != "" {
+		selector, err := labelSelector(text)
+		if err != nil {
 			return nil, err
 		}
+		resource.Selector = selector
 	}
 	spec := knative.APIServerSourceSpec{
 		SourceSpec: r.toBroker(fn.Name), Mode: knative.ReferenceMode,
@@ -136,39 +151,10 @@ func (r renderer) sourceFor(fn config.Function, watch function.Watch) (*knative.
 		// Empty means every namespace. Absent would mean the source's own.
 		spec.NamespaceSelector = &metav1.LabelSelector{}
 	}
-	if len(watch.Namespaces) > 0 {
+	if watch.Kind.Namespaced && len(watch.Namespaces) > 0 {
 		spec.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
 			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: slices.Sorted(slices.Values(watch.Namespaces))},
 		}
 	}
 	return &knative.APIServerSource{Header: r.header(knative.APIServerSources.Kind, fn.Name, record.Name(fn.Name)), Spec: spec}, nil
-}
-
-func (r renderer) quietSourceAccount() Account {
-	account := Account{Component: QuietSource, Namespace: r.Namespace, Name: record.Name(QuietSource)}
-	for _, fn := range r.Watched {
-		account.Permissions = append(account.Permissions, watchPermissions(fn.Spec.Watches)...)
-	}
-	return account
-}
-
-func (r renderer) quietSource() Folder {
-	var names []string
-	variables := map[string]string{service.PortVariable: fmt.Sprint(service.DefaultPort)}
-	for _, fn := range r.Watched {
-		names = append(names, fn.Name)
-		maps.Copy(variables, fn.Variables)
-	}
-	variables[service.FunctionVariable] = strings.Join(names, ",")
-	account := r.quietSourceAccount()
-	pod := r.pod(account.Name, smallResources(), variables, "source")
-	pod.Containers[0].LivenessProbe = probe(receiver.LivenessPath)
-	source := []Object{&knative.ContainerSource{
-		Header: r.header(knative.ContainerSources.Kind, QuietSource, account.Name),
-		Spec:   knative.ContainerSourceSpec{SourceSpec: r.toBroker(""), Template: corev1.PodTemplateSpec{ObjectMeta: objectMeta(QuietSource, "", ""), Spec: pod}},
-	}}
-	return Folder{Name: QuietSource, Files: []File{
-		{"rbac.yaml", account.Objects()},
-		{"source.yaml", append(source, r.eventPolicy(QuietSource, source)...)},
-	}}
 }

@@ -42,20 +42,16 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 			Filters:    []knative.Filter{exact(sources.FunctionExtension, fn.Name), {Any: wakers}},
 			Subscriber: r.toService(fn.Name),
 			Delivery: knative.Delivery{
-				Retry: int64(r.Delivery.Retry), BackoffPolicy: "exponential",
-				BackoffDelay:   isoDuration(r.Delivery.BackoffDelay),
+				Retry: int64(r.Retries()), BackoffPolicy: "exponential",
+				BackoffDelay:   isoDuration(r.Delivery.FirstPause()),
 				DeadLetterSink: r.toService(deadletter.Name),
 			},
 		},
 	}
 }
 
-// isoDuration rounds up to tenths of a second. Eventing ignores further digits,
-// and so would retry with no pause at all when told PT0.05S.
 func isoDuration(duration time.Duration) string {
-	const tenth = 100 * time.Millisecond
-	rounded := (duration + tenth - 1).Truncate(tenth)
-	return "PT" + strconv.FormatFloat(float64(rounded/tenth)/10, 'f', -1, 64) + "S"
+	return "PT" + strconv.FormatFloat(float64(duration.Milliseconds())/1000, 'f', -1, 64) + "S"
 }
 
 func (r renderer) toService(name string) duckv1.Destination {

@@ -1,0 +1,160 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"lull.dev/lull/shared/function"
+)
+
+// FileName is what `lull init` calls the file.
+const FileName = "lull.yaml"
+
+// Starter is a first lull.yaml: safe to apply, and able to sleep.
+type Starter struct {
+	// Known are the program's functions.
+	Known []*function.Function
+	// Names are those to list. With none, it lists all that need no settings,
+	// and shows the rest as comments.
+	Names            []string
+	Image, Namespace string
+}
+
+const starterHead = `# yaml-language-server: $schema=./` + SchemaName + `
+# Render it with: lull manifests -f ` + FileName + `
+version: 1
+
+# Where lull runs and keeps its records.
+namespace: %s
+
+# The image of every pod. "make image IMAGE=..." builds and pushes one.
+%s
+
+# The quiet source sends only the changes that matter, so functions can sleep.
+source: quiet
+
+# In plan mode functions have read-only rights, and report what they would change.
+# Once "lull history" shows what you expect, change this, or one function's, to apply.
+mode: plan
+
+# What your cluster requires of every pod. A function can override each key.
+# labels: {team: platform}
+# nodeSelector: {kubernetes.io/os: linux}
+# tolerations: [{key: dedicated, operator: Exists}]
+# resources: {limits: {memory: 128Mi}}
+
+functions:
+`
+
+// Write makes lull.yaml in dir, and the schema that it points editors to. It
+// replaces neither, and returns what the file resolves to.
+func (s Starter) Write(dir string) (*Install, error) {
+	text, err := s.text()
+	if err != nil {
+		return nil, err
+	}
+	file, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	install, err := file.Resolve(s.Known, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	schemaText, err := Schema(s.Known)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, FileName)
+	err = create(path, text)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("%s exists already: edit it, or run this in another folder", path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = create(filepath.Join(dir, SchemaName), schemaText)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, errors.Join(err, os.Remove(path))
+	}
+	return install, nil
+}
+
+// create writes a new file whole, or leaves none.
+func create(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	err = errors.Join(err, file.Close())
+	if err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+func (s Starter) text() ([]byte, error) {
+	file := Default()
+	file.Namespace, file.Image = cmp.Or(s.Namespace, file.Namespace), cmp.Or(s.Image, file.Image)
+	chosen, err := file.Resolve(s.Known, s.Names, nil)
+	if err != nil {
+		return nil, err
+	}
+	image := "# image: registry.example.com/lull:v1"
+	if s.Image != "" {
+		image = "image: " + scalar(s.Image)
+	}
+	text := fmt.Appendf(nil, starterHead, scalar(file.Namespace), image)
+	var sections []string
+	for _, declared := range s.Known {
+		isIt := func(fn Function) bool { return fn.Name == declared.Name }
+		skipped := slices.ContainsFunc(chosen.Skipped, isIt)
+		// A file must list at least one function.
+		if skipped || slices.ContainsFunc(chosen.Selected, isIt) {
+			sections = append(sections, starterSection(declared, skipped && len(chosen.Selected) > 0))
+		}
+	}
+	return append(text, strings.Join(sections, "\n")...), nil
+}
+
+// starterSection shows every setting as a comment, so that defaults stay defaults.
+func starterSection(declared *function.Function, commentedOut bool) string {
+	lines := []string{"  # " + declared.Summary + "."}
+	if commentedOut {
+		lines = append(lines, "  # "+declared.Name+":")
+	} else {
+		lines = append(lines, "  "+declared.Name+":")
+	}
+	lines = append(lines, "    # mode: apply")
+	if len(declared.Settings) > 0 {
+		lines = append(lines, "    # settings:")
+	}
+	for _, setting := range declared.Settings {
+		help := strings.Join(strings.Fields(setting.Help), " ")
+		if setting.Required {
+			help = "Required. " + help
+		}
+		lines = append(lines, "    #   # "+help, "    #   "+setting.Key+": "+scalar(setting.Default))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+// scalar writes text so that YAML reads the same text back.
+func scalar(text string) string {
+	var node yaml.Node
+	err := yaml.Unmarshal([]byte(text), &node)
+	isPlain := err == nil && len(node.Content) == 1 && node.Content[0].Value == text && !isNull(node.Content[0])
+	if isPlain && text != "" {
+		return text
+	}
+	return fmt.Sprintf("%q", text)
+}

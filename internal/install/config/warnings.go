@@ -1,0 +1,65 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+
+	"lull.dev/lull/shared/function"
+)
+
+// Warnings are the choices that render, and are unlikely to be what was meant.
+func (i *Install) Warnings() []string {
+	var warnings []string
+	if i.Image == DefaultImage {
+		warnings = append(warnings, "no image is set, so the manifests name the placeholder "+DefaultImage+
+			", which no registry has: pass --image, or set image in lull.yaml")
+	}
+	if fitting := i.Delivery.fittingRetries(); i.Retries() < i.Delivery.Retry {
+		warnings = append(warnings, fmt.Sprintf("delivery.retry is capped at %d: %d would outlast the 15 minutes "+
+			"after which Knative's channel drops an event with no dead letter", fitting, i.Delivery.Retry))
+	} else if fitting < i.Delivery.Retry && i.Broker != "" {
+		warnings = append(warnings, fmt.Sprintf("delivery.retry can outlast the 15 minutes after which Knative's channel "+
+			"drops an event with no dead letter: if the Broker %s uses one, set it to %d", i.Broker, fitting))
+	}
+	for _, fn := range i.Selected {
+		warnings = append(warnings, i.warningsOf(fn)...)
+	}
+	return warnings
+}
+
+func (i *Install) warningsOf(fn Function) []string {
+	var warnings []string
+	if _, listed := i.Functions[fn.Name]; !listed && len(i.Functions) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s is not in the file, so it gets the default settings and mode: %s", fn.Name, fn.Mode))
+	}
+	if fn.Unset != nil {
+		warnings = append(warnings, fmt.Sprintf("%v, or its Service will not become ready", fn.Unset))
+	}
+	warnings = append(warnings, fn.blankSettings...)
+	if i.Source != StockSource {
+		return warnings
+	}
+	if cause := KeepsAwake(fn.Spec); cause != "" {
+		warnings = append(warnings, fmt.Sprintf("%s will seldom sleep, since stock sources wake it for %s: "+
+			"use the quiet source, with --source quiet or source: quiet in lull.yaml", fn.Name, cause))
+	}
+	if i.Effective(fn.Workload).IsPlaced() {
+		warnings = append(warnings, fn.Name+": Knative makes the stock sources' pods, so nodeSelector, tolerations, affinity "+
+			"and priorityClassName do not reach them: they do reach the quiet source")
+	}
+	return warnings
+}
+
+// blankSettings describes settings that the file leaves empty, and that
+// therefore get a default which may be wider than what was meant.
+func blankSettings(declared *function.Function, variables map[string]string) []string {
+	var warnings []string
+	for _, setting := range declared.Settings {
+		value, given := variables[setting.Variable]
+		if given && strings.TrimSpace(value) == "" && setting.Default != "" {
+			warnings = append(warnings, fmt.Sprintf("functions.%s.settings.%s is empty, so it gets its default, %s",
+				declared.Name, setting.Key, setting.Default))
+		}
+	}
+	return warnings
+}

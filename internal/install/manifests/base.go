@@ -1,0 +1,98 @@
+package manifests
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// base is what all functions of a namespace share, under either source.
+func (r renderer) base() Folder {
+	store := &corev1.ConfigMap{TypeMeta: typeMeta("v1", "ConfigMap"), ObjectMeta: objectMeta(deadletter.Name, r.Namespace, deadletter.StoreName)}
+	sink := append(r.deadLetterAccount().Objects(), store, r.deadLetterService())
+	return Folder{Name: Base, Files: []File{
+		{"namespace.yaml", decorate(r.Workload, r.namespace()...)},
+		{"broker.yaml", decorate(r.Workload, r.broker()...)},
+		{"deadletters.yaml", decorate(r.Effective(r.DeadLetters), sink...)},
+		{"networkpolicy.yaml", decorate(r.Workload, r.networkPolicy()...)},
+	}}
+}
+
+// neverPruned marks an object whose deletion would take the user's own objects
+// with it. It has none of lull's labels, by which kubectl prunes. Argo CD, Flux
+// and Helm track what they applied, and each heeds an annotation of its own.
+func neverPruned(object Object) Object {
+	object.SetAnnotations(union(object.GetAnnotations(), map[string]string{
+		"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
+		"kustomize.toolkit.fluxcd.io/prune": "disabled",
+		"helm.sh/resource-policy":           "keep",
+	}))
+	return object
+}
+
+func (r renderer) namespace() []Object {
+	if r.Broker != "" {
+		return nil
+	}
+	return []Object{neverPruned(&corev1.Namespace{TypeMeta: typeMeta("v1", "Namespace"), ObjectMeta: metav1.ObjectMeta{Name: r.Namespace}})}
+}
+
+func (r renderer) broker() []Object {
+	if r.Broker != "" {
+		return nil
+	}
+	broker := &knative.Broker{Header: r.header(knative.Brokers.Kind, Base, OwnBroker)}
+	if r.BrokerClass != "" {
+		broker.Annotations = map[string]string{knative.BrokerClass: r.BrokerClass}
+	}
+	if namespace, name, found := strings.Cut(r.BrokerConfig, "/"); found {
+		broker.Spec = &knative.BrokerSpec{Config: &duckv1.KReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: namespace, Name: name}}
+	}
+	return []Object{broker}
+}
+
+// crds have a folder of their own, so that deleting a function's folder does
+// not take the users' objects with it.
+func (r renderer) crds() (Folder, error) {
+	folder := Folder{Name: CRDs}
+	for _, fn := range r.Selected {
+		for _, text := range fn.Spec.CRDs {
+			crds, err := apply.Parse(text)
+			if err != nil {
+				return folder, fmt.Errorf("%s: read its CRD: %w", fn.Name, err)
+			}
+			for _, crd := range crds {
+				folder.Files = append(folder.Files, File{crd.GetName() + ".yaml", decorate(r.Effective(fn.Workload), neverPruned(crd))})
+			}
+		}
+	}
+	return folder, nil
+}
+
+func (r renderer) deadLetterAccount() Account {
+	permissions := append(r.authenticatorPermissions(),
+		function.Permission{Kind: kube.ConfigMaps.Kind, Verbs: []string{"patch"}, Namespace: r.Namespace, Names: []string{deadletter.StoreName}},
+		// The declarations say whose letters it takes, and cannot be named here.
+		function.Permission{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "list"}, Namespace: r.Namespace},
+	)
+	return Account{Component: deadletter.Name, Namespace: r.Namespace, Name: record.Name(deadletter.Name), Permissions: permissions}
+}
+
+func (r renderer) deadLetterService() *knative.Service {
+	options := config.DefaultOptions()
+	options.MaxScale, options.Workload = 1, r.DeadLetters
+	variables := map[string]string{service.FunctionVariable: deadletter.Name, service.NamespaceVariable: r.Namespace}
+	return r.service(deadletter.Name, options, union(variables, r.authenticatorEnvironment(deadletter.Name, "@declared")))
+}

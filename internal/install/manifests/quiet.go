@@ -1,0 +1,62 @@
+package manifests
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+)
+
+// SettingsHashVariable is read by no program. Eventing compares only the fields
+// that a ContainerSource's template sets, so without a variable that changes,
+// a removed setting would never reach the Deployment.
+const SettingsHashVariable = "LULL_SETTINGS_HASH"
+
+// quietSourceAccount holds only what the source needs for itself. Each function
+// adds the rights for its own watches.
+func (r renderer) quietSourceAccount() Account {
+	return Account{
+		Component: QuietSource, Namespace: r.Namespace, Name: record.Name(QuietSource),
+		Permissions: declaration.SourcePermissions(r.Namespace),
+	}
+}
+
+func (r renderer) quietSourceRoles(fn config.Function) []Object {
+	account := r.quietSourceAccount()
+	account.Component, account.Permissions = fn.Name, declaration.WatchPermissions(fn.Spec.Watches)
+	return account.roles(sourceRole(fn))
+}
+
+func (r renderer) quietSource() (Folder, error) {
+	account, workload := r.quietSourceAccount(), r.QuietSourceWorkload()
+	template := r.podTemplate(QuietSource, workload, map[string]string{
+		service.FunctionVariable:  declaration.Declared,
+		service.NamespaceVariable: r.Namespace,
+		service.PortVariable:      strconv.Itoa(service.DefaultPort),
+	})
+	container := &template.Spec.Containers[0]
+	container.Args = []string{"source"}
+	container.LivenessProbe = probe(receiver.LivenessPath)
+
+	hash, err := digest(template)
+	if err != nil {
+		return Folder{}, err
+	}
+	container.Env = slices.Insert(container.Env, 0, corev1.EnvVar{Name: SettingsHashVariable, Value: hash})
+
+	source := []Object{&knative.ContainerSource{
+		Header: r.header(knative.ContainerSources.Kind, QuietSource, account.Name),
+		Spec:   knative.ContainerSourceSpec{SourceSpec: r.toBroker(""), Template: template},
+	}}
+	return Folder{Name: QuietSource, Files: []File{
+		{"rbac.yaml", decorate(workload, account.Objects()...)},
+		{"source.yaml", decorate(workload, append(source, r.eventPolicy(QuietSource, source)...)...)},
+	}}, nil
+}

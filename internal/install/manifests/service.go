@@ -1,0 +1,52 @@
+package manifests
+
+import (
+	"strconv"
+	"time"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+)
+
+// The pod's grace period equals this, and must outlast the sidecar's 30 s drain.
+const requestTimeoutSeconds = 60
+
+func (r renderer) environment(fn config.Function) map[string]string {
+	return union(map[string]string{
+		service.FunctionVariable:    fn.Name,
+		service.ModeVariable:        fn.Mode,
+		service.NamespaceVariable:   r.Namespace,
+		service.ConcurrencyVariable: strconv.Itoa(fn.Concurrency),
+	}, fn.Variables)
+}
+
+func (r renderer) functionService(fn config.Function) *knative.Service {
+	authenticator := r.authenticatorEnvironment(fn.Name, TriggerAccount(record.Name(fn.Name)))
+	return r.service(fn.Name, fn.Options, union(r.environment(fn), authenticator))
+}
+
+// service sets no command, so it runs both our image and one that `kn func` built.
+func (r renderer) service(name string, options config.Options, variables map[string]string) *knative.Service {
+	pod := r.podTemplate(name, r.Effective(options.Workload), variables)
+	// With no period, Knative's sidecar asks every 50 ms, which suits a cold start.
+	pod.Spec.Containers[0].ReadinessProbe = probe(receiver.ReadinessPath)
+	pod.Spec.Containers[0].LivenessProbe = probe(receiver.LivenessPath)
+	pod.Annotations = union(pod.Annotations, map[string]string{
+		knative.MinScale: "0",
+		knative.MaxScale: strconv.Itoa(options.MaxScale),
+		knative.Window:   strconv.Itoa(int(options.IdleWindow/time.Second)) + "s",
+		// Below the number of events at which a copy answers 429.
+		knative.Target: "50",
+		// The activator stays in the path, so no grace period delays the sleep.
+		knative.TargetBurst: "-1",
+	})
+	header := r.header(knative.Services.Kind, name, name)
+	header.Labels[knative.VisibilityLabel] = knative.ClusterLocalOnly
+	return &knative.Service{Header: header, Spec: knative.ServiceSpec{Template: knative.RevisionTemplate{
+		ObjectMeta: pod.ObjectMeta,
+		Spec:       knative.RevisionSpec{PodSpec: pod.Spec, TimeoutSeconds: requestTimeoutSeconds},
+	}}}
+}
