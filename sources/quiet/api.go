@@ -5,18 +5,31 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/wire"
 )
 
-// api opens lists and watches, and leaves their bodies unread.
+// The transport buffers a page as fast as the server sends it, so only a few
+// are read at once. A page that takes longer than a turn holds up no other.
+const (
+	pagesAtOnce = 2
+	pageTurn    = 2 * time.Second
+)
+
+// api makes the source's calls to the API server.
 type api struct {
 	client *rest.RESTClient
 	// url is the source of every event.
 	url string
+	// turns holds a token for each page that is being read.
+	turns chan struct{}
 }
 
 func connect(config *rest.Config) (*api, error) {
@@ -39,11 +52,33 @@ func connect(config *rest.Config) (*api, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the API client: %w", err)
 	}
-	return &api{client: client, url: server.String()}, nil
+	return &api{client: client, url: server.String(), turns: make(chan struct{}, pagesAtOnce)}, nil
 }
 
-func (a *api) list(ctx context.Context, of selection, as form, limit int, next string) (io.ReadCloser, error) {
-	return a.get(ctx, of, as.accept("List"), map[string]string{"limit": strconv.Itoa(limit), "continue": next})
+// takeTurn waits until a page may be read, or ctx ends.
+func (a *api) takeTurn(ctx context.Context) (release func()) {
+	select {
+	case a.turns <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	release = sync.OnceFunc(func() { <-a.turns })
+	time.AfterFunc(pageTurn, release)
+	return release
+}
+
+// list visits the objects of one page.
+func (a *api) list(ctx context.Context, of selection, as form, limit int, next string, visit func(wire.Object) error) (metav1.ListMeta, error) {
+	body, err := a.get(ctx, of, as.accept("List"), map[string]string{"limit": strconv.Itoa(limit), "continue": next})
+	if err != nil {
+		return metav1.ListMeta{}, err
+	}
+	defer body.Close()
+	page, err := wire.ReadList(body, visit)
+	if err == nil && page.ResourceVersion == "" {
+		err = fmt.Errorf("%w: a list has no resourceVersion", wire.ErrUnreadable)
+	}
+	return page, err
 }
 
 func (a *api) watch(ctx context.Context, of selection, as form, version string, length time.Duration) (io.ReadCloser, error) {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/base/wire"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -16,55 +17,92 @@ import (
 
 // Limits are the limits that tests change.
 type Limits struct {
-	Watch, Stall, Calm, Patience, Send time.Duration
-	Page, Backlog, Lane                int
+	Watch, Stall, Calm, PingWait, Rollout, Send, Slow, BurstStep, Awake time.Duration
+	Page, Backlog, Lane                                                 int
 }
 
 func DefaultLimits() Limits {
 	l := defaultLimits()
-	return Limits{Watch: l.watch, Stall: l.stall, Calm: l.calm, Patience: l.patience, Send: l.send, Page: l.page, Backlog: l.backlog, Lane: l.lane}
+	return Limits{
+		Watch: l.watch, Stall: l.stall, Calm: l.calm, PingWait: l.pingWait, Rollout: l.rollout, Send: l.send,
+		Slow: l.slow, BurstStep: l.burstStep, Awake: l.awake, Page: l.page, Backlog: l.backlog, Lane: l.lane,
+	}
 }
 
 // NewWithLimits also makes the back-offs short.
-func NewWithLimits(options Options, l Limits) (*Source, error) {
-	return newSource(options, limits{
-		watch: l.Watch, stall: l.Stall, calm: l.Calm, patience: l.Patience, send: l.Send, page: l.Page, backlog: l.Backlog, lane: l.Lane,
-		retry:     backoff{first: time.Millisecond, most: 20 * time.Millisecond},
-		reconnect: backoff{first: 10 * time.Millisecond, most: 200 * time.Millisecond},
+func NewWithLimits(options Options, with Limits) (*Source, error) {
+	l := defaultLimits()
+	l.watch, l.stall, l.calm, l.pingWait, l.rollout = with.Watch, with.Stall, with.Calm, with.PingWait, with.Rollout
+	l.send, l.slow, l.burstStep, l.awake = with.Send, with.Slow, with.BurstStep, with.Awake
+	l.page, l.backlog, l.lane = with.Page, with.Backlog, with.Lane
+	l.retry = backoff{first: time.Millisecond, most: 20 * time.Millisecond}
+	l.reconnect = backoff{first: 10 * time.Millisecond, most: 200 * time.Millisecond}
+	l.resend = backoff{first: 200 * time.Millisecond, most: time.Second}
+	return newSource(options, l)
+}
+
+func (s *Source) inOutbox(function string, look func(*outbox)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	out := s.subscribers[function].out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	look(out)
+}
+
+// Serves reports whether a function is subscribed.
+func (s *Source) Serves(function string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.subscribers[function] != nil
+}
+
+// Waiting counts the events of the function f that the sink has not accepted.
+func (s *Source) Waiting() (count int) {
+	s.inOutbox("f", func(out *outbox) { count = len(out.queue.items) })
+	return count
+}
+
+// Held counts the patient events of the function f.
+func (s *Source) Held() (count int) {
+	s.inOutbox("f", func(out *outbox) { count = len(out.patient.hints) })
+	return count
+}
+
+// Timers counts the timers of the function f that the source knows of.
+func (s *Source) Timers() (count int) {
+	s.inOutbox("f", func(out *outbox) { count = len(out.timers.stored) })
+	return count
+}
+
+// PingAwaitsRetry reports whether the latest ping of the function f was refused.
+func (s *Source) PingAwaitsRetry() (awaits bool) {
+	s.inOutbox("f", func(out *outbox) {
+		ping := out.queue.items[mergeKey{}]
+		awaits = ping != nil && ping.retry
 	})
-}
-
-// Waiting counts the first function's events that the sink has not accepted.
-func (s *Source) Waiting() int {
-	out := s.outboxes[0]
-	out.mu.Lock()
-	defer out.mu.Unlock()
-	return len(out.letters)
-}
-
-// PingAwaitsRetry reports whether the first function's latest ping was refused.
-func (s *Source) PingAwaitsRetry() bool {
-	out := s.outboxes[0]
-	out.mu.Lock()
-	defer out.mu.Unlock()
-	ping := out.letters[address{}]
-	return ping != nil && ping.retry != nil
+	return awaits
 }
 
 // OwesPing reports whether any function has a ping to come.
 func (s *Source) OwesPing() (owes bool) {
-	for _, pinger := range s.pingers {
-		pinger.mu.Lock()
-		owes = owes || !pinger.owedSince.IsZero()
-		pinger.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sub := range s.subscribers {
+		sub.pinger.mu.Lock()
+		owes = owes || !s.options.Stock && !sub.pinger.owedSince.IsZero()
+		sub.pinger.mu.Unlock()
 	}
 	return owes
 }
 
-// Hashes counts the objects that each filter of the first stream remembers.
+// Streams counts the streams of the functions' watches.
+func (s *Source) Streams() int { return len(s.watchStreams()) }
+
+// Hashes counts the objects that each filter of the one stream remembers.
 func (s *Source) Hashes() (counts []int) {
-	for _, filter := range s.streams[0].filters {
-		counts = append(counts, len(filter.hashes))
+	for _, m := range s.watchStreams()[0].snapshot() {
+		counts = append(counts, len(m.consumer.(*filter).hashes))
 	}
 	return counts
 }
@@ -86,7 +124,7 @@ func Readers(config *rest.Config, kind kube.Kind, namespace string) (readers []R
 }
 
 func (r Reader) List(ctx context.Context) (io.ReadCloser, error) {
-	return r.api.list(ctx, r.of, r.as, 10, "")
+	return r.api.get(ctx, r.of, r.as.accept("List"), map[string]string{})
 }
 
 // Watch starts with an add for each object, and lasts a second.
@@ -95,16 +133,16 @@ func (r Reader) Watch(ctx context.Context) (io.ReadCloser, error) {
 }
 
 func (r Reader) NamesInPage(page []byte) (names []string, err error) {
-	_, err = readPage(bytes.NewReader(page), func(item encoded) error { return r.appendName(&names, item) })
+	_, err = wire.ReadList(bytes.NewReader(page), func(item wire.Object) error { return r.appendName(&names, item) })
 	return names, err
 }
 
 func (r Reader) NamesInWatch(events []byte) (names []string, err error) {
-	err = readWatch(bytes.NewReader(events), func(_ watch.EventType, item encoded) error { return r.appendName(&names, item) })
+	err = wire.ReadWatch(bytes.NewReader(events), func(_ watch.EventType, item wire.Object) error { return r.appendName(&names, item) })
 	return names, err
 }
 
-func (r Reader) appendName(names *[]string, item encoded) error {
+func (r Reader) appendName(names *[]string, item wire.Object) error {
 	object, err := r.as.decode(item)
 	if err == nil {
 		*names = append(*names, object.GetName())

@@ -2,6 +2,7 @@ package quiet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,17 +10,23 @@ import (
 	"slices"
 
 	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/base/wire"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
 // filter decides which of a stream's changes one watch should hear of.
 type filter struct {
-	watch function.Watch
-	stock bool
-	out   *outbox
+	watch     function.Watch
+	selection selection
+	stock     bool
 	// paths are the watch's KeyFields, then its Fields.
 	paths []fieldpath.Path
+
+	// out and isOwn are set before the filter joins a stream.
+	out   *outbox
+	isOwn func(kube.Kind, object) bool
 
 	// hashes maps the hash of an object's name to that of its UID and the values
 	// at paths. It is nil if no update can matter.
@@ -27,19 +34,39 @@ type filter struct {
 	seed   maphash.Seed
 }
 
-func newFilter(watch function.Watch, stock bool, out *outbox) (*filter, error) {
-	f := &filter{watch: watch, stock: stock, out: out, seed: maphash.MakeSeed()}
+// filtersOf makes a filter for each selection of each of a function's watches.
+func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
+	var filters []*filter
+	for _, watch := range subscription.Watches {
+		if stock && watch.QuietOnly {
+			continue
+		}
+		selections, badSelection := selectionsOf(subscription.Function, watch, stock)
+		paths, badPath := pathsOf(watch)
+		if err := cmp.Or(badSelection, badPath); err != nil {
+			return nil, fmt.Errorf("%s's watch of %s: %w", subscription.Function, watch.Kind, err)
+		}
+		for _, selection := range selections {
+			f := &filter{watch: watch, selection: selection, stock: stock, paths: paths, seed: maphash.MakeSeed()}
+			if !stock && len(watch.Fields) > 0 {
+				f.hashes = map[uint64]uint64{}
+			}
+			filters = append(filters, f)
+		}
+	}
+	return filters, nil
+}
+
+func pathsOf(watch function.Watch) ([]fieldpath.Path, error) {
+	var paths []fieldpath.Path
 	for _, text := range slices.Concat(watch.KeyFields, watch.Fields) {
 		path, err := fieldpath.Parse(text)
 		if err != nil {
 			return nil, err
 		}
-		f.paths = append(f.paths, path)
+		paths = append(paths, path)
 	}
-	if !stock && len(watch.Fields) > 0 {
-		f.hashes = map[uint64]uint64{}
-	}
-	return f, nil
+	return paths, nil
 }
 
 // needs is how much of an object the filter looks at.
@@ -55,6 +82,16 @@ func (f *filter) needs() detail {
 }
 
 func (f *filter) remembers() bool { return f.hashes != nil }
+
+func (f *filter) beginList() { clear(f.hashes) }
+
+func (f *filter) listed(o object) error {
+	_, err := f.remember(o)
+	return err
+}
+
+// endList sends nothing: a ping stands for all that a list finds.
+func (f *filter) endList() {}
 
 // remember notes an object's state, and reports whether that is news.
 func (f *filter) remember(o object) (changed bool, err error) {
@@ -72,7 +109,7 @@ func (f *filter) remember(o object) (changed bool, err error) {
 			err = encoder.Encode(values)
 		}
 		if err != nil {
-			return false, fmt.Errorf("%w: %w", errUnreadable, err)
+			return false, fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
 		}
 	}
 	name, now := f.nameHash(o), hash.Sum64()
@@ -97,14 +134,16 @@ func (f *filter) observe(ctx context.Context, action function.Action, o object) 
 		}
 		wanted = wanted || action == function.Update && changed
 	}
-	if !wanted {
+	// A stock source has only its selector to keep lull's own pods out.
+	if !wanted || !f.stock && f.isOwn(f.watch.Kind, o) {
 		return nil
 	}
 	body, err := f.body(o)
 	if err != nil {
 		return err
 	}
-	return f.out.post(ctx, sources.Hint{Action: action, Object: f.watch.Kind.Ref(o.GetNamespace(), o.GetName()), Body: body})
+	hint := sources.Hint{Action: action, Object: f.watch.Kind.Ref(o.GetNamespace(), o.GetName()), Body: body}
+	return f.out.post(ctx, hint, f.watch.Patience)
 }
 
 func (f *filter) body(o object) (json.RawMessage, error) {
@@ -118,7 +157,7 @@ func (f *filter) body(o object) (json.RawMessage, error) {
 	for i, path := range f.watch.KeyFields {
 		values, err := o.valuesAt(f.paths[i])
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+			return nil, fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
 		}
 		if len(values) == 1 {
 			if text, _ := values[0].(string); text != "" {

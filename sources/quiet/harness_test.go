@@ -45,6 +45,7 @@ type scene struct {
 	options      quiet.Options
 	limits       quiet.Limits
 	tap          tap
+	stop         func()
 	// answer, if set, is the sink's answer to an event.
 	answer func(context.Context, sources.Hint) error
 
@@ -58,7 +59,8 @@ func newScene(t *testing.T, cluster *rig.Cluster) *scene {
 	s := &scene{T: t, Cluster: cluster, id: id, selector: "scene=" + id, limits: quiet.DefaultLimits()}
 	// One send at a time keeps a kind's events in order, so that the arrival of
 	// one shows that none came before it.
-	s.limits.Lane = 1
+	s.limits.Lane, s.limits.Slow, s.limits.BurstStep = 1, time.Hour, 0
+	s.limits.Rollout = time.Hour
 	s.options = quiet.Options{Send: s.receive, Log: slog.New(slog.NewTextHandler(s, nil))}
 	s.connectAs(cluster.Config)
 	cluster.EnsureNamespace(t, id)
@@ -78,10 +80,16 @@ func (s *scene) launch() {
 	var err error
 	s.Source, err = quiet.NewWithLimits(s.options, s.limits)
 	require.NoError(s, err)
+	ctx, cancel := context.WithCancel(s.Context())
+	source := s.Source
 	var running sync.WaitGroup
-	running.Go(func() { s.Source.Run(s.Context()) })
-	s.Cleanup(func() {
+	running.Go(func() { source.Run(ctx) })
+	s.stop = func() {
+		cancel()
 		running.Wait()
+	}
+	s.Cleanup(func() {
+		s.stop()
 		if s.Failed() {
 			s.Log(s.log.String(), s.accepted)
 		}

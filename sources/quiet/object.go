@@ -1,16 +1,15 @@
 package quiet
 
 import (
-	"fmt"
-
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/base/wire"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -55,6 +54,8 @@ func (f form) newMessage() message {
 		return &appsv1.DaemonSet{}
 	case kube.Deployments.Kind:
 		return &appsv1.Deployment{}
+	case kube.Leases.Kind:
+		return &coordinationv1.Lease{}
 	}
 	return nil
 }
@@ -78,18 +79,15 @@ type object struct {
 	json []byte
 }
 
-func (f form) decode(item encoded) (object, error) {
+func (f form) decode(item wire.Object) (object, error) {
 	if typed := f.newMessage(); typed != nil {
-		return object{Object: typed}, item.into(typed)
-	}
-	if item.protobuf {
-		return object{}, fmt.Errorf("%w: it is protobuf, and JSON was asked for", errUnreadable)
+		return object{Object: typed}, item.Into(typed)
 	}
 	untyped := &unstructured.Unstructured{}
-	if err := utiljson.Unmarshal(item.data, &untyped.Object); err != nil {
-		return object{}, fmt.Errorf("%w: %w", errUnreadable, err)
+	if err := item.Into(&untyped.Object); err != nil {
+		return object{}, err
 	}
-	return object{Object: untyped, json: item.data}, nil
+	return object{Object: untyped, json: item.Data}, nil
 }
 
 func (o object) valuesAt(path fieldpath.Path) ([]any, error) {

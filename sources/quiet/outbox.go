@@ -7,244 +7,205 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-
-	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
-// outbox holds one function's events until the sink accepts them.
-//
-// Events queue in lanes, each with a few sends at once: one lane per kind, one
-// for the ping and one for retries. So neither a burst of one kind nor events
-// that keep failing can hold up the rest.
+// outbox decides when one function is woken: for its events, its timers, and
+// the patient events that can wait no longer. Its queue then holds each until
+// the sink accepts it.
 type outbox struct {
 	limits limits
-	log    *slog.Logger
 	send   func(context.Context, sources.Hint) error
-	wake   chan struct{}
+	// changed is signalled when there may be something new to do.
+	changed chan struct{}
 	// room is set for a stock source, which neither merges nor pings, and so
-	// must make its watches wait. It holds a token for each letter.
+	// must make its watches wait. It holds a token for each event.
 	room chan struct{}
 
 	mu      sync.Mutex
-	letters map[address]*letter
-	lanes   map[laneName]*lane
-	// refused counts the letters that have failed, so that an outage is logged once.
-	refused int
+	queue   *queue
+	patient patientEvents
+	timers  timers
+	// awakeUntil is how long a further invocation would cost no wake of its own.
+	awakeUntil time.Time
+	lastSweep  time.Time
+	// repeats are pings to come, in case the first was lost in a rollout.
+	repeats []repeatedPing
 }
 
-// address is equal for events that give the same keys, and so may merge. The
-// body counts: a pod that returns on another node concerns both nodes.
-type address struct {
-	object kube.Ref
-	body   string
-	// id is set where events must not merge.
-	id string
-}
-
-// letter is in a lane, being sent, or waiting for its retry.
-type letter struct {
-	address address
-	hint    sources.Hint
-	sending bool
-	// retry is set while it waits, and lane while it queues.
-	retry    *time.Timer
-	lane     *lane
-	failures int
-}
-
-type laneName struct {
-	apiVersion, kind string
-	retries          bool
-}
-
-type lane struct {
-	queue   []*letter
-	sending int
-}
+// repeatedPing is sent at a time, unless a sweep has ended since unlessSwept.
+type repeatedPing struct{ at, unlessSwept time.Time }
 
 func newOutbox(limits limits, stock bool, log *slog.Logger, send func(context.Context, sources.Hint) error) *outbox {
-	o := &outbox{
-		limits: limits, log: log, send: send, wake: make(chan struct{}, 1),
-		letters: map[address]*letter{}, lanes: map[laneName]*lane{},
-	}
+	o := &outbox{limits: limits, send: send, changed: make(chan struct{}, 1), queue: newQueue(limits, stock, log)}
 	if stock {
 		o.room = make(chan struct{}, limits.backlog)
 	}
 	return o
 }
 
-// post accepts an event. Only a stock source's can wait or fail.
-func (o *outbox) post(ctx context.Context, hint sources.Hint) error {
-	// The ID lasts through retries, so that a sweep can resume from its place.
-	hint.ID = uuid.NewString()
-	to := address{id: hint.ID}
-	if o.room == nil {
-		to = address{object: hint.Object, body: string(hint.Body)}
-	} else {
+// edit changes the outbox, and has run look at the result.
+func (o *outbox) edit(change func(now time.Time)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	change(time.Now())
+	signal(o.changed)
+}
+
+// post accepts an event, which may wait as long as patience. Only a stock
+// source's call can block or fail.
+func (o *outbox) post(ctx context.Context, hint sources.Hint, patience time.Duration) error {
+	if o.room != nil {
 		select {
 		case o.room <- struct{}{}:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.letters[to] == nil && len(o.letters) >= o.limits.backlog {
-		o.collapse()
-		return nil
-	}
-	o.add(to, hint)
+	o.edit(func(now time.Time) {
+		if patience > 0 && o.room == nil {
+			o.patient.hold(o.limits, hint, now.Add(patience))
+			return
+		}
+		o.wakeFor(now, hint)
+	})
 	return nil
 }
 
 func (o *outbox) ping() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.addPing()
+	o.edit(func(now time.Time) { o.wakeFor(now, sources.Hint{Sweep: true}) })
 }
 
-func (o *outbox) addPing() {
-	o.add(address{}, sources.Hint{ID: uuid.NewString(), Sweep: true})
-}
-
-// add gives news a first try at once, even if older news of its key has failed.
-func (o *outbox) add(to address, hint sources.Hint) {
-	l := o.letters[to]
-	if l == nil {
-		l = &letter{address: to}
-		o.letters[to] = l
+// wakeFor queues an event, and with it all that was waiting for a wake.
+func (o *outbox) wakeFor(now time.Time, hint sources.Hint) {
+	o.queue.add(now, hint)
+	if isSweep(hint) {
+		// The sweep will see what they were about.
+		o.patient = patientEvents{}
 	}
-	l.hint = hint
-	if fresh := o.lane(l, false); !l.sending && l.lane != fresh {
-		l.withdraw()
-		o.enqueue(l, fresh)
+	o.noteAwake(now)
+}
+
+func (o *outbox) noteAwake(now time.Time) {
+	o.awakeUntil = now.Add(o.limits.awake)
+	o.releasePatient(now)
+}
+
+func (o *outbox) releasePatient(now time.Time) {
+	for _, hint := range o.patient.take() {
+		o.queue.add(now, hint)
 	}
 }
 
-// collapse replaces every letter that is not being sent with a ping.
-func (o *outbox) collapse() {
-	o.log.Warn("too many events are waiting, so one ping replaces them", "events", len(o.letters))
-	for _, l := range o.letters {
-		if !l.sending && !l.hint.Sweep {
-			l.withdraw()
-			o.forget(l)
+// noteRecord takes the function's timers. Of the other writes to its Lease only
+// the end of a sweep counts, which shows that something else has woken it.
+func (o *outbox) noteRecord(r leaseRecord) {
+	o.edit(func(now time.Time) {
+		o.timers.stored = r.timers
+		if r.lastSweep.After(o.lastSweep) && now.Sub(r.lastSweep) < o.limits.awake {
+			o.noteAwake(now)
 		}
-	}
-	o.addPing()
+		o.lastSweep = r.lastSweep
+	})
 }
 
-func (o *outbox) lane(l *letter, retries bool) *lane {
-	name := laneName{apiVersion: l.hint.Object.APIVersion, kind: l.hint.Object.Kind}
-	if retries && !l.hint.Sweep {
-		name = laneName{retries: true}
-	}
-	if o.lanes[name] == nil {
-		o.lanes[name] = &lane{}
-	}
-	return o.lanes[name]
+// expectFirstSweep makes up for a first ping that is lost. A Broker accepts
+// and drops an event that comes before the function's Trigger is ready.
+func (o *outbox) expectFirstSweep() {
+	o.edit(func(now time.Time) {
+		// The record has whole seconds.
+		since := now.Truncate(time.Second)
+		o.repeats = []repeatedPing{{now.Add(o.limits.rollout), since}, {now.Add(5 * o.limits.rollout), since}}
+	})
 }
 
-func (o *outbox) enqueue(l *letter, in *lane) {
-	l.lane, in.queue = in, append(in.queue, l)
-	signal(o.wake)
-}
-
-// withdraw takes a letter out of its lane, or cancels its retry.
-func (l *letter) withdraw() {
-	if l.retry != nil {
-		l.retry.Stop()
-	}
-	if l.lane != nil {
-		at := slices.Index(l.lane.queue, l)
-		l.lane.queue = slices.Delete(l.lane.queue, at, at+1)
-	}
-	l.retry, l.lane = nil, nil
-}
-
-func (o *outbox) forget(l *letter) {
-	delete(o.letters, l.address)
-	if l.failures > 0 {
-		o.refused--
-	}
-	if o.room != nil {
-		<-o.room
-	}
+// expectRollout makes up for a ping that reaches the function's old revision.
+func (o *outbox) expectRollout() {
+	o.edit(func(now time.Time) { o.repeats = []repeatedPing{{at: now.Add(o.limits.rollout)}} })
 }
 
 func (o *outbox) run(ctx context.Context) {
 	var sends sync.WaitGroup
 	defer sends.Wait()
+	alarm := time.NewTimer(time.Hour)
+	defer alarm.Stop()
 	for {
+		deliveries, next := o.step(time.Now())
+		for _, d := range deliveries {
+			sends.Go(func() { o.deliver(ctx, d) })
+		}
+		alarm.Stop()
+		if !next.IsZero() {
+			alarm.Reset(time.Until(next))
+		}
 		select {
-		case <-o.wake:
-			o.dispatch(ctx, &sends)
+		case <-o.changed:
+		case <-alarm.C:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// dispatch starts every send that there is room for.
-func (o *outbox) dispatch(ctx context.Context, sends *sync.WaitGroup) {
+// step does what is due. It returns the sends to start, and when to look again.
+func (o *outbox) step(now time.Time) (start []*delivery, next time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, from := range o.lanes {
-		for len(from.queue) > 0 && from.sending < o.limits.lane {
-			l := from.queue[0]
-			l.withdraw()
-			l.sending = true
-			from.sending++
-			hint := l.hint
-			sends.Go(func() {
-				limited, cancel := context.WithTimeout(ctx, o.limits.send)
-				defer cancel()
-				if err := o.send(limited, hint); ctx.Err() == nil {
-					o.finish(l, from, hint, err)
-				}
-			})
-		}
+	nextPing := o.repeatPing(now)
+	if deadline := o.patient.deadline; !deadline.IsZero() && !now.Before(deadline) {
+		o.noteAwake(now)
 	}
+	nextTimer := o.sendTimer(now)
+	start, nextSend := o.queue.start(now)
+	return start, earliest(nextPing, nextTimer, nextSend, o.patient.deadline)
 }
 
-func (o *outbox) finish(l *letter, from *lane, sent sources.Hint, err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	l.sending = false
-	from.sending--
-	signal(o.wake)
-	if err != nil {
-		if o.refused == 0 {
-			o.log.Warn("an event was not accepted, and will be tried again", "event", sent.String(), "error", err)
-		}
-		if l.failures++; l.failures == 1 {
-			o.refused++
-		}
-	}
-	switch {
-	case l.hint.ID != sent.ID:
-		// The function may have read the object before this newer change.
-		o.enqueue(l, o.lane(l, false))
-	case err != nil:
-		o.retryLater(l)
-	default:
-		o.forget(l)
-		if l.failures > 0 && o.refused == 0 {
-			o.log.Info("events are accepted again")
-		}
-	}
-}
-
-func (o *outbox) retryLater(l *letter) {
-	var timer *time.Timer
-	timer = time.AfterFunc(o.limits.retry.after(l.failures), func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		if l.retry == timer {
-			l.retry = nil
-			o.enqueue(l, o.lane(l, true))
-		}
+func (o *outbox) repeatPing(now time.Time) (next time.Time) {
+	o.repeats = slices.DeleteFunc(o.repeats, func(p repeatedPing) bool {
+		return !p.unlessSwept.IsZero() && !o.lastSweep.Before(p.unlessSwept)
 	})
-	l.retry = timer
+	for len(o.repeats) > 0 {
+		if now.Before(o.repeats[0].at) {
+			return o.repeats[0].at
+		}
+		o.repeats = o.repeats[1:]
+		o.wakeFor(now, sources.Hint{Sweep: true})
+	}
+	return time.Time{}
+}
+
+func (o *outbox) sendTimer(now time.Time) (next time.Time) {
+	next = o.timers.next(o.awakeUntil)
+	if next.IsZero() || now.Before(next) {
+		return next
+	}
+	o.queue.add(now, sources.Hint{Sweep: true, Timer: true})
+	o.releasePatient(now)
+	// A timer that only shares a wake does not prolong it, or a row of them
+	// would keep the function awake where their slack lets them share one.
+	if !now.Before(o.timers.stored.Next()) {
+		o.noteAwake(now)
+	}
+	o.timers.markSent(now)
+	return o.timers.next(o.awakeUntil)
+}
+
+func (o *outbox) deliver(ctx context.Context, d *delivery) {
+	limited, cancel := context.WithTimeout(ctx, o.limits.send)
+	defer cancel()
+	err := o.send(limited, d.hint)
+	if ctx.Err() != nil {
+		return
+	}
+	o.edit(func(now time.Time) { o.finish(now, d, err) })
+	if o.room != nil && err == nil {
+		<-o.room
+	}
+}
+
+func (o *outbox) finish(now time.Time, d *delivery, err error) {
+	o.queue.finish(now, d, err)
+	if d.hint.Timer && err == nil {
+		o.timers.markAccepted(now, o.limits.resend)
+	}
 }

@@ -51,7 +51,7 @@ func TestADeadSinkGetsOneEventPerKeyWhenItReturns(t *testing.T) {
 	s.expect("witness", "delete ConfigMap a")
 	s.create(kind, "a", "data: {owner: bob}")
 	s.expect("witness", "add ConfigMap a")
-	require.Equal(t, 2, s.Waiting(), "each owner is a key")
+	s.until("each owner is a key", func() bool { return s.Waiting() == 2 })
 	require.NoError(t, s.Healthy())
 
 	// A send that began with older news may be the first that is accepted.

@@ -56,8 +56,9 @@ func selectionsOf(owner string, watch function.Watch, stock bool) ([]selection, 
 		return nil, errors.New("one of its Names is empty")
 	}
 	var selections []selection
-	for _, base.namespace = range eachOrAll(watch.Namespaces) {
-		for _, base.name = range eachOrAll(watch.Names) {
+	for _, namespace := range eachOrAll(watch.Namespaces) {
+		for _, name := range eachOrAll(watch.Names) {
+			base.namespace, base.name = namespace, name
 			selections = append(selections, base)
 		}
 	}

@@ -3,6 +3,7 @@
 //
 // A stream follows one selection of objects. Each of its filters decides what
 // one function's watch should hear, and that function's outbox delivers it.
+// Two more streams follow the functions' declarations and their Leases.
 package quiet
 
 import (
@@ -10,14 +11,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
-	"lull.dev/lull/sources"
+	"lull.dev/lull/shared/kube"
 )
 
 // Subscription is what one function wants to hear of.
@@ -32,8 +36,9 @@ type Options struct {
 	Config        *rest.Config
 	Subscriptions []Subscription
 	// Send delivers one event; on an error it is tried again, with back-off,
-	// until accepted. It is called concurrently, and must return when its
-	// context ends.
+	// until accepted. An error with the method RetryAfter() time.Duration puts
+	// the next try off that long, up to 5 minutes. Send is called concurrently,
+	// and must return when its context ends.
 	Send func(context.Context, event.Event) error
 	// Stock makes it behave like an ApiServerSource: it sends every add, update
 	// and delete, and no pings.
@@ -48,37 +53,22 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// limits are the source's periods and bounds.
-type limits struct {
-	// watch is the least time that the server is asked to keep a watch open.
-	// Without a watch cache its end is the only sign of life, so stall is longer.
-	watch, stall time.Duration
-	// calm is how long a function's watches must all stand before its ping, and
-	// patience how long the ping waits for a watch that keeps failing.
-	calm, patience time.Duration
-	// send outlasts a Broker that answers only after all its own retries.
-	send             time.Duration
-	reconnect, retry backoff
-	// page counts objects, backlog a function's events, and lane sends at once.
-	page, backlog, lane int
-}
-
-func defaultLimits() limits {
-	return limits{
-		watch: 2 * time.Minute, stall: 3 * time.Minute,
-		calm: 250 * time.Millisecond, patience: 30 * time.Second, send: 10 * time.Minute,
-		reconnect: backoff{first: 100 * time.Millisecond, most: 10 * time.Second},
-		retry:     backoff{first: 100 * time.Millisecond, most: 30 * time.Second},
-		page:      500, backlog: 1000, lane: 4,
-	}
-}
-
 // Source watches the cluster for some functions, and sends them events.
 type Source struct {
-	streams  []*stream
-	outboxes []*outbox
-	pingers  []*pinger
-	started  chan struct{}
+	options Options
+	limits  limits
+	api     *api
+	started chan struct{}
+	running sync.WaitGroup
+	// leases and declarations are nil unless the options ask for them.
+	leases, declarations *stream
+
+	mu          sync.Mutex
+	subscribers map[string]*subscriber
+	// streams are those of the functions' watches, with what stops each.
+	streams map[*stream]context.CancelFunc
+	// records are what the Leases say, by the name of the Lease.
+	records map[string]leaseRecord
 }
 
 // New checks the options, without calling the server.
@@ -87,8 +77,8 @@ func New(options Options) (*Source, error) {
 }
 
 func newSource(options Options, limits limits) (*Source, error) {
-	if options.Config == nil || options.Send == nil {
-		return nil, errors.New("the source needs both Config and Send")
+	if err := options.validate(); err != nil {
+		return nil, err
 	}
 	if options.Log == nil {
 		options.Log = slog.Default()
@@ -97,82 +87,103 @@ func newSource(options Options, limits limits) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{started: make(chan struct{})}
-	streams, subscribed := map[selection]*stream{}, map[string]bool{}
-	for _, subscription := range options.Subscriptions {
+	s := &Source{
+		options: options, limits: limits, api: api, started: make(chan struct{}),
+		subscribers: map[string]*subscriber{}, streams: map[*stream]context.CancelFunc{},
+	}
+	if options.Namespace != "" && !options.Stock {
+		leases := selection{kind: kube.Leases.Kind, namespace: options.Namespace}
+		s.leases = newStream(api, leases, allFields, limits, options.Log)
+	}
+	if options.Declared {
+		declarations := selection{kind: kube.ConfigMaps.Kind, namespace: options.Namespace, labels: declaration.Label}
+		s.declarations = newStream(api, declarations, allFields, limits, options.Log)
+	}
+	return s, nil
+}
+
+func (o Options) validate() error {
+	switch {
+	case o.Config == nil || o.Send == nil:
+		return errors.New("the source needs both Config and Send")
+	case o.Declared && (o.Namespace == "" || o.Stock):
+		return errors.New("to follow declarations, the source needs their Namespace, and cannot be Stock")
+	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
+		return fmt.Errorf("%q cannot be the name of a namespace", o.Namespace)
+	}
+	subscribed := map[string]bool{}
+	for _, subscription := range o.Subscriptions {
 		name := subscription.Function
 		if name == "" || subscribed[name] {
-			return nil, fmt.Errorf("each subscription needs a function's name of its own, and one has %q", name)
+			return fmt.Errorf("each subscription needs a function's name of its own, and one has %q", name)
 		}
 		subscribed[name] = true
-		out := newOutbox(limits, options.Stock, options.Log.With("function", name), func(ctx context.Context, hint sources.Hint) error {
-			hint.Function, hint.Quiet = name, !options.Stock
-			return options.Send(ctx, hint.Event(api.url))
-		})
-		source.outboxes = append(source.outboxes, out)
-		pinger := newPinger(limits, out)
-		if !options.Stock {
-			source.pingers = append(source.pingers, pinger)
-		}
-		for _, watch := range subscription.Watches {
-			if options.Stock && watch.QuietOnly {
-				continue
-			}
-			selections, err := selectionsOf(name, watch, options.Stock)
-			if err != nil {
-				return nil, fmt.Errorf("%s's watch of %s: %w", name, watch.Kind, err)
-			}
-			for _, selection := range selections {
-				filter, err := newFilter(watch, options.Stock, out)
-				if err != nil {
-					return nil, fmt.Errorf("%s's watch of %s: %w", name, watch.Kind, err)
-				}
-				if streams[selection] == nil {
-					streams[selection] = newStream(api, selection, limits, options.Log)
-					source.streams = append(source.streams, streams[selection])
-				}
-				streams[selection].subscribe(filter, pinger)
-			}
+		if _, err := filtersOf(subscription, o.Stock); err != nil {
+			return err
 		}
 	}
-	return source, nil
+	return nil
 }
 
 // Run watches and sends until ctx ends, and returns once every send has. What
 // was still unsent is covered by the next start's pings. Call it once.
 func (s *Source) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for _, out := range s.outboxes {
-		running.Go(func() { out.run(ctx) })
+	defer s.running.Wait()
+	if s.leases != nil {
+		s.running.Go(func() { s.followLeases(ctx) })
 	}
-	for _, pinger := range s.pingers {
-		running.Go(func() { pinger.run(ctx) })
-	}
-	for _, stream := range s.streams {
-		running.Go(func() { stream.run(ctx) })
-	}
-	for _, stream := range s.streams {
-		select {
-		case <-stream.started:
-		case <-ctx.Done():
-			return
+	if s.declarations != nil {
+		s.running.Go(func() { s.followDeclarations(ctx) })
+	} else {
+		wanted := map[string]revision{}
+		for _, subscription := range s.options.Subscriptions {
+			wanted[subscription.Function] = revision{watches: subscription.Watches}
 		}
+		s.serve(ctx, wanted)
 	}
-	close(s.started)
+	s.awaitStart(ctx)
+	if ctx.Err() == nil {
+		close(s.started)
+	}
 	<-ctx.Done()
+}
+
+func (s *Source) awaitStart(ctx context.Context) {
+	if s.declarations != nil {
+		s.declarations.awaitStart(ctx)
+		// One function's failing watch must not keep the source unready for all.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.limits.pingWait)
+		defer cancel()
+	}
+	if s.leases != nil {
+		s.leases.awaitStart(ctx)
+	}
+	for _, stream := range s.watchStreams() {
+		stream.awaitStart(ctx)
+	}
+}
+
+func (s *Source) watchStreams() []*stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.streams))
 }
 
 // Started is closed once every watch has listed, or has been found missing or
 // forbidden. It need not be waited for: the first ping covers earlier changes.
 func (s *Source) Started() <-chan struct{} { return s.started }
 
-// Healthy fails while a watch is stalled: the server has given it no event,
-// bookmark or clean end for too long. A missing CRD or a forbidden kind does
-// not count, because a restart would not help.
+// Healthy fails while a watch is stalled: the server has given it no sign of
+// life for too long. A missing CRD or a forbidden kind does not count, because
+// a restart would not help. A source that follows declarations is judged by
+// that watch alone, so that one function's broken kind cannot restart it for all.
 func (s *Source) Healthy() error {
+	if s.declarations != nil {
+		return s.declarations.healthy()
+	}
 	var stalled []error
-	for _, stream := range s.streams {
+	for _, stream := range s.watchStreams() {
 		stalled = append(stalled, stream.healthy())
 	}
 	return errors.Join(stalled...)

@@ -9,19 +9,20 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+
+	"lull.dev/lull/internal/base/wire"
 )
 
-// backoff doubles a delay from first up to most.
-type backoff struct{ first, most time.Duration }
+var (
+	errStalled   = errors.New("the server has gone silent")
+	errCutShort  = errors.New("the watch ended as soon as it began")
+	errRewound   = errors.New("the server has gone back in time")
+	errRegrouped = errors.New("the stream's members have changed")
+)
 
-func (b backoff) after(failures int) time.Duration {
-	return wait.Jitter(min(b.first<<min(failures-1, 20), b.most), 0.2)
-}
-
-// doubts is how many refusals of a watch that has worked are put down to a
-// server that is starting, and has yet to load its roles and CRDs.
-const doubts = 5
+// graceRefusals is how many refusals of a watch that has worked are put down to
+// a server that is starting, and has yet to load its roles and CRDs.
+const graceRefusals = 5
 
 // trouble is what an error means for a stream.
 type trouble struct {
@@ -40,11 +41,13 @@ func diagnose(err error) trouble {
 		return trouble{message: "the kind is not installed, and will be watched once it is", level: slog.LevelWarn, refusal: true, relist: true}
 	case apierrors.IsForbidden(err):
 		return trouble{message: "the kind is forbidden, and will be watched once list and watch are granted", level: slog.LevelWarn, refusal: true}
-	case apierrors.IsBadRequest(err):
-		return trouble{message: "the server rejects the watch, so check its selectors", level: slog.LevelError, refusal: true}
+	case apierrors.IsBadRequest(err), apierrors.IsMethodNotSupported(err), apierrors.IsNotAcceptable(err):
+		return trouble{message: "the server rejects the watch, so check its kind and selectors", level: slog.LevelError, refusal: true}
 	case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 		return trouble{message: "the watch has expired, and starts afresh", level: slog.LevelInfo, relist: true}
-	case errors.Is(err, errUnreadable):
+	case errors.Is(err, errRewound):
+		return trouble{message: "the store seems to be restored from a backup, so the watch starts afresh", level: slog.LevelWarn, relist: true}
+	case errors.Is(err, wire.ErrUnreadable):
 		return trouble{message: "the watch cannot be read, and starts afresh", level: slog.LevelWarn, relist: true}
 	case errors.Is(err, errStalled):
 		return trouble{message: "the watch has stalled, and is restarted", level: slog.LevelWarn}
@@ -54,26 +57,27 @@ func diagnose(err error) trouble {
 
 // recoverFrom prepares a stream's next attempt, and says how long to wait for it.
 func (s *stream) recoverFrom(ctx context.Context, err error) time.Duration {
-	now := diagnose(err)
-	if s.failures[now]++; s.failures[now] == 1 {
-		s.log.Log(ctx, now.level, now.message, "error", err)
+	cause := diagnose(err)
+	s.failures[cause]++
+	if s.failures[cause] == 1 {
+		s.log.Log(ctx, cause.level, cause.message, "error", err)
 	}
-	if now.relist {
+	if cause.relist {
 		s.version = ""
 	}
-	if now.refusal {
+	if cause.refusal {
 		s.hear()
 		s.markStarted()
 	}
-	absent := now.refusal && (!s.established || s.failures[now] > doubts)
-	for _, pinger := range s.pingers {
+	absent := cause.refusal && (!s.established || s.failures[cause] > graceRefusals)
+	for _, m := range s.active {
 		if absent {
-			pinger.settle(s, false)
+			m.pinger.settle(m, false)
 		} else {
-			pinger.waitFor(s)
+			m.pinger.unsettle(m)
 		}
 	}
-	return s.limits.reconnect.after(s.failures[now])
+	return s.limits.reconnect.after(s.failures[cause])
 }
 
 func (s *stream) working() {
@@ -82,8 +86,6 @@ func (s *stream) working() {
 		clear(s.failures)
 	}
 }
-
-func (s *stream) hear() { s.heard.Store(new(time.Now())) }
 
 func (s *stream) healthy() error {
 	if heard := s.heard.Load(); heard != nil && time.Since(*heard) >= s.limits.stall {

@@ -1,6 +1,8 @@
 package quiet_test
 
 import (
+	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -33,6 +35,15 @@ func (s *scene) expectNoPing(functions ...string) {
 	}
 }
 
+// version is the latest resource version of the scene's server.
+func (s *scene) version() int {
+	list, err := s.Dynamic(kube.Nodes.Kind, "").List(s.Context(), metav1.ListOptions{Limit: 1})
+	require.NoError(s, err)
+	version, err := strconv.Atoi(list.GetResourceVersion())
+	require.NoError(s, err)
+	return version
+}
+
 func TestWatchesOutliveTheirConnections(t *testing.T) {
 	cluster := rig.NewCluster(t)
 
@@ -41,16 +52,55 @@ func TestWatchesOutliveTheirConnections(t *testing.T) {
 		s.limits.Watch = 3 * time.Second
 		s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds, "data"))
 		s.start()
-		lists := len(s.tap.seen(isList))
+		lists := len(s.tap.seen(isSelectedList))
 
 		other.create(kube.ConfigMaps.Kind, "unselected", "")
 		s.until("a watch starts from a bookmark", func() bool {
 			watches := s.tap.seen(isWatch)
 			return watches[len(watches)-1].query.Get("resourceVersion") != watches[0].query.Get("resourceVersion")
 		})
-		require.Len(t, s.tap.seen(isList), lists)
+		require.Len(t, s.tap.seen(isSelectedList), lists)
 		require.NoError(t, s.Healthy())
 		s.expectNoPing("f")
+	})
+
+	t.Run("a restore from a backup is noticed", func(t *testing.T) {
+		// To the source, a server with a shorter history is its own one, restored.
+		s, restored := newScene(t, rig.Shared(t)), newScene(t, cluster)
+		s.create(kube.ConfigMaps.Kind, "history", "")
+		for size := range restored.version() + 200 - s.version() {
+			s.patch(kube.ConfigMaps.Kind, "history", fmt.Sprintf(`{"data":{"size":"%d"}}`, size))
+		}
+		s.limits.Watch = time.Second
+		s.subscribe("f", restored.watchOf(kube.ConfigMaps.Kind, adds))
+		s.start()
+
+		s.tap.redirect(t, cluster.Config)
+		s.expect("f", "sweep")
+		require.Equal(t, 1, s.logged("restored from a backup"))
+		restored.create(kube.ConfigMaps.Kind, "new", "")
+		s.expect("f", "add ConfigMap "+restored.id+"/new")
+	})
+
+	t.Run("a proxy that cuts idle connections is no failure", func(t *testing.T) {
+		s := newScene(t, cluster)
+		proxy := newIdleProxy(t, cluster.Config, 1500*time.Millisecond)
+		s.connectAs(proxy.config)
+		s.limits.Stall = 3 * time.Second
+		s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds))
+		s.start()
+
+		// These take longer than a stall.
+		s.awaitCalls(3, isWatch)
+		s.until("the source is healthy", func() bool { return s.Healthy() == nil })
+		watches := s.tap.seen(isWatch)
+		seconds, err := strconv.Atoi(watches[len(watches)-1].query.Get("timeoutSeconds"))
+		require.NoError(t, err)
+		require.Less(t, seconds, 60, "a watch must be short to get its bookmark before the cut")
+		s.expectNoPing("f")
+
+		proxy.deaf.Store(true)
+		s.until("the source is unhealthy", func() bool { return s.Healthy() != nil })
 	})
 
 	t.Run("expiry costs each function one ping", func(t *testing.T) {
@@ -85,7 +135,7 @@ func TestWatchesOutliveTheirConnections(t *testing.T) {
 
 func TestThePingWaitsForEveryWatchOfItsFunction(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.Patience = time.Hour
+	s.limits.PingWait = time.Hour
 	configMaps := s.watchOf(kube.ConfigMaps.Kind, adds)
 	s.subscribe("waits", configMaps, s.watchOf(kube.Nodes.Kind, adds))
 	s.subscribe("free", configMaps)
@@ -106,7 +156,7 @@ func TestThePingWaitsForEveryWatchOfItsFunction(t *testing.T) {
 
 func TestAWatchThatKeepsFailingDoesNotWithholdThePing(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.limits.Patience = 50 * time.Millisecond
+	s.limits.PingWait = 50 * time.Millisecond
 	s.subscribe("f", s.watchOf(kube.ConfigMaps.Kind, adds), s.watchOf(kube.Nodes.Kind, adds))
 	s.tap.disturb(callsFor("nodes"), nil)
 	s.launch()

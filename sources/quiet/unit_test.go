@@ -1,7 +1,6 @@
 package quiet
 
 import (
-	"bytes"
 	"testing"
 	"time"
 
@@ -10,10 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
 func TestTheHashTellsApartWhatAFunctionWould(t *testing.T) {
-	filter, err := newFilter(function.Watch{Fields: []string{"metadata.labels[a]", "metadata.labels[b]"}}, false, nil)
+	watch := function.Watch{Kind: kube.Nodes.Kind, Fields: []string{"metadata.labels[a]", "metadata.labels[b]"}}
+	filters, err := filtersOf(Subscription{Watches: []function.Watch{watch}}, false)
 	require.NoError(t, err)
 	for _, step := range []struct {
 		why     string
@@ -27,7 +28,7 @@ func TestTheHashTellsApartWhatAFunctionWould(t *testing.T) {
 		{"the value moves to the next path", "2", map[string]string{"b": "x"}, true},
 		{"empty is not absent", "2", map[string]string{"a": "", "b": "x"}, true},
 	} {
-		changed, err := filter.remember(object{Object: &metav1.PartialObjectMetadata{
+		changed, err := filters[0].remember(object{Object: &metav1.PartialObjectMetadata{
 			ObjectMeta: metav1.ObjectMeta{Name: "n", UID: step.uid, Labels: step.labels},
 		}})
 		require.NoError(t, err)
@@ -40,11 +41,4 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	for failures, want := range map[int]time.Duration{1: time.Second, 3: 4 * time.Second, 7: time.Minute, 1e6: time.Minute} {
 		require.InDelta(t, 1.1, float64(retry.after(failures))/float64(want), 0.101)
 	}
-}
-
-func TestAnAnswerFromSomethingElseIsAnError(t *testing.T) {
-	const page = "<html>Sign in to continue</html>"
-	_, err := readPage(bytes.NewBufferString(page), nil)
-	require.Error(t, err)
-	require.ErrorIs(t, readWatch(bytes.NewBufferString(page), nil), errUnreadable)
 }

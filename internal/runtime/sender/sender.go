@@ -55,6 +55,8 @@ func New(target string) (*Sender, error) {
 type Failure struct {
 	Status int
 	Body   string
+	// RetryAfter is the answer's header of that name.
+	RetryAfter string
 }
 
 func (f *Failure) Error() string {
@@ -98,7 +100,7 @@ func (s *Sender) Send(ctx context.Context, e event.Event) (Reply, error) {
 	case err != nil:
 		return reply, &Failure{Body: err.Error()}
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return reply, &Failure{Status: response.StatusCode, Body: string(body)}
+		return reply, &Failure{Status: response.StatusCode, Body: string(body), RetryAfter: response.Header.Get("Retry-After")}
 	case len(body) > 0 && response.Header.Get("Ce-Type") == "",
 		response.Header.Get("Ce-Type") == report.EventType && json.Unmarshal(body, &reply.Report) != nil:
 		return reply, &Failure{Status: http.StatusBadGateway, Body: "the answer's body is not a CloudEvent"}

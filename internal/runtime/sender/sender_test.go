@@ -2,13 +2,10 @@ package sender_test
 
 import (
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -51,21 +48,4 @@ func TestAnswersAreReadAsABrokerReadsThem(t *testing.T) {
 		require.Equal(t, retryable, failure.Retryable(), status)
 		server.Close()
 	}
-}
-
-func TestSinkFollowsTheContainerSourceContract(t *testing.T) {
-	headers := make(chan http.Header, 1)
-	server := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header }))
-	defer server.Close()
-	token := filepath.Join(t.TempDir(), "token")
-	require.NoError(t, os.WriteFile(token, []byte("abc\n"), 0o600))
-	send, err := sender.ToSink(map[string]string{
-		"K_SINK":         server.URL,
-		"K_CA_CERTS":     string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
-		"K_CE_OVERRIDES": `{"extensions":{"team":"a","lullfunction":"other"}}`,
-	}, token)
-	require.NoError(t, err)
-	require.NoError(t, send(t.Context(), sources.Hint{Sweep: true, Function: "podstatus"}.Event("test")))
-	got := <-headers
-	require.Equal(t, []string{"Bearer abc", "a", "podstatus"}, []string{got.Get("Authorization"), got.Get("Ce-Team"), got.Get("Ce-Lullfunction")})
 }

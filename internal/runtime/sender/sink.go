@@ -10,7 +10,9 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
@@ -27,31 +29,49 @@ func TokenFrom(path string) func() (string, error) {
 	}
 }
 
-// ToSink sends as a ContainerSource must: to K_SINK, trusting K_CA_CERTS, with
-// the extensions of K_CE_OVERRIDES, and with the token in tokenFile if that exists.
-func ToSink(environment map[string]string, tokenFile string) (func(context.Context, event.Event) error, error) {
-	if environment["K_SINK"] == "" {
+// Sink is what Knative gives a ContainerSource.
+type Sink struct {
+	// URL, CACerts and Overrides are K_SINK, K_CA_CERTS and K_CE_OVERRIDES.
+	URL, CACerts, Overrides string
+	// TokenFile is used if it exists.
+	TokenFile string
+}
+
+func (to Sink) sender() (*Sender, error) {
+	if to.URL == "" {
 		return nil, errors.New("K_SINK is not set: run this as a ContainerSource, or set it to a Broker's URL")
 	}
-	sink, err := New(environment["K_SINK"])
+	sink, err := New(to.URL)
 	if err != nil {
 		return nil, fmt.Errorf("K_SINK: %w", err)
 	}
-	if certificates := environment["K_CA_CERTS"]; certificates != "" {
+	// Only the context limits a send: a Broker may answer after all its retries,
+	// which it drops if the sender hangs up.
+	sink.Client.Timeout = 0
+	if to.CACerts != "" {
 		roots := x509.NewCertPool()
-		if !roots.AppendCertsFromPEM([]byte(certificates)) {
+		if !roots.AppendCertsFromPEM([]byte(to.CACerts)) {
 			return nil, errors.New("K_CA_CERTS holds no PEM certificate")
 		}
 		sink.Client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
+	if _, err := os.Stat(to.TokenFile); !errors.Is(err, fs.ErrNotExist) {
+		sink.Token = TokenFrom(to.TokenFile)
+	}
+	return sink, nil
+}
+
+// ToSink sends as a ContainerSource must.
+func ToSink(to Sink) (func(context.Context, event.Event) error, error) {
+	sink, err := to.sender()
+	if err != nil {
+		return nil, err
+	}
 	var overrides duckv1.CloudEventOverrides
-	if text := environment["K_CE_OVERRIDES"]; text != "" {
-		if err := json.Unmarshal([]byte(text), &overrides); err != nil {
+	if to.Overrides != "" {
+		if err := json.Unmarshal([]byte(to.Overrides), &overrides); err != nil {
 			return nil, fmt.Errorf(`K_CE_OVERRIDES is not JSON such as {"extensions":{"team":"a"}}: %w`, err)
 		}
-	}
-	if _, err := os.Stat(tokenFile); !errors.Is(err, fs.ErrNotExist) {
-		sink.Token = TokenFrom(tokenFile)
 	}
 	return func(ctx context.Context, e event.Event) error {
 		e = e.Clone()
@@ -62,6 +82,35 @@ func ToSink(environment map[string]string, tokenFile string) (func(context.Conte
 			}
 		}
 		_, err := sink.Send(ctx, e)
-		return err
+		return withRetryAfter(err)
 	}, nil
+}
+
+// throttled is a refusal that says when to try again.
+type throttled struct {
+	error
+	delay time.Duration
+}
+
+// RetryAfter is the method that the quiet source looks for.
+func (t throttled) RetryAfter() time.Duration { return t.delay }
+
+func (t throttled) Unwrap() error { return t.error }
+
+// withRetryAfter reads the header of a 429 or 503, which has seconds or a date.
+func withRetryAfter(err error) error {
+	failure, ok := errors.AsType[*Failure](err)
+	if !ok || failure.Status != http.StatusTooManyRequests && failure.Status != http.StatusServiceUnavailable {
+		return err
+	}
+	// A number that is out of range is read as the largest.
+	seconds, notSeconds := strconv.ParseUint(failure.RetryAfter, 10, 32)
+	if !errors.Is(notSeconds, strconv.ErrSyntax) {
+		return throttled{err, time.Duration(seconds) * time.Second}
+	}
+	date, notDate := http.ParseTime(failure.RetryAfter)
+	if notDate != nil {
+		return err
+	}
+	return throttled{err, time.Until(date)}
 }

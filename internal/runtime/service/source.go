@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/sender"
@@ -18,15 +19,23 @@ import (
 
 // RunSource runs the quiet source, and serves its health, until ctx ends.
 func RunSource(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) error {
-	send, err := sender.ToSink(settings.Environment, sender.OIDCTokenFile)
+	send, err := sender.ToSink(sender.Sink{
+		URL: settings.Sink, CACerts: settings.SinkCACerts, Overrides: settings.SinkOverrides, TokenFile: sender.OIDCTokenFile,
+	})
 	if err != nil {
 		return err
 	}
-	subscriptions, err := subscriptionsOf(ctx, settings, known, log)
-	if err != nil {
-		return err
+	options := quiet.Options{
+		Config: config, Send: send, Log: log,
+		Namespace: settings.Namespace, Declared: settings.Functions == declaration.Declared,
 	}
-	source, err := quiet.New(quiet.Options{Config: config, Subscriptions: subscriptions, Send: send, Log: log})
+	if !options.Declared {
+		options.Subscriptions, err = subscriptionsOf(ctx, settings, known, log)
+		if err != nil {
+			return err
+		}
+	}
+	source, err := quiet.New(options)
 	if err != nil {
 		return err
 	}
@@ -43,13 +52,15 @@ func RunSource(ctx context.Context, settings Settings, config *rest.Config, know
 	return Serve(ctx, listener, healthOf(source))
 }
 
-func subscriptionsOf(ctx context.Context, settings Settings, known []*function.Function, log *slog.Logger) (subscriptions []quiet.Subscription, err error) {
+func subscriptionsOf(ctx context.Context, settings Settings, known []*function.Function, log *slog.Logger) ([]quiet.Subscription, error) {
 	selected, lenient, err := engine.Select(known, []string{settings.Functions})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", FunctionVariable, err)
 	}
+	var subscriptions []quiet.Subscription
 	for _, fn := range selected {
-		switch spec, err := fn.Configure(settings.Environment); {
+		spec, err := fn.Configure(settings.Environment)
+		switch {
 		case function.IsUnset(err) && lenient:
 			log.InfoContext(ctx, "skipped", "cause", err)
 		// One function that is not set up yet must not silence the others.

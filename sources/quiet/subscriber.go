@@ -1,0 +1,148 @@
+package quiet
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+// revision is what the source knows of one version of a function.
+type revision struct {
+	watches []function.Watch
+	// A change of mode or digest changes what a sweep would do.
+	mode   kube.Mode
+	digest string
+}
+
+// subscriber is a function that the source serves.
+type subscriber struct {
+	revision revision
+	out      *outbox
+	pinger   *pinger
+	stop     context.CancelFunc
+}
+
+// serve makes the source serve exactly these functions, and disturbs none that
+// is unchanged.
+func (s *Source) serve(ctx context.Context, wanted map[string]revision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, sub := range s.subscribers {
+		if _, stays := wanted[name]; !stays {
+			s.unwatch(sub)
+			sub.stop()
+			delete(s.subscribers, name)
+			s.options.Log.InfoContext(ctx, "no longer serving", "function", name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if err := s.serveOne(ctx, name, wanted[name]); err != nil {
+			s.options.Log.ErrorContext(ctx, "cannot serve", "function", name, "error", err)
+		}
+	}
+	// New streams start last, so that each lists once for all its filters.
+	for stream, stop := range s.streams {
+		switch {
+		case stop == nil:
+			ctx, stop := context.WithCancel(ctx)
+			s.streams[stream] = stop
+			s.running.Go(func() { stream.run(ctx) })
+		case len(stream.snapshot()) == 0:
+			stop()
+			delete(s.streams, stream)
+		}
+	}
+}
+
+func (s *Source) serveOne(ctx context.Context, name string, wanted revision) error {
+	sub := s.subscribers[name]
+	if sub != nil && reflect.DeepEqual(sub.revision, wanted) {
+		return nil
+	}
+	filters, err := filtersOf(Subscription{Function: name, Watches: wanted.watches}, s.options.Stock)
+	if err != nil {
+		return err
+	}
+	if sub == nil {
+		sub = s.subscribe(ctx, name)
+	} else {
+		s.options.Log.InfoContext(ctx, "the declaration has changed", "function", name)
+		sub.out.expectRollout()
+	}
+	if !reflect.DeepEqual(sub.revision.watches, wanted.watches) {
+		s.unwatch(sub)
+		for _, filter := range filters {
+			filter.out, filter.isOwn = sub.out, s.isOwn
+			s.streamFor(filter).join(&member{consumer: filter, pinger: sub.pinger})
+		}
+	}
+	sub.revision = wanted
+	sub.pinger.owe()
+	return nil
+}
+
+func (s *Source) subscribe(ctx context.Context, name string) *subscriber {
+	out := newOutbox(s.limits, s.options.Stock, s.options.Log.With("function", name), func(ctx context.Context, hint sources.Hint) error {
+		hint.Function, hint.Quiet = name, !s.options.Stock
+		return s.options.Send(ctx, hint.Event(s.api.url))
+	})
+	if s.options.Declared {
+		s.options.Log.InfoContext(ctx, "serving", "function", name)
+		out.expectFirstSweep()
+	}
+	out.noteRecord(s.records[record.Name(name)])
+	ctx, stop := context.WithCancel(ctx)
+	sub := &subscriber{out: out, pinger: newPinger(s.limits, out), stop: stop}
+	s.subscribers[name] = sub
+	s.running.Go(func() { out.run(ctx) })
+	if !s.options.Stock {
+		s.running.Go(func() { sub.pinger.run(ctx) })
+	}
+	return sub
+}
+
+func (s *Source) unwatch(sub *subscriber) {
+	for stream := range s.streams {
+		stream.leave(sub.pinger)
+	}
+}
+
+// streamFor finds or makes a stream. One that is running keeps its form, since
+// its filters' hashes are of that form.
+func (s *Source) streamFor(filter *filter) *stream {
+	for stream, stop := range s.streams {
+		if stream.selection != filter.selection {
+			continue
+		}
+		if stop == nil {
+			stream.form.detail = max(stream.form.detail, filter.needs())
+		}
+		if stream.form.detail >= filter.needs() {
+			return stream
+		}
+	}
+	stream := newStream(s.api, filter.selection, filter.needs(), s.limits, s.options.Log)
+	s.streams[stream] = nil
+	return stream
+}
+
+// isOwn also knows the pods of a function whose Service lacks lull's labels.
+func (s *Source) isOwn(kind kube.Kind, o object) bool {
+	if declaration.IsOwn(kind, o.GetLabels()) {
+		return true
+	}
+	service := o.GetLabels()[declaration.KnativeServiceLabel]
+	if service == "" || o.GetNamespace() != s.options.Namespace || !declaration.ChangedByWaking(kind) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.subscribers[service] != nil
+}
