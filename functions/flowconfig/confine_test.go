@@ -44,7 +44,8 @@ spec: {policyName: confined, validationActions: [Deny]}
 	})
 
 	try := func(name, patch string) error {
-		_, err := w.Dynamic(kube.Pods.Kind, served).Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
+		_, err := w.Dynamic(kube.Pods.Kind, served).Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), dryRun)
 		return err
 	}
 	const newImage = `{"spec":{"containers":[{"name":"uft","image":"other"}]}}`

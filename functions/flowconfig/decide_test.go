@@ -8,10 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 func nodeWith(capacity ...string) *nodeState {
-	return stateOfNode(&corev1.Node{Status: corev1.NodeStatus{Capacity: resources(capacity...)}})
+	node := &corev1.Node{}
+	withCapacity(capacity...)(node)
+	return stateOfNode(node)
 }
 
 func TestCount(t *testing.T) {
@@ -49,7 +52,7 @@ func TestDecide(t *testing.T) {
 	}
 	upstream := func(w *world) { w.live.Labels = nil; delete(w.live.Annotations, fingerprintAnnotation) }
 	outdated := func(w *world) { w.live.Annotations[fingerprintAnnotation] = "other" }
-	paused := func(w *world) { w.deployments[0].Spec.Network = "" }
+	paused := func(w *world) { w.agents[0].Spec.Network = "" }
 	limit := func(pairs ...string) func(*world) {
 		return func(w *world) { w.live.Spec.Containers[0].Resources.Limits = resources(pairs...) }
 	}
@@ -57,17 +60,29 @@ func TestDecide(t *testing.T) {
 		return func(w *world) { w.live.Status.Phase, w.live.CreationTimestamp.Time = phase, now.Add(-age) }
 	}
 	type edits = []func(*world)
+	// The pod claims what its template does, so every node has that too.
+	onNode := func(capacity ...string) func(*world) {
+		return func(w *world) { w.node = nodeWith(append(capacity, inTemplate, "1")...) }
+	}
+	pool := func(name string) func(*world) { return func(w *world) { w.agents[0].Spec.Pool = name } }
+	elsewhere := func(pools ...corev1.ResourceName) func(*world) {
+		return func(w *world) { w.pools = sets.New(pools...) }
+	}
+	ownedVia := func(version string) func(*world) {
+		return func(w *world) { w.live.OwnerReferences[0].APIVersion = version }
+	}
+	unready := func(w *world) { w.live.Status.Conditions = nil }
 	for name, c := range map[string]struct {
 		edits edits
 		want  action
 	}{
 		"current":                             {nil, leave},
 		"outdated":                            {edits{outdated}, roll},
-		"outdated and not Ready":              {edits{outdated, func(w *world) { w.live.Status.Conditions = nil }}, replace},
+		"outdated and not Ready":              {edits{outdated, unready}, replace},
 		"a webhook altered the limit":         {edits{limit(poolP, "2")}, leave},
 		"outdated, with that altered limit":   {edits{outdated, limit(poolP, "2")}, roll},
-		"owned by that kind in another group": {edits{outdated, func(w *world) { w.live.OwnerReferences[0].APIVersion = "example.com/v1" }}, leave},
-		"owned through another version":       {edits{outdated, func(w *world) { w.live.OwnerReferences[0].APIVersion = "flowconfig.intel.com/v2" }}, roll},
+		"owned by that kind in another group": {edits{outdated, ownedVia("example.com/v1")}, leave},
+		"owned through another version":       {edits{outdated, ownedVia("flowconfig.intel.com/v2")}, roll},
 		"owned and not controlled":            {edits{outdated, func(w *world) { w.live.OwnerReferences[0].Controller = nil }}, leave},
 		"succeeded at 59 s":                   {edits{ended(corev1.PodSucceeded, 59*time.Second)}, leave},
 		"succeeded at 60 s":                   {edits{ended(corev1.PodSucceeded, time.Minute)}, replace},
@@ -75,21 +90,32 @@ func TestDecide(t *testing.T) {
 		"failed under a paused CR":            {edits{paused, ended(corev1.PodFailed, time.Hour)}, leave},
 		"paused, with no VFs left":            {edits{paused, func(w *world) { w.node = nodeWith() }}, leave},
 		"paused, with no node":                {edits{paused, func(w *world) { w.node = nil }}, remove},
-		"the pool is emptied":                 {edits{func(w *world) { w.deployments[0].Spec.Pool = "" }}, remove},
+		"the pool is emptied":                 {edits{pool(""), elsewhere(poolP)}, leave},
+		"a pool that no node has":             {edits{pool(poolQ), elsewhere(poolP)}, leave},
+		"a pool that other nodes have":        {edits{pool(poolQ), elsewhere(poolP, poolQ)}, remove},
+		"a pool that other nodes may have":    {edits{pool(poolQ)}, leave},
+		"a mistyped pool, and not Ready":      {edits{pool(poolQ), elsewhere(poolP), unready}, remove},
+		"a mistyped pool, and the VFs went":   {edits{pool(poolQ), elsewhere(), onNode()}, remove},
+		"the last node lost its VFs":          {edits{elsewhere(), onNode()}, remove},
+		"outdated, in a dip of allocatable":   {edits{outdated, func(w *world) { w.node.allocatable = nil }}, leave},
+		"fewer VFs, none of them allocatable": {edits{limit(poolP, "2"), upstream, func(w *world) {
+			w.live.Annotations[networksAnnotation], w.node.allocatable = "net, net", nil
+		}}, replace},
 		"its VFs went and another CR wins": {edits{func(w *world) {
-			w.node, w.deployments = nodeWith(poolQ, "1"), append(w.deployments, cr("b", poolQ, "net"))
+			w.node, w.agents = nodeWith(poolQ, "1", inTemplate, "1"), append(w.agents, cr("b", poolQ, "net"))
 		}}, replace},
 		"upstream's, with the template's resource": {edits{upstream}, adopt},
 		"upstream's, with another pool too":        {edits{upstream, limit(poolP, "1", poolQ, "1")}, roll},
 		"upstream's, without the pool":             {edits{upstream, limit()}, roll},
 		"upstream's, without uft":                  {edits{upstream, func(w *world) { w.live.Spec.Containers[0].Name = "other" }}, roll},
 		"upstream's, on another network":           {edits{upstream, func(w *world) { w.live.Annotations[networksAnnotation] = "old" }}, roll},
-		"upstream's, for another count":            {edits{upstream, func(w *world) { w.node = nodeWith(poolP, "2") }}, replace},
+		"upstream's, for another count":            {edits{upstream, onNode(poolP, "2")}, replace},
 		"upstream's, failed long ago":              {edits{upstream, ended(corev1.PodFailed, time.Hour)}, replace},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := world{observation: observation{name: "n1", node: nodeWith(poolP, "1"), deployments: []*deployment{cr("a", poolP, "net")}}}
-			w.live = p.newPod("n1", w.node, claim{w.deployments[0], 1})
+			w := world{observation: observation{name: "n1", agents: []*nodeAgent{cr("a", poolP, "net")}}}
+			onNode(poolP, "1")(&w)
+			w.live = p.newPod("n1", w.node, claim{w.agents[0], 1})
 			w.live.Spec.NodeName, w.live.Status = "n1", running()
 			for _, edit := range c.edits {
 				edit(&w)

@@ -35,9 +35,11 @@ func readDocument(text []byte) (tree, error) {
 	var documents []any
 	for {
 		var document any
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, syntaxError(err)
 		}
 		if document != nil {

@@ -2,10 +2,12 @@ package flowconfig
 
 import (
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -17,7 +19,16 @@ var edgeScenarios = []rig.Scenario{
 		addNode(w, "plain")
 		require.Len(w, w.Sweep().Succeeded().WroteNothing().Calls, 3)
 		require.Len(w, nodeEvent(w, "n1").Succeeded().WroteNothing().Calls, 3)
+		require.Len(w, podEvent(w, "n1").Succeeded().WroteNothing().Matching(rig.Call{Verb: "list", Resource: "pods"}), 1)
+		require.Empty(w, podEvent(w, "n1").Matching(rig.Call{Verb: "list", Resource: "nodes"}))
 		require.Empty(w, w.Event(function.Update, kube.Pods.Kind, served, "manager").Succeeded().Calls)
+	}},
+	{Name: "a sweep that finds a young failed pod sets its timer", Run: func(w *rig.World) {
+		withReadyPods(w, "n1")
+		pod := rig.EditStatus(w, kube.Pods, served, podName("n1"), fixtures.InPhase(corev1.PodFailed))
+		w.Clock.Set(pod.CreationTimestamp.Time)
+		w.Sweep().Succeeded().WroteNothing()
+		w.RequireTimer("n1", time.Minute)
 	}},
 	{Name: "upstream's pods that do not match are labelled, then deleted in turn", Run: func(w *rig.World) {
 		owner := withNodes(w, "n1", "n2")
@@ -48,8 +59,8 @@ var edgeScenarios = []rig.Scenario{
 	{Name: "a terminating CR's pods stay until their node goes", Run: func(w *rig.World) {
 		withReadyPods(w, "n1")
 		addCR(w, "b", poolP, "other")
-		rig.Edit(w, deployments, served, "a", func(d *deployment) { d.Finalizers = []string{"example.com/hold"} })
-		w.Terminate(deployments.Kind, served, "a")
+		rig.Edit(w, nodeAgents, served, "a", func(d *nodeAgent) { d.Finalizers = []string{"example.com/hold"} })
+		w.Terminate(nodeAgents.Kind, served, "a")
 		crEvent(w, "a").Succeeded().WroteNothing()
 		w.Remove(kube.Nodes.Kind, "", "n1")
 		nodeEvent(w, "n1").Succeeded().Wrote(deleted("n1"))

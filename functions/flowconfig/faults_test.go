@@ -21,7 +21,11 @@ import (
 func TestFaults(t *testing.T) {
 	faults.Subject{
 		Suite: suite, Safe: isSafeWrite, Excuse: excuse,
-		Begin: func(w *rig.World) { withReadyPods(w, "n1", "n2") },
+		Begin: func(w *rig.World) {
+			// This node stays, so Q is never taken for a mistake.
+			addNode(w, "spare", poolQ, "1")
+			withReadyPods(w, "n1", "n2")
+		},
 		Moves: moves, Correct: requirePodsFollowNodes,
 	}.Run(t)
 }
@@ -61,7 +65,8 @@ func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured)
 		return errors.New("the pod is a stranger's")
 	}
 	// Only the plain template is understood here.
-	plain := w.Settings["FLOWCONFIG_TEMPLATE"] == strings.Replace(testTemplate, "uft:1", uftOf(&pod.Spec).Image, 1) && w.Settings["FLOWCONFIG_DDP_PATH"] == ""
+	plain := w.Settings["FLOWCONFIG_TEMPLATE"] == strings.Replace(testTemplate, "uft:1", uftOf(&pod.Spec).Image, 1) &&
+		w.Settings["FLOWCONFIG_DDP_PATH"] == ""
 	if call.Verb == "delete" && plain && isReady(pod) && isAsAsked(w, pod) {
 		return errors.New("the pod was Ready and up to date")
 	}
@@ -70,13 +75,15 @@ func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured)
 
 func isReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
 }
 
 // askedOf gives the oldest CR that wants a pod on a node, and its number of VFs.
-func askedOf(w *rig.World, name string) (*deployment, int64) {
+func askedOf(w *rig.World, name string) (*nodeAgent, int64) {
 	node := rig.Get(w, kube.Nodes, "", name)
-	for _, cr := range slices.SortedFunc(slices.Values(rig.List(w, deployments)), oldestFirst) {
+	for _, cr := range slices.SortedFunc(slices.Values(rig.List(w, nodeAgents)), oldestFirst) {
 		if node == nil || cr.Spec.Network == "" || cr.DeletionTimestamp != nil {
 			continue
 		}
@@ -100,13 +107,14 @@ func isAsAsked(w *rig.World, pod *corev1.Pod) bool {
 
 // requirePodsFollowNodes allows an outdated pod only while it waits its turn.
 func requirePodsFollowNodes(w *rig.World) {
-	if cr := rig.Get(w, deployments, served, "a"); cr != nil && !cr.active() {
+	if cr := rig.Get(w, nodeAgents, served, "a"); cr != nil && !cr.active() {
 		return
 	}
 	waiting, unavailable := 0, 0
-	for _, node := range nodeNames {
+	for _, node := range append([]string{"spare"}, nodeNames...) {
 		cr, _ := askedOf(w, node)
-		switch pod := rig.Get(w, kube.Pods, served, podName(node)); {
+		pod := rig.Get(w, kube.Pods, served, podName(node))
+		switch {
 		case pod != nil && len(pod.OwnerReferences) == 0:
 		case cr == nil:
 			require.True(w, pod == nil || pod.DeletionTimestamp != nil, "%s has a pod that nobody asks for", node)
@@ -145,7 +153,7 @@ func onPod(name string, do func(w *rig.World, node string, pod *corev1.Pod)) fau
 
 func onCR(name string, do func(w *rig.World, pick func(int) int)) faults.Move {
 	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		if rig.Get(w, deployments, served, "a") != nil {
+		if rig.Get(w, nodeAgents, served, "a") != nil {
 			do(w, pick)
 		} else {
 			addCR(w, "a", poolP, "net")
@@ -169,7 +177,7 @@ var moves = []faults.Move{
 	onCR("the CR is edited", func(w *rig.World, pick func(int) int) {
 		editCR(w, "a", faults.OneOf(pick, poolP, poolP, poolQ), faults.OneOf(pick, "other", "net", ""))
 	}),
-	onCR("the CR is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(deployments.Kind, served, "a") }),
+	onCR("the CR is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(nodeAgents.Kind, served, "a") }),
 	{Name: "the kubelets catch up", Do: func(w *rig.World, _ func(int) int) {
 		for _, pod := range rig.List(w, kube.Pods) {
 			switch {
@@ -205,9 +213,9 @@ var moves = []faults.Move{
 			w.Remove(kube.Pods.Kind, served, pod.Name)
 		}
 		if pod == nil || isWatched(pod) {
-			upstreamPod(w, &deployment{}, node, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+			upstreamPod(w, &nodeAgent{}, node, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 		}
-	}), "only labelled pods are watched"),
+	}), "an unlabelled pod that takes a name is not watched"),
 	{Name: "the template changes", LeftToSweep: "a setting is no object", Do: func(w *rig.World, pick func(int) int) {
 		useImage(w, faults.OneOf(pick, "uft:2", "uft:1"))
 	}},

@@ -25,8 +25,8 @@ func parsed(t *testing.T, text string) podTemplate {
 	return template.withDDPVolume("/firmware")
 }
 
-func cr(name, pool, network string) *deployment {
-	d := &deployment{Spec: deploymentSpec{Pool: pool, Network: network}}
+func cr(name, pool, network string) *nodeAgent {
+	d := &nodeAgent{Spec: nodeAgentSpec{Pool: pool, Network: network}}
 	d.Name, d.UID = name, types.UID("uid-"+name)
 	return d
 }

@@ -1,6 +1,8 @@
 package flowconfig
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -21,6 +24,8 @@ const (
 	served = "intel-ethernet-operator"
 	poolP  = "example.com/p"
 	poolQ  = "example.com/q"
+	// mistyped is a pool that no node has.
+	mistyped = "example.com/pp"
 
 	// The wrong apiVersion, the name and the namespace must all be ignored.
 	testTemplate = `apiVersion: apps/v1
@@ -45,9 +50,7 @@ spec:
 `
 )
 
-func useImage(w *rig.World, image string) {
-	w.Settings["FLOWCONFIG_TEMPLATE"] = strings.Replace(testTemplate, "uft:1", image, 1)
-}
+func useImage(w *rig.World, image string) { editTemplate(w, "uft:1", image) }
 
 // resources takes names and quantities in turn.
 func resources(pairs ...string) corev1.ResourceList {
@@ -60,28 +63,36 @@ func resources(pairs ...string) corev1.ResourceList {
 
 func addNode(w *rig.World, name string, capacity ...string) {
 	hostname, _, _ := strings.Cut(name, ".")
-	rig.Create(w, kube.Nodes, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"kubernetes.io/hostname": hostname}},
-		Status:     corev1.NodeStatus{Capacity: resources(capacity...)},
-	})
+	fixtures.Node(w, name, fixtures.NodeLabel("kubernetes.io/hostname", hostname), withCapacity(capacity...))
+}
+
+// withCapacity makes all of it allocatable.
+func withCapacity(capacity ...string) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Status.Capacity, node.Status.Allocatable = resources(capacity...), resources(capacity...)
+	}
 }
 
 func setCapacity(w *rig.World, name string, capacity ...string) {
-	rig.EditStatus(w, kube.Nodes, "", name, func(node *corev1.Node) { node.Status.Capacity = resources(capacity...) })
+	rig.EditStatus(w, kube.Nodes, "", name, withCapacity(capacity...))
 }
 
-func addCR(w *rig.World, name, pool, network string) *deployment {
-	return rig.Create(w, deployments, &deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: served, Name: name}, Spec: deploymentSpec{Pool: pool, Network: network},
+func setAllocatable(w *rig.World, name string, allocatable ...string) {
+	rig.EditStatus(w, kube.Nodes, "", name, func(node *corev1.Node) { node.Status.Allocatable = resources(allocatable...) })
+}
+
+func addCR(w *rig.World, name, pool, network string) *nodeAgent {
+	return rig.Create(w, nodeAgents, &nodeAgent{
+		ObjectMeta: metav1.ObjectMeta{Namespace: served, Name: name}, Spec: nodeAgentSpec{Pool: pool, Network: network},
 	})
 }
 
 func editCR(w *rig.World, name, pool, network string) {
-	rig.Edit(w, deployments, served, name, func(d *deployment) { d.Spec = deploymentSpec{Pool: pool, Network: network} })
+	rig.Edit(w, nodeAgents, served, name, func(d *nodeAgent) { d.Spec = nodeAgentSpec{Pool: pool, Network: network} })
 }
 
 // withNodes makes the CR "a" for P, and nodes that each have one of P.
-func withNodes(w *rig.World, nodes ...string) *deployment {
+func withNodes(w *rig.World, nodes ...string) *nodeAgent {
 	for _, node := range nodes {
 		addNode(w, node, poolP, "1")
 	}
@@ -103,12 +114,13 @@ func withReadyPods(w *rig.World, nodes ...string) {
 }
 
 // upstreamPod is a pod as the operator leaves it: no label and no fingerprint.
-func upstreamPod(w *rig.World, owner *deployment, node string, edits ...func(*corev1.Pod)) {
+func upstreamPod(w *rig.World, owner *nodeAgent, node string, edits ...func(*corev1.Pod)) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: served, Name: podName(node), Annotations: map[string]string{"k8s.v1.cni.cncf.io/networks": "net"},
 			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: "flowconfig.intel.com/v1", Kind: "FlowConfigNodeAgentDeployment", Name: owner.Name, UID: owner.UID, Controller: new(true),
+				APIVersion: "flowconfig.intel.com/v1", Kind: "FlowConfigNodeAgentDeployment",
+				Name: owner.Name, UID: owner.UID, Controller: new(true),
 			}},
 		},
 		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{
@@ -124,7 +136,8 @@ func upstreamPod(w *rig.World, owner *deployment, node string, edits ...func(*co
 }
 
 func running() corev1.PodStatus {
-	return corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}
+	return corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{ready}}
 }
 
 // bind and start do the scheduler's and the kubelet's parts.
@@ -165,7 +178,7 @@ func deleted(node string) string { return "delete pods " + served + "/" + podNam
 
 func crEvent(w *rig.World, name string) rig.Outcome {
 	w.Helper()
-	return w.Event(function.Update, deployments.Kind, served, name)
+	return w.Event(function.Update, nodeAgents.Kind, served, name)
 }
 
 func nodeEvent(w *rig.World, name string) rig.Outcome {
@@ -197,15 +210,43 @@ func texts(list corev1.ResourceList) map[corev1.ResourceName]string {
 	return out
 }
 
-// requireWarnings checks every Event in the namespace, each as "CR Reason".
+// requireWarnings checks every Warning Event, each as "object Reason".
 func requireWarnings(w *rig.World, want ...string) {
 	w.Helper()
-	var got []string
-	for _, event := range rig.List(w, kube.Events) {
-		if event.Namespace == served {
-			require.Equal(w, corev1.EventTypeWarning, event.Type)
-			got = append(got, event.InvolvedObject.Name+" "+event.Reason)
+	require.ElementsMatch(w, want, slices.Collect(maps.Keys(fixtures.Warnings(w))))
+	for key, messages := range fixtures.Warnings(w) {
+		require.Len(w, messages, 1, key)
+	}
+}
+
+// requireWarning requires one Warning on the CR "a", which mentions each text.
+func requireWarning(w *rig.World, reason string, mentions ...string) {
+	w.Helper()
+	messages := fixtures.Warnings(w)["a "+reason]
+	require.Len(w, messages, 1, fixtures.Warnings(w))
+	for _, text := range mentions {
+		require.Contains(w, messages[0], text)
+	}
+}
+
+// stopping lists the nodes whose pods are terminating.
+func stopping(w *rig.World) []string {
+	var nodes []string
+	for _, pod := range rig.List(w, kube.Pods.Metadata()) {
+		if pod.DeletionTimestamp != nil {
+			nodes = append(nodes, strings.TrimPrefix(pod.Name, podName("")))
 		}
 	}
-	require.ElementsMatch(w, want, got)
+	return nodes
+}
+
+func requireNoPodWritten(w *rig.World, outcome rig.Outcome) {
+	w.Helper()
+	require.False(w, slices.ContainsFunc(outcome.Matching(rig.Call{Resource: "pods"}), rig.Call.IsWrite), outcome.Writes())
+}
+
+func editTemplate(w *rig.World, from, to string) {
+	w.Helper()
+	require.Contains(w, testTemplate, from)
+	w.Settings["FLOWCONFIG_TEMPLATE"] = strings.Replace(testTemplate, from, to, 1)
 }

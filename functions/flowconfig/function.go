@@ -1,8 +1,8 @@
 // Package flowconfig runs one flow-configuration pod on each node that has
 // admin virtual functions of an Intel E810 card, sized to their number.
 //
-// Its keys are a node's name, or a pod's namespace/name. The rules that the
-// comments cite are in docs/functions/flowconfig.md.
+// Its keys are a node's name, a pod's namespace/name, and one for the rollout.
+// The rules that the comments cite are in docs/functions/flowconfig.md.
 package flowconfig
 
 import (
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -18,39 +19,21 @@ import (
 const functionName = "flowconfig"
 
 // Function is the declaration. It cannot run without FLOWCONFIG_TEMPLATE.
-var Function = function.Declare(functionName, "Runs one flow-configuration pod per node, sized to its admin VFs", func(s settings) function.Spec {
+var Function = function.Declare(functionName, "Runs one flow-configuration pod per node, sized to its admin VFs", declare)
+
+func declare(s settings) function.Spec {
 	c := &controller{
 		policy:         policy{namespace: s.Namespace, template: s.Template.withDDPVolume(s.DDPPath)},
 		maxUnavailable: s.MaxUnavailable,
-		turn:           semaphore.NewWeighted(1),
+		counting:       semaphore.NewWeighted(1),
 	}
-	served := []string{s.Namespace}
-	always := []function.Action{function.Add, function.Update, function.Delete}
 	return function.Spec{
-		Watches: []function.Watch{
-			{
-				Kind: deployments.Kind, Namespaces: served, On: always,
-				Fields: []string{"spec", "metadata.deletionTimestamp"},
-				Keys:   allKeys,
-			},
-			{
-				Kind: kube.Pods.Kind, Namespaces: served, Selector: functionLabel + "=" + functionName, On: always,
-				Fields: []string{
-					"metadata.ownerReferences", "metadata.annotations[" + fingerprintAnnotation + "]",
-					"status.phase", "status.conditions[type=Ready].status",
-				},
-				Keys: podKeys,
-			},
-			{
-				Kind: kube.Nodes.Kind, Selector: s.NodeSelector, On: always,
-				Fields: []string{"status.capacity", "metadata.labels[" + hostnameLabel + "]"},
-			},
-		},
+		Watches: watches(s),
 		Permissions: []function.Permission{
 			{Kind: kube.Nodes.Kind, Verbs: []string{"get", "list"}},
-			{Kind: deployments.Kind, Namespace: s.Namespace, Verbs: []string{"get", "list"}},
+			{Kind: nodeAgents.Kind, Namespace: s.Namespace, Verbs: []string{"get", "list"}},
 			// Some clusters ask this of whoever sets blockOwnerDeletion.
-			{Kind: deployments.Kind, Subresource: "finalizers", Namespace: s.Namespace, Verbs: []string{"update"}},
+			{Kind: nodeAgents.Kind, Subresource: "finalizers", Namespace: s.Namespace, Verbs: []string{"update"}},
 			{Kind: kube.Pods.Kind, Namespace: s.Namespace, Verbs: []string{"get", "list", "create", "patch", "delete"}},
 			{Kind: kube.Events.Kind, Namespace: s.Namespace, Verbs: []string{"get", "create"}},
 		},
@@ -63,7 +46,41 @@ var Function = function.Declare(functionName, "Runs one flow-configuration pod p
 			Conflict: "both create and delete the flowconfig-daemon pods, and the operator replaces them all at once",
 		},
 	}
-})
+}
+
+func watches(s settings) []function.Watch {
+	served := []string{s.Namespace}
+	always := []function.Action{function.Add, function.Update, function.Delete}
+	nodeFields := []string{"status.capacity", "status.allocatable", "metadata.labels[" + hostnameLabel + "]"}
+	for _, key := range s.Template.selectorKeys() {
+		// No node has a malformed label, and the server names the fault when it refuses the pod.
+		if len(validation.IsQualifiedName(key)) == 0 {
+			nodeFields = append(nodeFields, "metadata.labels["+key+"]")
+		}
+	}
+	return []function.Watch{
+		{
+			Kind: nodeAgents.Kind, Namespaces: served, On: always,
+			Fields: []string{"spec", "metadata.deletionTimestamp"},
+			Keys:   allKeys,
+		},
+		{
+			Kind: kube.Pods.Kind, Namespaces: served, Selector: functionLabel + "=" + functionName, On: always,
+			Fields: []string{
+				"metadata.ownerReferences", "metadata.annotations[" + fingerprintAnnotation + "]",
+				"status.phase", "status.conditions[type=Ready].status", "status.conditions[type=PodScheduled].reason",
+			},
+			Keys: podKeys,
+		},
+		{Kind: kube.Nodes.Kind, Selector: s.NodeSelector, On: always, Fields: nodeFields},
+		{
+			// A stranger's pod that goes frees its name, and the next sweep may be hours away.
+			Kind: kube.Pods.Kind, Namespaces: served, Selector: functionLabel + "!=" + functionName,
+			On: []function.Action{function.Delete}, QuietOnly: true,
+			Keys: podKeys,
+		},
+	}
+}
 
 func allKeys(context.Context, *function.Pass, function.Subject) ([]string, error) {
 	return []string{function.AllKeys}, nil

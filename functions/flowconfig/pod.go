@@ -14,8 +14,12 @@ const networkSeparator = ", "
 
 // claim is a CR and its count on one node.
 type claim struct {
-	owner *deployment
+	owner *nodeAgent
 	count int64
+}
+
+func (c claim) quantity() resource.Quantity {
+	return *resource.NewQuantity(c.count, resource.DecimalSI)
 }
 
 // networks attaches the CR's network once for each VF.
@@ -35,32 +39,32 @@ func (p policy) newPod(name string, node *nodeState, c claim) *corev1.Pod {
 			Namespace: p.namespace, Name: podPrefix + name,
 			Labels: maps.Clone(p.template.labels), Annotations: maps.Clone(p.template.annotations),
 			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: deployments.APIVersion(), Kind: deployments.Name, Name: c.owner.Name, UID: c.owner.UID,
+				APIVersion: nodeAgents.APIVersion(), Kind: nodeAgents.Name, Name: c.owner.Name, UID: c.owner.UID,
 				Controller: new(true), BlockOwnerDeletion: new(true),
 			}},
 		},
 		Spec: *p.template.spec.DeepCopy(),
 	}
+	dropLeftovers(pod)
 	put(&pod.Labels, functionLabel, functionName)
 	put(&pod.Annotations, networksAnnotation, c.networks())
 	put(&pod.Annotations, fingerprintAnnotation, p.template.fingerprint(c))
 
-	resources, count := &uftOf(&pod.Spec).Resources, *resource.NewQuantity(c.count, resource.DecimalSI)
-	put(&resources.Requests, c.owner.pool(), count)
-	put(&resources.Limits, c.owner.pool(), count)
+	resources := &uftOf(&pod.Spec).Resources
+	put(&resources.Requests, c.owner.pool(), c.quantity())
+	put(&resources.Limits, c.owner.pool(), c.quantity())
 
 	requireNode(&pod.Spec, name)
-	// Left in, the template's own hostname would have FC-9 replace the pod for ever.
-	delete(pod.Spec.NodeSelector, hostnameLabel)
-	if node.hostname != nil {
-		put(&pod.Spec.NodeSelector, hostnameLabel, *node.hostname)
+	if hostname, ok := node.labels[hostnameLabel]; ok {
+		put(&pod.Spec.NodeSelector, hostnameLabel, hostname)
 	}
 	return pod
 }
 
 // requireNode narrows every term, since a node need match only one of them.
 func requireNode(spec *corev1.PodSpec, name string) {
-	required := ensure(&ensure(&ensure(&spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution)
+	affinity := ensure(&ensure(&spec.Affinity).NodeAffinity)
+	required := ensure(&affinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	if len(required.NodeSelectorTerms) == 0 {
 		required.NodeSelectorTerms = []corev1.NodeSelectorTerm{{}}
 	}

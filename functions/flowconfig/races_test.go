@@ -24,7 +24,7 @@ var raceScenarios = []rig.Scenario{
 	}},
 	{Name: "a failed read never means absent", Run: func(w *rig.World) {
 		withReadyPods(w, "n1")
-		for _, resource := range []string{"pods", deployments.Plural, "nodes"} {
+		for _, resource := range []string{"pods", nodeAgents.Plural, "nodes"} {
 			w.Refuse(rig.Call{Resource: resource}, http.StatusForbidden)
 			nodeEvent(w, "n1").Retryable().WroteNothing()
 			w.Sweep().Retryable().WroteNothing()
@@ -99,7 +99,7 @@ var raceScenarios = []rig.Scenario{
 	}},
 	{Name: "a pod created for a CR just deleted goes on its own event", Run: func(w *rig.World) {
 		withNodes(w, "n1")
-		w.Before(rig.Call{Verb: "create", Resource: "pods"}, func() { w.Remove(deployments.Kind, served, "a") })
+		w.Before(rig.Call{Verb: "create", Resource: "pods"}, func() { w.Remove(nodeAgents.Kind, served, "a") })
 		nodeEvent(w, "n1").Succeeded()
 		w.Event(function.Add, kube.Pods.Kind, served, podName("n1")).Succeeded().Wrote(deleted("n1"))
 	}},

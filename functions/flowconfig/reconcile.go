@@ -2,12 +2,15 @@ package flowconfig
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -19,94 +22,137 @@ const maxPasses = 3
 type controller struct {
 	policy
 	maxUnavailable budget
-	// turn is held from counting the unavailable pods to deleting a Ready one,
-	// so that the invocations of one process cannot spend the same allowance.
-	turn *semaphore.Weighted
+	// counting lets one event at a time hold the lists of all pods and nodes. It
+	// also guards lastCount.
+	counting  *semaphore.Weighted
+	lastCount census
 }
 
-// run is one invocation.
+// run is the work on one key.
 type run struct {
 	*controller
 	pass *function.Pass
-	// fleet is the invocation's latest view of all nodes, if it needed one.
-	fleet atomic.Pointer[fleet]
+	key  string
+	// pools are those that any node has. It is nil until all nodes were listed.
+	pools sets.Set[corev1.ResourceName]
+	// warned spares the nodes of a sweep from each repeating a warning that they share.
+	warned *sync.Map
+}
+
+func (c *controller) newRun(pass *function.Pass, key string) *run {
+	return &run{controller: c, pass: pass, key: key, warned: &sync.Map{}}
 }
 
 func (c *controller) reconcile(ctx context.Context, pass *function.Pass, key string) error {
-	r := &run{controller: c, pass: pass}
+	r := c.newRun(pass, key)
+	if key == rolloutKey {
+		return r.advance(ctx, outcome{})
+	}
 	name, isPod := strings.CutPrefix(key, c.namespace+"/"+podPrefix)
-	serving, err := r.converge(ctx, name)
-	if err != nil || !isPod || !serving {
+	done, err := r.converge(ctx, name, false)
+	if err != nil {
 		return err
 	}
-	return r.advance(ctx)
+	// A pod that is Ready, or is no longer wanted, may have held the rollout up.
+	freesTurn := isPod && done.standing == settled && slices.ContainsFunc(done.seen.agents, (*nodeAgent).active)
+	if freesTurn || done.standing == waiting || done.standing == stranded {
+		return r.advance(ctx, done)
+	}
+	return nil
 }
 
-// converge treats one node from live reads, and reports whether its pod is
-// current and Ready.
-func (r *run) converge(ctx context.Context, name string) (serving bool, err error) {
+// outcome is what a step saw and decided.
+type outcome struct {
+	verdict
+	seen observation
+	// refused means that the pod stays because its replacement was refused.
+	refused bool
+}
+
+// converge treats one node from live reads. It replaces a pod that has to wait
+// its turn only if hasTurn.
+func (r *run) converge(ctx context.Context, name string, hasTurn bool) (done outcome, err error) {
 	err = function.Converge(maxPasses, func() error {
-		done, err := r.step(ctx, name, false)
-		if err == nil && done.action == roll {
-			done, err = r.takeTurn(ctx, name)
-		}
+		done, err = r.step(ctx, name, hasTurn)
 		// A pod that no kubelet runs goes at once, which frees the name (FC-12).
-		if err == nil && done.action == replace {
+		if err == nil && done.action == replace && !done.refused {
 			done, err = r.step(ctx, name, false)
 		}
-		serving = done.serving
 		return err
 	})
-	return serving, err
+	return done, err
 }
 
-// outcome is what a step did. Its action is roll only if that is still to do.
-type outcome struct {
-	action  action
-	serving bool
-}
-
-// step observes, decides and writes, once. It replaces a pod that has to wait
-// its turn only if hasTurn.
+// step observes, decides and writes, once.
 func (r *run) step(ctx context.Context, name string, hasTurn bool) (outcome, error) {
 	seen, pod, err := r.observe(ctx, name)
 	if err != nil {
 		return outcome{}, err
 	}
-	v := r.decide(seen, r.pass.Now())
-	if v.action == roll && hasTurn {
-		v.action = replace
+	done := outcome{verdict: r.decide(seen, r.pass.Now()), seen: seen}
+	if done.action == roll && hasTurn {
+		done.action = replace
 	}
-	switch v.action {
+	r.report(ctx, done.verdict)
+	switch done.action {
 	case create:
-		_, err = kube.Pods.Create(ctx, r.pass.Kube, r.newPod(name, seen.node, *v.winner), v.reason)
-		if apierrors.IsAlreadyExists(err) { // FC-7
-			err = nil
-		}
+		err = r.create(ctx, done)
 	case adopt:
-		adopted := labelled(pod)
-		put(&adopted.Annotations, fingerprintAnnotation, r.template.fingerprint(*v.winner))
-		_, err = kube.Pods.Patch(ctx, r.pass.Kube, pod, adopted, kube.Edit{Reason: v.reason})
-		// An unlabelled pod's deletion sends no event, so look again now.
-		if apierrors.IsNotFound(err) {
-			return outcome{action: replace}, nil
-		}
-	case remove, replace:
-		err = kube.IgnoreNotFound(r.delete(ctx, pod, v.reason))
+		err = r.adopt(ctx, pod, done.verdict)
+	case remove:
+		err = r.delete(ctx, pod, done.reason)
+	case replace:
+		done.refused, err = r.replace(ctx, pod, done)
 	case leave, roll:
 	}
-	r.warn(ctx, v.warnings)
-	return outcome{action: v.action, serving: v.current && seen.pod.ready}, err
+	return done, err
 }
 
-// delete is FC-13. The label goes in without a fingerprint: should the delete
-// fail, the pod is still judged by what it is.
-func (r *run) delete(ctx context.Context, pod *corev1.Pod, reason string) error {
-	pod, err := kube.Pods.Patch(ctx, r.pass.Kube, pod, labelled(pod), kube.Edit{Reason: "the pod is about to be deleted, and only a labelled pod's deletion is seen"})
-	if err != nil {
-		return err
+func (r *run) create(ctx context.Context, due outcome) error {
+	_, err := kube.Pods.Create(ctx, r.pass.Kube, r.newPod(due.seen.name, due.seen.node, *due.winner), due.reason)
+	switch {
+	case apierrors.IsAlreadyExists(err): // Another invocation was first, and the pod's own event follows (FC-7).
+		return nil
+	case kube.IsRefused(err):
+		r.warnRefused(ctx, due, err)
 	}
-	return kube.Pods.Delete(ctx, r.pass.Kube, pod, reason)
+	return err
+}
+
+func (r *run) adopt(ctx context.Context, pod *corev1.Pod, v verdict) error {
+	adopted := labelled(pod)
+	put(&adopted.Annotations, fingerprintAnnotation, r.template.fingerprint(*v.winner))
+	_, err := kube.Pods.Patch(ctx, r.pass.Kube, pod, adopted, kube.Edit{Reason: v.reason})
+	// A stock source does not report an unlabelled pod's deletion, so look again now.
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", function.ErrStale, err)
+	}
+	return err
+}
+
+// replace deletes the pod if the server would accept its successor (FC-18). A
+// refusal is no failure: it has its Warning, and the engine's timer tries again.
+func (r *run) replace(ctx context.Context, pod *corev1.Pod, due outcome) (refused bool, err error) {
+	err = kube.Pods.CheckCreate(ctx, r.pass.Kube, r.newPod(due.seen.name, due.seen.node, *due.winner), pod)
+	if kube.IsRefused(err) {
+		r.warnRefused(ctx, due, err)
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return false, r.delete(ctx, pod, due.reason)
+}
+
+// delete labels the pod first, so that its end is seen (FC-13). The label goes in
+// without a fingerprint: should the delete fail, the pod is still judged by what it is.
+func (r *run) delete(ctx context.Context, pod *corev1.Pod, reason string) error {
+	edit := kube.Edit{Reason: "the pod is about to be deleted, and only a labelled pod's deletion is seen"}
+	pod, err := kube.Pods.Patch(ctx, r.pass.Kube, pod, labelled(pod), edit)
+	if err == nil {
+		err = kube.Pods.Delete(ctx, r.pass.Kube, pod, reason)
+	}
+	return kube.IgnoreNotFound(err)
 }
 
 func labelled(pod *corev1.Pod) *corev1.Pod {
@@ -115,12 +161,24 @@ func labelled(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// warn is FC-15.
-func (r *run) warn(ctx context.Context, warnings []warning) {
+// report does all that a verdict asks for, short of writing a pod.
+func (r *run) report(ctx context.Context, v verdict) {
+	r.pass.WakeAt(v.wake)
+	r.warn(ctx, v.warnings...)
+}
+
+func (r *run) warnRefused(ctx context.Context, due outcome, cause error) {
+	r.warn(ctx, podRefused(due.winner.owner, due.seen.name, r.template.fingerprint(*due.winner), cause))
+}
+
+func (r *run) warn(ctx context.Context, warnings ...warning) {
 	for _, w := range warnings {
-		r.pass.Announce(ctx, r.pass.Kube, function.Announcement{
-			Kind: deployments.Kind, About: w.about, From: functionName,
-			Warning: true, Reason: w.reason, Message: w.message, Topic: w.node,
+		_, repeated := r.warned.LoadOrStore([...]string{string(w.about.UID), w.reason, w.topic}, true)
+		if repeated {
+			continue
+		}
+		r.pass.Warn(ctx, r.pass.Kube, function.Announcement{
+			Kind: nodeAgents.Kind, About: w.about, From: functionName, Reason: w.reason, Message: w.message, Topic: w.topic,
 		})
 	}
 }

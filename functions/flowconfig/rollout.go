@@ -2,101 +2,156 @@ package flowconfig
 
 import (
 	"context"
-	"maps"
 	"slices"
+	"sync"
 
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
-// sweep judges every node from three lists, and reads again those that need a
-// write (FC-14).
-func (c *controller) sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
-	r := &run{controller: c, pass: pass}
-	listed, err := r.survey(ctx)
-	if err != nil {
-		return function.Lap{}, err
-	}
-	for _, d := range listed.deployments {
-		r.warn(ctx, specWarnings(d))
-	}
-	return function.Lap{
-		Keys: slices.Collect(maps.Keys(listed.verdicts)),
-		// Order matters only when pods compete for a turn.
-		Serial: len(listed.waiting) > 0,
-		Reconcile: func(ctx context.Context, _ *function.Pass, name string) error {
-			if v := listed.verdicts[name]; v.action == leave || v.action == roll && r.waits(name) {
-				r.warn(ctx, v.warnings)
-				return nil
-			}
-			_, err := r.converge(ctx, name)
-			return err
-		},
-	}, nil
-}
+// rolloutKey stands for the pods that wait. No node or pod gives this key.
+const rolloutKey = "flowconfig/rollout"
 
-// advance goes on to the pods that wait, in a sweep's order (FC-16).
-func (r *run) advance(ctx context.Context) error {
-	listed, err := r.survey(ctx)
+// advance looks at the whole fleet on behalf of one node, and replaces as many
+// of the waiting pods as it can spare (FC-16).
+func (r *run) advance(ctx context.Context, cause outcome) error {
+	if err := r.counting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.counting.Release(1)
+	last, began := r.lastCount, r.pass.Now()
+	if last.covers(r.key, cause, began) {
+		r.noteWait(last.whyWait)
+		return nil
+	}
+	r.lastCount = census{}
+
+	var f *fleet
+	var err error
+	nodesListed := last.nodesListed
+	if cause.standing == settled && last.hasNodes(began) {
+		f, err = r.rollAmong(ctx, last.nodes, "", (*fleet).canGoOnWithOldNodes)
+	}
+	if err == nil && f == nil {
+		nodesListed = began
+		f, err = r.rollAfterSurvey(ctx, cause)
+	}
 	if err != nil {
 		return err
 	}
-	var errs []error
-	for _, name := range listed.waiting {
-		if r.waits(name) {
-			break
-		}
-		_, err := r.converge(ctx, name)
-		errs = append(errs, err)
-	}
-	return function.Join(errs...)
-}
-
-// takeTurn replaces a Ready pod if a fresh list shows that it can be spared.
-func (r *run) takeTurn(ctx context.Context, name string) (outcome, error) {
-	if r.fleet.Load() == nil {
-		if _, err := r.survey(ctx); err != nil {
-			return outcome{}, err
+	whyWait := f.whyWait()
+	r.noteWait(whyWait)
+	// What a plan did has left the real work undone.
+	if !slices.ContainsFunc(r.pass.Kube.Changes(), func(change kube.Change) bool { return change.Held }) {
+		r.lastCount = census{key: r.key, taken: began, sightings: sightingsOf(f), whyWait: whyWait}
+		if len(f.waiting) > 0 {
+			r.lastCount.nodes, r.lastCount.nodesListed = f.nodes, nodesListed
 		}
 	}
-	if r.waits(name) {
-		return outcome{}, nil
-	}
-	if err := r.turn.Acquire(ctx, 1); err != nil {
-		return outcome{}, err
-	}
-	defer r.turn.Release(1)
-	if err := r.recount(ctx); err != nil || r.waits(name) {
-		return outcome{}, err
-	}
-	// The lists took time, in which the edit may have been undone.
-	return r.step(ctx, name, true)
+	return nil
 }
 
-// waits asks the latest view, and reports a wait. An old view can only delay a
-// pod: the one that has become Ready since sends an event of its own.
-func (r *run) waits(name string) bool {
-	reason := r.fleet.Load().whyWait(name, r.maxUnavailable)
-	if reason != "" {
-		r.pass.Note("%s", reason)
+func (r *run) rollAfterSurvey(ctx context.Context, cause outcome) (*fleet, error) {
+	listed, err := r.survey(ctx, cause)
+	if err == nil && cause.standing == stranded {
+		_, err = r.converge(ctx, cause.seen.name, false)
 	}
-	return reason != ""
+	if err != nil {
+		return nil, err
+	}
+	return r.roll(ctx, listed, cause.seen.name)
 }
 
-func (r *run) survey(ctx context.Context) (*fleet, error) {
-	all, err := r.takeInventory(ctx)
+// survey lists the nodes only if a verdict may depend on them.
+func (r *run) survey(ctx context.Context, cause outcome) (*fleet, error) {
+	all, err := r.listPodsAndAgents(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if cause.standing == settled && !r.anyMayWait(all) {
+		return &fleet{inventory: all}, nil
+	}
+	all.nodes, err = r.listNodes(ctx)
 	if err != nil {
 		return nil, err
 	}
 	f := r.assess(all, r.pass.Now())
-	r.fleet.Store(f)
+	r.pools = f.pools
 	return f, nil
 }
 
-// recount brings the view's pods up to date, and spares listing the nodes again.
-func (r *run) recount(ctx context.Context) (err error) {
-	all := r.fleet.Load().inventory
-	if all.pods, err = r.listPods(ctx); err == nil {
-		r.fleet.Store(r.assess(all, r.pass.Now()))
+// roll takes the lock only if the listed fleet has a free turn. An old list can
+// only delay a pod: one that has become Ready since sends an event of its own.
+func (r *run) roll(ctx context.Context, listed *fleet, first string) (*fleet, error) {
+	if listed.freeTurns() == 0 {
+		return listed, nil
 	}
-	return err
+	return r.rollAmong(ctx, listed.nodes, first, func(*fleet) bool { return true })
+}
+
+// rollAmong counts the pods of these nodes, and gives the free turns to first and
+// then by name. No other copy can spend the same turns meanwhile. It returns the
+// fleet as it leaves it, or nil if the count was not usable.
+func (r *run) rollAmong(ctx context.Context, nodes map[string]*nodeState, first string, usable func(*fleet) bool) (left *fleet, err error) {
+	err = r.pass.Exclusively(ctx, func(ctx context.Context) error {
+		all, err := r.listPodsAndAgents(ctx)
+		if err != nil {
+			return err
+		}
+		all.nodes = nodes
+		f := r.assess(all, r.pass.Now())
+		if !usable(f) {
+			return nil
+		}
+		if i := slices.Index(f.waiting, first); i > 0 {
+			f.waiting = slices.Concat([]string{first}, f.waiting[:i], f.waiting[i+1:])
+		}
+		left = f
+		return r.takeTurns(ctx, f)
+	})
+	return left, err
+}
+
+// takeTurns offers a turn that goes unused to the next pod. It stops at a refused
+// replacement, since the same is probably wrong with all (FC-18).
+func (r *run) takeTurns(ctx context.Context, f *fleet) error {
+	var mu sync.Mutex
+	var errs []error
+	refused := false
+	for f.freeTurns() > 0 && !refused {
+		next := f.waiting[:f.freeTurns()]
+		f.waiting = f.waiting[len(next):]
+		err := function.TryAll(ctx, next, func(name string) error {
+			done, err := r.converge(ctx, name, true)
+			down := done.standing == unavailable
+			if err != nil {
+				down = !r.isSeenReady(ctx, name)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			refused = refused || done.refused
+			if down {
+				f.unavailable = append(f.unavailable, name)
+			}
+			return err
+		})
+		errs = append(errs, err)
+		if ctx.Err() != nil {
+			errs = append(errs, ctx.Err())
+			break
+		}
+	}
+	return function.Join(errs...)
+}
+
+// isSeenReady tells a delete that failed from one whose answer was lost.
+func (r *run) isSeenReady(ctx context.Context, name string) bool {
+	pod, err := kube.Pods.Get(ctx, r.pass.Kube, r.namespace, podPrefix+name)
+	return err == nil && pod != nil && stateOfPod(pod).ready
+}
+
+func (r *run) noteWait(why string) {
+	if why != "" {
+		r.pass.Note("%s", why)
+	}
 }

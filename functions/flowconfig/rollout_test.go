@@ -36,25 +36,39 @@ var rolloutScenarios = []rig.Scenario{
 		setCapacity(w, "n2", poolP, "2")
 		nodeEvent(w, "n2").Succeeded().Wrote(deleted("n2"))
 	}},
-	{Name: "a pod that cannot be created costs one node", Run: func(w *rig.World) {
+	{Name: "a node that is deleted no longer holds the rollout", Run: func(w *rig.World) {
 		withReadyPods(w, "n1", "n2")
-		useImage(w, `""`)
+		useImage(w, "uft:2")
 		w.Sweep().Succeeded().Wrote(deleted("n1"))
-		finishStopping(w, "n1").Retryable("image")
-		w.Sweep().Retryable("image").Wrote(created("n1"))
-		useImage(w, "uft:1")
-		w.Sweep().Succeeded().Wrote(created("n1"))
+		w.Remove(kube.Nodes.Kind, "", "n1")
+		finishStopping(w, "n1").Succeeded().Wrote(deleted("n2"))
+	}},
+	{Name: "the turn of a pod that cannot be deleted goes to the next", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2", "n3")
+		useImage(w, "uft:2")
+		w.Refuse(rig.Call{Verb: "delete", Name: podName("n1")}, http.StatusForbidden)
+		w.Sweep().Final(podName("n1"))
+		require.Equal(w, []string{"n2"}, stopping(w))
+	}},
+	{Name: "a plan does not keep its process from then taking the turn", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2")
+		useImage(w, "uft:2")
+		process := w.Start()
+		plan, err := process.Set.Handle(w.Context(), rig.Hint(function.Update, kube.Nodes.Kind, "", "n1"), true)
+		require.NoError(w, err)
+		require.Len(w, plan[0].Changes, 1)
+		process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", "n2")).Succeeded().Wrote(deleted("n2"))
 	}},
 	{Name: "a stranger's pod does not hold the rollout", Run: func(w *rig.World) {
 		withReadyPods(w, "n1")
 		addNode(w, "n2", poolP, "1")
-		upstreamPod(w, &deployment{}, "n2", func(pod *corev1.Pod) { pod.OwnerReferences, pod.Status = nil, corev1.PodStatus{} })
+		upstreamPod(w, &nodeAgent{}, "n2", func(pod *corev1.Pod) { pod.OwnerReferences, pod.Status = nil, corev1.PodStatus{} })
 		useImage(w, "uft:2")
 		nodeEvent(w, "n1").Succeeded().Wrote(deleted("n1"))
 	}},
 	{Name: "a CR recreated under its name takes its pods over one at a time", Run: func(w *rig.World) {
 		withReadyPods(w, "n1", "n2")
-		w.Remove(deployments.Kind, served, "a")
+		w.Remove(nodeAgents.Kind, served, "a")
 		successor := addCR(w, "a", poolP, "net")
 		crEvent(w, "a").Succeeded().Wrote(deleted("n1"))
 		finishStopping(w, "n1").Succeeded()
@@ -100,12 +114,16 @@ var rolloutScenarios = []rig.Scenario{
 		process := w.Start()
 		w.Race(len(nodes), func(i int) { process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", nodes[i])) })
 		w.Sweep().Succeeded().WroteNothing()
-		stopping := 0
-		for _, pod := range rig.List(w, kube.Pods) {
-			if pod.DeletionTimestamp != nil {
-				stopping++
-			}
-		}
-		require.Equal(w, 1, stopping)
+		require.Len(w, stopping(w), 1)
+	}},
+	{Name: "events at once in three copies take one pod between them", Run: func(w *rig.World) {
+		withReadyPods(w, "n1", "n2", "n3")
+		useImage(w, "uft:2")
+		// The first copy has counted the pods, and not yet deleted one.
+		w.Before(rig.Call{Verb: "delete"}, func() {
+			w.SendAtOnce(rig.Hint(function.Update, kube.Nodes.Kind, "", "n2"), rig.Hint(function.Update, kube.Nodes.Kind, "", "n3"))
+		})
+		nodeEvent(w, "n1").Succeeded()
+		require.Equal(w, []string{"n1"}, stopping(w))
 	}},
 }

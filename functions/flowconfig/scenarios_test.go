@@ -22,14 +22,14 @@ func TestScenarios(t *testing.T) { suite.Run(t) }
 var suite = rig.Suite{
 	Function:  Function,
 	Settings:  map[string]string{"FLOWCONFIG_TEMPLATE": testTemplate},
-	Scenarios: slices.Concat(numberedScenarios, rolloutScenarios, raceScenarios, edgeScenarios),
+	Scenarios: slices.Concat(numberedScenarios, rolloutScenarios, raceScenarios, edgeScenarios, slipScenarios, fitScenarios),
 }
 
 var numberedScenarios = []rig.Scenario{
 	{Name: "01 gives a node with VFs its pod", Run: func(w *rig.World) {
 		addNode(w, "n1", poolP, "1", poolQ, "4")
 		owner := addCR(w, "a", poolP, "net")
-		w.Event(function.Add, deployments.Kind, served, "a").Succeeded().Wrote(created("n1"))
+		w.Event(function.Add, nodeAgents.Kind, served, "a").Succeeded().Wrote(created("n1"))
 		requireClaim(w, "n1", poolP, "1", "net")
 		pod := podOf(w, "n1")
 		require.Equal(w, []metav1.OwnerReference{{
@@ -107,8 +107,8 @@ var numberedScenarios = []rig.Scenario{
 	{Name: "09 serves one namespace", Run: func(w *rig.World) {
 		w.Settings["FLOWCONFIG_NAMESPACE"] = "edge"
 		withNodes(w, "n1")
-		rig.Create(w, deployments, &deployment{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "edge", Name: "b"}, Spec: deploymentSpec{Pool: poolP, Network: "net"},
+		rig.Create(w, nodeAgents, &nodeAgent{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "edge", Name: "b"}, Spec: nodeAgentSpec{Pool: poolP, Network: "net"},
 		})
 		require.Empty(w, crEvent(w, "a").Succeeded().Calls)
 		w.Sweep().Succeeded().Wrote("create pods edge/" + podName("n1"))
@@ -174,8 +174,9 @@ var numberedScenarios = []rig.Scenario{
 		pod := rig.EditStatus(w, kube.Pods, served, podName("n1"), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed })
 		w.Clock.Set(pod.CreationTimestamp.Add(10 * time.Second))
 		podEvent(w, "n1").Succeeded().WroteNothing()
-		w.Clock.Set(pod.CreationTimestamp.Add(61 * time.Second))
-		w.Sweep().Succeeded().Wrote(deleted("n1"), created("n1"))
+		w.RequireTimer(served+"/"+podName("n1"), 50*time.Second)
+		w.Wake().Succeeded().Wrote(deleted("n1"), created("n1"))
+		require.Empty(w, w.Record().Timers)
 	}},
 	{Name: "16 sweeps up the pod of a deleted node", Run: func(w *rig.World) {
 		withPods(w, "n1")
@@ -185,7 +186,7 @@ var numberedScenarios = []rig.Scenario{
 	{Name: "17 tries every node before it fails", Run: func(w *rig.World) {
 		withNodes(w, "n1", "n2", "n3")
 		w.Refuse(rig.Call{Verb: "create", Name: podName("n1")}, http.StatusInternalServerError)
-		hint := rig.Hint(function.Add, deployments.Kind, served, "a")
+		hint := rig.Hint(function.Add, nodeAgents.Kind, served, "a")
 		w.Deliver(hint).Retryable(podName("n1"))
 		require.Len(w, rig.List(w, kube.Pods), 2)
 		w.Heal()
@@ -211,7 +212,7 @@ var numberedScenarios = []rig.Scenario{
 	}},
 	{Name: "20 deletes the pods of a deleted CR", Run: func(w *rig.World) {
 		withReadyPods(w, "n1", "n2")
-		w.Remove(deployments.Kind, served, "a")
+		w.Remove(nodeAgents.Kind, served, "a")
 		crEvent(w, "a").Succeeded().Wrote(deleted("n1"), deleted("n2"))
 		finishStopping(w, "n1").Succeeded().WroteNothing()
 	}},

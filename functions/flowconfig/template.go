@@ -26,7 +26,8 @@ type podTemplate struct {
 	written tree
 }
 
-// UnmarshalText is FC-2. Its errors name fields and lines, and never a value.
+// UnmarshalText refuses a template that could make no pod (FC-2). Its errors
+// name fields and lines, and never a value.
 func (t *podTemplate) UnmarshalText(text []byte) error {
 	document, err := readDocument(text)
 	if err != nil {
@@ -35,6 +36,8 @@ func (t *podTemplate) UnmarshalText(text []byte) error {
 	if kind := document["kind"]; kind != nil && kind != "Pod" {
 		return errors.New("its kind must be Pod")
 	}
+	// A pasted pod has one, which may have fields of a newer Kubernetes.
+	delete(document, "status")
 	root := withoutBlanks(document).(tree)
 	pod, err := decodePod(root)
 	if err != nil {
