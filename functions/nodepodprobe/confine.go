@@ -50,7 +50,8 @@ func onlyEmpty() function.Confinement {
 // unchangedExcept walks the fields that are there, so it also covers those that
 // a later Kubernetes adds.
 func unchangedExcept(part string, free ...string) string {
-	return fmt.Sprintf("[object.%[1]s, oldObject.%[1]s].all(fields, fields.all(key, key in %[2]s || object.%[1]s[?key] == oldObject.%[1]s[?key]))", part, celList(free))
+	const rule = "[object.%[1]s, oldObject.%[1]s].all(fields, fields.all(key, key in %[2]s || object.%[1]s[?key] == oldObject.%[1]s[?key]))"
+	return fmt.Sprintf(rule, part, celList(free))
 }
 
 func celList(words []string) string { return "['" + strings.Join(words, "', '") + "']" }

@@ -88,12 +88,14 @@ func TestConfinementsAdmitTheFunctionAndLittleElse(t *testing.T) {
 	for _, status := range []string{
 		`"phase":"Failed"`, `"podIP":"192.0.2.2"`, `"hostIP":"192.0.2.3"`, `"message":null`, `"reason":"Evicted"`,
 		`"startTime":"2026-01-01T00:00:00Z"`, `"observedGeneration":7`, `"resize":"Deferred"`, `"containerStatuses":null`,
-		`"containerStatuses":[{"name":"app","ready":false}]`, `"initContainerStatuses":[{"name":"x"}]`, `"ephemeralContainerStatuses":[{"name":"x"}]`,
+		`"containerStatuses":[{"name":"app","ready":false}]`,
+		`"initContainerStatuses":[{"name":"x"}]`, `"ephemeralContainerStatuses":[{"name":"x"}]`,
 	} {
 		require.ErrorContains(t, tryPod(`{"status":{`+status+`}}`), "only conditions may change", status)
 	}
 	for _, reserved := range reservedConditions {
-		require.ErrorContains(t, tryPod(fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"status":"False"}]}}`, reserved)), "these conditions may not change")
+		patch := fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"status":"False"}]}}`, reserved)
+		require.ErrorContains(t, tryPod(patch), "these conditions may not change")
 	}
 	require.ErrorContains(t, tryPod(`{"status":{"conditions":null}}`), "these conditions may not change")
 	for _, patch := range []string{finalizer, `{"metadata":{"finalizers":null}}`, `{"metadata":{"generateName":"x"}}`} {

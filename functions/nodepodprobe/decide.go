@@ -46,19 +46,19 @@ func stepFor(npp presence, node *metav1.PartialObjectMetadata) step {
 	switch {
 	case npp == present && nodeStays:
 		return serve
-	case npp == present: // NP-2
+	case npp == present: // It has no owner, so nothing else would collect it (NP-2).
 		return remove
-	case npp == absent && nodeStays && node.Labels[nodeTypeLabel] != virtualType: // NP-3
+	case npp == absent && nodeStays && node.Labels[nodeTypeLabel] != virtualType: // Kruise skips a node that has none (NP-3).
 		return create
 	}
-	return leave // NP-2, NP-4
+	return leave
 }
 
 func isActive(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 
-// liveEntries is NP-5 and NP-6, given the node's active pods.
+// liveEntries keeps the entries of the node's active pods, in their order (NP-6).
 func liveEntries(entries []entry, active map[podID]*corev1.Pod) []entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return active[e.pod] == nil })
 }
@@ -78,7 +78,8 @@ type probedPod struct {
 	results []result
 }
 
-// probedPods is NP-7.
+// probedPods leaves out results that have no live entry, which may be those of an
+// earlier pod of the same name (NP-7).
 func probedPods(npp *nodePodProbe, active map[podID]*corev1.Pod) []probedPod {
 	var probed []probedPod
 	results := resultsByPod(npp)

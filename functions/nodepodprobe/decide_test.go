@@ -20,11 +20,19 @@ func TestAnEntryKeepsFieldsOfALaterKruise(t *testing.T) {
 	require.Equal(t, stored, string(written)) //nolint:testifylint // JSONEq would round the number.
 }
 
+func markerWith(probes ...probe) catalog {
+	marker := &podProbeMarker{ObjectMeta: metav1.ObjectMeta{Namespace: games, Name: "m"}}
+	marker.Spec.Probes = probes
+	markers := catalog{}
+	markers.add(marker)
+	return markers
+}
+
 func TestTheLaterResultWinsAKey(t *testing.T) {
-	markers := catalog{{Namespace: games, Name: "m"}: {
-		{Name: "a", Policies: []policy{{State: "Succeeded", Labels: pairs{"key": "a"}, Annotations: pairs{"key": "a"}}}},
-		{Name: "b", Policies: []policy{{State: "Succeeded", Labels: pairs{"key": "b"}, Annotations: pairs{"key": "b"}}}},
-	}}
+	markers := markerWith(
+		probe{Name: "a", Policies: []policy{{State: "Succeeded", Labels: pairs{"key": "a"}, Annotations: pairs{"key": "a"}}}},
+		probe{Name: "b", Policies: []policy{{State: "Succeeded", Labels: pairs{"key": "b"}, Annotations: pairs{"key": "b"}}}},
+	)
 	for name, test := range map[string]struct {
 		a, b string
 		want pairs
@@ -45,9 +53,13 @@ func TestTheLaterResultWinsAKey(t *testing.T) {
 }
 
 func TestNoReservedConditionIsWanted(t *testing.T) {
-	for _, reserved := range []corev1.PodConditionType{"Ready", "ContainersReady", "Initialized", "PodScheduled", "KruisePodReady", "InPlaceUpdateReady"} {
-		markers := catalog{{Name: "m"}: {{Name: "h", ConditionType: reserved}}}
-		marking := markingOf(&corev1.Pod{}, []result{{Name: "m#h", State: "Succeeded"}}, markers)
+	for _, reserved := range []corev1.PodConditionType{
+		corev1.PodReady, corev1.ContainersReady, corev1.PodInitialized, corev1.PodScheduled, "KruisePodReady", "InPlaceUpdateReady",
+		corev1.PodReadyToStartContainers, corev1.DisruptionTarget, corev1.PodResizePending, corev1.PodResizeInProgress,
+		corev1.AllContainersRestarting,
+	} {
+		markers := markerWith(probe{Name: "h", ConditionType: reserved})
+		marking := markingOf(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: games}}, []result{{Name: "m#h", State: "Succeeded"}}, markers)
 		require.False(t, marking.changesPod(), reserved)
 		require.Len(t, marking.warnings, 1)
 	}

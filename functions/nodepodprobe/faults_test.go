@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -48,7 +49,8 @@ func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured)
 }
 
 func isRunningOnN1(pod *corev1.Pod) bool {
-	return pod != nil && pod.Spec.NodeName == "n1" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+	return pod != nil && pod.Spec.NodeName == "n1" && pod.DeletionTimestamp == nil &&
+		pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
 }
 
 func reverseResults(w *rig.World) {
@@ -148,7 +150,7 @@ var moves = []faults.Move{
 	onPod("a pod vanishes or comes back", func(w *rig.World, pod *corev1.Pod, _ func(int) int) { w.Remove(kube.Pods.Kind, games, pod.Name) }),
 	onPod("a pod is evicted", func(w *rig.World, pod *corev1.Pod, _ func(int) int) { w.Terminate(kube.Pods.Kind, games, pod.Name) }),
 	onPod("a pod ends", func(w *rig.World, pod *corev1.Pod, _ func(int) int) {
-		rig.EditStatus(w, kube.Pods, games, pod.Name, inPhase(corev1.PodSucceeded))
+		rig.EditStatus(w, kube.Pods, games, pod.Name, fixtures.InPhase(corev1.PodSucceeded))
 	}),
 	onPod("a pod is replaced", func(w *rig.World, pod *corev1.Pod, pick func(int) int) {
 		w.Remove(kube.Pods.Kind, games, pod.Name)
@@ -172,10 +174,10 @@ var moves = []faults.Move{
 	onNode("the node stops or starts being virtual", func(w *rig.World, node *corev1.Node) {
 		rig.Edit(w, kube.Nodes, "", "n1", func(edited *corev1.Node) { edited.Labels = map[bool]pairs{true: virtual}[node.Labels == nil] })
 	}),
-	leftToSweep(onPod("someone removes a mark", func(w *rig.World, pod *corev1.Pod, _ func(int) int) {
+	onPod("someone removes a mark", func(w *rig.World, pod *corev1.Pod, _ func(int) int) {
 		rig.Edit(w, kube.Pods, games, pod.Name, func(pod *corev1.Pod) { pod.Labels = nil })
-	}), "a pod's labels are not watched"),
-	{Name: "a marker's policy is edited", LeftToSweep: "markers are not watched", Do: func(w *rig.World, pick func(int) int) {
+	}),
+	{Name: "a marker's policy is edited", Do: func(w *rig.World, pick func(int) int) {
 		setMarker(w, games, "m", healthy, strings.ReplaceAll(bothPolicies, "10", faults.OneOf(pick, "20", "10")))
 	}},
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -58,25 +59,18 @@ var (
 )
 
 func addNode(w *rig.World, name string, labels pairs) {
-	rig.Create(w, kube.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
+	fixtures.Node(w, name, func(node *corev1.Node) { node.Labels = labels })
 }
 
 // addPod creates a Pending pod in games, on n1, unless edits say otherwise.
 func addPod(w *rig.World, name string, edits ...func(*corev1.Pod)) *corev1.Pod {
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: games, Name: name},
-		Spec:       corev1.PodSpec{NodeName: "n1", Containers: []corev1.Container{{Name: "app", Image: "app"}}},
-	}
-	for _, edit := range edits {
-		edit(pod)
-	}
-	return rig.Create(w, kube.Pods, pod)
+	return fixtures.Pod(w, games, name, "n1", edits...)
 }
 
 func on(node string) func(*corev1.Pod) { return func(pod *corev1.Pod) { pod.Spec.NodeName = node } }
 
-func inPhase(phase corev1.PodPhase) func(*corev1.Pod) {
-	return func(pod *corev1.Pod) { pod.Status.Phase = phase }
+func in(namespace string) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { pod.Namespace = namespace }
 }
 
 func getPod(w *rig.World, name string) *corev1.Pod { return rig.Get(w, kube.Pods, games, name) }
@@ -96,7 +90,8 @@ func specFor(pods []*corev1.Pod) string {
 	var entries []string
 	for _, pod := range pods {
 		entries = append(entries, fmt.Sprintf(`{"namespace":%q,"name":%q,"uid":%q,"IP":"192.0.2.1",`+
-			`"probes":[{"name":"m#h","containerName":"app","probe":{"exec":{"command":["/idle"]},"periodSeconds":7}}]}`, pod.Namespace, pod.Name, pod.UID))
+			`"probes":[{"name":"m#h","containerName":"app","probe":{"exec":{"command":["/idle"]},"periodSeconds":7}}]}`,
+			pod.Namespace, pod.Name, pod.UID))
 	}
 	return `{"podProbes":[` + strings.Join(entries, ",") + `]}`
 }

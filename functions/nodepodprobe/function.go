@@ -8,6 +8,7 @@ package nodepodprobe
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -16,14 +17,20 @@ import (
 )
 
 const (
+	functionName = "nodepodprobe"
+
 	nodeNameField = "spec.nodeName"
 	// runningPods are bound and have not ended, though they may be terminating.
 	runningPods = nodeNameField + "!=,status.phase!=Succeeded,status.phase!=Failed"
 	statesField = "status.podProbeStatuses[*].probeStates[*]"
+
+	// podPatience lets the function sleep in a cluster whose pods end all day. The
+	// entry of a dead pod does no harm meanwhile.
+	podPatience = time.Hour
 )
 
 type settings struct {
-	PodSelector string `env:"NODEPODPROBE_POD_SELECTOR" json:"podSelector" help:"Label selector for the pods whose end wakes the function; empty means every pod"`
+	PodSelector string `env:"NODEPODPROBE_POD_SELECTOR" json:"podSelector" help:"Label selector for the pods whose end or lost marks wake the function; empty means every pod"`
 }
 
 func (s settings) Validate() error {
@@ -34,12 +41,14 @@ func (s settings) Validate() error {
 }
 
 // Function is the declaration.
-var Function = function.Declare("nodepodprobe", "Turns OpenKruise probe results into pod labels and conditions", func(s settings) function.Spec {
+var Function = function.Declare(functionName, "Turns OpenKruise probe results into pod labels and conditions", declare)
+
+func declare(s settings) function.Spec {
+	always := []function.Action{function.Add, function.Update, function.Delete}
 	return function.Spec{
 		Watches: []function.Watch{
 			{
-				Kind: nodePodProbes.Kind,
-				On:   []function.Action{function.Add, function.Update, function.Delete},
+				Kind: nodePodProbes.Kind, On: always,
 				// Not the times, which the daemon refreshes every ten minutes.
 				Fields: []string{
 					"spec.podProbes[*].uid", "status.podProbeStatuses[*].uid",
@@ -54,24 +63,38 @@ var Function = function.Declare("nodepodprobe", "Turns OpenKruise probe results 
 			{
 				// A pod that ends leaves the field selector, and so arrives as a delete.
 				Kind: kube.Pods.Kind, Selector: s.PodSelector, FieldSelector: runningPods,
-				On:        []function.Action{function.Delete},
-				Fields:    []string{"metadata.deletionTimestamp"},
+				On: []function.Action{function.Delete}, Patience: podPatience,
+				// Labels and annotations, for a mark that someone removes.
+				Fields:    []string{"metadata.deletionTimestamp", "metadata.labels", "metadata.annotations"},
 				KeyFields: []string{nodeNameField}, Keys: nodeOfPod,
+			},
+			{
+				// Kruise's manager writes a marker's status whenever its pods come and go.
+				Kind: podProbeMarkers.Kind, On: always, QuietOnly: true,
+				Fields: []string{"spec.probes", "metadata.deletionTimestamp"},
+				Keys:   allKeys,
 			},
 		},
 		Permissions: []function.Permission{
 			{Kind: nodePodProbes.Kind, Verbs: []string{"get", "list", "create", "patch", "delete"}},
 			{Kind: podProbeMarkers.Kind, Verbs: []string{"list"}},
 			{Kind: kube.Nodes.Kind, Verbs: []string{"get", "list"}},
-			{Kind: kube.Pods.Kind, Verbs: []string{"list"}},
+			// get lets the engine name whoever keeps undoing a mark.
+			{Kind: kube.Pods.Kind, Verbs: []string{"get", "list"}},
 			{Kind: kube.Pods.Kind, Subresource: "status", Verbs: []string{"patch"}},
+			{Kind: kube.Events.Kind, Verbs: []string{"get", "create"}},
 		},
 		Reconcile:    reconcile,
 		Sweep:        sweep,
 		Confinements: []function.Confinement{onlyMarks(), onlyPruning(), onlyEmpty()},
 		Upstream:     &function.Upstream{Name: "OpenKruise's manager", Images: []string{"kruise-manager"}},
 	}
-})
+}
+
+// allKeys serves a marker, whose pods may be on any node.
+func allKeys(context.Context, *function.Pass, function.Subject) ([]string, error) {
+	return []string{function.AllKeys}, nil
+}
 
 func nodeOfPod(_ context.Context, _ *function.Pass, pod function.Subject) ([]string, error) {
 	if node := pod.Fields[nodeNameField]; node != "" {

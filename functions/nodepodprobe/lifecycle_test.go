@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -65,7 +66,7 @@ var lifecycleScenarios = []rig.Scenario{
 		markP1(w, is("Succeeded"))
 	}},
 	{Name: "a terminating one is left alone, with its pods", Run: func(w *rig.World) {
-		setEntries(w, getPod(w, "p1"), addPod(w, "ended", inPhase(corev1.PodFailed)))
+		setEntries(w, getPod(w, "p1"), addPod(w, "ended", fixtures.InPhase(corev1.PodFailed)))
 		reportP1(w, is("Succeeded"))
 		holdOpen(w, nodePodProbes.Kind, "", "n1")
 		wake(w).Succeeded().WroteNothing()
@@ -96,13 +97,14 @@ var entryScenarios = []rig.Scenario{
 		requireMarks(w, "p1", unmarked)
 	}},
 	{Name: "10 only active pods keep their entries", Run: func(w *rig.World) {
-		setEntries(w, addPod(w, "terminating"), addPod(w, "succeeded", inPhase(corev1.PodSucceeded)), addPod(w, "failed", inPhase(corev1.PodFailed)), getPod(w, "p1"))
+		setEntries(w, addPod(w, "terminating"), addPod(w, "succeeded", fixtures.InPhase(corev1.PodSucceeded)),
+			addPod(w, "failed", fixtures.InPhase(corev1.PodFailed)), getPod(w, "p1"))
 		w.Terminate(kube.Pods.Kind, games, "terminating")
 		wake(w).Succeeded().Wrote(prunedN1)
 		requireEntries(w, "p1")
 	}},
 	{Name: "11 an entry added before our write survives", Run: func(w *rig.World) {
-		p1, dead := getPod(w, "p1"), addPod(w, "p2", inPhase(corev1.PodFailed))
+		p1, dead := getPod(w, "p1"), addPod(w, "p2", fixtures.InPhase(corev1.PodFailed))
 		setEntries(w, p1, dead)
 		w.Before(patchOfNPP, func() { setEntries(w, p1, dead, addPod(w, "p3")) })
 		wake(w).Succeeded()
@@ -126,10 +128,10 @@ var entryScenarios = []rig.Scenario{
 		require.Empty(w, w.Event(function.Update, kube.Pods.Kind, games, "p1").Succeeded().Calls)
 	}},
 	{Name: "a refusal to prune withholds no marks", Run: func(w *rig.World) {
-		setEntries(w, getPod(w, "p1"), addPod(w, "ended", inPhase(corev1.PodFailed)))
+		setEntries(w, getPod(w, "p1"), addPod(w, "ended", fixtures.InPhase(corev1.PodFailed)))
 		reportP1(w, is("Succeeded"))
 		w.Refuse(patchOfNPP, http.StatusForbidden)
-		wake(w).Retryable("NodePodProbe n1")
+		wake(w).Final("NodePodProbe n1")
 		requireMarks(w, "p1", goodMarks)
 	}},
 }

@@ -12,38 +12,61 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-const succeeded = "Succeeded"
+// The states that the daemon reports.
+const (
+	succeeded = "Succeeded"
+	failed    = "Failed"
+	unknown   = "Unknown"
+)
 
-// reservedConditions belong to the kubelet, the scheduler and Kruise (NP-10).
-var reservedConditions = []string{"Ready", "ContainersReady", "Initialized", "PodScheduled", "KruisePodReady", "InPlaceUpdateReady"}
+// reservedConditions belong to the kubelet, the scheduler, eviction and Kruise,
+// which would fight over them or act on them (NP-10).
+var reservedConditions = []string{
+	"Ready", "ContainersReady", "Initialized", "PodScheduled", "KruisePodReady", "InPlaceUpdateReady",
+	"PodReadyToStartContainers", "DisruptionTarget", "PodResizePending", "PodResizeInProgress", "AllContainersRestarting",
+}
 
-// catalog holds the probes of each marker that is not terminating.
-type catalog map[types.NamespacedName][]probe
+// catalog holds the markers that are not terminating.
+type catalog map[types.NamespacedName]*podProbeMarker
 
 func (c catalog) add(marker *podProbeMarker) {
 	if marker.DeletionTimestamp == nil {
-		c[types.NamespacedName{Namespace: marker.Namespace, Name: marker.Name}] = marker.Spec.Probes
+		marker.Annotations = nil // kubectl keeps a copy of the whole marker there.
+		c[types.NamespacedName{Namespace: marker.Namespace, Name: marker.Name}] = marker
 	}
 }
 
-// probeOf is NP-8. It is nil for a result that must be skipped.
-func (c catalog) probeOf(namespace string, r result) *probe {
-	marker, name, _ := strings.Cut(r.Name, "#")
-	probes := c[types.NamespacedName{Namespace: namespace, Name: marker}]
-	found := slices.IndexFunc(probes, func(p probe) bool { return p.Name == name })
-	if r.State == "" || name == "" || found < 0 {
-		return nil
+// probeOf is nil for a result that must be skipped. Markers of one name in two
+// namespaces give the same result names, so only the pod's own counts (NP-8).
+func (c catalog) probeOf(namespace string, r result) (*podProbeMarker, *probe) {
+	markerName, name, _ := strings.Cut(r.Name, "#")
+	marker := c[types.NamespacedName{Namespace: namespace, Name: markerName}]
+	if marker == nil || r.State == "" || name == "" {
+		return nil, nil
 	}
-	return &probes[found]
+	found := slices.IndexFunc(marker.Spec.Probes, func(p probe) bool { return p.Name == name })
+	if found < 0 {
+		return nil, nil
+	}
+	return marker, &marker.Spec.Probes[found]
+}
+
+// warning is about a marker and names no pod, so that repeats collapse.
+type warning struct {
+	about           *podProbeMarker
+	reason, message string
 }
 
 // marking is a pod as its results would have it.
 type marking struct {
 	before, after *corev1.Pod
 	// causes are the results that counted, such as "m#h is Failed".
-	causes []string
-	// warnings are about markers and name no pod, so that repeats collapse.
-	warnings []string
+	causes   []string
+	warnings []warning
+}
+
+func (m *marking) warn(about *podProbeMarker, reason, format string, args ...any) {
+	m.warnings = append(m.warnings, warning{about, reason, fmt.Sprintf(format, args...)})
 }
 
 // markingOf starts from the marks that the pod has, so whatever no result
@@ -52,19 +75,24 @@ func markingOf(pod *corev1.Pod, results []result, markers catalog) marking {
 	m := marking{before: pod, after: markable(pod)}
 	setBy := map[corev1.PodConditionType]string{}
 	for _, result := range results {
-		probe := markers.probeOf(pod.Namespace, result)
+		marker, probe := markers.probeOf(pod.Namespace, result)
 		if probe == nil {
 			continue
 		}
 		m.causes = append(m.causes, result.Name+" is "+result.State)
-		applyPolicies(m.after, probe.Policies, result.State)
+		if typo := mistypedPolicy(probe.Policies, result.State); typo != nil {
+			m.warn(marker, "InvalidPolicy", "probe %q has a policy for the state %.80q: give %s or %s", result.Name, typo.State, succeeded, failed)
+		} else {
+			applyPolicies(m.after, probe.Policies, result.State)
+		}
 
-		switch first := setBy[probe.ConditionType]; {
+		first := setBy[probe.ConditionType]
+		switch {
 		case probe.ConditionType == "":
-		case slices.Contains(reservedConditions, string(probe.ConditionType)): // NP-10
-			m.warnings = append(m.warnings, fmt.Sprintf("probe %q in %s does not set the condition %q, which is reserved", result.Name, pod.Namespace, probe.ConditionType))
-		case first != "": // NP-9
-			m.warnings = append(m.warnings, fmt.Sprintf("probe %q in %s does not set the condition %q where %q does", result.Name, pod.Namespace, probe.ConditionType, first))
+		case slices.Contains(reservedConditions, string(probe.ConditionType)):
+			m.warn(marker, "ReservedCondition", "probe %q does not set the condition %q, which is reserved", result.Name, probe.ConditionType)
+		case first != "":
+			m.warn(marker, "ConditionClash", "probe %q does not set the condition %q where %q does", result.Name, probe.ConditionType, first)
 		default:
 			setBy[probe.ConditionType] = result.Name
 			setCondition(m.after, conditionOf(probe.ConditionType, result))
@@ -73,7 +101,8 @@ func markingOf(pod *corev1.Pod, results []result, markers catalog) marking {
 	return m
 }
 
-// changesPod is NP-13.
+// changesPod takes a nil map for an empty one, or a pod with no annotations
+// would be written on every pass (NP-13).
 func (m marking) changesPod() bool {
 	return !maps.Equal(m.before.Labels, m.after.Labels) || !maps.Equal(m.before.Annotations, m.after.Annotations) ||
 		!slices.Equal(m.before.Status.Conditions, m.after.Status.Conditions)
@@ -94,7 +123,23 @@ func markable(pod *corev1.Pod) *corev1.Pod {
 	return small
 }
 
-// applyPolicies is NP-11.
+// mistypedPolicy finds a policy for a state that no probe can have, if it may
+// have been meant for this state. Taken at its word, it would strip its keys from
+// every pod that should have them, and so empty a Service.
+func mistypedPolicy(policies []policy, state string) *policy {
+	if state == unknown || slices.ContainsFunc(policies, func(p policy) bool { return p.State == state }) {
+		return nil
+	}
+	for i, p := range policies {
+		if p.State != succeeded && p.State != failed && p.State != unknown {
+			return &policies[i]
+		}
+	}
+	return nil
+}
+
+// applyPolicies removes the keys of every other state first, so that a "healthy"
+// label does not outlive a restart (NP-11).
 func applyPolicies(pod *corev1.Pod, policies []policy, state string) {
 	for _, policy := range policies {
 		if policy.State != state {
@@ -114,7 +159,7 @@ func applyPolicies(pod *corev1.Pod, policies []policy, state string) {
 	}
 }
 
-// conditionOf is NP-9.
+// conditionOf takes Unknown for False, as Kruise does (NP-9).
 func conditionOf(conditionType corev1.PodConditionType, r result) corev1.PodCondition {
 	status := corev1.ConditionFalse
 	if r.State == succeeded {
@@ -127,10 +172,11 @@ func conditionOf(conditionType corev1.PodConditionType, r result) corev1.PodCond
 	}
 }
 
-// setCondition is NP-12.
+// setCondition ignores times, which the daemon refreshes every ten minutes (NP-12).
 func setCondition(pod *corev1.Pod, wanted corev1.PodCondition) {
 	conditions := pod.Status.Conditions
-	switch i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == wanted.Type }); {
+	i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == wanted.Type })
+	switch {
 	case i < 0:
 		pod.Status.Conditions = append(pod.Status.Conditions, wanted)
 	case conditions[i].Status != wanted.Status || conditions[i].Message != wanted.Message:

@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -89,20 +91,36 @@ var markScenarios = []rig.Scenario{
 	}},
 	{Name: "21 the first of two probes has the condition, and both have their policies", Run: func(w *rig.World) {
 		setMarker(w, games, "second", healthy, `{state: Failed, labels: {second: failed}}`)
-		outcome := markP1(w, is("Succeeded"), state{Name: "second#h", State: "Failed"})
+		reportP1(w, is("Succeeded"), state{Name: "second#h", State: "Failed"})
+		wake(w).Succeeded()
 		requireMarks(w, "p1", marks{pairs{"healthy": "true", "second": "failed"}, goodMarks.annotations, goodMarks.conditions})
-		require.Equal(w, []string{`probe "second#h" in games does not set the condition "game.kruise.io/healthy" where "m#h" does`}, outcome.Notes)
+		require.Equal(w, map[string][]string{
+			"second ConditionClash": {`probe "second#h" does not set the condition "game.kruise.io/healthy" where "m#h" does`},
+		}, fixtures.Warnings(w))
 	}},
 	{Name: "22 a reserved condition is never written", Run: func(w *rig.World) {
 		setMarker(w, games, "m", "Ready", bothPolicies)
 		setConditions(w, corev1.PodCondition{Type: corev1.PodReady, Status: "True"})
-		outcome := markP1(w, is("Failed"))
+		reportP1(w, is("Failed"))
+		outcome := wake(w).Succeeded()
 		requireMarks(w, "p1", marks{badMarks.labels, badMarks.annotations, pairs{"Ready": "True"}})
-		notes := []string{`probe "m#h" in games does not set the condition "Ready", which is reserved`}
+		notes := []string{`PodProbeMarker games/m: ReservedCondition: probe "m#h" does not set the condition "Ready", which is reserved`}
+		require.Len(w, fixtures.Warnings(w)["m ReservedCondition"], 1)
 		require.Equal(w, notes, outcome.Notes)
 		require.Equal(w, notes, w.Sweep().Succeeded().WroteNothing().Notes)
 	}},
 
+	{Name: "a mistyped state strips no pod of its labels", Run: func(w *rig.World) {
+		markP1(w, is("Succeeded"))
+		setMarker(w, games, "m", healthy, strings.Replace(bothPolicies, "Succeeded", "succeeded", 1))
+		w.Event(function.Update, podProbeMarkers.Kind, games, "m").Succeeded()
+		requireMarks(w, "p1", goodMarks)
+		require.Equal(w, map[string][]string{
+			"m InvalidPolicy": {`probe "m#h" has a policy for the state "succeeded": give Succeeded or Failed`},
+		}, fixtures.Warnings(w))
+		markP1(w, is("Failed"))
+		requireMarks(w, "p1", badMarks)
+	}},
 	{Name: "a patch holds only the differences, with nulls for what is cleared", Run: func(w *rig.World) {
 		setMarker(w, games, "m", healthy, goodPolicy)
 		rig.Edit(w, kube.Pods, games, "p1", func(pod *corev1.Pod) { pod.Labels = pairs{"app": "game", "healthy": "true"} })
@@ -143,7 +161,7 @@ var markScenarios = []rig.Scenario{
 		require.Equal(w, badMarks.labels, getPod(w, "p1").Labels)
 	}},
 	{Name: "reads come in order, with one list of markers in each namespace", Run: func(w *rig.World) {
-		p1, p2, p3 := getPod(w, "p1"), addPod(w, "p2"), addPod(w, "p3", func(pod *corev1.Pod) { pod.Namespace = "elsewhere" })
+		p1, p2, p3 := getPod(w, "p1"), addPod(w, "p2"), addPod(w, "p3", in("elsewhere"))
 		setEntries(w, p1, p3, p2)
 		report(w, "n1", of(p1, is("Failed")), of(p2, is("Failed")), of(p3, is("Failed")))
 		wake(w).Succeeded().Wrote(markedP1, "patch pods/status games/p2")

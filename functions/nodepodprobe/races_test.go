@@ -6,7 +6,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -71,22 +73,24 @@ var raceScenarios = []rig.Scenario{
 		require.Empty(w, wake(w).Succeeded().Notes)
 		requireMarks(w, "p2", goodMarks)
 	}},
-	{Name: "a forbidden pod is named, and waits", Run: func(w *rig.World) {
+	{Name: "a forbidden pod shows in the record, and is marked by the timer", Run: func(w *rig.World) {
 		twoPodsNeedMarks(w)
 		w.Refuse(patchOfP1, http.StatusForbidden)
-		notes := wake(w).Succeeded().Notes
-		require.Len(w, notes, 1)
-		require.Contains(w, notes[0], "Pod games/p1")
+		wake(w).Final("Pod games/p1")
 		requireMarks(w, "p2", goodMarks)
+		w.RequireProblem(record.Refused, kube.Pods.Ref(games, "p1"))
+		w.Sweep().Final("Pod games/p1")
+		w.Heal()
+		w.Wake().Succeeded().Wrote(markedP1)
+		require.Empty(w, w.Record().Problems)
 	}},
 	{Name: "an invalid label is named, and waits for the marker to be fixed", Run: func(w *rig.World) {
 		setMarker(w, games, "m", healthy, `{state: Succeeded, labels: {healthy: "not a label"}}`)
 		reportP1(w, is("Succeeded"))
-		notes := w.Send(nppHint()).Succeeded().Notes // A plan cannot foresee the server's validation.
-		require.Len(w, notes, 1)
-		require.Contains(w, notes[0], "Pod games/p1")
+		wake(w).Final("Pod games/p1")
+		w.RequireProblem(record.Refused, kube.Pods.Ref(games, "p1"), "not a label")
 		setMarker(w, games, "m", healthy, bothPolicies)
-		w.Sweep().Succeeded()
+		w.Event(function.Update, podProbeMarkers.Kind, games, "m").Succeeded()
 		requireMarks(w, "p1", goodMarks)
 	}},
 	{Name: "a pod and entry that arrive after the list of pods are kept", Run: func(w *rig.World) {

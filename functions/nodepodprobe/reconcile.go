@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -18,19 +19,32 @@ import (
 
 const maxPasses = 5
 
-// reconcile starts again from the first read after any conflict (NP-14).
+// run is the work on one node.
+type run struct {
+	pass *function.Pass
+	// listed holds the markers that a sweep listed, and is nil for an event.
+	listed catalog
+}
+
 func reconcile(ctx context.Context, pass *function.Pass, name string) error {
-	return function.Converge(maxPasses, func() error { return reconcileOnce(ctx, pass, name) })
+	return run{pass: pass}.converge(ctx, name)
+}
+
+// converge starts again from the first read after any conflict, so that nothing
+// computed from old data is written (NP-14).
+func (r run) converge(ctx context.Context, name string) error {
+	return function.Converge(maxPasses, func() error { return r.reconcileOnce(ctx, name) })
 }
 
 // reconcileOnce reads the NodePodProbe before all else (NP-1). A pod that is
 // listed later and is not there has gone; it cannot be one that is yet to come.
-func reconcileOnce(ctx context.Context, pass *function.Pass, name string) error {
-	npp, err := nodePodProbes.Get(ctx, pass.Kube, "", name)
+func (r run) reconcileOnce(ctx context.Context, name string) error {
+	client := r.pass.Kube
+	npp, err := nodePodProbes.Get(ctx, client, "", name)
 	if err != nil {
 		return err
 	}
-	node, err := kube.Nodes.Metadata().Get(ctx, pass.Kube, "", name)
+	node, err := kube.Nodes.Metadata().Get(ctx, client, "", name)
 	if err != nil {
 		return err
 	}
@@ -40,45 +54,56 @@ func reconcileOnce(ctx context.Context, pass *function.Pass, name string) error 
 	}
 	switch stepFor(exists, node) {
 	case create:
-		_, err = nodePodProbes.Create(ctx, pass.Kube, &nodePodProbe{ObjectMeta: metav1.ObjectMeta{Name: name}}, "node "+name+" has none")
+		_, err = nodePodProbes.Create(ctx, client, &nodePodProbe{ObjectMeta: metav1.ObjectMeta{Name: name}}, "node "+name+" has none")
 		if apierrors.IsAlreadyExists(err) {
 			return nil
 		}
 		return err
 	case remove:
-		return kube.IgnoreNotFound(nodePodProbes.Delete(ctx, pass.Kube, npp, "node "+name+" is gone or terminating"))
+		return kube.IgnoreNotFound(nodePodProbes.Delete(ctx, client, npp, "node "+name+" is gone or terminating"))
 	case serve:
-		return servePods(ctx, pass, npp)
+		return r.servePods(ctx, npp)
 	default:
 		return nil
 	}
 }
 
-func servePods(ctx context.Context, pass *function.Pass, npp *nodePodProbe) error {
-	if len(npp.Spec.Entries) == 0 { // NP-5
+func (r run) servePods(ctx context.Context, npp *nodePodProbe) error {
+	if len(npp.Spec.Entries) == 0 {
 		return nil
 	}
-	active := map[podID]*corev1.Pod{}
-	err := kube.Pods.Each(ctx, pass.Kube, kube.Query{Fields: kube.OnNode(npp.Name)}, func(pod *corev1.Pod) {
-		if isActive(pod) {
-			active[idOf(pod)] = markable(pod)
-		}
-	})
+	active, err := readActivePods(ctx, r.pass.Kube, npp)
 	if err != nil {
 		return err
 	}
-	unpruned := prune(ctx, pass.Kube, npp, liveEntries(npp.Spec.Entries, active))
+	unpruned := prune(ctx, r.pass.Kube, npp, liveEntries(npp.Spec.Entries, active))
 	switch {
 	case apierrors.IsConflict(unpruned):
 		return unpruned
 	case apierrors.IsNotFound(unpruned):
-		return stale(npp)
+		return fmt.Errorf("%s: %w", nodePodProbes.Ref("", npp.Name), function.ErrStale)
 	}
 	// A dead entry that cannot be removed is no reason to withhold marks.
-	return function.Join(unpruned, markPods(ctx, pass, npp, probedPods(npp, active)))
+	return function.Join(unpruned, r.markPods(ctx, npp, probedPods(npp, active)))
 }
 
-// prune is NP-6.
+// readActivePods keeps only the pods that have an entry.
+func readActivePods(ctx context.Context, client *kube.Client, npp *nodePodProbe) (map[podID]*corev1.Pod, error) {
+	hasEntry := map[podID]bool{}
+	for _, entry := range npp.Spec.Entries {
+		hasEntry[entry.pod] = true
+	}
+	active := map[podID]*corev1.Pod{}
+	err := kube.Pods.Each(ctx, client, kube.Query{Fields: kube.OnNode(npp.Name)}, func(pod *corev1.Pod) {
+		if isActive(pod) && hasEntry[idOf(pod)] {
+			active[idOf(pod)] = markable(pod)
+		}
+	})
+	return active, err
+}
+
+// prune is conditional on the version that was read, so it cannot erase an entry
+// that Kruise has added since (NP-6).
 func prune(ctx context.Context, client *kube.Client, npp *nodePodProbe, live []entry) error {
 	dead := len(npp.Spec.Entries) - len(live)
 	if dead == 0 {
@@ -91,35 +116,45 @@ func prune(ctx context.Context, client *kube.Client, npp *nodePodProbe, live []e
 	return err
 }
 
-func markPods(ctx context.Context, pass *function.Pass, npp *nodePodProbe, pods []probedPod) error {
-	markers, err := readMarkers(ctx, pass.Kube, pods)
+func (r run) markPods(ctx context.Context, npp *nodePodProbe, pods []probedPod) error {
+	if r.listed != nil {
+		// The sweep's list only picks the pods whose markers are worth reading again.
+		pods = slices.DeleteFunc(pods, func(pod probedPod) bool { return !markingOf(pod.Pod, pod.results, r.listed).changesPod() })
+	}
+	markers, err := readMarkers(ctx, r.pass.Kube, pods)
 	if err != nil {
 		return err
 	}
 	var due []marking
+	warnings := sets.New[warning]()
 	for _, pod := range pods {
 		marking := markingOf(pod.Pod, pod.results, markers)
-		for _, warning := range marking.warnings {
-			pass.Note("%s", warning)
-		}
+		warnings.Insert(marking.warnings...)
 		if marking.changesPod() {
 			due = append(due, marking)
 		}
 	}
+	// A sweep gives each warning once, and not for each node.
+	if r.listed == nil {
+		warn(ctx, r.pass, warnings)
+	}
 	if len(due) == 0 {
 		return nil
 	}
-	failed := function.TryAll(ctx, due, func(m marking) error { return patchPod(ctx, pass, m) })
-
-	// NP-15: a newer invocation may have finished while we wrote.
-	now, err := nodePodProbes.Get(ctx, pass.Kube, "", npp.Name)
-	if err == nil && (now == nil || !equality.Semantic.DeepEqual(now.Status, npp.Status)) {
-		err = stale(npp)
-	}
-	return function.Join(failed, err)
+	unmarked := function.TryAll(ctx, due, func(m marking) error { return patchPod(ctx, r.pass.Kube, m) })
+	sameResults := func(now *nodePodProbe) bool { return now != nil && equality.Semantic.DeepEqual(now.Status, npp.Status) }
+	return function.Join(unmarked, function.Recheck(ctx, r.pass.Kube, nodePodProbes, "", npp.Name, sameResults))
 }
 
-// readMarkers lists once in each namespace (NP-8).
+func warn(ctx context.Context, pass *function.Pass, warnings sets.Set[warning]) {
+	for w := range warnings {
+		pass.Warn(ctx, pass.Kube, function.Announcement{
+			Kind: podProbeMarkers.Kind, About: w.about, From: functionName, Reason: w.reason, Message: w.message, Topic: w.message,
+		})
+	}
+}
+
+// readMarkers lists once in each namespace, and not once for each result (NP-8).
 func readMarkers(ctx context.Context, client *kube.Client, pods []probedPod) (catalog, error) {
 	var namespaces []string
 	for _, pod := range pods {
@@ -128,26 +163,20 @@ func readMarkers(ctx context.Context, client *kube.Client, pods []probedPod) (ca
 	slices.Sort(namespaces)
 	var mu sync.Mutex
 	markers := catalog{}
-	return markers, function.TryAll(ctx, slices.Compact(namespaces), func(namespace string) error {
+	err := function.TryAll(ctx, slices.Compact(namespaces), func(namespace string) error {
 		return podProbeMarkers.Each(ctx, client, kube.Query{Namespace: namespace}, func(marker *podProbeMarker) {
 			mu.Lock()
 			defer mu.Unlock()
 			markers.add(marker)
 		})
 	})
+	return markers, err
 }
 
-// patchPod is NP-13, NP-14 and NP-16.
-func patchPod(ctx context.Context, pass *function.Pass, m marking) error {
+// patchPod uses the status subresource, which takes labels and annotations too,
+// and spares the account the right to change a pod's images (NP-13).
+func patchPod(ctx context.Context, client *kube.Client, m marking) error {
 	edit := kube.Edit{Reason: "probe " + strings.Join(m.causes, ", "), Status: true, Strategic: true}
-	_, err := kube.Pods.Patch(ctx, pass.Kube, m.before, m.after, edit)
-	if err = kube.IgnoreNotFound(err); err == nil || apierrors.IsConflict(err) || kube.IsTransient(err) {
-		return err
-	}
-	pass.Note("left for the next event or sweep: %v", err)
-	return nil
-}
-
-func stale(npp *nodePodProbe) error {
-	return fmt.Errorf("%s: %w", nodePodProbes.Ref("", npp.Name), function.ErrStale)
+	_, err := kube.Pods.Patch(ctx, client, m.before, m.after, edit)
+	return kube.IgnoreNotFound(err)
 }

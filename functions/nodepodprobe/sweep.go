@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/shared/function"
@@ -26,30 +27,28 @@ const (
 // for the cache, so more than that are read with one list of the whole cluster.
 const fewNamespaces = 10
 
-// sweep finds the nodes that need a write with a few lists, and reconciles only
-// those. They are read again, so no write rests on the lists.
+// sweep finds the nodes that need a write with a few lists.
 func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 	entries := ledger{seed: maphash.MakeSeed(), open: map[uint64]claim{}, namespaces: map[string]bool{}}
 	steps, err := readSteps(ctx, pass.Kube, entries)
+	var markers catalog
 	if err == nil && len(entries.open) > 0 {
-		err = settleEntries(ctx, pass, entries)
+		markers, err = settleEntries(ctx, pass, entries)
 	}
 	if err != nil {
 		return function.Lap{}, err
 	}
-	unsettled := map[string]bool{}
+	hasOpenEntry := map[string]bool{}
 	for _, claim := range entries.open {
-		unsettled[claim.node] = true
+		hasOpenEntry[claim.node] = true
 	}
-	return function.Lap{
-		Keys: slices.Collect(maps.Keys(steps)),
-		Reconcile: func(ctx context.Context, pass *function.Pass, node string) error {
-			if steps[node] == leave || steps[node] == serve && !unsettled[node] {
-				return nil
-			}
-			return reconcile(ctx, pass, node)
-		},
-	}, nil
+	isSettled := func(_ context.Context, _ *function.Pass, node string) (bool, error) {
+		return steps[node] == leave || steps[node] == serve && !hasOpenEntry[node], nil
+	}
+	reconcileListed := func(ctx context.Context, pass *function.Pass, node string) error {
+		return run{pass: pass, listed: markers}.converge(ctx, node)
+	}
+	return function.SkipSettled(slices.Collect(maps.Keys(steps)), isSettled, reconcileListed), nil
 }
 
 // readSteps gives a step for each Node and NodePodProbe, and fills the ledger.
@@ -63,18 +62,19 @@ func readSteps(ctx context.Context, client *kube.Client, entries ledger) (map[st
 	if err != nil {
 		return nil, err
 	}
-	return steps, kube.Nodes.Metadata().Each(ctx, client, kube.Query{}, func(node *metav1.PartialObjectMetadata) {
+	err = kube.Nodes.Metadata().Each(ctx, client, kube.Query{}, func(node *metav1.PartialObjectMetadata) {
 		steps[node.Name] = stepFor(npps[node.Name], node)
 	})
+	return steps, err
 }
 
 // settleEntries strikes off each entry whose pod is active and has its marks.
 // It stops when half of the remaining time is gone, so that a sweep advances in
 // a cluster of any size: the nodes of the entries left open are read one by one.
-func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) error {
+func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) (catalog, error) {
 	markers := catalog{}
 	if err := podProbeMarkers.Each(ctx, pass.Kube, kube.Query{}, markers.add); err != nil {
-		return err
+		return nil, err
 	}
 	listing := ctx
 	if !pass.Deadline.IsZero() {
@@ -82,7 +82,7 @@ func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) err
 		listing, cancel = context.WithTimeout(ctx, pass.Deadline.Sub(pass.Now())/2)
 		defer cancel()
 	}
-	warned := map[string]bool{}
+	warnings := sets.New[warning]()
 	err := eachRunningPod(listing, pass.Kube, entries.namespaces, func(pod *corev1.Pod) {
 		key := entries.key(pod.Spec.NodeName, idOf(pod))
 		claim, claimed := entries.open[key]
@@ -93,18 +93,14 @@ func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) err
 		if !marking.changesPod() {
 			delete(entries.open, key)
 		}
-		for _, warning := range marking.warnings {
-			warned[warning] = true
-		}
+		warnings.Insert(marking.warnings...)
 	})
-	for warning := range warned {
-		pass.Note("%s", warning)
-	}
+	warn(ctx, pass, warnings)
 	if err != nil && listing.Err() != nil && ctx.Err() == nil {
 		pass.Log.WarnContext(ctx, "no time to list every pod, so the sweep goes on node by node", "entries", len(entries.open))
-		return nil
+		return markers, nil
 	}
-	return err
+	return markers, err
 }
 
 // eachRunningPod visits at least the running pods of namespaces.
@@ -113,7 +109,8 @@ func eachRunningPod(ctx context.Context, client *kube.Client, namespaces map[str
 	if len(namespaces) > fewNamespaces {
 		return kube.Pods.Each(ctx, client, query, visit)
 	}
-	for _, query.Namespace = range slices.Sorted(maps.Keys(namespaces)) {
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		query.Namespace = namespace
 		// An entry may name anything. No pod can settle such a one.
 		if len(validation.IsDNS1123Label(query.Namespace)) > 0 {
 			continue

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -36,7 +37,7 @@ var sweepScenarios = []rig.Scenario{
 	{Name: "a sweep lists a few namespaces one by one, and many at once", Run: func(w *rig.World) {
 		pods := []*corev1.Pod{getPod(w, "p1")}
 		for i := range fewNamespaces {
-			pods = append(pods, addPod(w, "p1", func(pod *corev1.Pod) { pod.Namespace = fmt.Sprint("games-", i) }))
+			pods = append(pods, addPod(w, "p1", in(fmt.Sprint("games-", i))))
 		}
 		setEntries(w, pods...)
 		require.Len(w, w.Sweep().Succeeded().WroteNothing().Matching(listOfPods), 1)
@@ -68,11 +69,17 @@ var sweepScenarios = []rig.Scenario{
 			"patch pods/status games/on-label", "patch pods/status games/on-annotation", "patch pods/status games/on-message")
 		require.Empty(w, outcome.Matching(rig.Call{Name: "n1"}))
 	}},
-	{Name: "a sweep applies an edited policy", Run: func(w *rig.World) {
+	{Name: "an edited policy is applied on the marker's event", Run: func(w *rig.World) {
 		markP1(w, is("Succeeded"))
 		setMarker(w, games, "m", healthy, `{state: Succeeded, annotations: {cost: "99"}}`)
-		w.Sweep().Succeeded()
+		w.Event(function.Update, podProbeMarkers.Kind, games, "m").Succeeded()
 		requireMarks(w, "p1", marks{goodMarks.labels, pairs{"cost": "99"}, goodMarks.conditions})
+	}},
+	{Name: "a sweep writes no mark from the markers that it listed", Run: func(w *rig.World) {
+		reportP1(w, is("Succeeded"))
+		w.After(listOfPods, func() { setMarker(w, games, "m", "", `{state: Succeeded, annotations: {cost: "99"}}`) })
+		w.Sweep().Succeeded().Wrote(markedP1)
+		requireMarks(w, "p1", marks{annotations: pairs{"cost": "99"}})
 	}},
 	{Name: "a failing node does not stop a sweep", Run: func(w *rig.World) {
 		reportP1(w, is("Succeeded"))

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -53,6 +54,9 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 	w := suite.NewWorld(t)
 	spec, err := Function.Configure(nil)
 	require.NoError(t, err)
+	pods := &spec.Watches[2]
+	require.Equal(t, time.Hour, pods.Patience, "pods end all day, and must not wake the function each time")
+	pods.Patience = 0
 	var heard sync.Map
 	source, err := quiet.New(quiet.Options{
 		Config:        w.Config,
@@ -70,8 +74,8 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 	<-source.Started()
 
 	for name, end := range map[string]func(string){
-		"succeeds":   func(name string) { rig.EditStatus(w, kube.Pods, games, name, inPhase(corev1.PodSucceeded)) },
-		"fails":      func(name string) { rig.EditStatus(w, kube.Pods, games, name, inPhase(corev1.PodFailed)) },
+		"succeeds":   func(name string) { rig.EditStatus(w, kube.Pods, games, name, fixtures.InPhase(corev1.PodSucceeded)) },
+		"fails":      func(name string) { rig.EditStatus(w, kube.Pods, games, name, fixtures.InPhase(corev1.PodFailed)) },
 		"terminates": func(name string) { w.Terminate(kube.Pods.Kind, games, name) },
 		"vanishes":   func(name string) { w.Remove(kube.Pods.Kind, games, name) },
 	} {
