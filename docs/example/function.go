@@ -5,10 +5,14 @@ package budget
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -22,7 +26,9 @@ const (
 	labelled = label + "=true"
 )
 
-var budgets = kube.Resource[policyv1.PodDisruptionBudget]{Kind: kube.Kind{
+type budget = policyv1.PodDisruptionBudget
+
+var budgets = kube.Resource[budget]{Kind: kube.Kind{
 	Group: "policy", Version: "v1", Name: "PodDisruptionBudget", Plural: "poddisruptionbudgets", Namespaced: true,
 }}
 
@@ -48,20 +54,19 @@ var Function = function.Declare("budget", "Gives labelled Deployments a disrupti
 		Permissions: []function.Permission{
 			{Kind: kube.Deployments.Kind, Verbs: []string{"get", "list"}},
 			{Kind: budgets.Kind, Verbs: []string{"get", "list", "create", "patch", "delete"}},
+			{Kind: kube.Events.Kind, Verbs: []string{"get", "create"}},
 		},
-		Reconcile: func(ctx context.Context, pass *function.Pass, key string) error {
-			return function.Converge(3, func() error { return s.reconcile(ctx, pass, key) })
-		},
-		Sweep: sweep,
+		Reconcile: s.reconcile,
+		Sweep:     s.sweep,
 	}
 })
 
 // budgetFor decides. It is nil where there should be no budget.
-func (s settings) budgetFor(d *appsv1.Deployment) *policyv1.PodDisruptionBudget {
+func (s settings) budgetFor(d *appsv1.Deployment) *budget {
 	if d == nil || d.DeletionTimestamp != nil || d.Labels[label] != "true" {
 		return nil
 	}
-	return &policyv1.PodDisruptionBudget{
+	return &budget{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: d.Namespace, Name: d.Name, Labels: map[string]string{label: "true"},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: d.Name, UID: d.UID}},
@@ -71,6 +76,10 @@ func (s settings) budgetFor(d *appsv1.Deployment) *policyv1.PodDisruptionBudget 
 }
 
 func (s settings) reconcile(ctx context.Context, pass *function.Pass, key string) error {
+	return function.Converge(3, func() error { return s.reconcileOnce(ctx, pass, key) })
+}
+
+func (s settings) reconcileOnce(ctx context.Context, pass *function.Pass, key string) error {
 	namespace, name, _ := strings.Cut(key, "/")
 	have, err := budgets.Get(ctx, pass.Kube, namespace, name)
 	if err != nil {
@@ -80,12 +89,18 @@ func (s settings) reconcile(ctx context.Context, pass *function.Pass, key string
 	if err != nil {
 		return err
 	}
-	switch want := s.budgetFor(deployment); {
+	want := s.budgetFor(deployment)
+	switch {
 	case have == nil && want != nil:
 		_, err = budgets.Create(ctx, pass.Kube, want, "the Deployment asks for it")
 	case have == nil || have.DeletionTimestamp != nil: // Gone, or on its way.
+	case have.Labels[label] != "true" && want != nil:
+		pass.Warn(ctx, pass.Kube, function.Announcement{
+			Kind: kube.Deployments.Kind, About: deployment, From: "budget",
+			Reason: "NameTaken", Message: "a budget of this name is someone else's",
+		})
+		pass.WakeAfter(time.Hour) // No watch reports that budget's end.
 	case have.Labels[label] != "true":
-		pass.Note("the budget %s is someone else's", key)
 	case want == nil:
 		err = kube.IgnoreNotFound(budgets.Delete(ctx, pass.Kube, have, "no Deployment asks for it"))
 	default:
@@ -97,14 +112,17 @@ func (s settings) reconcile(ctx context.Context, pass *function.Pass, key string
 }
 
 // sweep lists the budgets too, to find those whose Deployment lost the label.
-func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
-	var lap function.Lap
-	add := func(object *metav1.PartialObjectMetadata) {
-		lap.Keys = append(lap.Keys, object.Namespace+"/"+object.Name)
-	}
+func (s settings) sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
+	haves, wants := map[string]*budget{}, map[string]*budget{}
+	query := kube.Query{Labels: labelled}
 	err := function.Join(
-		kube.Deployments.Metadata().Each(ctx, pass.Kube, kube.Query{Labels: labelled}, add),
-		budgets.Metadata().Each(ctx, pass.Kube, kube.Query{Labels: labelled}, add),
+		budgets.Each(ctx, pass.Kube, query, func(b *budget) { haves[b.Namespace+"/"+b.Name] = b }),
+		kube.Deployments.Each(ctx, pass.Kube, query, func(d *appsv1.Deployment) { wants[d.Namespace+"/"+d.Name] = s.budgetFor(d) }),
 	)
-	return lap, err
+	isSettled := func(_ context.Context, _ *function.Pass, key string) (bool, error) {
+		have, want, same := haves[key], wants[key], equality.Semantic.DeepEqual
+		return have != nil && want != nil && same(have.Spec, want.Spec) && same(have.OwnerReferences, want.OwnerReferences), nil
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(haves)), maps.Keys(wants))
+	return function.SkipSettled(keys, isSettled, s.reconcile), err
 }

@@ -34,9 +34,10 @@ var suite = rig.Suite{Function: Function, Setup: func(w *rig.World) { w.Apply(we
 
 		w.Settings["BUDGET_MAX_UNAVAILABLE"] = "2"
 		w.Sweep().Succeeded().Wrote("patch poddisruptionbudgets shop/web")
-		budget := rig.Get(w, budgets, "shop", "web")
-		require.Equal(w, 2, budget.Spec.MaxUnavailable.IntValue())
-		require.Equal(w, map[string]string{"app": "web"}, budget.Spec.Selector.MatchLabels)
+		made := rig.Get(w, budgets, "shop", "web")
+		require.Equal(w, 2, made.Spec.MaxUnavailable.IntValue())
+		require.Equal(w, map[string]string{"app": "web"}, made.Spec.Selector.MatchLabels)
+		require.Len(w, w.Sweep().Succeeded().Calls, 2)
 
 		w.MergePatch(kube.Deployments.Kind, "shop", "web", `{"metadata":{"labels":null}}`)
 		w.Sweep().Succeeded().Wrote("delete poddisruptionbudgets shop/web")
@@ -44,8 +45,9 @@ var suite = rig.Suite{Function: Function, Setup: func(w *rig.World) { w.Apply(we
 	{Name: "a budget that someone makes just before ours is left alone", Run: func(w *rig.World) {
 		w.Before(rig.Call{Verb: "create"}, func() { w.Apply(theirBudget) })
 		outcome := w.Event(function.Add, kube.Deployments.Kind, "shop", "web").Succeeded()
-		require.Empty(w, outcome.Changes)
-		require.Equal(w, []string{"the budget shop/web is someone else's"}, outcome.Notes)
+		require.Equal(w, []string{"Deployment shop/web: NameTaken: a budget of this name is someone else's"}, outcome.Notes)
+		w.Remove(budgets.Kind, "shop", "web")
+		w.Wake().Succeeded().Wrote("create poddisruptionbudgets shop/web")
 	}},
 	{Name: "a failed read deletes nothing", Run: func(w *rig.World) {
 		w.Sweep().Succeeded()

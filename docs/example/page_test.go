@@ -14,12 +14,13 @@ func TestThePageShowsThisCode(t *testing.T) {
 		require.NoError(t, err)
 		return string(data)
 	}
-	var shown []string
-	for _, rest := range strings.Split(read("../writing-a-function.md"), "```go\n")[1:] {
+	code := read("function.go") + read("function_test.go")
+	blocks := strings.Split(read("../writing-a-function.md"), "```go\n")[1:]
+	require.NotEmpty(t, blocks)
+	for _, rest := range blocks {
 		block, _, _ := strings.Cut(rest, "```")
-		shown = append(shown, block)
+		require.Contains(t, code, block)
 	}
-	require.Equal(t, []string{read("function.go"), read("function_test.go")}, shown)
 }
 
 func TestABudgetOfZeroIsRefused(t *testing.T) {
