@@ -88,7 +88,7 @@ func (p Program) Root(environment map[string]string) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group(TryGroup, a.planCommand(), a.upCommand())
+	group(TryGroup, a.planCommand(), a.forecastCommand(), a.upCommand())
 	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
 	group("Operate", a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())

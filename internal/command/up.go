@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,83 +13,65 @@ import (
 )
 
 func (a *App) upCommand() *cobra.Command {
-	options := runner.Options{Logs: io.Discard}
-	var verbose bool
+	session := runner.Session{Options: runner.Options{Logs: io.Discard}}
+	var stock, verbose bool
 	cmd := &cobra.Command{
 		Use:   "up [NAME...]",
 		Short: "Run functions on this machine, waking and sleeping as on Knative",
 		Long: `Act out the manifests on this machine until Ctrl-C, with each function as a child process under its own ServiceAccount.
-It starts a control plane of its own. Only with --kubeconfig or --context does it use, and install RBAC in, another cluster.`,
-		Example: "  lull up podstatus",
-		RunE: func(cmd *cobra.Command, names []string) (err error) {
-			if options.Idle < 0 {
+It starts a control plane of its own. Only with --kubeconfig or --context does it use, and install RBAC in, another cluster.
+It refuses a cluster in which that would change an existing install.`,
+		Example: a.examples("up " + a.example()),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if session.Idle < 0 {
 				return errors.New("--idle cannot be negative")
 			}
-			if options.Install, err = a.runnable(a.namesOrEnvironment(names)); err != nil {
+			source := config.QuietSource
+			if stock {
+				source = config.StockSource
+			}
+			names = a.namesOrEnvironment(names)
+			install, err := a.runnable(names)
+			if err != nil {
 				return err
 			}
-			if verbose {
-				options.Logs = cmd.ErrOrStderr()
+			session.Install, err = a.withSource(install, names, source)
+			if err != nil {
+				return err
 			}
-			return a.up(cmd, options)
+			if a.kubeconfig != "" || a.context != "" {
+				session.Config, err = a.RESTConfig(cmd)
+				if err != nil {
+					return err
+				}
+			}
+			if verbose {
+				session.Logs = cmd.ErrOrStderr()
+			}
+			reportSkipped(cmd, session.Install)
+			session.Kubeconfig, session.Inherited = a.kubeconfig, runner.Inheritable(a.environment, a.functions)
+			session.Out, session.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return session.Run(cmd.Context())
 		},
 	}
-	cmd.Flags().StringVar(&options.Address, "listen", "127.0.0.1:8080", "the loopback address of the Broker and the functions")
-	cmd.Flags().BoolVar(&options.Stock, "stock-source", false, "send what ApiServerSources would: every update, and nothing after a list")
-	cmd.Flags().DurationVar(&options.Idle, "idle", 0, "sleep after this long, in place of each function's idleWindow")
+	cmd.Flags().StringVar(&session.Address, "listen", "127.0.0.1:8080", "the loopback address of the Broker and the functions")
+	cmd.Flags().BoolVar(&stock, "stock-source", false, "send what ApiServerSources would: every update, and nothing after a list")
+	cmd.Flags().DurationVar(&session.Idle, "idle", 0, "sleep after this long, in place of each function's idleWindow")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	return cmd
 }
 
-func (a *App) up(cmd *cobra.Command, options runner.Options) (err error) {
-	kubeconfigPath := a.kubeconfig
-	if a.kubeconfig != "" || a.context != "" {
-		if options.Config, err = a.RESTConfig(cmd); err != nil {
-			return err
-		}
-	} else {
-		plane, err := runner.StartCluster(cmd.Context(), cmd.ErrOrStderr(), options.Install)
-		if err != nil {
-			return err
-		}
-		defer plane.Stop()
-		options.Config, kubeconfigPath = plane.Config, plane.Kubeconfig
+// withSource resolves an install again, since its default sweep periods depend on
+// the source. It does not read the file again, which may be standard input.
+func (a *App) withSource(install *config.Install, names []string, source string) (*config.Install, error) {
+	file, environment := install.File, a.environment
+	file.Source = source
+	if a.file != "" {
+		environment = nil
 	}
-	if options.Executable, err = os.Executable(); err != nil {
-		return err
-	}
-	options.Inherited = runner.Inheritable(a.environment, a.functions)
-	// Held until the addresses are printed, which the first sweep would outrun.
-	var printing sync.Mutex
-	printing.Lock()
-	options.Report = func(component, text string) {
-		printing.Lock()
-		defer printing.Unlock()
-		fmt.Fprintf(cmd.OutOrStdout(), "%s  %-13s  %s\n", time.Now().Format("15:04:05.000"), component, text)
-	}
-	running, err := runner.Start(cmd.Context(), options)
-	if err == nil {
-		defer running.Stop()
-		reportSkipped(cmd, options.Install)
-		printAddresses(cmd.OutOrStdout(), running, kubeconfigPath, options.Install)
-	}
-	if printing.Unlock(); err == nil {
-		<-cmd.Context().Done()
-	}
-	return err
-}
-
-func printAddresses(out io.Writer, running *runner.Runner, kubeconfigPath string, install *config.Install) {
-	if kubeconfigPath != "" {
-		fmt.Fprintf(out, "%-14s %s\n", "kubeconfig", kubeconfigPath)
-	}
-	fmt.Fprintf(out, "%-14s %s/\n", "broker", running.URL)
-	for _, fn := range install.Selected {
-		fmt.Fprintf(out, "%-14s %s\n", fn.Name, running.ServiceURL(fn.Name))
-	}
-	fmt.Fprintln(out, "Ready. Ctrl-C stops everything.")
+	return file.Resolve(a.functions, names, environment)
 }
 
 // controlPlaneCommand lets make show the first build's progress, which a test

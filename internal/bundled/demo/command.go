@@ -7,6 +7,7 @@ import (
 
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/command"
+	"lull.dev/lull/internal/local/runner"
 )
 
 // Command is `lull demo`.
@@ -20,7 +21,12 @@ func Command(a *command.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return Play(cmd.Context(), Options{Known: functions.All(), Names: names, Executable: executable, Out: cmd.OutOrStdout(), Progress: cmd.ErrOrStderr()})
+			restore := runner.SurviveClosedPipe()
+			defer restore()
+			return Play(cmd.Context(), Options{
+				Known: functions.All(), Names: names, Executable: executable,
+				Out: cmd.OutOrStdout(), Progress: cmd.ErrOrStderr(),
+			})
 		},
 		ValidArgsFunction: a.CompleteFunctions,
 	}

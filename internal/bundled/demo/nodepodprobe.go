@@ -47,15 +47,9 @@ status:
   - {namespace: default, name: game-1, uid: %[1]q, probeStates: [{name: "game#idle", state: %[2]s}]}`
 )
 
-type nodePodProbe struct {
-	metav1.ObjectMeta `json:"metadata"`
-
-	Spec struct {
-		Entries []struct{} `json:"podProbes"`
-	} `json:"spec"`
-}
-
-var nodePodProbes = kube.Resource[nodePodProbe]{Kind: kube.Kind{Group: "apps.kruise.io", Version: "v1alpha1", Name: "NodePodProbe", Plural: "nodepodprobes"}}
+var nodePodProbes = kube.Resource[metav1.PartialObjectMetadata]{Kind: kube.Kind{
+	Group: "apps.kruise.io", Version: "v1alpha1", Name: "NodePodProbe", Plural: "nodepodprobes",
+}}
 
 func playNodePodProbe(s *stage) {
 	s.apply(idleMarker)
@@ -63,7 +57,7 @@ func playNodePodProbe(s *stage) {
 
 	s.say("The node game-node joins. nodepodprobe is at zero.")
 	s.apply(gameNode)
-	s.expect("it has a NodePodProbe", s.gameNodeProbe(func(npp *nodePodProbe) bool { return npp != nil }))
+	s.expect("it has a NodePodProbe", s.hasNodePodProbe(true))
 	s.expectAsleep()
 
 	s.say("A game server starts there. The demo plays Kruise, and reports that the server is idle.")
@@ -76,11 +70,10 @@ func playNodePodProbe(s *stage) {
 	s.expect("the pod is no longer idle or cheap", s.gameServerMarks("false", ""))
 	s.expectAsleep()
 
-	s.say("The pod is deleted, and then its node.")
+	s.say("The pod is deleted. That can wait for the next wake, which comes when its node is deleted too.")
 	s.remove(kube.Pods.Kind, "default", "game-1")
-	s.expect("the pod is no longer probed", s.gameNodeProbe(func(npp *nodePodProbe) bool { return npp != nil && len(npp.Spec.Entries) == 0 }))
 	s.remove(kube.Nodes.Kind, "", "game-node")
-	s.expect("the NodePodProbe is gone", s.gameNodeProbe(func(npp *nodePodProbe) bool { return npp == nil }))
+	s.expect("the NodePodProbe is gone", s.hasNodePodProbe(false))
 	s.expectAsleep()
 }
 
@@ -110,9 +103,9 @@ func (s *stage) gameServerMarks(idle, cost string) func() (bool, error) {
 	}
 }
 
-func (s *stage) gameNodeProbe(holds func(*nodePodProbe) bool) func() (bool, error) {
+func (s *stage) hasNodePodProbe(wanted bool) func() (bool, error) {
 	return func() (bool, error) {
 		npp, err := nodePodProbes.Get(s.ctx, s.client, "", "game-node")
-		return holds(npp), err
+		return (npp != nil) == wanted, err
 	}
 }

@@ -74,7 +74,7 @@ func (s *stage) apply(format string, args ...any) {
 func (s *stage) remove(kind kube.Kind, namespace, name string) {
 	s.do(func() error {
 		resource := schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Plural}
-		return s.applier.Dynamic.Resource(resource).Namespace(namespace).Delete(s.ctx, name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+		return s.applier.Dynamic.Resource(resource).Namespace(namespace).Delete(s.ctx, name, *metav1.NewDeleteOptions(0))
 	})
 }
 
@@ -90,7 +90,9 @@ func (s *stage) removeAll(kind kube.Kind) {
 }
 
 func (s *stage) resolve(settings map[string]string) (*config.Install, error) {
-	return config.Default().Resolve(s.Known, []string{s.function.Name}, settings)
+	file := config.Default()
+	file.Source = config.QuietSource
+	return file.Resolve(s.Known, []string{s.function.Name}, settings)
 }
 
 func (s *stage) installCRDs() {
@@ -105,7 +107,7 @@ func (s *stage) installCRDs() {
 
 // start installs the function, lets it make its first sweep unseen, and waits
 // until it sleeps. environment is all that the function is given: its settings,
-// and anything else.
+// and anything else. A second start replaces the first.
 func (s *stage) start(environment map[string]string) {
 	s.setQuiet(true)
 	s.do(func() error {
@@ -113,6 +115,10 @@ func (s *stage) start(environment map[string]string) {
 		if err != nil {
 			return err
 		}
+		if s.runner != nil {
+			s.runner.Stop()
+		}
+		s.wakes = 0
 		s.runner, err = runner.Start(s.ctx, runner.Options{
 			Config: s.plane.Config, Install: install, Executable: s.Executable, Inherited: environment,
 			Address: "127.0.0.1:0", Idle: idle, Report: s.report, Logs: io.Discard,
@@ -139,7 +145,8 @@ func (s *stage) report(component, text string) {
 
 func (s *stage) await(what string, holds func() (bool, error)) {
 	s.do(func() error {
-		err := wait.PollUntilContextTimeout(s.ctx, 10*time.Millisecond, stepTimeout, true, func(context.Context) (bool, error) { return holds() })
+		condition := func(context.Context) (bool, error) { return holds() }
+		err := wait.PollUntilContextTimeout(s.ctx, 10*time.Millisecond, stepTimeout, true, condition)
 		if errors.Is(err, context.DeadlineExceeded) {
 			return fmt.Errorf("this did not happen within %s: %s", stepTimeout, what)
 		}

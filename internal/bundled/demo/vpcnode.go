@@ -84,7 +84,10 @@ func playVPCNode(s *stage) {
 
 func (s *stage) collectLeaks(cloud *ec2sim.Server, trunk string) {
 	putBranch := func(marked bool) string {
-		tags := map[string]string{"eks:eni:owner": "eks-vpc-resource-controller", "kubernetes.io/cluster/demo": "owned", "vpcresources.k8s.aws/trunk-eni-id": trunk}
+		tags := map[string]string{
+			"eks:eni:owner": "eks-vpc-resource-controller", "kubernetes.io/cluster/demo": "owned",
+			"vpcresources.k8s.aws/trunk-eni-id": trunk,
+		}
 		if marked {
 			tags[unusedSinceTag] = time.Now().Add(-time.Hour).UTC().Format(time.RFC3339)
 		}
@@ -106,7 +109,9 @@ func (s *stage) collectLeaks(cloud *ec2sim.Server, trunk string) {
 }
 
 func (s *stage) hasCNINode(wanted bool) func() (bool, error) {
-	cniNodes := kube.Resource[metav1.PartialObjectMetadata]{Kind: kube.Kind{Group: "vpcresources.k8s.aws", Version: "v1alpha1", Name: "CNINode", Plural: "cninodes", Custom: true}}
+	cniNodes := kube.Resource[metav1.PartialObjectMetadata]{Kind: kube.Kind{
+		Group: "vpcresources.k8s.aws", Version: "v1alpha1", Name: "CNINode", Plural: "cninodes", Custom: true,
+	}}
 	return func() (bool, error) {
 		found, err := cniNodes.Get(s.ctx, s.client, "", "ec2-1")
 		return (found != nil) == wanted, err

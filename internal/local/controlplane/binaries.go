@@ -43,7 +43,8 @@ func Binaries(ctx context.Context, progress io.Writer) (string, error) {
 		return "", err
 	}
 	recipe := sha256.Sum256(append(recipeMod, recipeEtcd...))
-	dir := filepath.Join(cache, "lull", fmt.Sprintf("control-plane-%s-%s-%s-%x", kubernetesVersion, runtime.GOOS, runtime.GOARCH, recipe[:4]))
+	name := fmt.Sprintf("control-plane-%s-%s-%s-%x", kubernetesVersion, runtime.GOOS, runtime.GOARCH, recipe[:4])
+	dir := filepath.Join(cache, "lull", name)
 	if checkBinaries(dir) == nil {
 		return dir, nil
 	}
@@ -92,7 +93,9 @@ func build(ctx context.Context, dir string, progress io.Writer) error {
 		"-ldflags", "-s -w "+version+"gitVersion="+kubernetesVersion+" "+version+"gitMajor=1 "+version+"gitMinor=36",
 		"-o", "bin/", "k8s.io/kubernetes/cmd/kube-apiserver", "./etcd")
 	command.Dir = work
-	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
+	// An interrupted build leaves its temporary files, which then go with work.
+	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly", "GOTMPDIR="+work,
+		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
 	stop := showElapsed(progress)
 	output, err := command.CombinedOutput()
 	stop()
@@ -117,5 +120,8 @@ func showElapsed(progress io.Writer) (stop func()) {
 			}
 		}
 	}()
-	return func() { ticker.Stop(); <-done }
+	return func() {
+		ticker.Stop()
+		<-done
+	}
 }

@@ -116,7 +116,8 @@ func (p *ControlPlane) writeCredentials(address string) error {
 			return err
 		}
 	}
-	p.Config = &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: serverCert}}
+	p.Config = &rest.Config{Host: "https://" + address, BearerToken: token, QPS: -1}
+	p.Config.CAData = serverCert
 	return kubeconfig.Write(p.Kubeconfig, p.Config)
 }
 
@@ -132,7 +133,8 @@ func (p *ControlPlane) launch(program string, args ...string) (*child.Process, e
 }
 
 func (p *ControlPlane) startAPIServer(ctx context.Context) (err error) {
-	if p.apiServer, err = p.launch("kube-apiserver", p.flags...); err != nil {
+	p.apiServer, err = p.launch("kube-apiserver", p.flags...)
+	if err != nil {
 		return err
 	}
 	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Minute, false, func(ctx context.Context) (bool, error) {
@@ -145,7 +147,8 @@ func (p *ControlPlane) startAPIServer(ctx context.Context) (err error) {
 			}
 		}
 		// The namespace appears a moment after the server reports ready.
-		return kubeconfig.Probe(ctx, p.Config, "/readyz") == nil && kubeconfig.Probe(ctx, p.Config, "/api/v1/namespaces/default") == nil, nil
+		ready := kubeconfig.Probe(ctx, p.Config, "/readyz") == nil
+		return ready && kubeconfig.Probe(ctx, p.Config, "/api/v1/namespaces/default") == nil, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("kube-apiserver was not ready within 3 minutes")

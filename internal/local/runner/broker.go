@@ -46,10 +46,12 @@ func (r *Runner) newTrigger(ctx context.Context, declared *knative.Trigger) (t *
 		function: spec.Subscriber.Ref.Name, filter: knative.Filter{All: spec.Filters}, retries: int(spec.Delivery.Retry),
 		waiting: make(chan struct{}, maxPending), sending: make(chan struct{}, maxSending),
 	}
-	if t.backoff, err = time.ParseDuration(strings.ToLower(strings.TrimPrefix(spec.Delivery.BackoffDelay, "PT"))); err != nil {
+	t.backoff, err = time.ParseDuration(strings.ToLower(strings.TrimPrefix(spec.Delivery.BackoffDelay, "PT")))
+	if err != nil {
 		return nil, err
 	}
-	if t.subscriber, err = r.senderTo(ctx, spec.Subscriber, declared.Name); err != nil {
+	t.subscriber, err = r.senderTo(ctx, spec.Subscriber, declared.Name)
+	if err != nil {
 		return nil, err
 	}
 	t.sink, err = r.senderTo(ctx, spec.Delivery.DeadLetterSink, declared.Name)
@@ -82,25 +84,29 @@ func Matches(filter knative.Filter, e event.Event) bool {
 }
 
 func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
+	if request.URL.RawQuery != "" {
+		http.Error(w, "a Broker passes no query on: send a dry run to "+r.ServiceURL("FUNCTION"), http.StatusBadRequest)
+		return
+	}
 	request.Body = http.MaxBytesReader(w, request.Body, 4<<20)
 	var e *event.Event
 	// The SDK panics on a header named just "Ce-".
 	err := function.Recover(func() (err error) {
-		if e, err = cehttp.NewEventFromHTTPRequest(request); err != nil {
+		e, err = cehttp.NewEventFromHTTPRequest(request)
+		if err != nil {
 			return err
 		}
 		return e.Validate()
 	})
-	switch {
-	case request.URL.RawQuery != "":
-		http.Error(w, "a Broker passes no query on: send a dry run to "+r.ServiceURL("FUNCTION"), http.StatusBadRequest)
-	case err != nil:
+	if err != nil {
 		http.Error(w, "not a valid CloudEvent", http.StatusBadRequest)
-	case r.Publish(request.Context(), *e) != nil:
-		http.Error(w, errFull.Error(), http.StatusTooManyRequests)
-	default:
-		w.WriteHeader(http.StatusAccepted)
+		return
 	}
+	if err := r.Publish(request.Context(), *e); err != nil {
+		http.Error(w, err.Error(), http.StatusTooManyRequests)
+		return
+	}
+	w.WriteHeader(http.StatusAccepted)
 }
 
 var errFull = errors.New("the Broker is full")
@@ -115,8 +121,9 @@ func (r *Runner) Publish(_ context.Context, e event.Event) (err error) {
 		case t.waiting <- struct{}{}:
 			r.pending.Add(1)
 			go func() {
-				defer func() { <-t.waiting; r.pending.Add(-1) }()
 				r.deliver(t, e.Clone())
+				<-t.waiting
+				r.pending.Add(-1)
 			}()
 		default:
 			err = errFull
@@ -127,6 +134,9 @@ func (r *Runner) Publish(_ context.Context, e event.Event) (err error) {
 
 func (r *Runner) deliver(t *trigger, e event.Event) {
 	hint, _ := sources.Parse(&e) // Only to describe it.
+	if hint.Timer {
+		r.services[t.function].noteTimer()
+	}
 	failure := r.sendWithRetries(t, t.subscriber, e, func(reply report.Report, failure *sender.Failure) {
 		if failure != nil {
 			r.Report(t.function, redact.Line(fmt.Sprintf("failed on %s: %v", hint, failure)))
@@ -142,14 +152,17 @@ func (r *Runner) deliver(t *trigger, e event.Event) {
 	e.SetExtension("knativeerrorcode", failure.Status)
 	e.SetExtension("knativeerrordata", base64.StdEncoding.EncodeToString([]byte(failure.Body)))
 	outcome := "kept as a dead letter"
-	if lost := r.sendWithRetries(t, t.sink, e, func(report.Report, *sender.Failure) {}); lost != nil {
+	lost := r.sendWithRetries(t, t.sink, e, func(report.Report, *sender.Failure) {})
+	if lost != nil {
 		outcome = fmt.Sprint("lost: ", lost)
 	}
 	r.Report(t.function, redact.Line(fmt.Sprintf("gave up on %s: %s", hint, outcome)))
 }
 
-// sendWithRetries tells observe of the first failure, and of the success.
-func (r *Runner) sendWithRetries(t *trigger, to *sender.Sender, e event.Event, observe func(report.Report, *sender.Failure)) *sender.Failure {
+// observer is told of a delivery's first failure, and of its success.
+type observer func(report.Report, *sender.Failure)
+
+func (r *Runner) sendWithRetries(t *trigger, to *sender.Sender, e event.Event, observe observer) *sender.Failure {
 	for attempt := 0; ; attempt++ {
 		t.sending <- struct{}{}
 		reply, err := to.Send(r.ctx, e)

@@ -35,7 +35,8 @@ func InstallStandIns(ctx context.Context, admin *rest.Config, install *config.In
 	var crds []byte
 	for _, fn := range install.Selected {
 		for _, kind := range standin.ForeignKinds(fn.Spec) {
-			crds = append(append(crds, "---\n"...), standin.CRD(kind)...)
+			crds = append(crds, "---\n"...)
+			crds = append(crds, standin.CRD(kind)...)
 		}
 	}
 	return applier.Apply(ctx, crds)

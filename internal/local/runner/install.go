@@ -2,56 +2,158 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/shared/kube"
 )
 
-// installNative applies the objects that Kubernetes itself acts on, and waits
-// until their RBAC is in force. It leaves out the CronJob, which would run the
-// image beside our children.
-func (r *Runner) installNative(ctx context.Context, objects []manifests.Object) error {
-	var namespaces []string
-	var native []manifests.Object
-	for _, object := range objects {
+// madeBy marks what the runner has installed, and so may change in a later run.
+const madeByAnnotation, madeBy = "lull.dev/made-by", "up"
+
+// Installer applies those of an install's objects that Kubernetes itself acts on.
+type Installer struct {
+	// Objects are all of the install's, Knative's too.
+	Objects []manifests.Object
+
+	admin   *rest.Config
+	applier *apply.Applier
+	install *config.Install
+	// planned are the functions that an earlier run left in plan mode.
+	planned []string
+}
+
+// NewInstaller renders the selected functions, and makes no call.
+func NewInstaller(admin *rest.Config, install *config.Install) (*Installer, error) {
+	folders, err := manifests.Render(install)
+	if err != nil {
+		return nil, err
+	}
+	applier, err := apply.New(admin)
+	return &Installer{Objects: manifests.Objects(folders...), admin: admin, applier: applier, install: install}, err
+}
+
+// Apply returns once the RBAC is in force. If any object belongs to another
+// install, it writes nothing.
+func (i *Installer) Apply(ctx context.Context) error {
+	native, err := i.native()
+	if err != nil {
+		return err
+	}
+	writes, planned, err := i.compare(ctx, native)
+	if err != nil {
+		return err
+	}
+	i.planned = planned
+	if err := i.applier.Apply(ctx, writes); err != nil {
+		return err
+	}
+	return i.awaitPermissions(ctx)
+}
+
+// native leaves out the CronJob, which would run the image beside our children.
+func (i *Installer) native() ([]*unstructured.Unstructured, error) {
+	var namespaces, objects []manifests.Object
+	seen := map[string]bool{"": true}
+	for _, object := range i.Objects {
 		kind := object.GetObjectKind().GroupVersionKind()
-		if kind.Kind == knative.Triggers.Name && r.Install.Authentication.Enabled {
-			native = append(native, manifests.Account{Component: manifests.Base, Namespace: r.Install.Namespace, Name: manifests.TriggerAccount(object.GetName())}.Objects()...)
+		if kind.Kind == knative.Triggers.Name && i.install.Authentication.Enabled {
+			account := manifests.Account{Component: manifests.Base, Namespace: i.install.Namespace, Name: manifests.TriggerAccount(object.GetName())}
+			objects = append(objects, account.Objects()...)
 		}
 		if strings.HasSuffix(kind.Group, ".knative.dev") || slices.Contains([]string{"CronJob", "PrometheusRule", "NetworkPolicy"}, kind.Kind) {
 			continue
 		}
-		if native = append(native, object); object.GetNamespace() != "" && !slices.Contains(namespaces, object.GetNamespace()) {
-			namespaces = append(namespaces, object.GetNamespace())
+		objects = append(objects, object)
+		if name := object.GetNamespace(); !seen[name] {
+			seen[name] = true
+			namespaces = append(namespaces, &corev1.Namespace{
+				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name},
+			})
 		}
 	}
-	for _, name := range namespaces {
-		native = slices.Insert(native, 0, manifests.Object(&corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	documents, err := manifests.YAML(append(namespaces, objects...))
+	if err != nil {
+		return nil, err
 	}
-	documents, err := manifests.YAML(native)
+	return apply.Parse(documents)
+}
+
+// compare gives the documents to apply, and the functions that they take out of plan mode.
+func (i *Installer) compare(ctx context.Context, objects []*unstructured.Unstructured) (writes []byte, planned []string, _ error) {
+	for _, object := range objects {
+		live, err := i.applier.Client(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return nil, nil, fmt.Errorf("look for an existing install: %w", err)
+		case isOurs(live):
+			if modeOf(live) == kube.Plan && modeOf(object) == kube.Apply {
+				planned = append(planned, live.GetLabels()[manifests.NameLabel])
+			}
+		case live.GetKind() == "Namespace", live.GetKind() == "CustomResourceDefinition":
+			// It serves as it is.
+			continue
+		case live.GetKind() == kube.Leases.Name && modeOf(live) == "":
+			// A function makes its own Lease, installed or not.
+		default:
+			ref := kube.Ref{Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName()}
+			return nil, nil, fmt.Errorf("lull is installed in this cluster, and running here would change its %s: "+
+				"leave out --kubeconfig and --context for a throwaway cluster, or uninstall it first", ref)
+		}
+		if err := unstructured.SetNestedField(object.Object, madeBy, "metadata", "annotations", madeByAnnotation); err != nil {
+			return nil, nil, err
+		}
+		document, err := json.Marshal(object)
+		if err != nil {
+			return nil, nil, err
+		}
+		writes = append(writes, document...)
+	}
+	return writes, planned, nil
+}
+
+func modeOf(lease *unstructured.Unstructured) kube.Mode {
+	if lease.GetKind() != kube.Leases.Name {
+		return ""
+	}
+	return kube.Mode(lease.GetAnnotations()[manifests.ModeAnnotation])
+}
+
+// isOurs reports whether a runner made an object, and nobody has applied
+// manifests over it since.
+func isOurs(live *unstructured.Unstructured) bool {
+	appliers := 0
+	for _, entry := range live.GetManagedFields() {
+		if entry.Operation == metav1.ManagedFieldsOperationApply {
+			appliers++
+		}
+	}
+	annotations := live.GetAnnotations()
+	return annotations[madeByAnnotation] == madeBy && annotations[corev1.LastAppliedConfigAnnotation] == "" && appliers <= 1
+}
+
+func (i *Installer) awaitPermissions(ctx context.Context) error {
+	cluster, err := kube.Connect(i.admin, config.DefaultConcurrency)
 	if err != nil {
 		return err
 	}
-	if err := r.applier.Apply(ctx, documents); err != nil {
-		return err
-	}
-	cluster, err := kube.Connect(r.Config, 16)
-	if err != nil {
-		return err
-	}
-	for _, account := range manifests.Accounts(r.Install) {
+	for _, account := range manifests.Accounts(i.install) {
 		err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 			missing, err := access.Missing(ctx, cluster, account.Namespace, account.Name, account.Permissions)
 			return len(missing) == 0, err
@@ -63,40 +165,27 @@ func (r *Runner) installNative(ctx context.Context, objects []manifests.Object) 
 	return nil
 }
 
-// credentials renews an account's token well before it expires.
-type credentials struct {
-	request func(context.Context) (*rest.Config, error)
-
-	mu     sync.Mutex
-	config *rest.Config
-	issued time.Time
-}
-
-func (r *Runner) credentialsOf(ctx context.Context, account string, audiences ...string) (*credentials, error) {
-	c := &credentials{request: func(ctx context.Context) (*rest.Config, error) {
-		return r.applier.As(ctx, r.Install.Namespace, account, audiences...)
-	}}
-	_, err := c.get(ctx)
-	return c, err
-}
-
-func (c *credentials) get(ctx context.Context) (*rest.Config, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.issued) > 30*time.Minute {
-		config, err := c.request(ctx)
-		if err != nil {
-			return nil, err
+// restorePlanMode takes away the permission to write from each account that
+// Apply found without it.
+func (i *Installer) restorePlanMode() error {
+	if len(i.planned) == 0 {
+		return nil
+	}
+	before := *i.install
+	before.Selected = slices.Clone(before.Selected)
+	for at, fn := range before.Selected {
+		if slices.Contains(i.planned, fn.Name) {
+			before.Selected[at].Mode = string(kube.Plan)
 		}
-		c.config, c.issued = config, time.Now()
 	}
-	return c.config, nil
-}
-
-func (c *credentials) token(ctx context.Context) (string, error) {
-	config, err := c.get(ctx)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	restorer, err := NewInstaller(i.admin, &before)
+	if err == nil {
+		err = restorer.Apply(ctx)
+	}
 	if err != nil {
-		return "", err
+		return fmt.Errorf("could not put %s back in plan mode, and may have left the permission to write: %w", strings.Join(i.planned, ", "), err)
 	}
-	return config.BearerToken, nil
+	return nil
 }

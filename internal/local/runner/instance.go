@@ -22,11 +22,16 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/service"
 )
 
-const startTimeout = 30 * time.Second
+const (
+	startTimeout = 30 * time.Second
+	// standInTimeout bounds how long a server that is away holds up a start or a stop.
+	standInTimeout = 10 * time.Second
+)
 
 // instance is a Service that scales between zero and one child process.
 type instance struct {
@@ -36,6 +41,7 @@ type instance struct {
 	window      time.Duration
 	account     *credentials
 	transport   *http.Transport
+	revision    *standin.Revision
 
 	// mu is held while the child starts or stops, so requests queue behind that
 	// as they would at Knative's activator.
@@ -45,6 +51,7 @@ type instance struct {
 	inFlight int
 	lastUsed time.Time
 	counts   State
+	closed   bool
 }
 
 func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instance, error) {
@@ -53,7 +60,12 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instan
 	if err != nil {
 		return nil, err
 	}
-	i := &instance{runner: r, name: svc.Name, window: cmp.Or(r.Idle, window), environment: map[string]string{}, transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	i := &instance{
+		runner: r, name: svc.Name, window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc),
+		environment: map[string]string{}, transport: &http.Transport{MaxIdleConnsPerHost: 64},
+	}
+	// A runner that was killed has left its pods.
+	i.showKnative(i.revision.Remove)
 	maps.Copy(i.environment, r.Inherited)
 	maps.Copy(i.environment, manifests.Environment(template.Spec.PodSpec))
 	i.account, err = r.credentialsOf(ctx, template.Spec.ServiceAccountName)
@@ -99,12 +111,16 @@ func (i *instance) release() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.lastUsed = time.Now()
-	if i.inFlight--; i.inFlight == 0 {
-		time.AfterFunc(i.window, func() { i.sleep(false) })
+	i.inFlight--
+	if i.inFlight == 0 {
+		time.AfterFunc(i.window, i.sleepIfIdle)
 	}
 }
 
 func (i *instance) wake(ctx context.Context) error {
+	if i.closed {
+		return errors.New("the runner has stopped")
+	}
 	began := time.Now()
 	var lastLine lastWrite
 	command, err := i.command(ctx, &lastLine)
@@ -122,6 +138,7 @@ func (i *instance) wake(ctx context.Context) error {
 	i.process = process
 	i.counts.Wakes++
 	i.runner.Report(i.name, fmt.Sprintf("woke from zero in %d ms (pid %d)", time.Since(began).Milliseconds(), process.Pid))
+	i.showKnative(i.revision.ScaleUp)
 	go i.noticeDeath(process)
 	return nil
 }
@@ -135,7 +152,8 @@ func (i *instance) command(ctx context.Context, output io.Writer) (*exec.Cmd, er
 	if err := kubeconfig.Write(path, config); err != nil {
 		return nil, err
 	}
-	if i.address, err = child.FreeAddress(); err != nil {
+	i.address, err = child.FreeAddress()
+	if err != nil {
 		return nil, err
 	}
 	i.environment["KUBECONFIG"], i.environment[service.AddressVariable] = path, i.address
@@ -159,7 +177,8 @@ func awaitListening(ctx context.Context, process *child.Process, address string)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		if connection, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err == nil {
 			return connection.Close()
 		}
 		select {
@@ -178,22 +197,55 @@ func (i *instance) noticeDeath(process *child.Process) {
 	defer i.mu.Unlock()
 	if i.process == process {
 		i.process = nil
+		i.showKnative(i.revision.ScaleDown)
 		i.runner.Report(i.name, fmt.Sprintf("died (pid %d)", process.Pid))
 	}
 }
 
-// sleep stops the child if it has been idle for the window, or regardless.
-func (i *instance) sleep(regardless bool) {
+func (i *instance) sleepIfIdle() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.process == nil || !regardless && (i.inFlight > 0 || time.Since(i.lastUsed) < i.window) {
+	if i.inFlight == 0 && time.Since(i.lastUsed) >= i.window {
+		i.sleep()
+	}
+}
+
+// close stops the child for good.
+func (i *instance) close() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.closed = true
+	i.sleep()
+	i.showKnative(i.revision.Remove)
+}
+
+func (i *instance) sleep() {
+	if i.process == nil {
 		return
 	}
 	// An unused connection would hold up the child's drain.
 	i.transport.CloseIdleConnections()
 	i.process.Stop(engine.DefaultTimeout + 10*time.Second)
+	i.showKnative(i.revision.ScaleDown)
 	i.runner.Report(i.name, fmt.Sprintf("asleep (pid %d exited)", i.process.Pid))
 	i.process = nil
+}
+
+// showKnative makes the cluster see what it would of Knative. A function runs
+// well without that, so a failure is only reported.
+func (i *instance) showKnative(step func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), standInTimeout)
+	defer cancel()
+	if err := step(ctx); err != nil {
+		i.runner.Report(i.name, redact.Line("has no stand-in for its pod: "+err.Error()))
+	}
+}
+
+func (i *instance) noteTimer() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.counts.Timers++
+	i.runner.Report(i.name, "has a timer that is due")
 }
 
 func (i *instance) state() State {

@@ -21,6 +21,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -32,7 +33,9 @@ import (
 // Options say what to run, and where.
 type Options struct {
 	// Config is an administrator's. Nothing that is run gets to use it.
-	Config  *rest.Config
+	Config *rest.Config
+	// Install's source is the one that runs. For stock sources, the quiet source
+	// sends what ApiServerSources would.
 	Install *config.Install
 	// Executable is the lull binary.
 	Executable string
@@ -40,8 +43,6 @@ type Options struct {
 	Inherited map[string]string
 	// Address is where the Broker and the Services are served, on loopback.
 	Address string
-	// Stock sends what ApiServerSources would, in place of the quiet source.
-	Stock bool
 	// Idle, if set, replaces each Service's own window.
 	Idle time.Duration
 	// Report is told, in one safe line each, what a component does.
@@ -56,10 +57,11 @@ type Runner struct {
 	// URL is the Broker's. A Service is at URL/NAME.
 	URL string
 
-	applier  *apply.Applier
-	dir      string
-	services map[string]*instance
-	triggers []*trigger
+	applier   *apply.Applier
+	installer *Installer
+	dir       string
+	services  map[string]*instance
+	triggers  []*trigger
 	// pending counts the deliveries that have not ended.
 	pending atomic.Int64
 
@@ -68,11 +70,11 @@ type Runner struct {
 	running sync.WaitGroup
 }
 
-// Start installs what needs no Knative, and returns once the sources watch.
+// Start installs what needs no Knative, and returns once the sources watch. It
+// refuses a cluster in which that would change another install.
 func Start(ctx context.Context, options Options) (*Runner, error) {
-	host, _, _ := net.SplitHostPort(options.Address)
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return nil, fmt.Errorf("%.60q is not a loopback address such as 127.0.0.1:8080: the runner lets any caller in", options.Address)
+	if err := checkAddress(options.Address); err != nil {
+		return nil, err
 	}
 	listener, err := service.Listen(ctx, options.Address)
 	if err != nil {
@@ -88,34 +90,41 @@ func Start(ctx context.Context, options Options) (*Runner, error) {
 	return r, nil
 }
 
+func checkAddress(address string) error {
+	host, _, _ := net.SplitHostPort(address)
+	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return fmt.Errorf("%.60q is not a loopback address such as 127.0.0.1:8080: the runner lets any caller in", address)
+	}
+	return nil
+}
+
 func (r *Runner) start(ctx context.Context, listener net.Listener) (err error) {
-	if r.applier, err = apply.New(r.Config); err != nil {
-		return err
-	}
-	if r.dir, err = os.MkdirTemp("", "lull-up-"); err != nil {
-		return err
-	}
-	install := *r.Install
-	if install.Watched, install.Source = install.Selected, config.QuietSource; r.Stock {
-		install.Source = config.StockSource
-	}
-	r.Install = &install
-	folders, err := manifests.Render(r.Install)
+	r.applier, err = apply.New(r.Config)
 	if err != nil {
 		return err
 	}
-	objects := manifests.Objects(folders...)
-	if err := r.installNative(ctx, objects); err != nil {
+	r.dir, err = os.MkdirTemp("", "lull-up-")
+	if err != nil {
 		return err
 	}
+	r.installer, err = NewInstaller(r.Config, r.Install)
+	if err != nil {
+		return err
+	}
+	if err := r.installer.Apply(ctx); err != nil {
+		return err
+	}
+	objects := r.installer.Objects
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /{$}", r.serveBroker)
 	for _, svc := range ofType[*knative.Service](objects) {
-		if r.services[svc.Name], err = r.newInstance(ctx, svc); err != nil {
+		instance, err := r.newInstance(ctx, svc)
+		if err != nil {
 			return err
 		}
-		routes.Handle("/"+svc.Name, r.services[svc.Name])
-		routes.Handle("/"+svc.Name+"/", r.services[svc.Name])
+		r.services[svc.Name] = instance
+		routes.Handle("/"+svc.Name, instance)
+		routes.Handle("/"+svc.Name+"/", instance)
 	}
 	for _, declared := range ofType[*knative.Trigger](objects) {
 		trigger, err := r.newTrigger(ctx, declared)
@@ -144,6 +153,8 @@ type State struct {
 	// PID is 0 while it sleeps.
 	PID                int
 	Wakes, Invocations int
+	// Timers counts the events that were sent because a timer was due.
+	Timers int
 }
 
 // State reports on a Service by name.
@@ -163,13 +174,17 @@ func (r *Runner) Services() []string { return slices.Sorted(maps.Keys(r.services
 // ServiceURL is where a Service takes events directly, waking if need be.
 func (r *Runner) ServiceURL(name string) string { return r.URL + "/" + name }
 
-// Stop ends the sources and the children. What was installed stays.
+// Stop ends the sources and the children. What was installed stays, and a
+// function that an earlier run left in plan mode goes back to it.
 func (r *Runner) Stop() {
 	r.cancel()
 	r.running.Wait()
 	for _, instance := range r.services {
-		if instance != nil {
-			instance.sleep(true)
+		instance.close()
+	}
+	if r.installer != nil {
+		if err := r.installer.restorePlanMode(); err != nil {
+			r.Report(manifests.PartOf, redact.Line(err.Error()))
 		}
 	}
 	if r.dir != "" {
@@ -180,7 +195,9 @@ func (r *Runner) Stop() {
 // Inheritable is the environment without what only a manifest may set.
 func Inheritable(environment map[string]string, known []*function.Function) map[string]string {
 	environment = maps.Clone(environment)
-	maps.DeleteFunc(environment, func(name, _ string) bool { return strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable })
+	maps.DeleteFunc(environment, func(name, _ string) bool {
+		return strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable
+	})
 	for _, fn := range known {
 		for _, setting := range fn.Settings {
 			delete(environment, setting.Variable)

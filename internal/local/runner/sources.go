@@ -21,19 +21,21 @@ import (
 func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) error {
 	for _, source := range ofType[*knative.ContainerSource](objects) {
 		var subscriptions []quiet.Subscription
-		for _, fn := range r.Install.Watched {
+		for _, fn := range r.Install.Selected {
 			subscriptions = append(subscriptions, quiet.Subscription{Function: fn.Name, Watches: fn.Spec.Watches})
 		}
-		if err := r.watch(ctx, source.Spec.Template.Spec.ServiceAccountName, subscriptions...); err != nil {
+		options := quiet.Options{Namespace: r.Install.Namespace, Declared: true, Subscriptions: subscriptions}
+		if err := r.watch(ctx, source.Spec.Template.Spec.ServiceAccountName, options); err != nil {
 			return err
 		}
 	}
 	for _, source := range ofType[*knative.APIServerSource](objects) {
 		subscription, err := r.subscriptionOf(source.Spec)
-		if err == nil {
-			err = r.watch(ctx, source.Spec.ServiceAccountName, subscription)
-		}
 		if err != nil {
+			return err
+		}
+		options := quiet.Options{Stock: true, Subscriptions: []quiet.Subscription{subscription}}
+		if err := r.watch(ctx, source.Spec.ServiceAccountName, options); err != nil {
 			return err
 		}
 	}
@@ -41,7 +43,8 @@ func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) e
 	for _, source := range ofType[*knative.PingSource](objects) {
 		ping := sources.Hint{Sweep: true, Function: source.Spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
 		// A PingSource does not try again either.
-		if _, err := pings.AddFunc(source.Spec.Schedule, func() { _ = r.Publish(r.ctx, ping.Event("lull-up")) }); err != nil {
+		_, err := pings.AddFunc(source.Spec.Schedule, func() { _ = r.Publish(r.ctx, ping.Event("lull-up")) })
+		if err != nil {
 			return fmt.Errorf("PingSource %s: %w", source.Name, err)
 		}
 	}
@@ -54,7 +57,8 @@ func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) e
 // with stock sources tests the manifest.
 func (r *Runner) subscriptionOf(spec knative.APIServerSourceSpec) (quiet.Subscription, error) {
 	subscription := quiet.Subscription{Function: spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
-	declared := r.Install.Selected[slices.IndexFunc(r.Install.Selected, func(fn config.Function) bool { return fn.Name == subscription.Function })].Spec.Watches
+	at := slices.IndexFunc(r.Install.Selected, func(fn config.Function) bool { return fn.Name == subscription.Function })
+	declared := r.Install.Selected[at].Spec.Watches
 	for _, resource := range spec.Resources {
 		// Knative finds the plural by discovery.
 		kind := declared[slices.IndexFunc(declared, func(w function.Watch) bool {
@@ -80,14 +84,15 @@ func (r *Runner) subscriptionOf(spec knative.APIServerSourceSpec) (quiet.Subscri
 	return subscription, nil
 }
 
-func (r *Runner) watch(ctx context.Context, account string, subscriptions ...quiet.Subscription) error {
+func (r *Runner) watch(ctx context.Context, account string, options quiet.Options) error {
 	identity, err := r.credentialsOf(ctx, account)
 	if err != nil {
 		return err
 	}
-	config := rest.AnonymousClientConfig(r.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearerTransport{identity, next} })
-	source, err := quiet.New(quiet.Options{Config: config, Subscriptions: subscriptions, Send: r.Publish, Stock: r.Stock, Log: r.logger()})
+	options.Config = rest.AnonymousClientConfig(r.Config)
+	options.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearerTransport{identity, next} })
+	options.Send, options.Log = r.Publish, r.logger()
+	source, err := quiet.New(options)
 	if err != nil {
 		return err
 	}
@@ -98,20 +103,4 @@ func (r *Runner) watch(ctx context.Context, account string, subscriptions ...qui
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// bearerTransport lets a watch outlive its first token.
-type bearerTransport struct {
-	identity *credentials
-	next     http.RoundTripper
-}
-
-func (t bearerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	token, err := t.identity.token(request.Context())
-	if err != nil {
-		return nil, err
-	}
-	request = request.Clone(request.Context())
-	request.Header.Set("Authorization", "Bearer "+token)
-	return t.next.RoundTrip(request)
 }

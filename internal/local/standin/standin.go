@@ -1,5 +1,6 @@
-// Package standin has minimal CRDs for other projects' kinds, so that the demo
-// and the tests need none of those projects. They are not for a real cluster.
+// Package standin takes the place of other projects, so that the demo and the
+// tests need none of them: it has minimal CRDs for their kinds, and the objects
+// that Knative Serving makes for a Service.
 package standin
 
 import (
@@ -11,15 +12,11 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// CRD defines kind with no schema. It has a status subresource unless the real
-// one is known to have none.
+// CRD defines kind with a status subresource and no schema. It is not for a real cluster.
 func CRD(kind kube.Kind) []byte {
-	scope, subresources := "Cluster", "{status: {}}"
+	scope := "Cluster"
 	if kind.Namespaced {
 		scope = "Namespaced"
-	}
-	if kind.Name == "ENIConfig" || kind.Name == "CNINode" {
-		subresources = "{}"
 	}
 	return fmt.Appendf(nil, `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -32,10 +29,10 @@ spec:
   - name: %s
     served: true
     storage: true
-    subresources: %s
+    subresources: {status: {}}
     schema:
       openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
-`, kind, kind.Group, scope, kind.Name, kind.Plural, strings.ToLower(kind.Name), kind.Version, subresources)
+`, kind, kind.Group, scope, kind.Name, kind.Plural, strings.ToLower(kind.Name), kind.Version)
 }
 
 // ForeignKinds are the custom kinds that a function uses and does not own.
@@ -43,7 +40,9 @@ func ForeignKinds(spec function.Spec) []kube.Kind {
 	var kinds []kube.Kind
 	for _, permission := range spec.Permissions {
 		kind := permission.Kind
-		owned := slices.ContainsFunc(spec.CRDs, func(crd []byte) bool { return strings.Contains(string(crd), "name: "+kind.String()+"\n") })
+		owned := slices.ContainsFunc(spec.CRDs, func(crd []byte) bool {
+			return strings.Contains(string(crd), "name: "+kind.String()+"\n")
+		})
 		if kind.Custom && !owned && !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}

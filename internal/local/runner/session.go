@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Session is a runner at a terminal: `lull up`. Without a Config, it has a
+// control plane of its own.
+type Session struct {
+	// Options need no Executable and no Report.
+	Options
+	// Kubeconfig is the file that Config came from, if one was named.
+	Kubeconfig    string
+	Out, Progress io.Writer
+}
+
+// Run prints where the functions are, and then what they do, until ctx ends or
+// nobody reads the output. It leaves no process and no file.
+func (s Session) Run(ctx context.Context) (err error) {
+	if err := checkAddress(s.Address); err != nil {
+		return err
+	}
+	restore := SurviveClosedPipe()
+	defer restore()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.Executable, err = os.Executable()
+	if err != nil {
+		return err
+	}
+	if s.Config == nil {
+		plane, err := StartCluster(ctx, s.Progress, s.Install)
+		if err != nil {
+			return err
+		}
+		defer plane.Stop()
+		s.Config, s.Kubeconfig = plane.Config, plane.Kubeconfig
+	}
+	output := &transcript{out: s.Out, broken: stop}
+	s.Report = output.report
+	running, err := Start(ctx, s.Options)
+	if err != nil {
+		output.open("")
+		return err
+	}
+	defer running.Stop()
+	output.open(s.addresses(running))
+	<-ctx.Done()
+	return nil
+}
+
+func (s Session) addresses(running *Runner) string {
+	var text []byte
+	if s.Kubeconfig != "" {
+		text = fmt.Appendf(text, "%-14s %s\n", "kubeconfig", s.Kubeconfig)
+	}
+	text = fmt.Appendf(text, "%-14s %s/\n", "broker", running.URL)
+	for _, fn := range s.Install.Selected {
+		text = fmt.Appendf(text, "%-14s %s\n", fn.Name, running.ServiceURL(fn.Name))
+	}
+	return string(text) + "Ready. Ctrl-C stops everything.\n"
+}
+
+// SurviveClosedPipe makes a write to a closed standard output fail, where it
+// would kill the process before it has cleaned up.
+func SurviveClosedPipe() (restore func()) {
+	pipes := make(chan os.Signal, 1)
+	signal.Notify(pipes, syscall.SIGPIPE)
+	return func() { signal.Stop(pipes) }
+}
+
+// transcript holds reports back until the addresses are printed, which the
+// first sweep would outrun.
+type transcript struct {
+	out io.Writer
+	// broken is called when nobody reads the output any more.
+	broken func()
+
+	mu     sync.Mutex
+	opened bool
+	held   string
+}
+
+func (t *transcript) open(heading string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.opened = true
+	t.write(heading + t.held)
+}
+
+func (t *transcript) report(component, text string) {
+	line := fmt.Sprintf("%s  %-13s  %s\n", time.Now().Format("15:04:05.000"), component, text)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.opened {
+		t.write(line)
+	} else {
+		t.held += line
+	}
+}
+
+func (t *transcript) write(text string) {
+	if _, err := io.WriteString(t.out, text); err != nil {
+		t.broken()
+	}
+}
