@@ -30,7 +30,7 @@ func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) e
 		}
 	}
 	for _, source := range ofType[*knative.APIServerSource](objects) {
-		subscription, err := r.subscriptionOf(source.Spec)
+		subscription, err := SubscriptionOf(r.Install, source.Spec)
 		if err != nil {
 			return err
 		}
@@ -53,12 +53,12 @@ func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) e
 	return nil
 }
 
-// subscriptionOf reads the manifest and not the declaration, so that running
-// with stock sources tests the manifest.
-func (r *Runner) subscriptionOf(spec knative.APIServerSourceSpec) (quiet.Subscription, error) {
+// SubscriptionOf is what one of an install's ApiServerSources watches. It reads
+// the manifest and not the declaration, so that running it tests the manifest.
+func SubscriptionOf(install *config.Install, spec knative.APIServerSourceSpec) (quiet.Subscription, error) {
 	subscription := quiet.Subscription{Function: spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
-	at := slices.IndexFunc(r.Install.Selected, func(fn config.Function) bool { return fn.Name == subscription.Function })
-	declared := r.Install.Selected[at].Spec.Watches
+	at := slices.IndexFunc(install.Selected, func(fn config.Function) bool { return fn.Name == subscription.Function })
+	declared := install.Selected[at].Spec.Watches
 	for _, resource := range spec.Resources {
 		// Knative finds the plural by discovery.
 		kind := declared[slices.IndexFunc(declared, func(w function.Watch) bool {
