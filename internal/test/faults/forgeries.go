@@ -10,10 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
@@ -34,9 +36,14 @@ func (s Subject) runForgeries(t *testing.T) {
 			world.requireNoEffect(lies)
 			counted.add(len(lies), "forged events, which wrote nothing")
 			for _, hint := range hostile {
+				if isLegal(watch.Kind, hint.Object) {
+					world.requireNoEffect([]sources.Hint{hint})
+					counted.add(1, "odd names that their kind allows, which wrote nothing")
+					continue
+				}
 				world.requireRefusal(hint)
+				counted.add(1, "impossible names, which reached no server")
 			}
-			counted.add(len(hostile), "impossible names, which reached no server")
 		}
 	}))
 }
@@ -47,7 +54,8 @@ func lies(watch function.Watch, all objects) (hints []sources.Hint) {
 		for _, action := range []function.Action{function.Add, function.Update, function.Delete} {
 			o := all[name]
 			hint := rig.Hint(action, watch.Kind, o.GetNamespace(), o.GetName())
-			hint.Body = []byte(`{"metadata":{"deletionTimestamp":"2001-01-01T00:00:00Z","labels":{}},"spec":{"nodeName":"n1"},"status":{"phase":"Failed"}}`)
+			hint.Body = []byte(`{"metadata":{"deletionTimestamp":"2001-01-01T00:00:00Z","labels":{}},` +
+				`"spec":{"nodeName":"n1"},"status":{"phase":"Failed"}}`)
 			hints = append(hints, hint)
 		}
 	}
@@ -63,7 +71,8 @@ func hostile(watch function.Watch) (hints []sources.Hint) {
 		hints = append(hints, hint)
 	}
 	for _, name := range HostileNames {
-		if add(namespace, name, nil); watch.Kind.Namespaced {
+		add(namespace, name, nil)
+		if watch.Kind.Namespaced {
 			add(name, "a", nil)
 		}
 		for _, field := range watch.KeyFields {
@@ -73,9 +82,18 @@ func hostile(watch function.Watch) (hints []sources.Hint) {
 	return hints
 }
 
+// isLegal holds for a hostile name in a kind that, like a Role, takes any name
+// that can be a segment of a path.
+func isLegal(kind kube.Kind, object kube.Ref) bool {
+	strict := kind.Custom || slices.Contains([]string{"", "apps", "batch"}, kind.Group)
+	return !strict && slices.Contains(HostileNames, object.Name) &&
+		object.Name != function.AllKeys && len(content.IsPathSegmentName(object.Name)) == 0
+}
+
 func (s *stage) requireRefusal(hint sources.Hint) {
 	outcome := s.Start().Send(hint)
 	assert.Contains(s, []int{http.StatusBadRequest, http.StatusUnprocessableEntity}, outcome.Status, "%q %s", hint, hint.Body)
 	assert.Empty(s, outcome.Calls, "%q %s", hint, hint.Body)
-	assert.False(s, strings.ContainsFunc(strings.TrimSuffix(outcome.Body, "\n"), func(r rune) bool { return !unicode.IsPrint(r) }), "%q", outcome.Body)
+	isControl := func(r rune) bool { return !unicode.IsPrint(r) }
+	assert.False(s, strings.ContainsFunc(strings.TrimSuffix(outcome.Body, "\n"), isControl), "%q", outcome.Body)
 }

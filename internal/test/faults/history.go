@@ -157,7 +157,8 @@ func (s *stage) live(history []step, counted *tally) {
 		}
 	}
 	counted.add(len(waiting), "events delayed past the last sweep")
-	if sweeps := s.settle(); sweeps > 1 {
+	sweeps := s.settle()
+	if sweeps > 1 {
 		s.Errorf("%d sweeps wrote; the last write was %s", sweeps, s.writes[len(s.writes)-1])
 	}
 	s.requireCorrect()
@@ -189,7 +190,8 @@ func (s *stage) post(waiting []sources.Hint, post posting, counted *tally) []sou
 func (s *stage) requireNoEffect(hints []sources.Hint) {
 	before := s.written()
 	for _, hint := range hints {
-		if s.deliver(hint, nil); s.written() > before {
+		s.deliver(hint, nil)
+		if s.written() > before {
 			s.Fatalf("in a settled world, %q made %s", hint, s.writes[before].call())
 		}
 	}

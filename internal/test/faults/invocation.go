@@ -44,6 +44,8 @@ type invocation struct {
 	struck injection
 	// rivalWrote says that a second invocation wrote while this one was held.
 	rivalWrote bool
+	// rivalStatus is that invocation's answer, which the lock can make a 503.
+	rivalStatus int
 
 	mu          sync.Mutex
 	counts      map[site]int
@@ -52,8 +54,20 @@ type invocation struct {
 	inFlight    sync.WaitGroup
 }
 
-// deliver returns once none of the invocation's calls is still under way.
+// deliver makes one invocation, and waits out a lock that it leaves behind.
 func (s *stage) deliver(hint sources.Hint, aim aim) *invocation {
+	v := s.invoke(hint, aim)
+	if s.lockTaken.Swap(false) {
+		if aim == nil && !isRetryable(v.status) {
+			s.Errorf("%q left the lock held, though nothing went wrong", hint)
+		}
+		s.expireLock()
+	}
+	return v
+}
+
+// invoke returns once none of the invocation's calls is still under way.
+func (s *stage) invoke(hint sources.Hint, aim aim) *invocation {
 	v := &invocation{stage: s, hint: hint, aim: aim, counts: map[site]int{}}
 	if s.outside != nil {
 		defer s.outside.Intercept(func(ctx context.Context, call rig.Call, perform func() bool) Reply {
@@ -65,7 +79,8 @@ func (s *stage) deliver(hint sources.Hint, aim aim) *invocation {
 	v.ended = true
 	v.mu.Unlock()
 	v.inFlight.Wait()
-	if v.status = status; v.dead {
+	v.status = status
+	if v.dead {
 		v.status = http.StatusBadGateway
 	}
 	return v
@@ -73,13 +88,14 @@ func (s *stage) deliver(hint sources.Hint, aim aim) *invocation {
 
 func (v *invocation) intercept(request *http.Request, call rig.Call, next rig.Next) (response *http.Response, err error) {
 	at, safe := siteOf(call, false), v.stage.subject.Safe
-	judged := safe != nil && call.IsWrite() && !at.isRecord() && !at.isEvent()
+	judged := safe != nil && at.isRepair()
 	reply := v.gate(request.Context(), at, func() bool {
 		var before *unstructured.Unstructured
 		if judged && call.Verb != "create" {
 			alone(func() { before = v.stage.read(at) })
 		}
-		if response, err = buffered(next()); err != nil || response.StatusCode >= http.StatusMultipleChoices { //nolint:bodyclose // It is in memory.
+		response, err = buffered(next()) //nolint:bodyclose // It is in memory.
+		if err != nil || response.StatusCode >= http.StatusMultipleChoices {
 			return false
 		}
 		if judged {
@@ -126,7 +142,8 @@ func (v *invocation) admit(at site) (i injection, alive bool) {
 	at.nth = v.struck.at.nth
 	switch {
 	case v.aim != nil && v.struck.fault == "":
-		if i.fault = v.aim(i.at, v.arrived); i.fault != "" {
+		i.fault = v.aim(i.at, v.arrived)
+		if i.fault != "" {
 			v.struck = i
 		}
 	// A cloud's SDK tries again by itself, which would hide a single refusal.
@@ -185,7 +202,9 @@ func (v *invocation) strike(ctx context.Context, i injection, perform func() boo
 			if i.fault == Overtaken {
 				v.stage.subject.Upset(v.stage.World)
 			}
-			v.rivalWrote = slices.ContainsFunc(v.stage.deliver(v.hint, nil).calls, func(call observed) bool {
+			rival := v.stage.invoke(v.hint, nil)
+			v.rivalStatus = rival.status
+			v.rivalWrote = slices.ContainsFunc(rival.calls, func(call observed) bool {
 				return call.succeeded && call.call().IsWrite() && !call.isRecord()
 			})
 		})
@@ -203,7 +222,9 @@ func (v *invocation) race(i injection, perform func() bool) {
 		alone(change)
 		return
 	}
-	if alone(change); perform() && i.fault == Recreated {
+	alone(change)
+	landed := perform()
+	if landed && i.fault == Recreated {
 		v.stage.Errorf("%s landed on a successor of the same name", i.at)
 	}
 }

@@ -18,7 +18,11 @@ const (
 	maxAlike = 12
 	// The record's calls are the engine's, and the same in every delivery. They
 	// get faults in this many deliveries that write, and as many that do not.
+	// A soak takes every write of a timer.
 	maxRecordRounds = 2
+	// A function may not answer a rival, as when it waits its turn. A verb and
+	// resource gets so many tries for each fight that it should have.
+	maxFightTries = 3
 )
 
 // matrix is every fault at every call of every delivery.
@@ -28,6 +32,8 @@ type matrix struct {
 	tally *tally
 	// covered counts how often each shape has had every fault.
 	covered map[coverage]int
+	// fights counts those tried and those that came about, by fault and shape.
+	fights map[fightKind]fightCount
 	// deadline is for a call that hangs. It doubles while it is too short for the
 	// call to be reached, so a slow machine only takes longer.
 	deadline time.Duration
@@ -40,8 +46,18 @@ type coverage struct {
 	idle  bool
 }
 
+type fightKind struct {
+	fault Fault
+	shape string
+}
+
+type fightCount struct{ tried, fought int }
+
 func (s Subject) runMatrix(t *testing.T) {
-	m := &matrix{Subject: s, t: t, tally: newTally(t, s.Suite.Function.Name), covered: map[coverage]int{}}
+	m := &matrix{
+		Subject: s, t: t, tally: newTally(t, s.Suite.Function.Name),
+		covered: map[coverage]int{}, fights: map[fightKind]fightCount{},
+	}
 	deliveries := m.distinctDeliveries()
 	// The earlier in its scenario, the cheaper to replay.
 	slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
@@ -51,6 +67,21 @@ func (s Subject) runMatrix(t *testing.T) {
 			continue
 		}
 		t.Run(fmt.Sprint(d.scenario.Name, " ", d.index), func(t *testing.T) { (&trials{matrix: m, t: t, delivery: d}).run() })
+	}
+	m.requireFights()
+}
+
+// requireFights fails if a kind of fight was tried and never came about, since
+// nothing about it has then been checked.
+func (m *matrix) requireFights() {
+	fought := map[Fault]int{}
+	for kind, count := range m.fights {
+		fought[kind.fault] += count.fought
+	}
+	for fault, count := range fought {
+		if count == 0 {
+			m.t.Errorf("the function never kept writing where %s", fault)
+		}
 	}
 }
 
@@ -67,7 +98,8 @@ func (m *matrix) distinctDeliveries() (distinct []delivery) {
 		m.tally.add(1, "found: scenarios")
 		m.tally.add(indirect, "left out: deliveries that a scenario makes within or beside another, or to a process that it keeps")
 		for _, d := range deliveries {
-			switch d.large, d.whole = large, whole; {
+			d.large, d.whole = large, whole
+			switch {
 			case seen[d.situation]:
 				first := &distinct[slices.IndexFunc(distinct, func(other delivery) bool { return other.situation == d.situation })]
 				first.whole = first.whole || whole
@@ -99,9 +131,9 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 		case d.large && !call.laterPage:
 			m.tally.add(len(faults), "left out: cases in large scenarios, other than at a list's later pages")
 		case count > maxAlike && !slices.Contains([]int{1, count / 2, count}, passed[key.shape]):
-			m.tally.add(len(faults), fmt.Sprintf("left out: cases at over %d like calls in one delivery, but for the first, middle and last", maxAlike))
-		case Soak() && call.isRecord() && m.covered[key] >= maxRecordRounds:
-			m.tally.add(len(faults), fmt.Sprintf("left out: cases at the record, whose calls are the engine's, once each has had every fault %d times", 2*maxRecordRounds))
+			m.tally.add(len(faults), "left out: cases at many like calls in one delivery, but for the first, middle and last")
+		case Soak() && call.isRecord() && call.purpose != storesTimers && m.covered[key] >= maxRecordRounds:
+			m.tally.add(len(faults), "left out: cases at the record, whose calls are the engine's, after a few rounds of every fault")
 		case (!d.whole || !Soak() && call.isRecord()) && m.covered[key] > 0:
 			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (make soak runs them)")
 		default:
@@ -113,4 +145,48 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 		}
 	}
 	return cases
+}
+
+// fightsOf lists the fights over a delivery's writes: one of each kind for each
+// verb and resource, and in a soak five.
+func (m *matrix) fightsOf(d delivery, calls []observed) (cases []injection) {
+	// A timer's ping does nothing once the timer has gone, so it cannot be repeated.
+	if d.large || d.timer {
+		return nil
+	}
+	wanted := 1
+	if Soak() {
+		wanted = 5
+	}
+	taken := map[string]bool{}
+	for _, call := range calls {
+		if !call.succeeded || !call.isRepair() || call.nth > 1 || taken[call.shape()] {
+			continue
+		}
+		taken[call.shape()] = true
+		if call.outside {
+			m.tally.add(1, "left out: fights over writes outside Kubernetes")
+			continue
+		}
+		for _, fault := range []Fault{Undone, Denied} {
+			count := m.fights[fightKind{fault, call.shape()}]
+			if count.fought < wanted && count.tried < wanted*maxFightTries {
+				cases = append(cases, injection{fault, call.site})
+			}
+		}
+	}
+	return cases
+}
+
+func (m *matrix) countFight(i injection, fought bool) {
+	kind := fightKind{i.fault, i.at.shape()}
+	count := m.fights[kind]
+	count.tried++
+	if fought {
+		count.fought++
+		m.tally.add(1, fmt.Sprintf("run: fights over %q, where %s", kind.shape, i.fault))
+	} else {
+		m.tally.add(1, fmt.Sprintf("run: fights over %q that the function did not keep up", kind.shape))
+	}
+	m.fights[kind] = count
 }

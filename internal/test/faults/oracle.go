@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 )
 
 // Problem is a way in which a run with a fault differs from one without.
@@ -24,6 +26,10 @@ const (
 	// LastWord is an older invocation's write that outlasts a newer one which had
 	// nothing to write, so that no precondition could stop it.
 	LastWord Problem = "the last word for an older invocation"
+	// LostTimer is a key that has a timer without the fault, and none with it.
+	LostTimer Problem = "a lost timer"
+	// NotFinal is a denied write whose invocation asked for redelivery.
+	NotFinal Problem = "redelivery of a refusal"
 )
 
 // Finding is a problem in one case of the matrix.
@@ -34,7 +40,8 @@ type Finding struct {
 	Sweep bool
 	Fault Fault
 	At    rig.Call
-	// Object is like "Pod shop/web", or for an extra write "patch pods shop/web".
+	// Object is like "Pod shop/web", or for an extra write or in a fight
+	// "patch pods shop/web". For a lost timer it is the key.
 	Object string
 	// Got and Want describe the object. They are empty if it does not exist.
 	Got, Want string
@@ -50,23 +57,56 @@ func (f Finding) String() string {
 type ending struct {
 	// delivered is the state after redelivery, and settled after the sweeps.
 	delivered, settled state
+	// timers are those stored after redelivery, and lastingTimers after the sweeps.
+	timers, lastingTimers timers
 	// sweeps counts those that wrote.
 	sweeps int
 	writes map[string]bool
 }
 
+// timers are the keys' times, and the clock's. All count from the delivery.
+type timers struct {
+	due map[string]time.Duration
+	now time.Duration
+}
+
+func (s *stage) timers() timers {
+	stored := timers{due: map[string]time.Duration{}, now: s.Clock.Now().Sub(s.began)}
+	for _, timer := range s.Record().Timers {
+		stored.due[timer.Key] = timer.At.Sub(s.began)
+	}
+	return stored
+}
+
+func (t timers) cover(key string) bool {
+	_, own := t.due[key]
+	_, sweep := t.due[function.AllKeys]
+	return own || sweep
+}
+
 // finish sweeps a world whose deliveries are over.
 func (s *stage) finish() ending {
-	end := ending{delivered: s.state(), writes: map[string]bool{}}
-	if end.sweeps, end.settled = s.settle(), end.delivered; end.sweeps > 0 {
+	end := ending{delivered: s.state(), timers: s.timers()}
+	end.sweeps = s.settle()
+	end.settled, end.writes = end.delivered, s.repairs()
+	if end.sweeps > 0 {
 		end.settled = s.state()
 	}
-	for _, write := range s.writes {
-		if !write.isEvent() {
-			end.writes[write.call().String()] = true
-		}
+	if len(end.timers.due) > 0 {
+		end.lastingTimers = s.timers()
 	}
 	return end
+}
+
+// repairs are the verbs and objects of the writes so far.
+func (s *stage) repairs() map[string]bool {
+	made := map[string]bool{}
+	for _, write := range s.writes {
+		if write.isRepair() {
+			made[write.call().String()] = true
+		}
+	}
+	return made
 }
 
 // differences are the objects whose state is in none of the wanted ones.
@@ -101,4 +141,19 @@ func (e ending) lateness(reference ending) []Finding {
 	return slices.DeleteFunc(differences(LeftToSweep, e.delivered, reference.delivered, reference.settled), func(f Finding) bool {
 		return e.settled[f.Object] != reference.settled[f.Object] // That is a Residue.
 	})
+}
+
+// lostTimers are those of the reference that a run with a fault lacks.
+func (e ending) lostTimers(reference ending) (found []Finding) {
+	// A redelivery is a second pass, and may have done what the timer was for.
+	wentFurther := !maps.Equal(e.delivered, reference.delivered)
+	for _, key := range slices.Sorted(maps.Keys(reference.timers.due)) {
+		due := reference.timers.due[key]
+		cameDue := reference.timers.now < due && due <= e.timers.now
+		served := cameDue || wentFurther && !reference.lastingTimers.cover(key)
+		if !served && !e.timers.cover(key) {
+			found = append(found, Finding{Problem: LostTimer, Object: key, Want: "a timer after " + due.String()})
+		}
+	}
+	return found
 }

@@ -3,10 +3,12 @@ package faults
 import (
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
@@ -23,6 +25,9 @@ type stage struct {
 	subject Subject
 	outside Outside
 	start   objects
+	began   time.Time
+	// lockTaken is true from a write that takes the lock to one that frees it.
+	lockTaken atomic.Bool
 
 	mu sync.Mutex
 	// writes are those that took effect, the record's aside.
@@ -31,8 +36,10 @@ type stage struct {
 }
 
 func (s Subject) takeOver(w *rig.World) *stage {
-	taken := &stage{World: w, subject: s, start: readObjects(w)}
+	taken := &stage{World: w, subject: s, start: readObjects(w), began: w.Clock.Now()}
 	w.Start() // So that the world knows the function's kinds.
+	// A holder that the scenario has staged ends here, like its hooks.
+	taken.expireLock()
 	if s.Outside != nil {
 		taken.outside = s.Outside(w)
 		taken.outside.Heal()
@@ -49,11 +56,27 @@ func (s *stage) spec() function.Spec {
 func (s *stage) noteWrite(at site) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if at.purpose == takesLock || at.purpose == freesLock {
+		s.lockTaken.Store(at.purpose == takesLock)
+	}
 	if at.isRecord() {
 		s.recordWritten = true
 	} else {
 		s.writes = append(s.writes, at)
 	}
+}
+
+// expireLock makes the lock [record.LockDuration] older. To move the clock as
+// far would also age what the function judges, and no two runs would compare.
+func (s *stage) expireLock() {
+	stored, err := record.Read(s.Context(), s.Admin, rig.Namespace, s.Function.Name)
+	require.NoError(s, err)
+	if stored.Lock == nil {
+		return
+	}
+	require.NoError(s, stored.Update(s.Context(), s.Admin, func(r *record.Record) {
+		r.Lock = &record.Lock{Holder: stored.Lock.Holder, Renewed: stored.Lock.Renewed.Add(-record.LockDuration)}
+	}))
 }
 
 func (s *stage) written() int {
@@ -81,12 +104,16 @@ func (s *stage) redeliver(hint sources.Hint, status int) int {
 	return status
 }
 
+// send delivers an event without a fault, and again while it asks for that.
+func (s *stage) send(hint sources.Hint) { s.redeliver(hint, s.deliver(hint, nil).status) }
+
 // settle sweeps until a sweep writes nothing, and counts those before it.
 func (s *stage) settle() (sweeps int) {
 	for ; sweeps < maxSweeps; sweeps++ {
 		s.awaitVisibility()
 		before, ping := s.written(), rig.Ping()
-		if s.redeliver(ping, s.deliver(ping, nil).status); s.written() == before {
+		s.send(ping)
+		if s.written() == before {
 			return sweeps
 		}
 	}

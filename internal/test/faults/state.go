@@ -161,7 +161,10 @@ func (s *stage) outgrowSiblings(o object) {
 // create makes a copy of an object, with its status, unless the name is taken.
 func create(w *rig.World, model object) {
 	fresh := model.DeepCopy()
-	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "generation"} {
+	for _, field := range []string{
+		"uid", "resourceVersion", "generation", "managedFields",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	} {
 		unstructured.RemoveNestedField(fresh.Object, "metadata", field)
 	}
 	client := w.Dynamic(model.kind, model.GetNamespace())
@@ -172,7 +175,8 @@ func create(w *rig.World, model object) {
 	require.NoError(w, err)
 	if status, _ := model.Object["status"].(map[string]any); len(status) > 0 {
 		// The successor's generation starts again.
-		if status = maps.Clone(status); status["observedGeneration"] != nil {
+		status = maps.Clone(status)
+		if status["observedGeneration"] != nil {
 			status["observedGeneration"] = min(status["observedGeneration"].(int64), created.GetGeneration())
 		}
 		patch, _ := json.Marshal(map[string]any{"status": status}) // It came from JSON.

@@ -29,6 +29,7 @@ type delivery struct {
 	// whole gets every fault at every call, in a short run too.
 	whole bool
 	sweep bool
+	timer bool
 }
 
 func (d delivery) String() string { return fmt.Sprintf("%q, delivery %d", d.scenario.Name, d.index) }
@@ -55,8 +56,7 @@ func (s Subject) survey(t *testing.T, scenario rig.Scenario) (deliveries []deliv
 
 func (s Subject) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outcome) (delivery, rig.Outcome) {
 	start := readObjects(w)
-	hint.ID = ""
-	situation := fmt.Sprint(hint.String(), string(hint.Body), s.normalise(start, start), w.Settings, w.Mode, w.Timeout)
+	situation := fmt.Sprint(hint.String(), hint.Quiet, string(hint.Body), s.normalise(start, start), w.Settings, w.Mode, w.Timeout)
 	var mu sync.Mutex
 	var calls []rig.Call
 	if s.Outside != nil {
@@ -74,9 +74,14 @@ func (s Subject) witness(w *rig.World, hint sources.Hint, deliver func() rig.Out
 	mu.Lock()
 	defer mu.Unlock()
 	calls = append(calls, outcome.Calls...)
-	d := delivery{sweep: hint.Sweep, idle: !slices.ContainsFunc(calls, rig.Call.IsWrite)}
+	d := delivery{sweep: hint.Sweep, timer: hint.Timer, idle: !slices.ContainsFunc(calls, rig.Call.IsWrite)}
 	for _, call := range calls {
 		d.shapes = append(d.shapes, siteOf(call, false).shape())
+	}
+	for _, call := range outcome.EngineCalls {
+		if purposeOf(call) != "" {
+			d.shapes = append(d.shapes, siteOf(call, false).shape())
+		}
 	}
 	slices.Sort(d.shapes)
 	// Times are not in the state, but the calls show where they mattered.
@@ -90,7 +95,8 @@ func (s Subject) replay(t testing.TB, d delivery, act func(*stage, sources.Hint)
 	return try(t, func(t *trial) {
 		w, index := s.Suite.NewWorld(t), 0
 		w.Direct(func(hint sources.Hint, deliver func() rig.Outcome) rig.Outcome {
-			if index++; index == d.index {
+			index++
+			if index == d.index {
 				act(s.takeOver(w), hint)
 				t.abandon()
 			}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -31,6 +32,9 @@ type trials struct {
 	plain     ending
 	writeless bool
 	changed   map[changedRun]ending
+	// endings are by the situation that a first invocation left. A function has
+	// no memory, so cases that leave the same one end alike.
+	endings map[[sha256.Size]byte]ending
 }
 
 // changedRun is a run without faults, in which an object is deleted or
@@ -53,22 +57,30 @@ type verdict struct {
 
 func (c *trials) run() {
 	var calls []observed
+	c.changed, c.endings = map[changedRun]ending{}, map[[sha256.Size]byte]ending{}
 	require.NoError(c.t, c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
 		first := s.deliver(hint, nil)
+		left := s.situation(first.status)
 		s.redeliver(hint, first.status)
-		calls, c.writeless, c.plain = first.calls, s.written() == 0, s.finish()
+		calls, c.writeless = first.calls, s.written() == 0
+		c.plain = s.finish()
+		c.endings[left] = c.plain
 	}))
 	c.tally.add(1, "run: deliveries")
-	c.changed, c.deadline = map[changedRun]ending{}, max(leastDeadline, c.deadline/2)
-	pending, misses := c.casesOf(c.delivery, calls), map[injection]int{}
+	c.deadline = max(leastDeadline, c.deadline/2)
+	pending := append(c.casesOf(c.delivery, calls), c.fightsOf(c.delivery, calls)...)
+	misses := map[injection]int{}
 	for len(pending) > 0 {
 		var last verdict
 		err := c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
-			for restore := s.checkpoint(); ; restore() {
-				if last = c.attempt(s, hint, pending[0]); s.Failed() || !last.untouched || len(pending) == 1 {
+			restore := s.checkpoint()
+			for {
+				last = c.attempt(s, hint, pending[0])
+				if s.Failed() || !last.untouched || len(pending) == 1 {
 					return
 				}
 				pending = c.conclude(pending, last, misses)
+				restore()
 			}
 		})
 		if err != nil {
@@ -81,7 +93,8 @@ func (c *trials) run() {
 
 // conclude judges the first of the pending cases, and returns those that remain.
 func (c *trials) conclude(pending []injection, v verdict, misses map[injection]int) []injection {
-	switch i := pending[0]; {
+	i := pending[0]
+	switch {
 	case v.missed && i.fault == Hangs && c.deadline < patience:
 		c.deadline *= 2
 		return pending
@@ -105,34 +118,84 @@ func (c *trials) conclude(pending []injection, v verdict, misses map[injection]i
 }
 
 func (c *trials) attempt(s *stage, hint sources.Hint, i injection) verdict {
+	if i.fault.isFight() {
+		found, fought := s.fight(hint, i)
+		c.countFight(i, fought)
+		return verdict{found: found}
+	}
 	restore := func() {}
 	if i.fault == Hangs {
 		restore = s.within(c.deadline)
 	}
 	first := s.deliver(hint, i.aim)
-	if restore(); first.struck.fault == "" {
+	restore()
+	if first.struck.fault == "" {
 		return verdict{missed: true, untouched: s.written() == 0}
 	}
 	unchanged := func() bool { return s.written() == 0 && !i.changesInputs() }
-	// A function has no memory, so a redelivery to the same world is the plain run.
-	if unchanged() && isRetryable(first.status) && !s.recordWritten && !i.at.isRecord() {
-		return verdict{untouched: true}
-	}
-	status := s.redeliver(hint, first.status)
 	switch {
-	case unchanged() && c.writeless:
+	// A function has no memory, so a redelivery to the same world is the plain run.
+	case unchanged() && isRetryable(first.status) && !s.recordWritten && !i.at.isRecord():
 		return verdict{untouched: true}
 	case i.fault == Overtaken:
-		return verdict{found: s.checkLastWord(hint, status, first.rivalWrote)}
+		return verdict{found: s.checkLastWord(hint, first)}
+	case !i.changesInputs() && !c.writeless:
+		return verdict{end: new(c.endingOf(s, hint, first.status))}
+	}
+	s.redeliver(hint, first.status)
+	if unchanged() && c.writeless {
+		return verdict{untouched: true, found: c.idleTimersLost(s, i)}
 	}
 	return verdict{end: new(s.finish())}
 }
 
-func (s *stage) checkLastWord(hint sources.Hint, status int, rivalWrote bool) (found []Finding) {
+// endingOf redelivers and sweeps, unless an earlier case did so from the same situation.
+func (c *trials) endingOf(s *stage, hint sources.Hint, status int) ending {
+	left := s.situation(status)
+	if end, known := c.endings[left]; known {
+		c.tally.add(1, "run: cases that left the world, the record and the answer of an earlier one")
+		return end
+	}
+	s.redeliver(hint, status)
+	c.endings[left] = s.finish()
+	return c.endings[left]
+}
+
+// situation is all that an invocation leaves for its redelivery and the sweeps.
+func (s *stage) situation(status int) [sha256.Size]byte {
+	var writes []string
+	for _, write := range s.writes {
+		writes = append(writes, write.String())
+	}
+	slices.Sort(writes)
+	stored := s.Record()
+	kept := []any{stored.Paused, stored.Lock != nil, len(stored.Problems), len(stored.Brakes), s.timers()}
+	if stored.Cursor != nil {
+		cursor := *stored.Cursor
+		cursor.Events = make([]string, len(cursor.Events)) // The ids are random.
+		kept = append(kept, cursor)
+	}
+	return sha256.Sum256(fmt.Append(nil, isRetryable(status), s.state(), writes, kept))
+}
+
+// idleTimersLost judges a case in which no object was written.
+func (c *trials) idleTimersLost(s *stage, i injection) []Finding {
+	if len(c.plain.timers.due) == 0 || i.takesRecord() {
+		return nil
+	}
+	return ending{delivered: c.plain.delivered, timers: s.timers()}.lostTimers(c.plain)
+}
+
+func (s *stage) checkLastWord(hint sources.Hint, first *invocation) (found []Finding) {
+	status := s.redeliver(hint, first.status)
+	s.redeliver(hint, first.rivalStatus)
 	before := s.written()
-	if s.deliver(hint, nil); !isRetryable(status) && s.written() > before {
-		if found = []Finding{{Problem: LastWord, Object: s.writes[before].call().String()}}; rivalWrote {
-			s.Errorf("the older invocation overwrote the newer: the event, sent again, made %s", found[0].Object)
+	s.deliver(hint, nil)
+	if !isRetryable(status) && s.written() > before {
+		write := s.writes[before].call().String()
+		found = []Finding{{Problem: LastWord, Object: write}}
+		if first.rivalWrote {
+			s.Errorf("the older invocation overwrote the newer: the event, sent again, made %s", write)
 		}
 	}
 	s.settle()
@@ -152,8 +215,12 @@ func (s *stage) checkpoint() (restore func()) {
 	}
 	return func() {
 		s.Clock.Set(now)
-		if s.recordWritten = false; content(s.read(at)) != content(lease) {
-			s.change(injection{Deleted, at})
+		s.recordWritten = false
+		if content(s.read(at)) == content(lease) {
+			return
+		}
+		s.change(injection{Deleted, at})
+		if lease != nil {
 			create(s.World, object{kube.Leases.Kind, lease})
 		}
 	}
@@ -162,11 +229,15 @@ func (s *stage) checkpoint() (restore func()) {
 func (c *trials) compare(i injection, end ending) []Finding {
 	found := append(end.compare(c.plain), end.lateness(c.plain)...)
 	sweeps := c.plain.sweeps
+	if !i.takesRecord() {
+		found = append(found, end.lostTimers(c.plain)...)
+	}
 	if i.changesInputs() {
 		// A change in the midst of a delivery may count as before it for one
 		// object, and as after it for another.
 		before := c.withChange(changedRun{i, false})
-		if sweeps, found = before.sweeps, end.compare(before); len(found) > 0 {
+		sweeps, found = before.sweeps, end.compare(before)
+		if len(found) > 0 {
 			after := c.withChange(changedRun{i, true})
 			sweeps, found = max(sweeps, after.sweeps), end.compare(before, after)
 		}
@@ -181,9 +252,13 @@ func (c *trials) judge(i injection, found []Finding) {
 	var excuses []string
 	for _, finding := range found {
 		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, i.at.call()
-		if finding.Case = found; c.Excuse == nil || c.Excuse(finding) == "" {
+		finding.Case = found
+		if c.Excuse == nil || c.Excuse(finding) == "" {
 			c.t.Errorf("%s: %s", i, finding)
-		} else if excuse := fmt.Sprintf("within the rules: cases with %s: %s", finding.Problem, c.Excuse(finding)); !slices.Contains(excuses, excuse) {
+			continue
+		}
+		excuse := fmt.Sprintf("within the rules: cases with %s: %s", finding.Problem, c.Excuse(finding))
+		if !slices.Contains(excuses, excuse) {
 			excuses = append(excuses, excuse)
 			c.tally.add(1, excuse)
 		}
@@ -198,7 +273,8 @@ func (c *trials) withChange(run changedRun) ending {
 			if !run.after {
 				s.change(run.change)
 			}
-			if s.redeliver(hint, s.deliver(hint, nil).status); run.after {
+			s.send(hint)
+			if run.after {
 				s.change(run.change)
 			}
 			c.changed[run] = s.finish()

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -34,9 +35,33 @@ func (s Subject) runWaking(t *testing.T) {
 	}
 	// Each move first, so that a short run cannot miss one.
 	for _, move := range s.Moves {
-		require.NoError(t, play([]step{{Move: move.Name, Picks: []int{0}}, {Move: move.Name, Picks: []int{0, 1, 1}}, {Move: move.Name, Picks: []int{1}}}))
+		require.NoError(t, play([]step{
+			{Move: move.Name, Picks: []int{0}}, {Move: move.Name, Picks: []int{0, 1, 1}}, {Move: move.Name, Picks: []int{1}},
+		}))
 	}
 	check(t, 3, 25, func(r *rapid.T) { require.NoError(r, play(steps(s.Moves, 0).Draw(r, "history"))) })
+	require.NoError(t, showsWaking(s.Moves, counted.counts))
+}
+
+// What came of a move.
+const (
+	noWork          = "moves that changed no decision"
+	settledBySweep  = "moves left to the sweep: "
+	settledByEvents = "moves settled by the quiet source's events and timers"
+)
+
+// showsWaking fails if the moves put the watches to no test.
+func showsWaking(moves []Move, counts map[string]int) error {
+	watched := slices.ContainsFunc(moves, func(move Move) bool { return move.LeftToSweep == "" })
+	if watched && counts[settledByEvents] == 0 {
+		return errors.New("no move gave the function work that an event had to settle")
+	}
+	for result := range counts {
+		if result != noWork {
+			return nil
+		}
+	}
+	return errors.New("no move gave the function any work")
 }
 
 // wakeFor makes a move in a settled world, settles it again, and says how.
@@ -47,37 +72,48 @@ func (s *stage) wakeFor(step step) string {
 	move := s.make(step)
 	due := s.due()
 	if len(due) == 0 {
-		return "moves that changed no decision"
+		return noWork
 	}
 	defer s.requireCorrect()
 	if move.LeftToSweep != "" {
 		s.settle()
-		return "moves left to the sweep: " + move.Name + ", because " + move.LeftToSweep
+		return settledBySweep + move.Name + ", because " + move.LeftToSweep
 	}
-	for ; len(due) > 0; due = s.due() {
+	// The source keeps real time, so it cannot know what is due by the world's clock.
+	if len(s.Record().Timers.Due(s.Clock.Now())) > 0 {
+		s.send(rig.TimerPing())
+		due = s.due()
+	}
+	for len(due) > 0 {
 		select {
 		case hint := <-events:
-			s.redeliver(hint, s.deliver(hint, nil).status)
+			s.send(hint)
+			due = s.due()
 		case <-time.After(patience):
 			s.Fatalf("after %q, no event led to: %s", move.Name, report.Line(due[0]))
 		}
 	}
-	return "moves settled by the quiet source's events"
+	return settledByEvents
 }
 
 // due is what a sweep would do. Events and the world outside are not watched.
 func (s *stage) due() []kube.Change {
 	return slices.DeleteFunc(s.Plan(rig.Ping()).Succeeded().Changes, func(change kube.Change) bool {
-		return !slices.ContainsFunc(s.Kinds(), func(kind kube.Kind) bool { return kind.Name == change.Object.Kind && kind != kube.Events.Kind })
+		return !s.InCluster(change.Object) || change.Object.Kind == kube.Events.Name
 	})
 }
 
 // listen runs the quiet source, and discards the ping that follows its start.
 func (s *stage) listen() (events <-chan sources.Hint, stop func()) {
 	hints := make(chan sources.Hint)
+	// Patience only delays an event, by minutes that a test does not have.
+	watches := slices.Clone(s.spec().Watches)
+	for i := range watches {
+		watches[i].Patience = 0
+	}
 	source, err := quiet.New(quiet.Options{
 		Config: s.Config, Log: slog.New(slog.DiscardHandler),
-		Subscriptions: []quiet.Subscription{{Function: s.Function.Name, Watches: s.spec().Watches}},
+		Subscriptions: []quiet.Subscription{{Function: s.Function.Name, Watches: watches}},
 		Send: func(ctx context.Context, e event.Event) error {
 			hint, err := sources.Parse(&e)
 			if err != nil || hint.Sweep {
