@@ -25,7 +25,7 @@ type Function struct {
 // Declare makes a function from its settings struct S, whose fields carry
 // these tags:
 //
-//	env         the variable, in full: FLOWCONFIG_NAMESPACE
+//	env         the variable, in full: MYFUNCTION_NAMESPACE
 //	json        the key in lull.yaml: namespace
 //	envDefault  the default, if any
 //	required    "true" if the function cannot run without it

@@ -3,11 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/record"
@@ -49,7 +50,7 @@ func (r *run) newPass(key string) *keyPass {
 
 // end hands the pass to the run.
 func (p *keyPass) end(err error) {
-	p.finished = all(err, func(err error) bool { return isPutOff(err) || function.IsPermanent(err) })
+	p.finished = all(err, func(err error) bool { return isPutOff(err) || isOverQuota(err) || function.IsPermanent(err) })
 	p.run.collect(p)
 }
 
@@ -77,6 +78,11 @@ func (e putOffError) Error() string { return "put off: " + e.cause }
 func isPutOff(err error) bool {
 	_, ok := err.(putOffError) //nolint:errorlint // all walks the tree.
 	return ok
+}
+
+func isOverQuota(err error) bool {
+	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // all walks the tree.
+	return ok && apierrors.IsForbidden(status) && strings.Contains(status.Error(), "exceeded quota")
 }
 
 // all reports whether every branch of err has an error that matches.
@@ -112,7 +118,7 @@ func (p *keyPass) gate(ctx context.Context, change kube.Change, write func() err
 	problem := p.addProblem(record.Refused, change, err.Error())
 	p.WakeAfter(min(max(minRetry, p.Now().Sub(problem.Since)/10), maxRetry))
 	// Pods that are ending free a quota within the Broker's retries.
-	if strings.Contains(err.Error(), "exceeded quota") {
+	if isOverQuota(err) {
 		return err
 	}
 	return function.Permanent(err)
@@ -123,12 +129,12 @@ func (p *keyPass) drawAllowance(ctx context.Context, change kube.Change) error {
 	stored, _ := p.run.stored() // No write gets here unless the record could be read.
 	shared := stored.Brakes.Full(change.Object)
 	drawn := engine.brake.draw(p.Now(), change, shared, false)
-	var rival string
+	var rivals []string
 	if drawn.wait > 0 {
 		object := engine.metadataOf(ctx, change.Object)
-		rival = rivalOf(object, change)
+		rivals = rivalsOf(object, change)
 		// Replacing an object that no one else has written is no fight.
-		if change.Verb == kube.Delete && object != nil && rival == "" {
+		if change.Verb == kube.Delete && object != nil && len(rivals) == 0 {
 			drawn = engine.brake.draw(p.Now(), change, shared, true)
 		}
 	}
@@ -145,14 +151,19 @@ func (p *keyPass) drawAllowance(ctx context.Context, change kube.Change) error {
 	if earlier, ok := stored.Problems.Find(record.Problem{Type: record.Refused, Object: change.Object}); ok {
 		return putOffError{p.addProblem(record.Refused, change, earlier.Cause).Cause}
 	}
-	cause := "another writer keeps undoing this write, and left no name in managedFields: see the audit log"
-	if rival != "" {
-		cause = fmt.Sprintf("the field manager %q keeps undoing this write", rival)
-	} else if !drawn.repeat {
-		cause = "the function writes this object more than twice a second"
-	}
+	cause := describeFight(drawn, rivals)
 	p.Note("put off: %s %s: %s", change.Verb, change.Object, cause)
 	return putOffError{p.addProblem(record.Contested, change, cause).Cause}
+}
+
+func describeFight(drawn charge, rivals []string) string {
+	switch {
+	case !drawn.repeat:
+		return "the function writes this object more than twice a second"
+	case len(rivals) == 0:
+		return "the write keeps being undone, by a writer that left no name in managedFields: see the audit log"
+	}
+	return "the write keeps being undone, most likely by the field manager " + strings.Join(rivals, " or ")
 }
 
 func (p *keyPass) addProblem(problemType record.ProblemType, change kube.Change, cause string) record.Problem {

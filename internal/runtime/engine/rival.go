@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,28 +37,27 @@ func (e *Engine) metadataOf(ctx context.Context, ref kube.Ref) *metav1.PartialOb
 	return object
 }
 
-// rivalOf names the field manager that most likely undoes a change: one that
-// owns a field of it, or else the last to have written since we did. A writer
-// that only removes fields, or deletes, leaves no name.
-func rivalOf(object *metav1.PartialObjectMetadata, change kube.Change) string {
+// rivalsOf names the field managers that may be undoing a change: the one that
+// owns a field of it, or else those that have lately written the object. A
+// writer that only removes fields, or deletes, leaves no name.
+func rivalsOf(object *metav1.PartialObjectMetadata, change kube.Change) []string {
 	if object == nil {
-		return ""
+		return nil
 	}
-	var rival string
-	since := object.CreationTimestamp
+	var recent []string
 	for _, entry := range object.ManagedFields {
+		owns := func(field kube.Field) bool { return mentions(entry.FieldsV1, field.Path) }
 		switch {
 		case entry.Manager == kube.FieldManager:
-		case entry.FieldsV1 != nil && slices.ContainsFunc(change.Fields, func(field kube.Field) bool { return mentions(entry.FieldsV1, field.Path) }):
-			return entry.Manager
+		case entry.FieldsV1 != nil && slices.ContainsFunc(change.Fields, owns):
+			return []string{entry.Manager}
 		// The kubelet and controllers write the status of every object.
-		case entry.Subresource == change.Subresource && entry.Time != nil && !entry.Time.Before(&since):
-			if change.Verb == kube.Delete || entry.Time.After(object.CreationTimestamp.Time) {
-				rival, since = entry.Manager, *entry.Time
-			}
+		case entry.Subresource == change.Subresource && entry.Time != nil && time.Since(entry.Time.Time) < remembered:
+			recent = append(recent, entry.Manager)
 		}
 	}
-	return rival
+	slices.Sort(recent)
+	return slices.Compact(recent)
 }
 
 // mentions reports whether a manager's fields include the last step of a path.

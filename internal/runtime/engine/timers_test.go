@@ -1,0 +1,171 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// alarms makes the function ask for each key's time until that has come, and
+// returns a function that lists the keys treated since it was last called.
+func (m *marker) alarms(at map[string]time.Time) (treated func() []string) {
+	var mu sync.Mutex
+	var keys []string
+	m.reconcile = func(_ context.Context, pass *function.Pass, key string) error {
+		mu.Lock()
+		defer mu.Unlock()
+		keys = append(keys, key)
+		if at[key].After(pass.Now()) {
+			pass.WakeAt(at[key].Add(time.Hour))
+			pass.WakeAt(at[key])
+		}
+		return nil
+	}
+	return func() []string {
+		defer func() { keys = nil }()
+		return keys
+	}
+}
+
+func TestATimerRunsItsKeyAloneAndIsThenCleared(t *testing.T) {
+	m := newMarker(t, "a", "b", "c")
+	start := m.Clock.Now().UTC()
+	treated := m.alarms(map[string]time.Time{"a": start.Add(100 * time.Second), "b": start.Add(time.Hour)})
+	m.Send(rig.Ping()).Succeeded()
+	require.Equal(t, record.Timers{
+		{Key: "a", At: start.Add(100 * time.Second), By: start.Add(110 * time.Second)},
+		{Key: "b", At: start.Add(time.Hour), By: start.Add(66 * time.Minute)},
+	}, m.Record().Timers)
+	treated()
+
+	m.Clock.Advance(time.Second)
+	before := m.lease().ResourceVersion
+	m.Send(rig.TimerPing()).Succeeded()
+	require.Empty(t, treated(), "an early or forged timer event runs nothing")
+	m.Send(quiet("a")).Succeeded()
+	require.Equal(t, before, m.lease().ResourceVersion, "asking for the same time again costs no write")
+	treated()
+
+	m.Clock.Advance(100 * time.Second)
+	m.Send(rig.TimerPing()).Succeeded()
+	require.Equal(t, []string{"a"}, treated())
+	require.Equal(t, []string{"b"}, m.Record().Timers.Due(start.Add(24*time.Hour)))
+	require.Equal(t, start, m.Record().LastSweep, "a timer is no sweep")
+}
+
+func TestAFailedPassKeepsItsTimer(t *testing.T) {
+	m := newMarker(t)
+	m.alarms(map[string]time.Time{"a": m.Clock.Now().Add(time.Minute)})
+	m.Send(quiet("a")).Succeeded()
+	m.Clock.Advance(time.Minute)
+	m.reconcile = func(context.Context, *function.Pass, string) error { return errors.New("down") }
+	m.Send(rig.TimerPing()).Retryable("down")
+	require.Len(t, m.Record().Timers, 1)
+
+	m.reconcile = func(context.Context, *function.Pass, string) error { return function.Permanent(errors.New("never")) }
+	require.Equal(t, http.StatusUnprocessableEntity, m.Send(rig.TimerPing()).Status)
+	require.Empty(t, m.Record().Timers, "a final failure would otherwise wake the function for ever")
+}
+
+func TestATimerThatCannotBeStoredAsksForRedelivery(t *testing.T) {
+	m := newMarker(t)
+	m.alarms(map[string]time.Time{"a": m.Clock.Now().Add(time.Minute)})
+	m.Refuse(rig.Call{Verb: "patch", Resource: "leases"}, http.StatusInternalServerError)
+	m.Send(quiet("a")).Retryable("cannot store a timer")
+	m.Heal()
+	m.Send(quiet("a")).Succeeded()
+	require.Len(t, m.Record().Timers, 1)
+}
+
+func TestCopiesKeepEachOthersTimers(t *testing.T) {
+	m := newMarker(t)
+	at := m.Clock.Now().Add(time.Minute)
+	m.alarms(map[string]time.Time{"a": at, "b": at})
+	m.Before(rig.Call{Verb: "patch", Resource: "leases"}, func() { m.Send(quiet("b")).Succeeded() })
+	m.Send(quiet("a")).Succeeded()
+	require.Equal(t, []string{"a", "b"}, m.Record().Timers.Due(at))
+}
+
+func TestAnOlderPassLeavesANewerTimer(t *testing.T) {
+	m := newMarker(t)
+	at := map[string]time.Time{"a": m.Clock.Now().Add(time.Minute)}
+	m.alarms(at)
+	m.Send(quiet("a")).Succeeded()
+	delete(at, "a")
+	newer := m.Clock.Now().Add(time.Hour)
+	m.Before(rig.Call{Verb: "patch", Resource: "leases"}, func() {
+		at["a"] = newer
+		m.Send(quiet("a")).Succeeded()
+	})
+	m.Send(quiet("a")).Succeeded()
+	require.True(t, m.Record().Timers.Of("a").At.Equal(newer))
+}
+
+func TestTimersPastTheBoundBecomeASweep(t *testing.T) {
+	m := newMarker(t)
+	at := map[string]time.Time{}
+	for i := range 2*record.MaxTimers + 50 {
+		m.keys = append(m.keys, fmt.Sprint("key-", i))
+		at[m.keys[i]] = m.Clock.Now().Add(time.Duration(1+i/10) * time.Minute)
+	}
+	treated := m.alarms(at)
+	m.Send(rig.Ping()).Succeeded()
+	for timers := m.Record().Timers; len(timers) > 0; timers = m.Record().Timers {
+		require.LessOrEqual(t, len(timers), record.MaxTimers)
+		treated()
+		m.Clock.Set(timers[0].At)
+		m.Send(rig.TimerPing()).Succeeded()
+		for _, key := range treated() {
+			if at[key].Equal(m.Clock.Now()) {
+				delete(at, key)
+			}
+		}
+	}
+	require.Empty(t, at, "every key is treated at its time")
+}
+
+func TestASweepRunsDueKeysThatItDoesNotList(t *testing.T) {
+	m := newMarker(t)
+	treated := m.alarms(map[string]time.Time{"gone": m.Clock.Now().Add(time.Minute)})
+	m.Send(quiet("gone")).Succeeded()
+	treated()
+	m.Clock.Advance(time.Minute)
+	m.Send(rig.Ping()).Succeeded()
+	require.Equal(t, []string{"gone"}, treated())
+	require.Empty(t, m.Record().Timers)
+}
+
+func TestAPlanShowsTimersAndStoresNone(t *testing.T) {
+	m := newMarker(t, "a")
+	m.alarms(map[string]time.Time{"a": m.Clock.Now().Add(time.Minute)})
+	results, err := m.Start().Set.Sweep(t.Context(), kube.Plan)
+	require.NoError(t, err)
+	require.Len(t, results[0].Timers, 1)
+	m.Mode = kube.Plan
+	m.Send(quiet("a")).Succeeded()
+	require.Empty(t, m.Record().Timers)
+}
+
+func TestAFunctionMakesItsMissingLeaseAndACommandDoesNot(t *testing.T) {
+	m := newMarker(t, "a")
+	m.alarms(map[string]time.Time{"a": m.Clock.Now().Add(time.Minute)})
+	m.Remove(kube.Leases.Kind, rig.Namespace, "lull-marker")
+	_, err := m.Start().Set.Sweep(t.Context(), kube.Apply)
+	require.NoError(t, err)
+	require.Nil(t, m.lease())
+
+	m.Send(quiet("a")).Succeeded()
+	require.Len(t, m.Record().Timers, 1)
+	require.Equal(t, record.PartOf, m.lease().Labels[record.PartOfLabel])
+}
