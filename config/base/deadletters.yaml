@@ -24,8 +24,14 @@ rules:
   resources:
   - configmaps
   verbs:
-  - get
   - patch
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -115,6 +115,7 @@ rules:
   verbs:
   - get
   - patch
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -110,6 +110,10 @@ spec:
     kind: Pod
     selector:
       matchExpressions:
+      - key: app.kubernetes.io/part-of
+        operator: NotIn
+        values:
+        - lull
       - key: lull.dev/function
         operator: In
         values:

@@ -74,6 +74,12 @@ spec:
   resources:
   - apiVersion: v1
     kind: Pod
+    selector:
+      matchExpressions:
+      - key: app.kubernetes.io/part-of
+        operator: NotIn
+        values:
+        - lull
   serviceAccountName: lull-nodepodprobe-source
   sink:
     ref:

@@ -8,3 +8,4 @@ resources:
 - service.yaml
 - trigger.yaml
 - sources.yaml
+- declaration.yaml

@@ -68,6 +68,10 @@ spec:
     kind: Pod
     selector:
       matchExpressions:
+      - key: app.kubernetes.io/part-of
+        operator: NotIn
+        values:
+        - lull
       - key: liqo.io/remote-unavailable
         operator: NotIn
         values:
@@ -80,6 +84,10 @@ spec:
     kind: Pod
     selector:
       matchExpressions:
+      - key: app.kubernetes.io/part-of
+        operator: NotIn
+        values:
+        - lull
       - key: liqo.io/remote-unavailable
         operator: In
         values:

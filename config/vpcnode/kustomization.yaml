@@ -7,3 +7,4 @@ resources:
 - service.yaml
 - trigger.yaml
 - sources.yaml
+- declaration.yaml

@@ -53,6 +53,40 @@ metadata:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
   name: lull-workloadguard
+  namespace: default
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - get
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: workloadguard
+    app.kubernetes.io/part-of: lull
+  name: lull-workloadguard
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lull-workloadguard
+subjects:
+- kind: ServiceAccount
+  name: lull-workloadguard
+  namespace: lull-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: workloadguard
+    app.kubernetes.io/part-of: lull
+  name: lull-workloadguard
   namespace: kube-system
 rules:
 - apiGroups:
@@ -66,6 +100,13 @@ rules:
   - apps
   resources:
   - deployments
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - events
   verbs:
   - get
   - create
@@ -105,6 +146,7 @@ rules:
   verbs:
   - get
   - patch
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -108,6 +108,12 @@ spec:
     kind: DaemonSet
   - apiVersion: apps/v1
     kind: Deployment
+    selector:
+      matchExpressions:
+      - key: app.kubernetes.io/part-of
+        operator: NotIn
+        values:
+        - lull
   - apiVersion: lull.dev/v1alpha1
     kind: WorkloadGuard
   serviceAccountName: lull-workloadguard-source

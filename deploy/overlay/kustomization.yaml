@@ -1,4 +1,5 @@
 # With no lull.yaml: take folders of config/ as they are, and set the image.
+# Do not add `namespace:`, which would leave policies and settings pointing at lull-system.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

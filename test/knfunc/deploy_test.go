@@ -2,9 +2,11 @@ package knfunc_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,10 +41,7 @@ func newWorkstation(t *testing.T) workstation {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	require.NoError(t, os.Symlink(self, filepath.Join(w.path, "kn")))
-	if _, err := exec.LookPath("kubectl"); err != nil {
-		t.Log("kubectl is not on PATH, so it too is a stand-in")
-		require.NoError(t, os.Symlink(self, filepath.Join(w.path, "kubectl")))
-	}
+	rig.Program(t, "kubectl")
 	return w
 }
 
@@ -57,7 +56,7 @@ func (w workstation) write(name, content string) (path string) {
 }
 
 func (w workstation) make(args ...string) (string, error) {
-	command := exec.CommandContext(w.Context(), "make", append([]string{"-o", "build", "LULL=" + lulltest.Binary(w)}, args...)...)
+	command := exec.CommandContext(w.Context(), rig.Program(w.T, "make"), append([]string{"-o", "build", "LULL=" + lulltest.Binary(w)}, args...)...)
 	command.Dir, command.Env = rig.Root(), w.environment()
 	output, err := command.CombinedOutput()
 	return string(output), err
@@ -97,7 +96,7 @@ func leaves(into map[string]any, path string, value any) map[string]any {
 	case []any:
 		for i, inner := range value {
 			if variable, _ := inner.(map[string]any); strings.HasSuffix(path, " env") {
-				into[fmt.Sprint(path, " ", variable["name"])] = variable["value"]
+				into[fmt.Sprint(path, " ", variable["name"])] = []any{variable["value"], variable["valueFrom"]}
 			} else {
 				leaves(into, fmt.Sprint(path, " ", i), inner)
 			}
@@ -110,11 +109,16 @@ func leaves(into map[string]any, path string, value any) map[string]any {
 	return into
 }
 
+var volumeDetail = regexp.MustCompile(` (volumes|volumeMounts) \d+ (name|readOnly)$`)
+
 // differences names the fields that only func's Service lacks, and those that only it has.
 func differences(t *testing.T, ours, funcs *unstructured.Unstructured) (lost, added []string) {
 	flatten := func(service *unstructured.Unstructured) map[string]any {
 		labels, _, _ := unstructured.NestedFieldNoCopy(service.Object, "metadata", "labels")
-		return leaves(leaves(map[string]any{}, "spec", service.Object["spec"]), "labels", labels)
+		fields := leaves(leaves(map[string]any{}, "spec", service.Object["spec"]), "labels", labels)
+		// Each side names its volumes, and a ConfigMap is always mounted read-only.
+		maps.DeleteFunc(fields, func(path string, _ any) bool { return volumeDetail.MatchString(path) })
+		return fields
 	}
 	want, got := flatten(ours), flatten(funcs)
 	only := func(these, others map[string]any) (names []string) {
@@ -151,9 +155,12 @@ func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 				continue
 			}
 			lost, added := differences(t, object, live)
-			require.Equal(t, []string{knative.TargetBurst, knative.Window, "enableServiceLinks", "name", "readOnlyRootFilesystem", "timeoutSeconds"}, lost)
 			require.Equal(t, []string{
-				"ADDRESS", "BUILT", "boson.dev/function", "function.knative.dev/deployer", "function.knative.dev/name", "function.knative.dev/runtime", knative.VisibilityLabel,
+				knative.TargetBurst, knative.Window, "enableServiceLinks", "name", "readOnlyRootFilesystem", "timeoutSeconds",
+			}, lost)
+			require.Equal(t, []string{
+				"ADDRESS", "BUILT", "boson.dev/function", "function.knative.dev/deployer",
+				"function.knative.dev/name", "function.knative.dev/runtime", knative.VisibilityLabel,
 			}, added)
 			for _, field := range lost {
 				require.Contains(t, manual, "`"+field+"`", "the manual names what func.yaml cannot express")

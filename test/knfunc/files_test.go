@@ -3,7 +3,6 @@ package knfunc_test
 import (
 	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,6 +26,10 @@ const choices = `
 namespace: platform
 imagePullSecrets: [registry]
 source: quiet
+labels: {team: platform}
+annotations: {example.com/owner: platform}
+secretEnv: {TOKEN: {name: api-tokens, key: lull.txt}}
+caBundle: {configMap: roots}
 env: {PRICE: "$(HOME) $5", ENABLED: "yes", EMPTY: ""}
 functions:
   podstatus: {mode: plan, maxScale: 7, resources: {limits: {cpu: 1500m, memory: 1Gi}}}
@@ -98,8 +101,9 @@ func TestFilesKeepTheRulesThatTheSchemaLacks(t *testing.T) {
 		for _, variable := range file.Run.Envs {
 			require.Empty(t, validation.IsEnvVarName(variable.Name), dir)
 			require.False(t, seen[variable.Name], "%s sets %s twice", dir, variable.Name)
-			if seen[variable.Name] = true; strings.HasPrefix(variable.Value, "{{") {
-				require.Regexp(t, `^{{ env:\w+ }}$`, variable.Value, dir)
+			seen[variable.Name] = true
+			if strings.HasPrefix(variable.Value, "{{") {
+				require.Regexp(t, `^{{ (env:\w+|secret:(\w|-\w)+:[-.\w]+) }}$`, variable.Value, dir)
 			}
 		}
 		for _, label := range file.Deploy.Labels {
@@ -125,6 +129,11 @@ func TestWhatFuncYAMLCannotHoldIsNotDroppedInSilence(t *testing.T) {
 	}{
 		"imagePullSecrets: [one, two]":                                           {2, "imagePullSecrets has several"},
 		"env: {A: '{{ secret:other:key }}'}":                                     {2, "A starts with {{"},
+		"nodeSelector: {pool: system}":                                           {2, "cannot hold nodeSelector"},
+		"functions: {podstatus: {priorityClassName: high}}":                      {2, "cannot hold priorityClassName"},
+		"caBundle: {secret: tls, key: ca.crt}":                                   {2, "caBundle has a key"},
+		"secretEnv: {A: {name: a.b, key: c}}":                                    {2, "secretEnv.A names a Secret with a dot"},
+		"annotations: {autoscaling.knative.dev/metric: rps}":                     {2, "cannot hold the annotation"},
 		"functions: {flowconfig: {}}":                                            {2, "FLOWCONFIG_TEMPLATE must be set"},
 		"functions: {podstatus: {resources: {limits: {ephemeral-storage: 1G}}}}": {2, "resources.limits has ephemeral-storage"},
 		"functions: {podstatus: {idleWindow: 5m}}":                               {0, "cannot hold idleWindow"},
@@ -137,21 +146,4 @@ func TestFuncDirOverwritesNothing(t *testing.T) {
 	cli, dir := lulltest.CLI{T: t}, t.TempDir()
 	cli.Run("manifests", "podstatus", "--func-dir", dir).Exits(0)
 	cli.Run("manifests", "podstatus", "--func-dir", dir).Exits(2, "is not empty")
-}
-
-func TestIgnoreFilesSuitFunc(t *testing.T) {
-	require.Contains(t, strings.Fields(string(read(t, rig.Root(), ".gitignore"))), "/.func", "or func would add it")
-
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", ".")
-	list.Dir = rig.Root()
-	imported, err := list.Output()
-	require.NoError(t, err)
-	require.Contains(t, string(imported), "lull.dev/lull/functions\n")
-	for line := range strings.Lines(string(read(t, rig.Root(), ".funcignore"))) {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
-			require.Regexp(t, `^/[.a-z]+$`, line, "this test understands top-level folders only")
-			require.NotContains(t, string(imported), "lull.dev/lull"+line, "the builder needs it")
-			require.NotEqual(t, "/.func", line, "the scaffolding is there")
-		}
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -32,13 +33,12 @@ import (
 
 var serviceAccounts = kube.Resource[corev1.ServiceAccount]{Kind: kube.Kind{Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true}}
 
-// TestMain stands in for kn or kubectl when it is started under such a name.
+// TestMain stands in for kn when it is started under that name.
 func TestMain(m *testing.M) {
-	standIn, found := map[string]func([]string) error{"kn": kn, "kubectl": kubectl}[filepath.Base(os.Args[0])]
-	if !found {
+	if filepath.Base(os.Args[0]) != "kn" {
 		rig.Main(m)
 	}
-	if err := standIn(os.Args[1:]); err != nil {
+	if err := kn(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -63,17 +63,6 @@ func applyDocuments(documents []byte) error {
 		return err
 	}
 	return applier.Apply(context.Background(), documents)
-}
-
-func kubectl(args []string) error {
-	if args[0] == "get" {
-		return nil
-	}
-	documents, err := os.ReadFile(args[len(args)-1])
-	if err != nil {
-		return err
-	}
-	return applyDocuments(documents)
 }
 
 // kn prints each deploy that it is asked for, and makes its Service.
@@ -146,7 +135,14 @@ func deployedService(file knfunc.File, image string) *knative.Service {
 		},
 	}
 	for _, variable := range file.Run.Envs {
-		container.Env = append(container.Env, corev1.EnvVar{Name: variable.Name, Value: variable.Value})
+		container.Env = append(container.Env, deployedVariable(variable))
+	}
+	var volumes []corev1.Volume
+	for _, volume := range file.Run.Volumes {
+		name := "config-map-" + volume.ConfigMap
+		source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: volume.ConfigMap}}
+		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{ConfigMap: source}})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: volume.Path})
 	}
 	service := &knative.Service{Header: knative.Header{
 		TypeMeta:   metav1.TypeMeta{APIVersion: knative.Services.APIVersion(), Kind: knative.Services.Name},
@@ -161,11 +157,24 @@ func deployedService(file knfunc.File, image string) *knative.Service {
 		// func adds six zeros after a point, which Serving reads as the same number.
 		knative.Target: strconv.Itoa(options.Scale.Target),
 	}
+	maps.Copy(service.Annotations, file.Deploy.Annotations)
+	maps.Copy(template.Annotations, file.Deploy.Annotations)
+	template.Spec.Volumes = volumes
 	template.Spec.ServiceAccountName, template.Spec.Containers = file.Deploy.ServiceAccountName, []corev1.Container{container}
 	if secret := file.Deploy.ImagePullSecret; secret != "" {
 		template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
 	}
 	return service
+}
+
+func deployedVariable(variable knfunc.Env) corev1.EnvVar {
+	reference, fromSecret := strings.CutPrefix(strings.TrimSuffix(variable.Value, " }}"), "{{ secret:")
+	if !fromSecret {
+		return corev1.EnvVar{Name: variable.Name, Value: variable.Value}
+	}
+	key := &corev1.SecretKeySelector{}
+	key.Name, key.Key, _ = strings.Cut(reference, ":")
+	return corev1.EnvVar{Name: variable.Name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: key}}
 }
 
 func probe(path string) *corev1.Probe {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -77,29 +78,44 @@ functions:
 	}
 }
 
-// The manual's own commands take an install to another shape, and back.
-func TestUpgradeAndRollbackPruneWhatIsNoLongerWanted(t *testing.T) {
-	if _, err := exec.LookPath("kubectl"); err != nil {
-		t.Skip("pruning is kubectl's work, and kubectl is not on PATH")
-	}
-	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?)```").FindSubmatch(read(t, rig.Root(), "docs", "install.md"))
-	require.NotNil(t, steps)
+// upgrade runs the manual's own commands on a lull.yaml, and returns what they print.
+func (w workstation) upgrade(choices string) string {
+	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?)```").FindSubmatch(read(w.T, rig.Root(), "docs", "install.md"))
+	require.NotNil(w, steps)
+	w.write("lull.yaml", choices)
+	command := exec.CommandContext(w.Context(), "bash", "-c", string(steps[1]))
+	command.Dir, command.Env = w.path, w.environment()
+	// The last step is lull doctor, which rightly finds that Knative does not run.
+	output, _ := command.CombinedOutput()
+	return string(output)
+}
+
+// The manual takes an install from the release to another shape, and back. All
+// the while a second team's file has a function in the same namespace.
+func TestUpgradePrunesWhatIsNoLongerWantedAndNothingOfAnotherFile(t *testing.T) {
 	w := newWorkstation(t)
 	require.NoError(t, os.Symlink(lulltest.Binary(t), filepath.Join(w.path, "lull")))
+	released := filepath.Join(rig.Root(), "test", "knfunc", "testdata", "released-quiet.yaml")
+	before, err := apply.Parse(read(t, released))
+	require.NoError(t, err)
+	first := exec.CommandContext(t.Context(), "kubectl", "apply", "-f", released)
+	first.Env = w.environment()
+	output, err := first.CombinedOutput()
+	require.NoError(t, err, string(output))
 
 	const stock = "functions: {podstatus: {}, workloadguard: {cronJob: {}}}"
-	const quiet = "{source: quiet, networkPolicy: false, admissionPolicies: false, functions: {podstatus: {}, workloadguard: {}}}"
-	var before []*unstructured.Unstructured
-	for _, choices := range []string{stock, quiet, stock} {
+	const quiet = "{source: quiet, admissionPolicies: false, functions: {podstatus: {}, workloadguard: {}}}"
+	var theirs []*unstructured.Unstructured
+	for _, choices := range []string{quiet, "{source: quiet, functions: {nodepodprobe: {}}}", stock, quiet} {
 		wanted := w.manifests("-f", w.write("lull.yaml", choices))
-		command := exec.CommandContext(t.Context(), "bash", "-c", string(steps[1]))
-		command.Dir, command.Env = w.path, w.environment()
-		// The last step is lull doctor, which rightly finds that Knative does not run.
-		output, _ := command.CombinedOutput()
-
-		for _, object := range slices.Concat(before, wanted) {
-			isWanted := slices.ContainsFunc(wanted, func(other *unstructured.Unstructured) bool { return describe(other) == describe(object) })
-			require.Equal(t, isWanted, w.live(object) != nil, "%s, after:\n%s", describe(object), output)
+		printed := w.upgrade(choices)
+		if strings.Contains(choices, "nodepodprobe") {
+			theirs, wanted = wanted, before
+		}
+		for _, object := range slices.Concat(before, wanted, theirs) {
+			isIt := func(other *unstructured.Unstructured) bool { return describe(other) == describe(object) }
+			isWanted := slices.ContainsFunc(slices.Concat(wanted, theirs), isIt)
+			require.Equal(t, isWanted, w.live(object) != nil, "%s, after:\n%s", describe(object), printed)
 		}
 		before = wanted
 	}

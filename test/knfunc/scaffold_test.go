@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func main() {
 
 // buildScaffold builds the root package as func does: from another module,
 // which has our requirements, func's runtime and func's own older pins.
-func buildScaffold(t *testing.T, environment []string, flags ...string) string {
+func buildScaffold(t *testing.T, tree string, environment []string, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range map[string][]byte{"main.go": []byte(scaffoldMain), "go.mod": read(t, rig.Root(), "go.mod"), "go.sum": read(t, rig.Root(), "go.sum")} {
@@ -59,7 +60,7 @@ func buildScaffold(t *testing.T, environment []string, flags ...string) string {
 		environment = append(environment, variable.Name+"="+variable.Value)
 	}
 	for _, args := range [][]string{
-		{"mod", "edit", "-module=scaffold", "-require=lull.dev/lull@v0.0.0", "-replace=lull.dev/lull=" + rig.Root(),
+		{"mod", "edit", "-module=scaffold", "-require=lull.dev/lull@v0.0.0", "-replace=lull.dev/lull=" + tree,
 			"-require=knative.dev/func-go@v0.22.0", "-require=github.com/rs/zerolog@v1.35.1", "-require=golang.org/x/sys@v0.47.0"},
 		append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "function"}, flags...),
 	} {
@@ -73,7 +74,7 @@ func buildScaffold(t *testing.T, environment []string, flags ...string) string {
 
 // func's host builder makes this platform too, where an int has 32 bits.
 func TestScaffoldBuildsForArm(t *testing.T) {
-	program, err := elf.Open(buildScaffold(t, []string{"GOOS=linux", "GOARCH=arm", "GOARM=7"}, "-trimpath"))
+	program, err := elf.Open(buildScaffold(t, builderTree(t), []string{"GOOS=linux", "GOARCH=arm", "GOARM=7"}, "-trimpath"))
 	require.NoError(t, err)
 	defer program.Close()
 	require.Equal(t, elf.EM_ARM, program.Machine)
@@ -105,9 +106,11 @@ func TestRootServicePlansForAllFunctionsAndCannotWrite(t *testing.T) {
 			cluster.InstallCRDs(t, spec)
 		}
 		rig.Eventually(t, "the account can plan for "+fn.Name, func() bool {
-			missing, err := access.Missing(t.Context(), cluster.Admin, root.Namespace, root.Deploy.ServiceAccountName, manifests.Permissions(fn.Name, root.Namespace, spec, kube.Plan))
+			needed := manifests.Permissions(fn.Name, root.Namespace, spec, kube.Plan)
+			missing, err := access.Missing(t.Context(), cluster.Admin, root.Namespace, root.Deploy.ServiceAccountName, needed)
 			require.NoError(t, err)
-			return len(missing) == 1 && strings.HasPrefix(missing[0], "patch leases")
+			isAnotherRight := func(right string) bool { return !regexp.MustCompile(`^(patch|create) leases`).MatchString(right) }
+			return len(missing) > 0 && !slices.ContainsFunc(missing, isAnotherRight)
 		})
 	}
 	requireOnlyReads(t, read(t, rig.Root(), "deploy", "kn-func", "rbac.yaml"))
@@ -117,7 +120,7 @@ func TestRootServicePlansForAllFunctionsAndCannotWrite(t *testing.T) {
 	require.NoError(t, err)
 	credentials := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, kubeconfig.Write(credentials, config))
-	command := exec.CommandContext(t.Context(), buildScaffold(t, nil))
+	command := exec.CommandContext(t.Context(), buildScaffold(t, rig.Root(), nil))
 	address, err := child.FreeAddress()
 	require.NoError(t, err)
 	command.Env, command.Stderr = lulltest.Environment("KUBECONFIG="+credentials, "LISTEN_ADDRESS="+address), t.Output()

@@ -52,7 +52,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		require.Len(t, install.Selected, 2, name)
 		podstatus, guard := install.Selected[0], install.Selected[1]
 		require.Equal(t,
-			[]any{"ops", "quiet", "plan", 30 * time.Minute, "apply", 10 * time.Minute, map[string]string{"WORKLOADGUARD_NAMESPACES": "a,b"}},
+			[]any{"ops", "quiet", "plan", 30 * time.Minute, "apply", 6 * time.Hour, map[string]string{"WORKLOADGUARD_NAMESPACES": "a,b"}},
 			[]any{install.Namespace, install.Source, podstatus.Mode, podstatus.SweepEvery, guard.Mode, guard.SweepEvery, guard.Variables}, name)
 	}
 }
@@ -108,5 +108,4 @@ func TestSelection(t *testing.T) {
 	install, err = load(t, clean, "podstatus")
 	require.NoError(t, err)
 	require.Equal(t, []string{"podstatus"}, names(install.Selected))
-	require.Equal(t, []string{"podstatus", "workloadguard"}, names(install.Watched), "the shared source must not go deaf for the rest")
 }

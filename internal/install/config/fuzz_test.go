@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,11 +13,14 @@ import (
 )
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{
+	// Each of these must be accepted, or the property below would hold of nothing.
+	sound := []string{
 		"", "---\n---\n", "namespace: ops\nsource: quiet\nfunctions: {podstatus: {mode: plan, sweepEvery: 5m}}",
-		"functions: &a {podstatus: *a}", "functions: {podstatus: {settings: {a: &a {b: *a}}}}",
-		"functions: {podstatus: {resources: {limits: {memory: 64Mi}}, env: {A: b}}}", `functions: {"\e[2J": 1}`,
-	} {
+		"functions: {podstatus: {resources: {limits: {memory: 64Mi}}, env: {A: b}, cronJob: {tolerations: [{operator: Exists}]}}}",
+		"{labels: {a: b}, caBundle: {secret: c}, secretEnv: {D: {name: e, key: f}}, affinity: {}, brokerConfig: g/h}",
+	}
+	hostile := []string{"functions: &a {podstatus: *a}", "functions: {podstatus: {settings: {a: &a {b: *a}}}}", `functions: {"\e[2J": 1}`}
+	for _, seed := range slices.Concat(sound, hostile) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -26,9 +30,14 @@ func FuzzParse(f *testing.F) {
 			install, err = file.Resolve([]*function.Function{podstatus.Function}, []string{"podstatus"}, nil)
 		}
 		if err != nil {
+			require.NotContains(t, sound, string(text), err)
 			return
 		}
-		_, err = manifests.Render(install)
+		require.NotContains(t, hostile, string(text))
+		folders, err := manifests.Render(install)
 		require.NoError(t, err, "a file that is accepted must give manifests")
+		documents, err := manifests.YAML(manifests.Objects(folders...))
+		require.NoError(t, err)
+		require.Contains(t, string(documents), "name: lull-podstatus\n")
 	})
 }

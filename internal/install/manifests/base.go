@@ -23,7 +23,7 @@ func (r renderer) base() Folder {
 	store := &corev1.ConfigMap{TypeMeta: typeMeta("v1", "ConfigMap"), ObjectMeta: objectMeta(deadletter.Name, r.Namespace, deadletter.StoreName)}
 	sink := append(r.deadLetterAccount().Objects(), store, r.deadLetterService())
 	return Folder{Name: Base, Files: []File{
-		{"namespace.yaml", decorate(r.Workload, r.namespace()...)},
+		{"namespace.yaml", r.namespace()},
 		{"broker.yaml", decorate(r.Workload, r.broker()...)},
 		{"deadletters.yaml", decorate(r.Effective(r.DeadLetters), sink...)},
 		{"networkpolicy.yaml", decorate(r.Workload, r.networkPolicy()...)},
@@ -33,9 +33,12 @@ func (r renderer) base() Folder {
 // neverPruned marks an object whose deletion would take the user's own objects
 // with it. It has none of lull's labels, by which kubectl prunes. Argo CD, Flux
 // and Helm track what they applied, and each heeds an annotation of its own.
-func neverPruned(object Object) Object {
-	object.SetAnnotations(union(object.GetAnnotations(), map[string]string{
-		"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
+func neverPruned(workload config.Workload, object Object) Object {
+	const argoOptions = "argocd.argoproj.io/sync-options"
+	decorate(workload, object)
+	annotations := object.GetAnnotations()
+	object.SetAnnotations(union(annotations, map[string]string{
+		argoOptions:                         strings.TrimPrefix(annotations[argoOptions]+",Prune=false,Delete=false", ","),
 		"kustomize.toolkit.fluxcd.io/prune": "disabled",
 		"helm.sh/resource-policy":           "keep",
 	}))
@@ -46,7 +49,8 @@ func (r renderer) namespace() []Object {
 	if r.Broker != "" {
 		return nil
 	}
-	return []Object{neverPruned(&corev1.Namespace{TypeMeta: typeMeta("v1", "Namespace"), ObjectMeta: metav1.ObjectMeta{Name: r.Namespace}})}
+	namespace := &corev1.Namespace{TypeMeta: typeMeta("v1", "Namespace"), ObjectMeta: metav1.ObjectMeta{Name: r.Namespace}}
+	return []Object{neverPruned(r.Workload, namespace)}
 }
 
 func (r renderer) broker() []Object {
@@ -74,7 +78,7 @@ func (r renderer) crds() (Folder, error) {
 				return folder, fmt.Errorf("%s: read its CRD: %w", fn.Name, err)
 			}
 			for _, crd := range crds {
-				folder.Files = append(folder.Files, File{crd.GetName() + ".yaml", decorate(r.Effective(fn.Workload), neverPruned(crd))})
+				folder.Files = append(folder.Files, File{crd.GetName() + ".yaml", []Object{neverPruned(r.Effective(fn.Workload), crd)}})
 			}
 		}
 	}

@@ -5,8 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 )
@@ -14,20 +12,9 @@ import (
 // These tests hold what Eventing's programs need and its CRDs do not check.
 
 // eventingObjects renders podstatus under a lull.yaml, and keeps one type.
-func eventingObjects[T manifests.Object](t *testing.T, text string) (kept []T) {
+func eventingObjects[T manifests.Object](t *testing.T, text string) []T {
 	t.Helper()
-	file, err := config.Parse([]byte(text))
-	require.NoError(t, err)
-	install, err := file.Resolve(functions.All(), []string{"podstatus"}, nil)
-	require.NoError(t, err)
-	folders, err := manifests.Render(install)
-	require.NoError(t, err)
-	for _, object := range manifests.Objects(folders...) {
-		if typed, is := object.(T); is {
-			kept = append(kept, typed)
-		}
-	}
-	return kept
+	return ofType[T](render(t, text, "podstatus"))
 }
 
 // A ref to a Trigger would leave the policy, the Broker and the Trigger each

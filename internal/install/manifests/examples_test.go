@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/test/rig"
@@ -71,13 +72,13 @@ func TestEveryExampleAndFolder(t *testing.T) {
 				require.False(t, slices.ContainsFunc(folders, func(f manifests.Folder) bool { return f.Incomplete != nil }))
 				writeDir(t, dir, folders)
 				requireAccepted(t, kustomize(t, dir))
-				requireWebhookRules(t, folders)
+				requireWebhookRules(t, resolve(t, string(text)))
 			})
 		}
 		return nil
 	}))
 	require.Greater(t, found, 20)
-	requireWebhookRules(t, render(t, "", allFive...))
+	requireWebhookRules(t, resolve(t, "", allFive...))
 }
 
 // installKinds installs Knative's CRDs. Two of them let any field into a spec,
@@ -106,12 +107,14 @@ func installKinds(t *testing.T) {
 }
 
 // requireWebhookRules asserts what Knative's webhooks demand and its CRDs do not.
-func requireWebhookRules(t *testing.T, folders []manifests.Folder) {
+func requireWebhookRules(t *testing.T, install *config.Install) {
 	t.Helper()
+	folders, err := manifests.Render(install)
+	require.NoError(t, err)
 	services := map[string]bool{}
 	for _, svc := range ofType[*knative.Service](folders) {
 		services[svc.Name] = true
-		requireServingRules(t, svc)
+		requireServingRules(t, svc, manifests.Features(install))
 	}
 	for _, trigger := range ofType[*knative.Trigger](folders) {
 		require.True(t, services[trigger.Spec.Subscriber.Ref.Name] && services[trigger.Spec.Delivery.DeadLetterSink.Ref.Name])
@@ -127,10 +130,12 @@ func requireWebhookRules(t *testing.T, folders []manifests.Folder) {
 	}
 }
 
-func requireServingRules(t *testing.T, svc *knative.Service) {
+func requireServingRules(t *testing.T, svc *knative.Service, features []manifests.Feature) {
 	t.Helper()
 	require.Empty(t, validation.IsDNS1035Label(svc.Name))
-	require.Empty(t, svc.Annotations, "autoscaling annotations belong on the template")
+	for key := range svc.Annotations {
+		require.NotContains(t, key, knative.AutoscalingPrefix, "it belongs on the template")
+	}
 	template := svc.Spec.Template
 	window, err := time.ParseDuration(template.Annotations[knative.Window])
 	require.NoError(t, err)
@@ -141,14 +146,29 @@ func requireServingRules(t *testing.T, svc *knative.Service) {
 	require.True(t, template.Spec.TimeoutSeconds > 30 && template.Spec.TimeoutSeconds <= 600)
 
 	pod := template.Spec.PodSpec
-	allowed := corev1.PodSpec{Containers: pod.Containers, ServiceAccountName: pod.ServiceAccountName, ImagePullSecrets: pod.ImagePullSecrets, EnableServiceLinks: pod.EnableServiceLinks}
+	allowed := corev1.PodSpec{
+		Containers: pod.Containers, Volumes: pod.Volumes, ServiceAccountName: pod.ServiceAccountName,
+		ImagePullSecrets: pod.ImagePullSecrets, EnableServiceLinks: pod.EnableServiceLinks,
+	}
+	for _, feature := range features {
+		switch feature.Key {
+		case "kubernetes.podspec-nodeselector":
+			allowed.NodeSelector = pod.NodeSelector
+		case "kubernetes.podspec-tolerations":
+			allowed.Tolerations = pod.Tolerations
+		case "kubernetes.podspec-affinity":
+			allowed.Affinity = pod.Affinity
+		case "kubernetes.podspec-priorityclassname":
+			allowed.PriorityClassName = pod.PriorityClassName
+		}
+	}
 	require.Equal(t, allowed, pod, "other pod fields are behind feature flags")
 	container := pod.Containers[0]
 	require.Nil(t, container.Lifecycle)
 	require.Equal(t, corev1.Probe{ProbeHandler: container.ReadinessProbe.ProbeHandler}, *container.ReadinessProbe, "with no period, thresholds and timeouts must be unset")
 	for _, variable := range container.Env {
 		require.NotContains(t, []string{"PORT", "K_SERVICE", "K_CONFIGURATION", "K_REVISION"}, variable.Name)
-		require.Nil(t, variable.ValueFrom)
+		require.True(t, variable.ValueFrom == nil || variable.ValueFrom.SecretKeyRef != nil)
 	}
 }
 

@@ -1,8 +1,6 @@
 package manifests_test
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,13 +25,18 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 var allFive = []string{"podstatus", "flowconfig", "nodepodprobe", "workloadguard", "vpcnode"}
 
-func render(t *testing.T, text string, names ...string) []manifests.Folder {
+func resolve(t *testing.T, text string, names ...string) *config.Install {
 	t.Helper()
 	file, err := config.Parse([]byte(text))
 	require.NoError(t, err)
 	install, err := file.Resolve(functions.All(), names, nil)
 	require.NoError(t, err)
-	folders, err := manifests.Render(install)
+	return install
+}
+
+func render(t *testing.T, text string, names ...string) []manifests.Folder {
+	t.Helper()
+	folders, err := manifests.Render(resolve(t, text, names...))
 	require.NoError(t, err)
 	return folders
 }
@@ -48,16 +51,7 @@ func ofType[T manifests.Object](folders []manifests.Folder) (matching []T) {
 }
 
 func TestConfigIsWhatTheDefaultsGive(t *testing.T) {
-	committed := map[string]string{}
-	root := os.DirFS(filepath.Join(rig.Root(), "config"))
-	require.NoError(t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			var content []byte
-			content, err = fs.ReadFile(root, name)
-			committed[name] = string(content)
-		}
-		return err
-	}))
+	committed := contents(t, filepath.Join(rig.Root(), "config"))
 	// Several times, since any order that comes from a map differs between runs.
 	for range 5 {
 		files, err := manifests.Files(render(t, "", allFive...))
@@ -93,7 +87,7 @@ func TestOneLineSwapsInTheQuietSource(t *testing.T) {
 	require.Empty(t, ofType[*knative.APIServerSource](folders))
 	quiet := ofType[*knative.ContainerSource](folders)
 	require.Len(t, quiet, 1)
-	require.Equal(t, strings.Join(allFive, ","), manifests.Environment(quiet[0].Spec.Template.Spec)["LULL_FUNCTION"])
+	require.Equal(t, "declared", manifests.Environment(quiet[0].Spec.Template.Spec)["LULL_FUNCTION"])
 }
 
 func TestTriggerPassesOnlyWhatShouldWake(t *testing.T) {
@@ -131,23 +125,19 @@ func TestPlanModeGrantsNoWriteButTheRecords(t *testing.T) {
 		}
 	}
 	require.ElementsMatch(t, []string{
-		"configmaps/lull-deadletters", "leases/lull-podstatus", "leases/lull-flowconfig", "leases/lull-nodepodprobe", "leases/lull-workloadguard", "leases/lull-vpcnode",
+		"configmaps/lull-deadletters", "leases/lull-podstatus", "leases/lull-flowconfig",
+		"leases/lull-nodepodprobe", "leases/lull-workloadguard", "leases/lull-vpcnode",
 	}, writable)
 }
 
 func TestCronJobRunsWithoutTheClusterNetwork(t *testing.T) {
-	job := ofType[*batchv1.CronJob](render(t, `functions: {workloadguard: {cronJob: {hostNetwork: true, apiServer: "https://10.0.0.1:6443"}, env: {A: "$(B) $$"}}}`))[0]
+	job := ofType[*batchv1.CronJob](render(t, `
+source: quiet
+functions: {workloadguard: {cronJob: {hostNetwork: true, apiServer: "https://10.0.0.1:6443"}, env: {A: "$(B) $$"}}}`))[0]
 	pod := job.Spec.JobTemplate.Spec.Template.Spec
 	require.True(t, pod.HostNetwork)
 	require.Equal(t, []string{"sweep", "workloadguard"}, pod.Containers[0].Args)
-	require.Equal(t, "*/10 * * * *", job.Spec.Schedule)
+	require.Equal(t, "*/10 * * * *", job.Spec.Schedule, "no source can wake it when it is needed, so it keeps the short period")
 	require.Equal(t, "$$(B) $$$$", pod.Containers[0].Env[0].Value, "the kubelet must not expand a user's text")
 	require.Subset(t, manifests.Environment(pod), map[string]string{"A": "$(B) $$", "KUBERNETES_SERVICE_HOST": "10.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"})
-}
-
-func writeDir(t *testing.T, dir string, folders []manifests.Folder) (kept []string) {
-	t.Helper()
-	kept, err := manifests.WriteDir(dir, folders)
-	require.NoError(t, err)
-	return kept
 }

@@ -1,0 +1,83 @@
+package blackbox
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/test/lulltest"
+)
+
+const someImage = "registry.example.com/lull:v1"
+
+// inEmptyFolder runs commands in a new folder.
+func inEmptyFolder(t *testing.T) lulltest.CLI {
+	lulltest.Binary(t)
+	t.Chdir(t.TempDir())
+	return lulltest.CLI{T: t}
+}
+
+func TestInitLeadsToAShadowInstallThatSleeps(t *testing.T) {
+	cli := inEmptyFolder(t)
+	require.Empty(t, cli.Run("init", "podstatus", "--image", someImage).Exits(0, "manifests -f lull.yaml").Stdout)
+	rendered := cli.Run("manifests", "-f", "lull.yaml").Exits(0, "kind: ContainerSource", "lull.dev/mode: plan", "image: "+someImage)
+	require.Empty(t, rendered.Stderr)
+	require.NotContains(t, rendered.Stdout, "workloadguard")
+
+	schema, err := os.ReadFile("lull.schema.json")
+	require.NoError(t, err)
+	require.Equal(t, string(schema), cli.Run("init", "--schema").Exits(0).Stdout)
+
+	cli.Run("init", "workloadguard").Exits(2, "exists already")
+	require.Equal(t, rendered.Stdout, cli.Run("manifests", "-f", "lull.yaml").Stdout)
+}
+
+func TestInitWritesNothingAfterBadInput(t *testing.T) {
+	cli := inEmptyFolder(t)
+	cli.Run("init", "podstats").Exits(2, `no function "podstats"`)
+	cli.Run("init", "--image", "a\nmode: apply").Exits(2, "image must be")
+	cli.Run("init", "-n", "Not_OK").Exits(2, "namespace must be")
+	entries, err := os.ReadDir(".")
+	require.NoError(t, err)
+	require.Empty(t, entries)
+
+	cli.Run("init", "flowconfig").Exits(0, "set image", "marked Required")
+}
+
+func TestManifestsWarnOfWhatWouldNotSleepOrStart(t *testing.T) {
+	cli := lulltest.CLI{T: t}
+	stock := cli.Run("manifests", "podstatus", "--image", someImage).Exits(0, "kind: ApiServerSource")
+	require.Regexp(t, `^warning: podstatus will seldom sleep.*--source quiet.*\n$`, stock.Stderr)
+	require.Empty(t, cli.Run("manifests", "workloadguard", "--image", someImage).Exits(0).Stderr)
+	require.Empty(t, cli.Run("manifests", "podstatus", "--image", someImage, "--source", "quiet").Exits(0, "kind: ContainerSource").Stderr)
+	require.Contains(t, cli.Run("manifests", "workloadguard").Exits(0).Stderr, "no image is set")
+
+	cli.Stdin = "{source: quiet, functions: {podstatus: {}}}"
+	require.Equal(t, stock.Stdout, cli.Run("manifests", "-f", "-", "--image", someImage, "--source", "Stock").Exits(0).Stdout)
+	cli.Run("manifests", "--source", "loud").Exits(2, "use quiet or stock")
+}
+
+func TestASlipInTheFileRendersNoHarm(t *testing.T) {
+	cli := lulltest.CLI{T: t, Stdin: "# Source: lull/templates/lull.yaml\n---\n"}
+	require.Empty(t, cli.Run("manifests", "-f", "-").Exits(2, "only comments").Stdout)
+	require.Empty(t, cli.Run("manifests", "-f", "").Exits(2, "is empty").Stdout)
+
+	cli.Stdin = "functions: {workloadguard: {cronJob: null}}"
+	rendered := cli.Run("manifests", "-f", "-").Exits(0, "Prune=false", "kustomize.toolkit.fluxcd.io/prune: disabled")
+	require.NotContains(t, rendered.Stdout, "kind: CronJob")
+}
+
+func TestOutputDirKeepsTheOtherFunctions(t *testing.T) {
+	cli, dir := lulltest.CLI{T: t}, t.TempDir()
+	cli.Run("manifests", "--output-dir", dir).Exits(0)
+	index, err := os.ReadFile(filepath.Join(dir, "kustomization.yaml"))
+	require.NoError(t, err)
+
+	cli.Run("manifests", "podstatus", "--output-dir", dir).Exits(0, "kept nodepodprobe, workloadguard")
+	after, err := os.ReadFile(filepath.Join(dir, "kustomization.yaml"))
+	require.NoError(t, err)
+	require.Equal(t, string(index), string(after))
+	require.FileExists(t, filepath.Join(dir, "workloadguard", "service.yaml"))
+}
