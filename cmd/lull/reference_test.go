@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -30,7 +29,9 @@ func TestReferenceIsCurrent(t *testing.T) {
 		writeCommand(&page, command)
 	}
 	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n| Key | Default | Meaning |\n|---|---|---|\n")
-	writeKeys(&page, "", reflect.ValueOf(config.Default()))
+	for _, key := range config.Keys() {
+		fmt.Fprintf(&page, "| %s | %s | %s |\n", code(key.Path), code(key.Default), key.Help)
+	}
 	page.WriteString("\n## Environment\n\nA running function reads only its environment. `lull manifests` sets it from `lull.yaml`.\n")
 	writeSettings(&page, service.Variables())
 	for _, fn := range functions.All() {
@@ -52,26 +53,6 @@ func writeCommand(page *strings.Builder, command *cobra.Command) {
 		return
 	}
 	fmt.Fprintf(page, "\n### lull %s\n\n%s\n\n```text\nlull %s\n%s```\n", command.Name(), cmp.Or(command.Long, command.Short+"."), command.Use, command.Flags().FlagUsages())
-}
-
-func writeKeys(page *strings.Builder, prefix string, value reflect.Value) {
-	for field, fieldValue := range value.Fields() {
-		key, help := prefix+field.Tag.Get("yaml"), field.Tag.Get("help")
-		switch {
-		case help != "":
-			shown := ""
-			if !fieldValue.IsZero() {
-				shown = fmt.Sprint(fieldValue.Interface())
-			}
-			fmt.Fprintf(page, "| %s | %s | %s |\n", code(key), code(shown), help)
-		case fieldValue.Kind() == reflect.Map:
-			writeKeys(page, key+".NAME.", reflect.ValueOf(config.DefaultOptions()))
-		case fieldValue.Kind() == reflect.Pointer:
-			writeKeys(page, key+".", reflect.Zero(field.Type.Elem()))
-		default:
-			writeKeys(page, key+".", fieldValue)
-		}
-	}
 }
 
 func writeSettings(page *strings.Builder, settings []function.Setting) {

@@ -2,99 +2,111 @@ package command
 
 import (
 	"cmp"
-	"slices"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/doctor"
+	"lull.dev/lull/internal/operate/history"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/report"
-	"lull.dev/lull/shared/kube"
 )
 
-// onSite completes a command that acts on what is installed.
-func (a *App) onSite(cmd *cobra.Command, run func(*cobra.Command, *installed.Site) error) *cobra.Command {
+// onInstallation completes a command that acts on what is installed.
+func (a *App) onInstallation(cmd *cobra.Command, run func(*installed.Installation) error, adjust ...func(*config.File)) {
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		site, err := a.site(cmd, names)
+		in, err := a.inputs().Installation(cmd.Context(), names, adjust...)
 		if err != nil {
 			return err
 		}
-		return run(cmd, site)
+		return run(in)
 	}
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	a.AddOutputFlag(cmd)
-	return cmd
 }
 
 func (a *App) statusCommand() *cobra.Command {
-	return a.onSite(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "status [NAME...]",
 		Short: "Show what each function last did",
-		Long:  "Show what each function last did, without waking it. The exit code is 1 if a sweep is overdue.",
-	}, func(cmd *cobra.Command, site *installed.Site) error {
-		status, err := site.Status(cmd.Context())
-		if err = cmp.Or(site.RequireAny(), err); err != nil {
+		Long: `Show what each function last did, without waking it. The exit code is 1 if there is a fault: an overdue sweep or timer,
+a dead letter, a refused or contested write, a function that cannot run or is not watched for, or a fault that it reports itself.`,
+	}
+	a.onInstallation(cmd, func(in *installed.Installation) error {
+		if err := in.RequireAny(cmd.Context()); err != nil {
 			return err
 		}
-		if a.output != "" {
-			err = a.PrintData(cmd, status)
-		} else {
-			err = status.Write(cmd.OutOrStdout(), time.Now())
+		status, err := in.Status(cmd.Context())
+		if err != nil {
+			return err
 		}
-		if err == nil && slices.ContainsFunc(status.Functions, func(fn installed.FunctionStatus) bool { return fn.Overdue }) {
-			return errFound
-		}
-		return err
+		err = a.printDataOr(cmd, status, func() error { return status.Write(cmd.OutOrStdout(), time.Now()) })
+		return cmp.Or(err, foundUnless(status.Healthy()))
 	})
+	return cmd
 }
 
 func (a *App) doctorCommand() *cobra.Command {
-	return a.onSite(&cobra.Command{
+	var image, source string
+	cmd := &cobra.Command{
 		Use:   "doctor [NAME...]",
 		Short: "Find what is missing, and say how to fix it",
-		Long: `Check the installed functions, or with -f those in the file, against the cluster.
+		Long: `Check the installed functions against the cluster. With -f, check those in the file, and compare all that it renders.
 The exit code is 1 if there is a problem. Warnings alone give 0.`,
-	}, func(cmd *cobra.Command, site *installed.Site) (err error) {
-		findings := doctor.Examine(cmd.Context(), site)
-		if a.output != "" {
-			err = a.PrintData(cmd, findings)
-		} else {
-			err = findings.Write(cmd.OutOrStdout())
+		Example: a.examples("doctor", "doctor -f lull.yaml"),
+	}
+	a.onInstallation(cmd, func(in *installed.Installation) error {
+		findings := doctor.Examine(cmd.Context(), in, a.file)
+		if err := cmd.Context().Err(); err != nil {
+			return err
 		}
-		if err == nil && !findings.Healthy() {
-			return errFound
-		}
-		return err
+		err := a.printDataOr(cmd, findings, func() error { return findings.Write(cmd.OutOrStdout()) })
+		return cmp.Or(err, foundUnless(findings.Healthy()))
+	}, func(file *config.File) {
+		file.Image, file.Source = cmp.Or(image, file.Image), cmp.Or(source, file.Source)
 	})
+	cmd.Flags().StringVar(&image, "image", "", "with -f, the image that was rendered in place of the file's")
+	cmd.Flags().StringVar(&source, "source", "", "with -f, the source that was rendered in place of the file's")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if a.file == "" && image+source != "" {
+			return errors.New("--image and --source amend a file: pass -f too")
+		}
+		return nil
+	}
+	return cmd
 }
 
-func (a *App) uninstallCommand() *cobra.Command {
-	options := installed.Uninstall{Mode: kube.Apply}
-	var dryRun bool
-	cmd := a.onSite(&cobra.Command{
-		Use:   "uninstall [NAME...]",
-		Short: "Remove functions, and leave no finalizer behind",
-		Long: `Delete the named functions' objects and strip their finalizers. With no names, do that for all, and delete what they share.
-CRDs, the Namespace, WorkloadGuards and whatever a function made or guards all stay.`,
-		Example: "  lull uninstall podstatus --dry-run",
-	}, func(cmd *cobra.Command, site *installed.Site) error {
-		if dryRun {
-			options.Mode = kube.Plan
+func (a *App) historyCommand() *cobra.Command {
+	var sinceText string
+	var since time.Time
+	cmd := &cobra.Command{
+		Use:   "history [NAME...]",
+		Short: "Show what functions changed lately, and why",
+		Long: `Show each recent change: its time, object, fields and reason, and what woke the function. No value is stored.
+For a change that was held back, in shadow or by a pause, it runs a plan with the installed settings and says whether that still differs.`,
+		Example: a.examples("history --since 12h", "history "+a.example()+" -o json"),
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			since, err = history.ParseSince(sinceText, time.Now())
+			return err
+		},
+	}
+	a.onInstallation(cmd, func(in *installed.Installation) error {
+		if err := in.RequireAny(cmd.Context()); err != nil {
+			return err
 		}
-		_, options.Shared, _ = engine.Select(a.functions, cmd.Flags().Args()) // The site has checked the names.
-		if options.Shared {
-			// A function that -f leaves out goes too, so its finalizers must be known.
-			if err := site.Include(cmd.Context(), a.functions, true, a.environment); err != nil {
-				return err
-			}
+		read, err := history.Read(cmd.Context(), in, since, progressOf(cmd))
+		if err != nil {
+			return err
 		}
-		result, failed := site.Uninstall(cmd.Context(), options)
-		return a.conclude(cmd, report.Of([]engine.Result{result}), failed)
+		err = a.printDataOr(cmd, read, func() error { return read.Write(cmd.OutOrStdout()) })
+		for _, note := range read.Notes {
+			Progress(cmd, "%s", note)
+		}
+		Progress(cmd, "%s", read.Summary())
+		return err
 	})
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed")
-	cmd.Flags().BoolVar(&options.KeepFinalizers, "keep-finalizers", false, "leave the finalizers, for a controller that takes over")
+	cmd.Flags().StringVar(&sinceText, "since", "", "only changes within this age, such as 12h or 2d, or from this RFC 3339 time")
 	return cmd
 }

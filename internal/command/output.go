@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/base/redact"
@@ -27,7 +25,8 @@ func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "json|yaml" }
 
 func (f *format) Set(value string) error {
-	if *f = format(strings.ToLower(value)); *f != "json" && *f != "yaml" {
+	*f = format(strings.ToLower(value))
+	if *f != "json" && *f != "yaml" {
 		return errors.New("use json or yaml")
 	}
 	return nil
@@ -36,7 +35,8 @@ func (f *format) Set(value string) error {
 // AddOutputFlag adds -o.
 func (a *App) AddOutputFlag(cmd *cobra.Command) {
 	cmd.Flags().VarP(&a.output, "output", "o", "print data in this format")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
+	formats := cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
 }
 
 // PrintData prints value as YAML if -o says so, and as JSON otherwise.
@@ -59,12 +59,19 @@ func (a *App) PrintManifest(cmd *cobra.Command, value any) error {
 	return a.PrintData(cmd, value)
 }
 
+// printDataOr prints value if -o was given, and the command's own form otherwise.
+func (a *App) printDataOr(cmd *cobra.Command, value any, printText func() error) error {
+	if a.output != "" {
+		return a.PrintData(cmd, value)
+	}
+	return printText()
+}
+
 func (a *App) printReport(cmd *cobra.Command, done report.Report) error {
 	if a.output != "" {
 		return a.PrintData(cmd, done)
 	}
-	file, isFile := cmd.OutOrStdout().(*os.File)
-	colour := isFile && term.IsTerminal(int(file.Fd())) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
+	colour := isTerminal(cmd.OutOrStdout()) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
 	return done.WriteDiff(cmd.OutOrStdout(), colour)
 }
 
@@ -81,6 +88,10 @@ func (a *App) conclude(cmd *cobra.Command, done report.Report, failed error) err
 // Progress prints a line on stderr, which keeps stdout for results.
 func Progress(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), redact.Line(fmt.Sprintf(format, args...)))
+}
+
+func progressOf(cmd *cobra.Command) func(format string, args ...any) {
+	return func(format string, args ...any) { Progress(cmd, format, args...) }
 }
 
 // plainHandler logs as "message: value: value", for a person at a terminal.
@@ -103,7 +114,7 @@ func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
 	for _, attr := range slices.AppendSeq(slices.Clone(h.attrs), record.Attrs) {
 		values = append(values, attr.Value.String())
 	}
-	Progress(h.cmd, "%s %s", record.Message, strings.Join(values, ": "))
+	Progress(h.cmd, "%s", strings.TrimSpace(record.Message+" "+strings.Join(values, ": ")))
 	return nil
 }
 

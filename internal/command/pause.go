@@ -1,84 +1,77 @@
 package command
 
 import (
-	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
 
-	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/sender"
 )
 
 func (a *App) pauseCommand() *cobra.Command {
-	return a.editRecords(&cobra.Command{
-		Use:     "pause NAME...",
-		Short:   "Stop a function's writes, with no rollout",
-		Long:    "Make a function report its writes and make none, from its next invocation. Its CronJob and `lull sweep` heed this too.",
-		Example: "  lull pause podstatus\n  lull pause all",
-	}, func(rec *record.Record) { rec.Paused = cmp.Or(rec.Paused, time.Now().UTC().Format(time.RFC3339)) },
-		func(name, _ string) string {
-			return name + " is paused. An invocation that has already begun may write until it ends."
-		})
+	return a.onSelection(&cobra.Command{
+		Use:   "pause NAME...",
+		Short: "Stop a function's writes, with no rollout",
+		Long: `Make a function report its writes and make none, from its next invocation. Its CronJob and the sweep command heed this too.
+With -f, all means the file's functions.`,
+		Example: a.examples("pause "+a.example(), "pause all"),
+	}, func(cmd *cobra.Command, c installed.Connection, selection inputs.Selection) error {
+		paused, err := c.Pause(cmd.Context(), selection.Functions, selection.All)
+		for _, name := range paused {
+			fmt.Fprintln(cmd.OutOrStdout(), name, "is paused. An invocation that has already begun may write until it ends.")
+		}
+		return err
+	})
 }
 
 func (a *App) resumeCommand() *cobra.Command {
-	return a.editRecords(&cobra.Command{
+	return a.onSelection(&cobra.Command{
 		Use:   "resume NAME...",
 		Short: "Let a paused function write again",
-	}, func(rec *record.Record) { rec.Paused = "" },
-		func(name, flags string) string {
-			return fmt.Sprintf("%[1]s is resumed, and catches up at its next sweep. To catch up now: lull sweep %[1]s --installed%[2]s", name, flags)
-		})
-}
-
-// editRecords needs nothing but the Leases, so it works when all else is broken.
-func (a *App) editRecords(cmd *cobra.Command, edit func(*record.Record), outcome func(name, flags string) string) *cobra.Command {
-	cmd.Args = func(_ *cobra.Command, names []string) error {
-		if len(names) == 0 {
-			return fmt.Errorf("name a function, or all: %s podstatus", cmd.CommandPath())
-		}
-		return nil
-	}
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		selected, all, err := engine.Select(a.functions, names)
-		file := config.File{}
-		if err == nil && a.file != "" {
-			file, err = config.Read(a.file)
-		}
-		if err != nil {
-			return err
-		}
-		runtime, err := a.runtime(cmd, file.Namespace)
-		if err != nil {
-			return err
-		}
-		edited, err := installed.EditRecords(cmd.Context(), runtime, selected, all, edit)
-		for _, name := range edited {
-			fmt.Fprintln(cmd.OutOrStdout(), outcome(name, a.clusterFlags(runtime.Namespace)))
+		Long: `Let a paused function write again. The quiet source wakes it to catch up. With stock sources it waits for its next sweep.
+With -f, all means the file's functions.`,
+	}, func(cmd *cobra.Command, c installed.Connection, selection inputs.Selection) error {
+		resumed, err := c.Resume(cmd.Context(), selection.Functions, selection.All)
+		for _, fn := range resumed {
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is resumed, and %s. To catch up now: %s\n",
+				fn.Name, catchingUp(fn), c.Suggest("sweep", fn.Name, "--installed"))
 		}
 		return err
+	})
+}
+
+func catchingUp(fn installed.Resumed) string {
+	switch {
+	case fn.Woken:
+		return "the quiet source is asked to wake it for a sweep"
+	case fn.SweepEvery > 0:
+		return "catches up at its next sweep, within " + duration.HumanDuration(fn.SweepEvery)
+	}
+	return "catches up at its next sweep"
+}
+
+// onSelection completes a command that acts on functions whatever their settings.
+func (a *App) onSelection(cmd *cobra.Command, run func(*cobra.Command, installed.Connection, inputs.Selection) error) *cobra.Command {
+	cmd.Args = func(_ *cobra.Command, names []string) error {
+		if len(names) == 0 {
+			return fmt.Errorf("name a function, or all: %s %s", cmd.CommandPath(), a.example())
+		}
+		return refuseBlankNames(cmd, names)
+	}
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		selection, err := a.inputs().Select(names)
+		if err != nil {
+			return err
+		}
+		connection, err := a.inputs().Connect(cmd.Context(), selection.Namespace)
+		if err != nil {
+			return err
+		}
+		return run(cmd, connection, selection)
 	}
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	return cmd
-}
-
-// clusterFlags repeats the flags that chose the cluster, so that a suggested
-// command cannot reach another.
-func (a *App) clusterFlags(namespace string) (flags string) {
-	if namespace != config.DefaultNamespace {
-		flags += " -n " + namespace
-	}
-	if a.kubeconfig != "" {
-		flags += " --kubeconfig " + sender.Quote(a.kubeconfig)
-	}
-	if a.context != "" {
-		flags += " --context " + sender.Quote(a.context)
-	}
-	return flags
 }

@@ -17,6 +17,14 @@ import (
 // errFound ends a command that worked, and found changes or faults.
 var errFound = errors.New("found something")
 
+// foundUnless is nil if a command found all in order.
+func foundUnless(inOrder bool) error {
+	if inOrder {
+		return nil
+	}
+	return errFound
+}
+
 // Program is a command line for some functions.
 type Program struct {
 	// Name is how help and printed commands call the program. It defaults to lull.
@@ -63,12 +71,12 @@ func (p Program) Root(environment map[string]string) *cobra.Command {
 	a := &App{name: cmp.Or(p.Name, "lull"), functions: p.Functions, environment: environment, version: p.Version}
 	var showVersion bool
 	root := &cobra.Command{
-		Use:              a.name,
-		Short:            "Kubernetes controllers that sleep",
-		SilenceUsage:     true,
-		SilenceErrors:    true,
-		Args:             refuseUnknownCommand,
-		PersistentPreRun: func(cmd *cobra.Command, _ []string) { a.ctx = cmd.Context() },
+		Use:               a.name,
+		Short:             "Kubernetes controllers that sleep",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		Args:              refuseUnknownCommand,
+		PersistentPreRunE: a.begin,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if showVersion {
 				return a.printVersion(cmd, nil)
@@ -90,7 +98,7 @@ func (p Program) Root(environment map[string]string) *cobra.Command {
 	}
 	group(TryGroup, a.planCommand(), a.forecastCommand(), a.upCommand())
 	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
-	group("Operate", a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
+	group("Operate", a.statusCommand(), a.historyCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(a.versionCommand(), controlPlaneCommand())
 	for _, extra := range p.Extras {

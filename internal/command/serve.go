@@ -3,7 +3,6 @@ package command
 import (
 	"github.com/spf13/cobra"
 
-	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/runtime/service"
 )
 
@@ -12,13 +11,13 @@ func (a *App) serveCommand() *cobra.Command {
 		Use:     "serve [NAME...]",
 		Short:   "Serve functions over HTTP",
 		Long:    "Serve the named functions, or else those in LULL_FUNCTION. All other settings come from the environment.",
-		Example: "  LULL_MODE=plan lull serve podstatus",
+		Example: "  LULL_MODE=plan " + a.name + " serve " + a.example(),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			settings, err := service.ReadSettings(a.environment, names...)
+			settings, err := service.FromEnvironment(names...)
 			if err != nil {
 				return err
 			}
-			config, err := kubeconfig.Load(a.kubeconfig, a.context)
+			config, err := a.inputs().Kubeconfig.Load()
 			if err != nil {
 				return err
 			}
@@ -47,9 +46,9 @@ func (a *App) sourceCommand() *cobra.Command {
 		Short: "Run the quiet source",
 		Long: `Watch for the named functions, or else those in LULL_FUNCTION, or else all, and send an event to K_SINK
 when a field that matters changes. It reads the same settings as the functions.`,
-		Example: "  K_SINK=http://127.0.0.1:8080 LISTEN_ADDRESS=127.0.0.1:8081 lull source podstatus",
+		Example: "  K_SINK=http://127.0.0.1:8080 LISTEN_ADDRESS=127.0.0.1:8081 " + a.name + " source " + a.example(),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			settings, err := service.ReadSettings(a.environment, names...)
+			settings, err := service.FromEnvironment(names...)
 			if err != nil {
 				return err
 			}

@@ -1,13 +1,17 @@
 package command
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
 
 func (a *App) planCommand() *cobra.Command {
+	sweep := inputs.Sweep{Mode: kube.Plan}
 	var serverDryRun bool
 	cmd := &cobra.Command{
 		Use:   "plan [NAME...]",
@@ -15,55 +19,54 @@ func (a *App) planCommand() *cobra.Command {
 		Long: `Show what a sweep would change. It needs read permissions only, and nothing installed.
 Settings come from -f, or else from the environment.
 The exit code is 0 for no changes, 1 for changes and 2 for an error.`,
-		Example: "  lull plan podstatus",
+		Example: a.examples("plan " + a.example()),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			mode := kube.Plan
 			if serverDryRun {
-				mode = kube.ServerDryRun
+				sweep.Mode = kube.ServerDryRun
 			}
-			changes, err := a.sweep(cmd, names, mode)
-			if err == nil && changes > 0 {
-				return errFound
-			}
-			return err
+			changes, err := a.sweep(cmd, names, sweep)
+			return cmp.Or(err, foundUnless(changes == 0))
 		},
 	}
 	cmd.Flags().BoolVar(&serverDryRun, "server-dry-run", false, "also send each write through admission, which needs write permissions")
-	a.addSweepFlags(cmd)
+	a.addSweepFlags(cmd, &sweep)
 	return cmd
 }
 
 func (a *App) sweepCommand() *cobra.Command {
+	var sweep inputs.Sweep
 	cmd := &cobra.Command{
 		Use:   "sweep [NAME...]",
 		Short: "Reconcile every key once, with no Knative",
-		Long: `Reconcile every key once, in this process and with no deadline. It heeds each function's mode and pause.
-Settings come from -f, or else from the environment.
+		Long: `Reconcile every key once, in this process and with no deadline. Settings come from -f, or else from the environment.
+A function writes nothing if it is paused, or in plan mode there or in the cluster.
 The exit code is 0, or 2 if anything failed.`,
-		Example: "  lull sweep podstatus",
+		Example: a.examples("sweep " + a.example() + " --installed"),
+		Args:    refuseBlankNames,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			_, err := a.sweep(cmd, names, "")
+			_, err := a.sweep(cmd, names, sweep)
 			return err
 		},
 	}
-	a.addSweepFlags(cmd)
+	a.addSweepFlags(cmd, &sweep)
 	return cmd
 }
 
-func (a *App) addSweepFlags(cmd *cobra.Command) {
+func (a *App) addSweepFlags(cmd *cobra.Command, sweep *inputs.Sweep) {
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	a.AddOutputFlag(cmd)
-	cmd.Flags().BoolVar(&a.asInstalled, "installed", false, "take the functions, their settings and their modes from the cluster")
+	cmd.Flags().BoolVar(&sweep.Installed, "installed", false, "take the functions, their settings and their modes from the cluster")
 	cmd.MarkFlagsMutuallyExclusive("installed", "file")
 }
 
-func (a *App) sweep(cmd *cobra.Command, names []string, mode kube.Mode) (changes int, err error) {
-	set, err := a.engines(cmd, names)
+func (a *App) sweep(cmd *cobra.Command, names []string, sweep inputs.Sweep) (changes int, err error) {
+	set, install, err := a.inputs().Engines(cmd.Context(), names, sweep)
 	if err != nil {
 		return 0, err
 	}
-	results, failed := set.Sweep(cmd.Context(), mode)
+	reportSkipped(cmd, install)
+	results, failed := set.Sweep(cmd.Context(), sweep.Mode)
 	done := report.Of(results)
 	return len(done.Changes), a.conclude(cmd, done, failed)
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
@@ -35,8 +36,12 @@ func newSite(t *testing.T, cluster *rig.Cluster, ready string) site {
 // newSharedSite is for a test that installs nothing.
 func newSharedSite(t *testing.T, ready string) site {
 	s := newSite(t, rig.Shared(t), ready)
-	s.patch(kube.Pods.Kind, "default", "web", `{"metadata":{"labels":{"liqo.io/remote-unavailable":null}}}`)
+	s.unmark()
 	return s
+}
+
+func (s site) unmark() {
+	s.patch(kube.Pods.Kind, "default", "web", `{"metadata":{"labels":{"liqo.io/remote-unavailable":null}}}`)
 }
 
 func (s site) apply(format string, args ...any) {
@@ -70,6 +75,15 @@ func (s site) up(lullYAML string, flags ...string) (*lulltest.Daemon, string) {
 	d := s.Start(append([]string{"up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", writeFile(s.T, lullYAML)}, flags...)...)
 	d.Await("Ready")
 	return d, d.Await(`broker +(\S+)/\n`)
+}
+
+func (s site) installCRDsOf(names ...string) {
+	for _, fn := range functions.All() {
+		if slices.Contains(names, fn.Name) {
+			spec, _ := fn.Configure(nil) // Missing settings hide no kind.
+			s.InstallCRDs(s.T, spec)
+		}
+	}
 }
 
 func writeFile(t testing.TB, content string) string {

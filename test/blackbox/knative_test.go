@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/test/rig"
@@ -36,8 +35,7 @@ func installOnKnative(t *testing.T) (s site, file string) {
 	for _, kind := range append(knative.Kinds(), knative.Revisions.Kind) {
 		s.InstallCRD(t, kind)
 	}
-	spec, _ := functions.All()[4].Configure(nil)
-	s.InstallCRDs(t, spec)
+	s.installCRDsOf("vpcnode")
 	for _, namespace := range []string{"knative-serving", "knative-eventing"} {
 		s.EnsureNamespace(t, namespace)
 		s.apply(deployment, namespace, "controller", "knative", 1)
@@ -81,7 +79,8 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	for i := range 10 {
 		s.apply("{apiVersion: v1, kind: Node, metadata: {name: v%d, labels: {liqo.io/type: virtual-node}}}", i)
 	}
-	s.Run("doctor").Exits(1, "activator has no available pod", "podstatus is safe beside it", "still runs as Deployment default/aws", "podstatus seldom sleeps: its 11 nodes", "source: quiet")
+	s.Run("doctor").Exits(1, "activator has no available pod", "podstatus is safe beside it", "still runs as Deployment default/aws",
+		"podstatus seldom sleeps: its 11 nodes", "source: quiet")
 	restless := writeFile(t, "source: quiet\nfunctions: {podstatus: {mode: plan, sweepEvery: 1m, idleWindow: 1m}}")
 	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus never sleeps", "differs from the file in LULL_MODE").Stdout
 	require.NotContains(t, output, "seldom")
@@ -97,7 +96,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	s.Run("uninstall", "vpcnode", "--dry-run").Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode")
 	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, "mode: plan"+withKnative)).Exits(0, "taken for upstream's")
 	require.NotContains(t, shadow.Stdout, "CNINode n1")
-	s.Run("uninstall", "--dry-run", "-f", writeFile(t, "functions: {podstatus: {}}")).Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")
+	s.Run("uninstall", "--dry-run").Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")
 	for _, names := range [][]string{nil, {"podstatus"}} {
 		mistaken := s.Run(append([]string{"uninstall", "-n", "elsewhere"}, names...)...).Exits(2, "pass -n lull-system")
 		require.Empty(t, mistaken.Stdout, "the install in another namespace keeps its cluster-wide objects")

@@ -33,7 +33,9 @@ func (s site) allowPodVerbs(verbs string) {
 
 func (s site) status() installed.FunctionStatus {
 	var status installed.Status
-	require.NoError(s.T, json.Unmarshal([]byte(s.Run("status", "-o", "json").Exits(0).Stdout), &status))
+	result := s.Run("status", "podstatus", "-o", "json")
+	require.NoError(s.T, json.Unmarshal([]byte(result.Stdout), &status), result.Stderr)
+	require.Equal(s.T, status.Healthy(), result.Code == 0)
 	require.Len(s.T, status.Functions, 1)
 	return status.Functions[0]
 }
@@ -60,6 +62,7 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	shadow.Await("would patch Pod default/web")
 	require.False(t, s.Allows(t, "lull-podstatus", patchPods))
 	s.Run("status").Exits(0, "plan", "would patch Pod default/web")
+	s.Run("history").Exits(0, "would patch Pod default/web", "still differs")
 	s.Run("sweep", "--installed").Exits(0, "none made")
 	require.False(t, s.marked())
 	require.Zero(t, shadow.End())
@@ -74,7 +77,8 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	s.allowPodVerbs(`"get","list"`)
 	s.setReady("True")
 	live.Await("gave up on update Node v: kept as a dead letter")
-	s.Run("replay", "--list").Exits(0, "update Node v", "503", "cannot patch resource")
+	s.Run("replay", "--list").Exits(0, "update Node v", "422", "cannot patch resource")
+	s.Run("status").Exits(1, "podstatus: it has dead letters", "podstatus: patch Pod default/web is refused", "cannot patch resource")
 	s.Run("doctor").Exits(1, "lull-podstatus may not patch pods", "podstatus has dead letters")
 	s.Run("replay", "--url", url+"/podstatus").Exits(2, "cannot patch resource")
 	require.Equal(t, 1, s.status().DeadLetters)
@@ -86,13 +90,12 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	s.Run("replay", "--list", "--function", "all", "--kind", "no").Exits(0, "update Node v")
 	s.Run("replay", "--function", "podstatus,vpcnode").Exits(2, "takes one name")
 	plan := s.Run("replay", "--curl", "--dry-run", "--url", url+"/podstatus").Exits(0, "lulldryrun").Stdout
-	if _, missing := exec.LookPath("curl"); missing == nil {
+	t.Run("the printed command works", func(t *testing.T) {
+		rig.Program(t, "curl")
 		answer, err := exec.CommandContext(t.Context(), "sh", "-c", "no_proxy=127.0.0.1 "+plan).Output()
 		require.NoError(t, err)
 		require.Contains(t, string(answer), `"held":true`)
-	} else {
-		t.Log("curl is not installed, so the printed command was not run")
-	}
+	})
 	require.True(t, s.marked())
 	require.Equal(t, 1, s.status().DeadLetters)
 	s.Run("replay").Exits(0, "patched Pod default/web", "removed")
@@ -109,9 +112,9 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	s.Run("status").Exits(0, "apply, paused")
 	require.False(t, s.marked())
 	advice := s.Run("resume", "all").Exits(0).Stdout
+	rig.Eventually(t, "the source wakes it to catch up", s.marked)
 	_, command, _ := strings.Cut(advice, "To catch up now: lull ")
-	s.Run(strings.Fields(command)...).Exits(0)
-	require.True(t, s.marked())
+	s.Run(strings.Fields(command)...).Exits(0, "No changes")
 
 	t.Log("go back")
 	require.Zero(t, live.End())
@@ -155,6 +158,7 @@ func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
 	require.True(t, s.marked())
 
 	s.setReady("True")
+	s.Run("uninstall").Exits(0)
 	running, _ := planning.up(applies)
 	running.Await("would patch Pod default/web")
 	require.True(t, s.marked())

@@ -8,9 +8,12 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/sender"
 )
 
 // Level is how much a finding matters.
@@ -34,38 +37,80 @@ type Finding struct {
 // Findings are in the order of the checks.
 type Findings []Finding
 
+// subject is what the checks share.
+type subject struct {
+	*installed.Installation
+	// path is where the user keeps lull.yaml, if that is known.
+	path    string
+	objects func() ([]*object, error)
+}
+
 // examination gathers the findings of one check.
 type examination struct {
-	*installed.Site
+	*subject
 	check    string
 	findings Findings
 }
 
 func (e *examination) find(level Level, fix, format string, args ...any) {
-	e.findings = append(e.findings, Finding{Level: level, Check: e.check, Message: redact.Text(fmt.Sprintf(format, args...)), Fix: fix})
+	finding := Finding{Level: level, Check: e.check, Message: redact.Text(fmt.Sprintf(format, args...)), Fix: fix}
+	// What functions share is looked at for each of them.
+	if !slices.Contains(e.findings, finding) {
+		e.findings = append(e.findings, finding)
+	}
 }
 
 // reapply is the fix for anything that the manifests would put back.
-const reapply = "apply the manifests again: lull manifests -f lull.yaml | kubectl apply -f -"
+func (s *subject) reapply() string {
+	render := []string{s.Program, "manifests", "-f", "lull.yaml"}
+	if s.path != "" && s.path != "-" {
+		render[3] = sender.Quote(s.path)
+	}
+	if s.Namespace != config.DefaultNamespace {
+		render = append(render, "-n", s.Namespace)
+	}
+	return "apply the manifests again: " + strings.Join(render, " ") + " | " + s.Kubectl("apply", "-f", "-")
+}
 
-// Examine runs every check. One that cannot be made is a Warning, never a pass.
-func Examine(ctx context.Context, site *installed.Site) (findings Findings) {
-	for _, check := range []struct {
-		name, passed string
-		run          func(*examination, context.Context) error
-	}{
-		{"knative", "Serving and Eventing are installed and running", (*examination).knativeItself},
+type check struct {
+	name, passed string
+	run          func(*examination, context.Context) error
+}
+
+func checksOf(in *installed.Installation) []check {
+	checks := []check{{"knative", "Serving and Eventing are installed and running", (*examination).knativeItself}}
+	if len(in.Functions) == 0 {
+		return append(checks, check{"functions", "", (*examination).nothingInstalled})
+	}
+	checks = append(checks, []check{
+		{"features", "Knative's feature flags allow what is asked of it", (*examination).features},
 		{"objects", "every Service, source and Trigger is ready", (*examination).knativeObjects},
+		{"namespace", "nothing refers to another namespace for lull's own objects", (*examination).namespace},
 		{"crds", "every kind that the functions need is served", (*examination).kinds},
 		{"permissions", "every account has what it needs", (*examination).permissions},
+		{"declarations", "every declaration can be read and served", (*examination).declarations},
 		{"settings", "every setting is valid", (*examination).settings},
-		{"sweeps", "no sweep is overdue, and nothing is paused or dead-lettered", (*examination).sweeps},
-		{"sleep", "every function gets time to sleep", (*examination).sleep},
+	}...)
+	if in.File != nil {
+		checks = append(checks, check{"file", "the cluster has what the file renders, and no more", (*examination).drift})
+	}
+	return append(checks, []check{
+		{"sweeps", "no sweep or timer is overdue, and nothing is refused, paused or dead-lettered", (*examination).sweeps},
+		{"sleep", "nothing was seen to keep a function awake; " + in.Program + " forecast watches for longer", (*examination).sleep},
 		{"upstream", "no upstream controller was found", (*examination).upstream},
-	} {
-		e := &examination{Site: site, check: check.name}
+	}...)
+}
+
+// Examine runs every check. One that cannot be made is a Warning, never a pass.
+// path is that of the installation's file, if it has one.
+func Examine(ctx context.Context, in *installed.Installation, path string) Findings {
+	shared := &subject{Installation: in, path: path}
+	shared.objects = sync.OnceValues(func() ([]*object, error) { return shared.readObjects(ctx) })
+	var findings Findings
+	for _, check := range checksOf(in) {
+		e := &examination{subject: shared, check: check.name}
 		if err := check.run(e, ctx); err != nil {
-			e.find(Warning, "run lull doctor as someone who may read that", "could not check: %v", err)
+			e.find(Warning, "run "+in.Program+" doctor as someone who may read that", "could not check: %v", err)
 		}
 		if len(e.findings) == 0 {
 			e.find(OK, "", "%s", check.passed)

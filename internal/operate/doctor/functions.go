@@ -1,105 +1,105 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 )
 
-func (e *examination) permissions(ctx context.Context) error {
-	for _, account := range manifests.Accounts(e.Install) {
-		exists, err := installed.ServiceAccounts.Get(ctx, e.Reader(), account.Namespace, account.Name)
-		if err != nil {
-			return err
-		}
-		if exists == nil {
-			e.find(Problem, reapply, "the ServiceAccount %s/%s is missing", account.Namespace, account.Name)
-			continue
-		}
-		missing, err := access.Missing(ctx, e.Cluster, account.Namespace, account.Name, account.Permissions)
-		if err != nil {
-			return err
-		}
-		if len(missing) > 0 {
-			e.find(Problem, reapply, "%s may not %s", account.Name, strings.Join(missing, "; "))
-		}
-	}
+func (e *examination) nothingInstalled(ctx context.Context) error {
+	e.find(Problem, "to check before you install, pass -f lull.yaml", "%v", e.RequireAny(ctx))
 	return nil
+}
+
+func (e *examination) declarations(ctx context.Context) error {
+	unserved, err := e.Unserved(ctx)
+	for _, each := range unserved {
+		fix := e.reapply()
+		if e.Find(each.Function) == nil {
+			fix = "apply that function's manifests again, with the program that has it"
+		}
+		e.find(Problem, fix, "%s: %s", each.Function, each.Cause)
+	}
+	return err
 }
 
 func (e *examination) settings(context.Context) error {
 	for _, fn := range e.Functions {
-		switch err := cmp.Or(fn.Invalid, fn.Unset); {
-		case fn.Service == nil && !e.FromFile && err != nil:
+		switch err := fn.Wanted.Err(); {
+		case err != nil && fn.Service == nil && e.File == nil:
 			e.find(Warning, "pass -f lull.yaml", "%s has no Service to read its settings from", fn.Name)
 		case err != nil:
-			e.find(Problem, "correct it in lull.yaml, and "+reapply, "%v", err)
-		case fn.Service != nil && e.FromFile:
-			e.drift(fn)
+			e.find(Problem, "correct it in lull.yaml, and "+e.reapply(), "%v", err)
+		case fn.Service != nil && fn.Live.Err() != nil:
+			e.find(Problem, e.reapply(), "its Service cannot run: %v", fn.Live.Err())
 		}
 	}
 	return nil
-}
-
-// drift names variables and not their values, which may be secret.
-func (e *examination) drift(fn installed.Function) {
-	live := manifests.Environment(fn.Service.Spec.Template.Spec.PodSpec)
-	live[service.ModeVariable] = cmp.Or(live[service.ModeVariable], string(kube.Apply))
-	wanted := maps.Clone(fn.Variables)
-	wanted[service.ModeVariable] = fn.Mode
-	differing := slices.DeleteFunc(slices.Sorted(maps.Keys(wanted)), func(name string) bool { return live[name] == wanted[name] })
-	if len(differing) > 0 {
-		e.find(Warning, reapply, "the Service %s differs from the file in %s", fn.Name, strings.Join(differing, ", "))
-	}
 }
 
 func (e *examination) sweeps(ctx context.Context) error {
 	status, err := e.Status(ctx)
 	for _, fn := range status.Functions {
-		switch {
-		case !fn.Installed:
-			e.find(Problem, reapply, "%s has no Lease, so it cannot be paused or watched", fn.Name)
-		case fn.Overdue:
-			e.find(Problem, fmt.Sprintf("fix the problems above; if there are none, lull plan %s --installed --server-dry-run shows what fails", fn.Name),
-				"%s last completed a sweep: %s", fn.Name, installed.Ago(e.Clock.Now(), fn.LastSweep))
-		}
-		if fn.PausedSince != "" {
-			e.find(Warning, "lull resume "+fn.Name, "%s has been paused since %s", fn.Name, fn.PausedSince)
-		}
-		if fn.StuckRevision != "" {
-			e.find(Problem, fmt.Sprintf("kubectl -n %s describe revision %s", e.Namespace, fn.StuckRevision), "the newest Revision of %s is not ready", fn.Name)
-		}
-		if fn.DeadLetters > 0 {
-			e.find(Warning, "fix their cause, then: lull replay --function "+fn.Name, "%s has dead letters: %d", fn.Name, fn.DeadLetters)
-		}
+		e.sweepsOf(fn)
+	}
+	if status.Overflowed > 0 {
+		e.find(Warning, "fix their cause, then: "+e.Suggest("replay"), "%d failures found the dead-letter store full", status.Overflowed)
 	}
 	return err
+}
+
+func (e *examination) sweepsOf(fn installed.FunctionStatus) {
+	now := e.Clock.Now()
+	showFailures := e.Suggest("plan", fn.Name, "--installed", "--server-dry-run") + " shows what fails"
+	switch {
+	case !fn.Installed:
+		e.find(Problem, e.reapply(), "%s has no Lease, so it cannot be paused or watched", fn.Name)
+	case fn.Overdue:
+		e.find(Problem, "fix the problems above; if there are none, "+showFailures,
+			"%s last completed a sweep: %s", fn.Name, installed.Ago(now, fn.LastSweep))
+	case len(fn.FailingKeys) > 0:
+		e.find(Warning, showFailures, "%s fails to sweep %s", fn.Name, listed(fn.FailingKeys))
+	}
+	if fn.TimerOverdue {
+		e.find(Problem, "fix the problems above; if there are none, read the source's log",
+			"%s was not woken for %s, which was due %s", fn.Name, fn.NextTimer.Key, installed.Ago(now, fn.NextTimer.At))
+	}
+	for _, problem := range fn.Problems {
+		e.find(Problem, "remove that cause, and the write is tried again", "%s: %s", fn.Name, installed.DescribeProblem(now, problem))
+	}
+	for _, finding := range fn.Findings {
+		e.find(Warning, "see to it by hand, since the function cannot", "%s: %s", fn.Name, finding)
+	}
+	if fn.PausedSince != "" {
+		e.find(Warning, e.Suggest("resume", fn.Name), "%s has been paused since %s", fn.Name, fn.PausedSince)
+	}
+	if fn.StuckRevision != "" {
+		e.find(Problem, e.Kubectl("-n", e.Namespace, "describe", "revision", fn.StuckRevision), "the newest Revision of %s is not ready", fn.Name)
+	}
+	if fn.DeadLetters > 0 {
+		e.find(Warning, "fix their cause, then: "+e.Suggest("replay", "--function", fn.Name), "%s has dead letters: %d", fn.Name, fn.DeadLetters)
+	}
 }
 
 func (e *examination) upstream(ctx context.Context) error {
 	return kube.Deployments.Each(ctx, e.Reader(), kube.Query{}, func(deployment *appsv1.Deployment) {
 		for _, fn := range e.Functions {
-			upstream := fn.Spec.Upstream
+			upstream := fn.Wanted.Spec.Upstream
 			if upstream == nil || !wantsPods(deployment) || !runsAny(deployment.Spec.Template.Spec, upstream.Images) {
 				continue
 			}
 			ref := kube.Deployments.Ref(deployment.Namespace, deployment.Name)
-			if upstream.Conflict == "" || fn.Access() == kube.Plan {
+			if upstream.Conflict == "" || fn.Wanted.Access() == kube.Plan {
 				e.find(OK, "", "%s runs as %s, and %s is safe beside it as set up", upstream.Name, ref, fn.Name)
 			} else {
-				e.find(Warning, "stop one of them, as docs/functions/"+fn.Name+".md describes", "%s still runs as %s, beside %s: %s", upstream.Name, ref, fn.Name, upstream.Conflict)
+				e.find(Warning, "stop one of them, as docs/functions/"+fn.Name+".md describes",
+					"%s still runs as %s, beside %s: %s", upstream.Name, ref, fn.Name, upstream.Conflict)
 			}
 		}
 	})

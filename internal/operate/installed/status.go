@@ -3,23 +3,35 @@ package installed
 import (
 	"context"
 	"fmt"
-	"io"
-	"strings"
-	"text/tabwriter"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"knative.dev/pkg/apis"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
 )
 
-// Status is what `lull status` prints.
+// Status is what `lull status` prints. Scripts read its JSON, which may only gain fields.
 type Status struct {
 	Functions []FunctionStatus `json:"functions"`
 	// Overflowed counts the dead letters that found the store full.
 	Overflowed int `json:"deadLettersOverflowed"`
+	// Remarks are about none of the Functions.
+	Remarks
+}
+
+// Remarks are what calls for attention, one line each.
+type Remarks struct {
+	// Faults make the exit code 1.
+	Faults []string `json:"faults,omitempty"`
+	// Notes are the rest, such as a pause, or a check that could not be made.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // FunctionStatus is what one function is and last did.
@@ -27,6 +39,7 @@ type FunctionStatus struct {
 	Name        string `json:"name"`
 	Installed   bool   `json:"installed"`
 	Mode        string `json:"mode"`
+	Source      string `json:"source"`
 	PausedSince string `json:"pausedSince,omitempty"`
 	// State is awake, asleep, or unknown where there is no Knative Service.
 	State string `json:"state"`
@@ -38,50 +51,147 @@ type FunctionStatus struct {
 	LastChange    *record.LastChange `json:"lastChange,omitempty"`
 	SweepRepairs  *record.Missed     `json:"sweepRepairs,omitempty"`
 	DeadLetters   int                `json:"deadLetters"`
+	NextTimer     *record.Timer      `json:"nextTimer,omitempty"`
+	TimerOverdue  bool               `json:"timerOverdue"`
+	// Problems are the writes that are refused or contested.
+	Problems record.Problems `json:"problems,omitempty"`
+	// Findings are what the function itself finds wrong and cannot repair.
+	Findings []string `json:"findings,omitempty"`
+	Remarks
 }
 
-// Overdue reports whether a sweep should have completed by now. A function
-// that has never swept is timed from its installation.
-func (f Function) Overdue(now time.Time) bool {
-	if f.Record.Lease == nil {
-		return true
+// Healthy is true if there is no fault.
+func (s Status) Healthy() bool {
+	return len(s.Faults) == 0 && !slices.ContainsFunc(s.Functions, func(fn FunctionStatus) bool { return len(fn.Faults) > 0 })
+}
+
+func (r *Remarks) fault(format string, args ...any) {
+	r.Faults = append(r.Faults, redact.Text(fmt.Sprintf(format, args...)))
+}
+
+func (r *Remarks) note(format string, args ...any) {
+	r.Notes = append(r.Notes, redact.Text(fmt.Sprintf(format, args...)))
+}
+
+// unchecked is no fault if the user only lacks the right to look.
+func (r *Remarks) unchecked(what string, err error) {
+	switch {
+	case apierrors.IsForbidden(err):
+		r.note("could not check %s: %v", what, err)
+	case err != nil:
+		r.fault("could not check %s: %v", what, err)
 	}
-	since := f.Record.LastSweep
-	if since.IsZero() {
-		since = f.Record.Lease.CreationTimestamp.Time
-	}
-	return now.Sub(since) > record.OverdueAfter(f.SweepEvery)
 }
 
 // Status reads the rest of what there is to say.
-func (s *Site) Status(ctx context.Context) (Status, error) {
-	letters, err := s.DeadLetters().Read(ctx)
+func (in *Installation) Status(ctx context.Context) (Status, error) {
+	letters, err := in.DeadLetters().Read(ctx)
 	if err != nil {
 		return Status{}, err
 	}
 	status := Status{Overflowed: letters.Overflowed}
-	for _, fn := range s.Functions {
-		row := FunctionStatus{
-			Name: fn.Name, Installed: fn.Record.Lease != nil, Mode: fn.Mode, PausedSince: fn.Record.Paused,
-			LastSweep: fn.Record.LastSweep, Overdue: fn.Overdue(s.Clock.Now()), LastChange: fn.Record.LastChange, SweepRepairs: fn.Record.Missed,
-		}
-		if row.State, row.StuckRevision, err = s.stateOf(ctx, fn.Service); err != nil {
+	for _, fn := range in.Functions {
+		row, err := in.statusOf(ctx, fn, letters.Letters)
+		if err != nil {
 			return Status{}, err
 		}
-		if fn.Record.Cursor != nil {
-			row.FailingKeys = fn.Record.Cursor.Failed
-		}
-		for _, letter := range letters.Letters {
-			if letter.Function == fn.Name {
-				row.DeadLetters++
-			}
-		}
 		status.Functions = append(status.Functions, row)
+	}
+	unserved, err := in.Unserved(ctx)
+	status.unchecked("the declarations", err)
+	for _, each := range unserved {
+		if index := slices.Index(in.Names(), each.Function); index >= 0 {
+			status.Functions[index].fault("%s: apply its manifests again", each.Cause)
+		} else {
+			status.fault("%s: %s", each.Function, each.Cause)
+		}
+	}
+	strays := slices.DeleteFunc(letters.Letters, func(letter deadletter.Letter) bool { return in.Find(letter.Function) != nil })
+	if in.Whole && len(strays) > 0 {
+		status.fault("there are dead letters for none of these functions: %s", in.Suggest("replay", "--list"))
+	}
+	if status.Overflowed > 0 {
+		status.fault("%d failures found the dead-letter store full: %s sweeps to make up for them", status.Overflowed, in.Suggest("replay"))
 	}
 	return status, nil
 }
 
-func (s *Site) stateOf(ctx context.Context, svc *knative.Service) (state, stuck string, err error) {
+func (in *Installation) statusOf(ctx context.Context, fn Function, letters []deadletter.Letter) (FunctionStatus, error) {
+	now, rec := in.Clock.Now(), fn.Record
+	row := FunctionStatus{
+		Name: fn.Name, Installed: fn.Exists(), Mode: fn.Live.Mode, Source: fn.Live.Shared.Source, PausedSince: rec.Paused,
+		LastSweep: rec.LastSweep, LastChange: rec.LastChange, SweepRepairs: rec.Missed,
+		TimerOverdue: fn.timerOverdue(now), Problems: rec.Problems,
+	}
+	var err error
+	row.Overdue, err = in.sweepOverdue(ctx, fn)
+	if err != nil {
+		return row, err
+	}
+	row.State, row.StuckRevision, err = in.stateOf(ctx, fn.Service)
+	if err != nil {
+		return row, err
+	}
+	if len(rec.Timers) > 0 {
+		row.NextTimer = &rec.Timers[0]
+	}
+	if rec.Cursor != nil {
+		row.FailingKeys = rec.Cursor.Failed
+	}
+	for _, letter := range letters {
+		if letter.Function == fn.Name {
+			row.DeadLetters++
+		}
+	}
+	row.Findings, err = in.findingsOf(ctx, fn)
+	in.remarkOn(&row, fn)
+	row.unchecked("what it looks after", err)
+	return row, nil
+}
+
+// sweepOverdue times a function that has never swept from its installation.
+func (in *Installation) sweepOverdue(ctx context.Context, fn Function) (bool, error) {
+	since := fn.Record.LastSweep
+	switch {
+	case !since.IsZero():
+	case fn.Record.Lease != nil:
+		since = fn.Record.Lease.CreationTimestamp.Time
+	case fn.Service != nil:
+		since = fn.Service.CreationTimestamp.Time
+	default:
+		account, err := optional(ctx, in.Connection, ServiceAccounts, record.Name(fn.Name))
+		if account == nil || !fn.Exists() {
+			return true, err
+		}
+		since = account.CreationTimestamp.Time
+	}
+	return in.Clock.Now().Sub(since) > record.OverdueAfter(fn.Live.SweepEvery), nil
+}
+
+// timerOverdue allows for the wait for a sweep where no source sends timers.
+func (f Function) timerOverdue(now time.Time) bool {
+	if f.Live.Shared.Source != config.QuietSource {
+		now = now.Add(-f.Live.SweepEvery)
+	}
+	return f.Record.Timers.Overdue(now)
+}
+
+func (in *Installation) findingsOf(ctx context.Context, fn Function) ([]string, error) {
+	if fn.Live.Spec.Faults == nil || !fn.Exists() || fn.Live.Err() != nil {
+		return nil, nil
+	}
+	var findings []string
+	err := function.Recover(func() (err error) {
+		findings, err = fn.Live.Spec.Faults(ctx, &function.Pass{Kube: in.Reader(), Log: in.Log, Clock: in.Clock})
+		return err
+	})
+	for i, finding := range findings {
+		findings[i] = redact.Text(finding)
+	}
+	return findings, err
+}
+
+func (in *Installation) stateOf(ctx context.Context, svc *knative.Service) (state, stuck string, err error) {
 	if svc == nil {
 		return "unknown", "", nil
 	}
@@ -91,7 +201,8 @@ func (s *Site) stateOf(ctx context.Context, svc *knative.Service) (state, stuck 
 	if svc.Status.LatestReadyRevisionName == "" {
 		return "unknown", stuck, nil
 	}
-	switch revision, err := optional(ctx, s, knative.Revisions, svc.Status.LatestReadyRevisionName); {
+	revision, err := optional(ctx, in.Connection, knative.Revisions, svc.Status.LatestReadyRevisionName)
+	switch {
 	case revision == nil:
 		return "unknown", stuck, err
 	case revision.Status.ActualReplicas > 0:
@@ -100,71 +211,14 @@ func (s *Site) stateOf(ctx context.Context, svc *knative.Service) (state, stuck 
 	return "asleep", stuck, nil
 }
 
-// Ago is an age as kubectl prints it, or "never".
-func Ago(now, then time.Time) string {
-	if then.IsZero() {
-		return "never"
+// serviceFailure is empty for a Service that is ready, or still rolling out.
+func (d Deployed) serviceFailure() string {
+	if d.Service == nil {
+		return ""
 	}
-	return duration.HumanDuration(max(now.Sub(then), 0)) + " ago"
-}
-
-// Write prints a table, and then whatever calls for attention.
-func (s Status) Write(w io.Writer, now time.Time) error {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "FUNCTION\tMODE\tSTATE\tLAST SWEEP\tSWEEP REPAIRS\tDEAD LETTERS\tLAST CHANGE")
-	var remarks []string
-	for _, f := range s.Functions {
-		mode, repairs := f.Mode, 0
-		if f.PausedSince != "" {
-			mode += ", paused"
-		}
-		if f.SweepRepairs != nil {
-			repairs = f.SweepRepairs.Count
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", f.Name, redact.Line(mode), f.State, Ago(now, f.LastSweep), repairs, f.DeadLetters, redact.Line(f.lastChange(now)))
-		remarks = append(remarks, f.remarks(now)...)
+	ready := d.Service.Status.GetCondition(apis.ConditionReady)
+	if !ready.IsFalse() {
+		return ""
 	}
-	if s.Overflowed > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d failures found the dead-letter store full: lull replay sweeps to make up for them", s.Overflowed))
-	}
-	if len(remarks) > 0 {
-		fmt.Fprintln(table)
-	}
-	for _, remark := range remarks {
-		fmt.Fprintln(table, redact.Line(remark))
-	}
-	return table.Flush()
-}
-
-func (f FunctionStatus) lastChange(now time.Time) string {
-	change := f.LastChange
-	if change == nil {
-		return "none"
-	}
-	text := Ago(now, change.Time) + ": "
-	if change.Held {
-		text += "would "
-	}
-	if text += change.First; change.Count > 1 {
-		text += fmt.Sprintf(" and %d more", change.Count-1)
-	}
-	return text
-}
-
-func (f FunctionStatus) remarks(now time.Time) (remarks []string) {
-	add := func(holds bool, format string, args ...any) {
-		if holds {
-			remarks = append(remarks, f.Name+": "+fmt.Sprintf(format, args...))
-		}
-	}
-	add(!f.Installed, "it has no Lease: apply its manifests")
-	add(f.Installed && f.Overdue, "a sweep is overdue: run lull doctor")
-	add(f.PausedSince != "", "paused since %s: lull resume %s", f.PausedSince, f.Name)
-	add(f.StuckRevision != "", "the Revision %s is not ready, so its changes are not in force", f.StuckRevision)
-	add(len(f.FailingKeys) > 0, "the sweep fails on %s", strings.Join(f.FailingKeys[:min(5, len(f.FailingKeys))], ", "))
-	add(f.DeadLetters > 0, "it has dead letters: lull replay --list --function %s", f.Name)
-	if f.SweepRepairs != nil {
-		add(now.Sub(f.SweepRepairs.Time) < 24*time.Hour, "a sweep made a repair %s that no event had: if that recurs, its source may be deaf", Ago(now, f.SweepRepairs.Time))
-	}
-	return remarks
+	return ready.Reason + ": " + ready.Message
 }

@@ -18,19 +18,27 @@ type Request struct {
 	// Kind is "sweep", or a watched kind as kubectl spells it.
 	Kind, Namespace, Name string
 	Action                string
+	// Function is the addressee, or empty for all.
+	Function string
 	// Fields are key fields, such as spec.nodeName.
 	Fields map[string]string
 }
 
-// Compose checks a request against what the functions watch.
-func Compose(request Request, known []*function.Function) (sources.Hint, error) {
+// Compose checks a request against what the functions watch, with the settings
+// in environment.
+func Compose(request Request, known []*function.Function, environment map[string]string) (sources.Hint, error) {
 	if slices.Contains([]string{"sweep", "ping"}, strings.ToLower(request.Kind)) {
 		if request.Name != "" {
 			return sources.Hint{}, fmt.Errorf("a sweep is about no object: leave out %.60q, or pass it to --function", request.Name)
 		}
-		return sources.Hint{Sweep: true}, nil
+		return sources.Hint{Sweep: true, Function: request.Function}, nil
 	}
-	kinds := WatchedKinds(known)
+	nobody := "no function watches"
+	if request.Function != "" {
+		nobody = request.Function + " does not watch"
+		known = named(known, request.Function)
+	}
+	kinds := watchedKinds(known, environment)
 	index := slices.IndexFunc(kinds, func(kind kube.Kind) bool { return spells(request.Kind, kind) })
 	action := function.Action(strings.ToLower(request.Action))
 	switch {
@@ -39,29 +47,37 @@ func Compose(request Request, known []*function.Function) (sources.Hint, error) 
 		for _, kind := range kinds {
 			names = append(names, strings.ToLower(kind.Name))
 		}
-		return sources.Hint{}, fmt.Errorf("no function watches %.60q: choose from %s, or sweep", request.Kind, strings.Join(names, ", "))
+		return sources.Hint{}, fmt.Errorf("%s %.60q: choose from %s, or sweep", nobody, request.Kind, strings.Join(names, ", "))
 	case action != function.Add && action != function.Update && action != function.Delete:
 		return sources.Hint{}, fmt.Errorf("--action is %.60q: use add, update or delete", request.Action)
 	case request.Name == "":
 		return sources.Hint{}, fmt.Errorf("name the %s", kinds[index].Name)
 	}
-	hint := sources.Hint{Action: action, Object: kinds[index].Ref(cmp.Or(request.Namespace, "default"), request.Name)}
+	hint := sources.Hint{Function: request.Function, Action: action, Object: kinds[index].Ref(cmp.Or(request.Namespace, "default"), request.Name)}
 	watch := function.Watch{Kind: kinds[index]}
 	for path := range request.Fields {
 		if _, err := fieldpath.Parse(path); err != nil {
 			return hint, fmt.Errorf("--field: %w", err)
 		}
-		watch.KeyFields, hint.Body = append(watch.KeyFields, path), fieldpath.Object(request.Fields)
+		watch.KeyFields = append(watch.KeyFields, path)
+		hint.Body = fieldpath.Object(request.Fields)
 	}
 	_, err := engine.SubjectOf(hint, watch)
 	return hint, err
 }
 
-// WatchedKinds lists the kinds that functions watch with default settings.
-func WatchedKinds(known []*function.Function) (kinds []kube.Kind) {
+func named(known []*function.Function, name string) []*function.Function {
+	return slices.DeleteFunc(slices.Clone(known), func(fn *function.Function) bool { return fn.Name != name })
+}
+
+// watchedKinds lists what functions watch by default, or with the settings in environment.
+func watchedKinds(known []*function.Function, environment map[string]string) []kube.Kind {
+	var kinds []kube.Kind
 	for _, fn := range known {
-		spec, _ := fn.Configure(nil) // Missing settings do not hide a watch.
-		for _, watch := range spec.Watches {
+		// Missing settings do not hide a watch, and wrong ones add none.
+		usual, _ := fn.Configure(nil)
+		configured, _ := fn.Configure(environment)
+		for _, watch := range slices.Concat(usual.Watches, configured.Watches) {
 			if !slices.Contains(kinds, watch.Kind) {
 				kinds = append(kinds, watch.Kind)
 			}

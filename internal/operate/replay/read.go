@@ -47,9 +47,11 @@ func Parse(text []byte) (items []Item, err error) {
 	}
 	for {
 		var document json.RawMessage
-		if err := next(&document); errors.Is(err, io.EOF) {
+		err := next(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("event %d: %w", len(items)+1, located(text, err))
 		}
 		batch := []json.RawMessage{document}
@@ -87,7 +89,7 @@ func parseEvent(data []byte) (item Item, err error) {
 	}
 	var attributes map[string]json.RawMessage
 	if json.Unmarshal(data, &attributes) != nil {
-		return item, errors.New("it is not a CloudEvent: `lull event` prints one")
+		return item, errors.New("it is not a CloudEvent, such as the event command prints")
 	}
 	folded := map[string]json.RawMessage{}
 	for name, value := range attributes {
@@ -100,7 +102,8 @@ func parseEvent(data []byte) (item Item, err error) {
 	if json.Unmarshal(folded["time"], new(time.Time)) != nil {
 		delete(folded, "time")
 	}
-	if data, err = json.Marshal(folded); err == nil {
+	data, err = json.Marshal(folded)
+	if err == nil {
 		item.Event = event.New()
 		err = json.Unmarshal(data, &item.Event)
 	}

@@ -1,0 +1,146 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/kube"
+)
+
+// drift compares all that the file renders. It names fields and not their
+// values, which may be secret.
+func (e *examination) drift(ctx context.Context) error {
+	objects, err := e.objects()
+	if err != nil {
+		return err
+	}
+	var missing []string
+	var unread error
+	for _, o := range objects {
+		switch {
+		case isKnative(o.kind) && o.live == nil:
+			// The check of Knative's objects has said so.
+		case o.err != nil && !kube.IsMissingKind(o.err):
+			unread = cmp.Or(unread, o.err)
+		case o.live == nil && o.kind != kube.Leases.Kind:
+			missing = append(missing, o.ref().String())
+		case o.live != nil:
+			e.compare(o)
+		}
+	}
+	if len(missing) > 0 {
+		e.find(Warning, e.reapply(), "the file renders what the cluster lacks: %s", listed(missing))
+	}
+	return cmp.Or(e.leftovers(ctx, objects), unread)
+}
+
+func (e *examination) compare(o *object) {
+	paths := differences(o.rendered.Object, o.live.Object)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return e.isUnknowable(o, path) })
+	if len(paths) == 0 {
+		return
+	}
+	var variables, fields []string
+	for _, path := range paths {
+		if name, isVariable := variableAt(path); isVariable {
+			variables = append(variables, withKey(name))
+		} else {
+			fields = append(fields, withKey(shortened(path)))
+		}
+	}
+	names := slices.Concat(slices.Compact(variables), fields)
+	e.find(Warning, e.reapply(), "the %s %s differs from the file in %s", o.kind.Name, o.rendered.GetName(), listed(names))
+}
+
+// isUnknowable is true for what the file does not decide.
+func (e *examination) isUnknowable(o *object, path string) bool {
+	// `kn func` builds an image and a Service of its own, from a few of our fields.
+	if _, byFunc := o.live.GetLabels()["function.knative.dev/name"]; byFunc {
+		name, isVariable := variableAt(path)
+		ours := isVariable && !slices.Contains([]string{"ADDRESS", "BUILT", service.AddressVariable}, name)
+		return !ours && !strings.Contains(path, knative.MaxScale)
+	}
+	// A file with no image was rendered with --image.
+	return e.File.Image == config.DefaultImage && (strings.HasSuffix(path, ".image") || isDigest(o, path))
+}
+
+// isDigest is true for a field that is worked out from the image, among others.
+func isDigest(o *object, path string) bool {
+	return o.kind == kube.ConfigMaps.Kind && strings.HasSuffix(path, ".digest") || strings.Contains(path, manifests.SettingsHashVariable)
+}
+
+func variableAt(path string) (name string, found bool) {
+	_, rest, found := strings.Cut(path, ".env[name=")
+	name, _, _ = strings.Cut(rest, "]")
+	return name, found
+}
+
+// shortened leaves out the way to a pod, or to its one container.
+func shortened(path string) string {
+	for _, prefix := range []string{"spec.jobTemplate.", "spec.template.spec.", "containers[0]."} {
+		path = strings.TrimPrefix(path, prefix)
+	}
+	return path
+}
+
+// withKey adds the key of lull.yaml that decides a field, where its name does not tell.
+func withKey(field string) string {
+	for mark, key := range map[string]string{
+		service.ModeVariable: "mode", service.ConcurrencyVariable: "concurrency",
+		knative.MaxScale: "maxScale", knative.Window: "idleWindow",
+		manifests.SweepEveryAnnotation: "sweepEvery", "spec.schedule": "sweepEvery",
+	} {
+		if field == mark || strings.HasSuffix(field, "["+mark+"]") {
+			return fmt.Sprintf("%s (%s)", field, key)
+		}
+	}
+	return field
+}
+
+// leftovers finds what an earlier file rendered and this one does not, which
+// `kubectl apply` leaves in force.
+func (e *examination) leftovers(ctx context.Context, objects []*object) error {
+	components := e.Names()
+	if len(components) == 0 {
+		return nil
+	}
+	others, err := e.Others(ctx)
+	if err != nil {
+		return err
+	}
+	// What is shared may be another file's.
+	if len(others) == 0 {
+		components = append(components, manifests.Base, manifests.QuietSource)
+	}
+	owned, err := e.Owned(ctx, installed.OwnObjects(components...))
+	for _, each := range owned {
+		ref := each.Ref()
+		if slices.ContainsFunc(objects, func(o *object) bool { return o.ref() == ref }) {
+			continue
+		}
+		remove := []string{"delete", each.Kind.String(), ref.Name}
+		if ref.Namespace != "" {
+			remove = append([]string{"-n", ref.Namespace}, remove...)
+		}
+		e.find(Warning, e.Kubectl(remove...), "%s, of %s, is in the cluster and not in the file", ref, each.Labels[record.NameLabel])
+	}
+	return err
+}
+
+// listed joins the first few of a list.
+func listed(items []string) string {
+	const most = 12
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,93 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/kube"
+)
+
+// namespace finds the references that a kustomize overlay with `namespace:`
+// cannot rewrite, because they are inside text.
+func (e *examination) namespace(context.Context) error {
+	objects, err := e.objects()
+	if err != nil {
+		return err
+	}
+	// An account's user name, an account as namespace/name, and a token's audience.
+	const label = `([a-z0-9-]+)`
+	mention := regexp.MustCompile(`system:serviceaccount:` + label + `:lull-|(?:^|,)` + label + `/lull-[a-z0-9-]*-oidc-|^lull\.dev/` + label + `/`)
+	var unread error
+	for _, o := range objects {
+		if o.err != nil && !kube.IsMissingKind(o.err) {
+			unread = cmp.Or(unread, o.err)
+		}
+		if o.live == nil {
+			continue
+		}
+		others := map[string][]string{}
+		for _, part := range []string{"spec", "subjects"} {
+			eachText(part, o.live.Object[part], func(path, text string) {
+				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace {
+					others[named] = append(others[named], cmp.Or(onlyVariable(path), shortened(path)))
+				}
+			})
+		}
+		for _, named := range slices.Sorted(maps.Keys(others)) {
+			e.find(Problem, fmt.Sprintf("set namespace: %s in lull.yaml, not in an overlay, and apply the manifests again", e.Namespace),
+				"%s refers to the namespace %s, in %s", o.ref(), named, listed(others[named]))
+		}
+	}
+	return unread
+}
+
+func onlyVariable(path string) string {
+	name, _ := variableAt(path)
+	return name
+}
+
+// namespaceIn gives the namespace that a field takes for lull's own, if any.
+func namespaceIn(path, text string, mention *regexp.Regexp) string {
+	variable := onlyVariable(path)
+	switch {
+	case variable == service.NamespaceVariable && strings.HasSuffix(path, ".value"),
+		strings.HasSuffix(path, ".ref.namespace"),
+		strings.HasPrefix(path, "subjects[") && strings.HasSuffix(path, ".namespace"):
+		return text
+	case variable != "" && variable != service.AudienceVariable && variable != service.AccountsVariable:
+		// A setting may name any account.
+		return ""
+	}
+	match := mention.FindStringSubmatch(text)
+	if match == nil {
+		return ""
+	}
+	return cmp.Or(match[1:]...)
+}
+
+// eachText visits the strings under a value, in the order of their paths.
+func eachText(path string, value any, visit func(path, text string)) {
+	switch value := value.(type) {
+	case string:
+		visit(path, value)
+	case tree:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			eachText(fieldpath.Join(path, key), value[key], visit)
+		}
+	case []any:
+		for i, item := range value {
+			index := fmt.Sprint(i)
+			if fields, ok := item.(tree); ok && strings.HasSuffix(path, ".env") {
+				index = fmt.Sprint("name=", fields["name"])
+			}
+			eachText(path+"["+index+"]", item, visit)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/shared/kube"
+)
+
+// Verdict is what a plan says now of a change that was held back.
+type Verdict string
+
+const (
+	// Differs means that the function would still make it.
+	Differs Verdict = "differs"
+	// Settled means that someone else has made it, or that it is no longer called for.
+	Settled Verdict = "settled"
+	// Unknown means that the plan failed, or that the object's name had no room.
+	Unknown Verdict = "unknown"
+)
+
+// judge sets Now in each held change, from a plan with the installed settings.
+// It returns what limits the verdicts.
+func judge(ctx context.Context, in *installed.Installation, fn installed.Function, changes []Change) (notes []string) {
+	var planned engine.Result
+	err := fn.Live.Err()
+	if err == nil {
+		planned, err = engine.New(in.Runtime, fn.Name, fn.Live.Spec).Sweep(ctx, kube.Plan)
+	}
+	switch {
+	case err != nil:
+		notes = append(notes, "cannot tell what still differs: "+redact.Clip(err.Error(), 500))
+	case fn.Service == nil && in.File == nil:
+		notes = append(notes, "it has no Service, so the plan took any settings from the environment: pass -f if that is wrong")
+	}
+	byObject := map[kube.Ref][]kube.Change{}
+	for _, change := range planned.Changes {
+		byObject[change.Object] = append(byObject[change.Object], change)
+	}
+	for i, change := range changes {
+		switch {
+		case !change.Held:
+		case slices.ContainsFunc(byObject[change.Object], change.matches):
+			changes[i].Now = Differs
+		case err != nil, change.Omitted > 0 && len(planned.Changes) > 0:
+			changes[i].Now = Unknown
+		default:
+			changes[i].Now = Settled
+		}
+	}
+	return notes
+}
+
+// matches reports whether a write to the same object is still this change, or a part of it.
+func (c Change) matches(planned kube.Change) bool {
+	if planned.Verb != c.Verb || planned.Subresource != c.Subresource {
+		return false
+	}
+	// The last of a long list stands for fields that were left out.
+	if c.Verb != kube.Patch || len(c.Fields) == 0 || strings.HasPrefix(c.Fields[len(c.Fields)-1], "and ") {
+		return true
+	}
+	return slices.ContainsFunc(planned.Fields, func(field kube.Field) bool {
+		return slices.ContainsFunc(c.Fields, func(path string) bool {
+			stem, clipped := strings.CutSuffix(path, "...")
+			return field.Path == path || clipped && strings.HasPrefix(field.Path, stem)
+		})
+	})
+}

@@ -1,0 +1,134 @@
+// Package inputs decides which settings hold for a command. Flags come first,
+// then lull.yaml or else the environment, then defaults. Plan mode wins wherever
+// it is set: in the environment, in the file or in the cluster.
+package inputs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Inputs are all that a user gave a command, but its arguments.
+type Inputs struct {
+	// Program is the name that the user calls the command by.
+	Program   string
+	Functions []*function.Function
+	// Environment supplies functions' settings when there is no File.
+	Environment map[string]string
+
+	Kubeconfig kubeconfig.Options
+	// Namespace and File are the values of -n and -f.
+	Namespace, File string
+	// ReadFile reads File. A command does so once, since it may be standard input.
+	ReadFile func(path string) (config.File, error)
+	// NewLogger is for functions that run in this process.
+	NewLogger func(slog.Level) *slog.Logger
+}
+
+// Install resolves the file, or else the environment. With a nil environment it
+// reads none, so the result depends on flags and the file alone.
+func (in Inputs) Install(names []string, environment map[string]string, adjust ...func(*config.File)) (*config.Install, error) {
+	process := service.Settings{Namespace: config.DefaultNamespace}
+	var err error
+	if environment != nil {
+		process, err = service.FromEnvironment()
+		if err != nil {
+			return nil, err
+		}
+	}
+	file := config.Default()
+	file.Namespace = process.Namespace
+	if in.File != "" {
+		environment = nil
+		file, err = in.ReadFile(in.File)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if process.Mode == kube.Plan {
+		file.PlanOnly()
+	}
+	file.Namespace = cmp.Or(in.Namespace, file.Namespace)
+	for _, edit := range adjust {
+		edit(&file)
+	}
+	install, err := file.Resolve(in.Functions, names, environment)
+	if err != nil && in.File != "" {
+		return nil, fmt.Errorf("%s: %w", in.File, err)
+	}
+	return install, err
+}
+
+// Runnable is [Inputs.Install] for a command that runs the functions.
+func (in Inputs) Runnable(names []string, adjust ...func(*config.File)) (*config.Install, error) {
+	install, err := in.Install(names, in.Environment, adjust...)
+	if err != nil {
+		return nil, err
+	}
+	for _, fn := range install.Selected {
+		if fn.Unset != nil {
+			return nil, fmt.Errorf("%w, in the environment or in lull.yaml", fn.Unset)
+		}
+	}
+	return install, nil
+}
+
+// NamesOrEnvironment falls back on LULL_FUNCTION when nothing else chooses.
+func (in Inputs) NamesOrEnvironment(names []string) []string {
+	if len(names) == 0 && in.File == "" {
+		return []string{in.Environment[service.FunctionVariable]}
+	}
+	return names
+}
+
+// OneFunction reads the value of --function. It gives "" for all.
+func (in Inputs) OneFunction(name string) (string, error) {
+	selected, all, err := engine.Select(in.Functions, []string{name})
+	switch {
+	case err != nil || all:
+		return "", err
+	case len(selected) > 1:
+		return "", errors.New("--function takes one name")
+	}
+	return selected[0].Name, nil
+}
+
+// MeansAll reports whether names choose no function in particular.
+func (in Inputs) MeansAll(names []string) bool {
+	_, all, _ := engine.Select(in.Functions, names) // A wrong name does choose.
+	return all
+}
+
+// Selection is functions that are chosen by name alone.
+type Selection struct {
+	Functions []*function.Function
+	// All is true if the user named none in particular.
+	All bool
+	// Namespace is the file's, if there is one.
+	Namespace string
+}
+
+// Select checks no setting, so that a wrong one cannot stand in the way of a
+// pause. With a file, all means the file's.
+func (in Inputs) Select(names []string) (Selection, error) {
+	functions, all, err := engine.Select(in.Functions, names)
+	if err != nil || in.File == "" {
+		return Selection{Functions: functions, All: all}, err
+	}
+	file, err := in.ReadFile(in.File)
+	if err == nil && all {
+		functions, _, err = engine.Select(in.Functions, slices.Sorted(maps.Keys(file.Functions)))
+	}
+	return Selection{Functions: functions, All: all, Namespace: file.Namespace}, err
+}

@@ -1,0 +1,98 @@
+// Package installed reads what lull has in a cluster. It never calls a
+// function's Service, so it works while all are at zero.
+package installed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
+)
+
+// ServiceAccounts is a kind that only commands read.
+var ServiceAccounts = kube.Resource[corev1.ServiceAccount]{Kind: builtIn("", "ServiceAccount", true)}
+
+// ownLabel selects all that lull installs.
+const ownLabel = record.PartOfLabel + "=" + record.PartOf
+
+// Connection is a user's access to lull's namespace in one cluster.
+type Connection struct {
+	engine.Runtime
+	Config *rest.Config
+	// Program is the name that the user calls the command by.
+	Program string
+	// ClusterFlags are those that chose the cluster and the user, quoted for a
+	// shell. Suggested commands repeat them, so that none can reach another.
+	ClusterFlags []string
+}
+
+// Reader is a client that cannot write.
+func (c Connection) Reader() *kube.Client { return c.Cluster.NewClient(kube.Always(kube.Plan)) }
+
+// Suggest spells one of the program's commands, for this cluster and namespace.
+func (c Connection) Suggest(args ...string) string {
+	if c.Namespace != config.DefaultNamespace {
+		args = slices.Concat(args, []string{"-n", c.Namespace})
+	}
+	return strings.Join(slices.Concat([]string{c.Program}, args, c.ClusterFlags), " ")
+}
+
+// Kubectl spells a kubectl command for this cluster.
+func (c Connection) Kubectl(args ...string) string {
+	return strings.Join(slices.Concat([]string{"kubectl"}, args, c.ClusterFlags), " ")
+}
+
+// OwnObjects selects the objects of the named functions, or all of lull's.
+func OwnObjects(names ...string) string {
+	if len(names) == 0 {
+		return ownLabel
+	}
+	return fmt.Sprintf("%s,%s in (%s)", ownLabel, record.NameLabel, strings.Join(names, ","))
+}
+
+// elsewhere lists the other namespaces that hold the account of a named
+// function, or of any. It finds none for a user who may not look.
+func (c Connection) elsewhere(ctx context.Context, names ...string) ([]string, error) {
+	accounts, err := ServiceAccounts.Metadata().List(ctx, c.Reader(), kube.Query{Labels: OwnObjects(names...)})
+	var namespaces []string
+	for _, account := range accounts {
+		if account.Namespace != c.Namespace {
+			namespaces = append(namespaces, account.Namespace)
+		}
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces), unlessHidden(err)
+}
+
+// nothingInstalled is the error for a namespace with no function in it.
+func (c Connection) nothingInstalled(ctx context.Context) error {
+	advice := "pass -n, or apply `" + c.Program + " manifests`"
+	// Without this look, the error is only less helpful.
+	if namespaces, _ := c.elsewhere(ctx); len(namespaces) > 0 {
+		advice = "pass -n " + strings.Join(namespaces, " or -n ")
+	}
+	return fmt.Errorf("no function is installed in the namespace %s: %s", c.Namespace, advice)
+}
+
+// optional reads an object that only refines the picture.
+func optional[T any](ctx context.Context, c Connection, resource kube.Resource[T], name string) (*T, error) {
+	object, err := resource.Get(ctx, c.Reader(), c.Namespace, name)
+	return object, unlessHidden(err)
+}
+
+// unlessHidden is nil for a kind that the cluster lacks or the user may not read.
+func unlessHidden(err error) error {
+	if kube.IsMissingKind(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package installed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/kube"
+)
+
+// Deployed is what the cluster holds of one function. Any part may be missing:
+// there is no Service without Knative, no declaration in an install by the first
+// release, and under Argo CD no Lease until the function makes one.
+type Deployed struct {
+	Record      record.Stored
+	Service     *knative.Service
+	Declaration *declaration.Declaration
+	// BadDeclaration says why a declaration that is there cannot be used.
+	BadDeclaration error
+	// forbidden is set if the user may not read the Lease or the Service.
+	forbidden error
+}
+
+// Exists reports whether there is any trace of the function.
+func (d Deployed) Exists() bool {
+	return d.Record.Lease != nil || d.Service != nil || d.Declaration != nil || d.BadDeclaration != nil
+}
+
+// Variables are the Service's, or nil.
+func (d Deployed) Variables() map[string]string {
+	if d.Service == nil {
+		return nil
+	}
+	return manifests.Environment(d.Service.Spec.Template.Spec.PodSpec)
+}
+
+// Mode is empty if nothing says. The Service comes first, since an overlay may
+// have patched it alone.
+func (d Deployed) Mode() kube.Mode {
+	mode := d.annotation(manifests.ModeAnnotation)
+	if d.Service != nil {
+		mode = cmp.Or(strings.TrimSpace(d.Variables()[service.ModeVariable]), string(kube.Apply))
+	}
+	if mode == "" && d.Declaration != nil {
+		return d.Declaration.Mode
+	}
+	return kube.Mode(strings.ToLower(mode))
+}
+
+// GetsTimers reports whether a source sends the function its timers.
+func (d Deployed) GetsTimers() bool {
+	return d.Declaration != nil && d.Declaration.Source == declaration.Quiet
+}
+
+// annotation is absent from a Lease that the function made itself.
+func (d Deployed) annotation(key string) string {
+	if d.Record.Lease == nil {
+		return ""
+	}
+	return d.Record.Lease.Annotations[key]
+}
+
+// deployed reads all that the user may.
+func (c Connection) deployed(ctx context.Context, name string) (Deployed, error) {
+	var d Deployed
+	var leaseErr, serviceErr, declarationErr error
+	d.Record, leaseErr = record.Read(ctx, c.Cluster, c.Namespace, name)
+	d.Service, serviceErr = knative.Services.Get(ctx, c.Reader(), c.Namespace, name)
+	// RBAC answers before the server looks for the kind.
+	for _, err := range []error{leaseErr, serviceErr} {
+		if apierrors.IsForbidden(err) {
+			d.forbidden = cmp.Or(d.forbidden, err)
+		}
+	}
+	d.Declaration, declarationErr = declaration.Get(ctx, c.Cluster, c.Namespace, name)
+	if invalid, ok := errors.AsType[declaration.Invalid](declarationErr); ok {
+		d.BadDeclaration, declarationErr = invalid, nil
+	}
+	return d, cmp.Or(unlessHidden(leaseErr), unlessHidden(serviceErr), unlessHidden(declarationErr))
+}
+
+// sweepEvery is zero if nothing says.
+func (c Connection) sweepEvery(ctx context.Context, name string, d Deployed) (time.Duration, error) {
+	ping, err := optional(ctx, c, knative.PingSources, record.Name(name))
+	annotated, _ := time.ParseDuration(d.annotation(manifests.SweepEveryAnnotation)) // Zero if absent.
+	declared := cmp.Or(d.Declaration, &declaration.Declaration{}).SweepEvery
+	return cmp.Or(periodOf(ping), annotated, declared), err
+}
+
+// source tells an install that has no declaration by its accounts.
+func (c Connection) source(ctx context.Context, name string, d Deployed) (string, error) {
+	if d.Declaration != nil {
+		return string(d.Declaration.Source), nil
+	}
+	stock, err := optional(ctx, c, ServiceAccounts, record.Name(name)+"-source")
+	if stock != nil || err != nil {
+		return config.StockSource, err
+	}
+	quiet, err := optional(ctx, c, ServiceAccounts, record.Name(manifests.QuietSource))
+	if quiet != nil {
+		return config.QuietSource, nil
+	}
+	return config.StockSource, err
+}
+
+// periodOf is the longest wait between a PingSource's next few pings, or zero.
+func periodOf(ping *knative.PingSource) time.Duration {
+	if ping == nil {
+		return 0
+	}
+	schedule, err := cron.ParseStandard(ping.Spec.Schedule)
+	if err != nil {
+		return 0
+	}
+	var longest time.Duration
+	at := schedule.Next(time.Now().UTC())
+	for range 60 {
+		next := schedule.Next(at)
+		longest = max(longest, next.Sub(at))
+		at = next
+	}
+	return longest
+}

@@ -1,0 +1,80 @@
+package installed
+
+import (
+	"context"
+	"fmt"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/shared/kube"
+)
+
+// Engines runs the functions in this process, as they are wanted, but never
+// lets one write that is installed not to.
+func (in *Installation) Engines(ctx context.Context) (*engine.Set, error) {
+	if err := in.RequireAny(ctx); err != nil {
+		return nil, err
+	}
+	install := &config.Install{}
+	for i := range in.Functions {
+		wanted := &in.Functions[i].Wanted
+		if err := wanted.Err(); err != nil {
+			return nil, fmt.Errorf("%w: correct that, or name other functions", err)
+		}
+		if _, err := in.Restrain(ctx, &wanted.Function); err != nil {
+			return nil, err
+		}
+		install.Selected = append(install.Selected, wanted.Function)
+	}
+	return install.Engines(in.Runtime), nil
+}
+
+// Restrain puts fn in plan mode if it is installed so. A command runs with the
+// user's rights, which the function's read-only RBAC does not limit. It returns
+// what it found of a function that could have written.
+func (c Connection) Restrain(ctx context.Context, fn *config.Function) (Deployed, error) {
+	if c.Mode != kube.Apply || fn.Access() != kube.Apply {
+		return Deployed{}, nil
+	}
+	deployed, namespace, err := c.locate(ctx, fn.Name)
+	if err == nil && deployed.Mode() == "" {
+		err = deployed.BadDeclaration
+	}
+	if err != nil {
+		return deployed, fmt.Errorf("cannot tell whether %s is installed in plan mode: %w", fn.Name, err)
+	}
+	var state string
+	switch mode := deployed.Mode(); {
+	case mode != "" && mode != kube.Apply:
+		state = "installed in plan mode"
+	case namespace != c.Namespace && deployed.Record.Paused != "":
+		// The engine sees a pause only in its own namespace.
+		state = "paused"
+	default:
+		return deployed, nil
+	}
+	fn.Mode = string(kube.Plan)
+	c.Log.WarnContext(ctx, fmt.Sprintf("%s is %s in the namespace %s, so it writes nothing", fn.Name, state, namespace))
+	return deployed, nil
+}
+
+// locate finds a function even if the user forgot to name its namespace.
+func (c Connection) locate(ctx context.Context, name string) (_ Deployed, namespace string, _ error) {
+	deployed, err := c.deployed(ctx, name)
+	if err != nil || deployed.Mode() != "" || deployed.BadDeclaration != nil {
+		return deployed, c.Namespace, err
+	}
+	namespaces, err := c.elsewhere(ctx, name)
+	if err != nil {
+		return deployed, c.Namespace, err
+	}
+	for _, namespace := range namespaces {
+		other := c
+		other.Namespace = namespace
+		found, err := other.deployed(ctx, name)
+		if err != nil || found.Exists() {
+			return found, namespace, err
+		}
+	}
+	return deployed, c.Namespace, nil
+}

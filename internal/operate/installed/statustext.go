@@ -1,0 +1,135 @@
+package installed
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/record"
+)
+
+// Ago is an age as kubectl prints it, or "never".
+func Ago(now, then time.Time) string {
+	if then.IsZero() {
+		return "never"
+	}
+	return duration.HumanDuration(max(now.Sub(then), 0)) + " ago"
+}
+
+// DescribeProblem gives a refused or contested write with its object and cause.
+func DescribeProblem(now time.Time, problem record.Problem) string {
+	fate := "refused"
+	if problem.Type == record.Contested {
+		fate = "contested"
+	}
+	return fmt.Sprintf("%s %s is %s, since %s: %s", problem.Verb, problem.Object, fate, Ago(now, problem.Since), problem.Cause)
+}
+
+// remarkOn puts into words what the row's fields show.
+func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
+	now := in.Clock.Now()
+	switch {
+	case !row.Installed:
+		row.fault("it has no Lease: apply its manifests")
+	case row.Overdue:
+		row.fault("a sweep is overdue: run %s", in.Suggest("doctor"))
+	}
+	if row.TimerOverdue {
+		row.fault("the timer for %s is overdue: run %s", row.NextTimer.Key, in.Suggest("doctor"))
+	}
+	if failure := fn.serviceFailure(); failure != "" {
+		row.fault("its Service is not ready: %s", failure)
+	}
+	if err := fn.Live.Err(); err != nil && fn.Service != nil {
+		row.fault("its Service cannot run: %v", err)
+	}
+	if len(row.FailingKeys) > 0 {
+		row.fault("the sweep fails on %s", strings.Join(row.FailingKeys[:min(5, len(row.FailingKeys))], ", "))
+	}
+	if row.DeadLetters > 0 {
+		row.fault("it has dead letters: %s", in.Suggest("replay", "--list", "--function", row.Name))
+	}
+	for _, problem := range row.Problems {
+		row.fault("%s", DescribeProblem(now, problem))
+	}
+	if len(row.Problems) >= record.MaxProblems {
+		row.note("no more than %d refused or contested writes are listed", record.MaxProblems)
+	}
+	row.Faults = append(row.Faults, row.Findings...)
+
+	if row.PausedSince != "" {
+		row.note("paused since %s: %s", row.PausedSince, in.Suggest("resume", row.Name))
+	}
+	if row.StuckRevision != "" {
+		row.note("the Revision %s is not ready, so its changes are not in force", row.StuckRevision)
+	}
+	if row.SweepRepairs != nil && now.Sub(row.SweepRepairs.Time) < 24*time.Hour {
+		row.note("a sweep made a repair %s that no event had: if that recurs, its source may be deaf", Ago(now, row.SweepRepairs.Time))
+	}
+}
+
+// Write prints a table, and then whatever calls for attention.
+func (s Status) Write(w io.Writer, now time.Time) error {
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "FUNCTION\tMODE\tSTATE\tLAST SWEEP\tSWEEP REPAIRS\tDEAD LETTERS\tNEXT TIMER\tLAST CHANGE")
+	var remarks []string
+	for _, f := range s.Functions {
+		mode, repairs := f.Mode, 0
+		if f.PausedSince != "" {
+			mode += ", paused"
+		}
+		if f.SweepRepairs != nil {
+			repairs = f.SweepRepairs.Count
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n",
+			f.Name, redact.Line(mode), f.State, Ago(now, f.LastSweep), repairs, f.DeadLetters, f.nextTimer(now), redact.Line(f.lastChange(now)))
+		for _, remark := range slices.Concat(f.Faults, f.Notes) {
+			remarks = append(remarks, f.Name+": "+remark)
+		}
+	}
+	remarks = slices.Concat(remarks, s.Faults, s.Notes)
+	if len(remarks) > 0 {
+		fmt.Fprintln(table)
+	}
+	for _, remark := range remarks {
+		fmt.Fprintln(table, redact.Line(remark))
+	}
+	return table.Flush()
+}
+
+func (f FunctionStatus) nextTimer(now time.Time) string {
+	if f.NextTimer == nil {
+		return "none"
+	}
+	text := "in " + duration.HumanDuration(f.NextTimer.At.Sub(now))
+	if !f.NextTimer.At.After(now) {
+		text = "due " + Ago(now, f.NextTimer.At)
+	}
+	if f.Source == config.StockSource {
+		text += ", waits for a sweep"
+	}
+	return text
+}
+
+func (f FunctionStatus) lastChange(now time.Time) string {
+	change := f.LastChange
+	if change == nil {
+		return "none"
+	}
+	text := Ago(now, change.Time) + ": "
+	if change.Held {
+		text += "would "
+	}
+	text += change.First
+	if change.Count > 1 {
+		text += fmt.Sprintf(" and %d more", change.Count-1)
+	}
+	return text
+}

@@ -1,0 +1,99 @@
+package blackbox
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/kube"
+)
+
+// Two teams' files for one namespace.
+const (
+	teamA = "image: example.com/lull:1\nsource: quiet\nfunctions: {podstatus: {}}\n"
+	teamB = "image: example.com/lull:1\nsource: quiet\nfunctions: {workloadguard: {}}\n"
+)
+
+// TestOperating shares one cluster with Knative's kinds. Each part begins with
+// nothing installed, and with a pod that podstatus would mark.
+func TestOperating(t *testing.T) {
+	cluster := rig.NewCluster(t, "--watch-cache=false", "--enable-priority-and-fairness=false")
+	for _, kind := range knative.Kinds() {
+		cluster.InstallCRD(t, kind)
+	}
+	for _, part := range []struct {
+		name string
+		run  func(*testing.T, site)
+	}{
+		{"no command writes for a shadow", noCommandWritesForAShadow},
+		{"a sweep does not drop installed settings", aSweepKeepsInstalledSettings},
+		{"one team's file leaves the other's function alone", oneTeamLeavesTheOtherAlone},
+		{"uninstall asks on a terminal", uninstallAsksOnATerminal},
+		{"resume sees to held work", resumeSeesToHeldWork},
+		{"status shows timers", statusShowsTimers},
+		{"status shows faults", statusShowsFaults},
+		{"declarations that cannot be served are seen", unservedDeclarationsAreSeen},
+		{"history says what changed and why", historySaysWhatChanged},
+		{"doctor compares all that is rendered", doctorComparesAllThatIsRendered},
+		{"doctor checks feature flags", doctorChecksFeatureFlags},
+		{"doctor sees through an overlay", doctorSeesThroughAnOverlay},
+		{"doctor judges sleep by the rate of events", doctorJudgesSleep},
+	} {
+		t.Run(part.name, func(t *testing.T) {
+			s := newSite(t, cluster, "False")
+			s.unmark()
+			// Not a Cleanup, which would run after the test's context has ended.
+			defer func() { s.Run("uninstall").Exits(0) }()
+			part.run(t, s)
+		})
+	}
+}
+
+// install applies what a lull.yaml renders, and returns the file's path.
+func (s site) install(lullYAML string) string {
+	s.T.Helper()
+	file := writeFile(s.T, lullYAML)
+	s.apply("%s", s.Run("manifests", "-f", file).Exits(0).Stdout)
+	return file
+}
+
+func (s site) remove(kind kube.Kind, namespace, name string) {
+	s.T.Helper()
+	require.NoError(s.T, s.Dynamic(kind, namespace).Delete(s.T.Context(), name, metav1.DeleteOptions{}))
+}
+
+func (s site) has(kind kube.Kind, name string) bool {
+	s.T.Helper()
+	object, err := kube.Resource[metav1.PartialObjectMetadata]{Kind: kind}.Get(s.T.Context(), s.Client(), rig.Namespace, name)
+	require.NoError(s.T, err)
+	return object != nil
+}
+
+func (s site) record(function string) record.Stored {
+	s.T.Helper()
+	stored, err := record.Read(s.T.Context(), s.Admin, rig.Namespace, function)
+	require.NoError(s.T, err)
+	return stored
+}
+
+// editRecord makes a missing Lease as a function does, with no annotation of the manifests.
+func (s site) editRecord(function string, edit func(*record.Record)) {
+	s.T.Helper()
+	require.NoError(s.T, s.record(function).Update(s.T.Context(), s.Admin, edit))
+}
+
+func (s site) addDeadLetter(function string) {
+	s.T.Helper()
+	s.patch(kube.ConfigMaps.Kind, rig.Namespace, "lull-deadletters",
+		`{"data":{"letter.`+function+`":"{\"function\":\"`+function+`\",\"eventID\":\"e\",\"count\":1}"}}`)
+}
+
+// awaitCode allows for RBAC, which comes into force a moment after it is applied.
+func (s site) awaitCode(code int, args ...string) {
+	s.T.Helper()
+	rig.Eventually(s.T, "lull "+args[0]+" gives the wanted exit code", func() bool { return s.Run(args...).Code == code })
+}
