@@ -38,6 +38,10 @@ func IsPermanent(err error) bool {
 	return false
 }
 
+// ErrPutOff is in the error of a write that lull's brake did not let through,
+// because it keeps being undone or refused. A timer tries the key again.
+var ErrPutOff = errors.New("put off")
+
 // ErrStale tells [Converge] that what an attempt read is out of date.
 var ErrStale = errors.New("the objects kept changing")
 

@@ -28,11 +28,13 @@ type Pass struct {
 	// Deadline is when the invocation must end, by Clock. It is zero for a
 	// command, which has none.
 	Deadline time.Time
-	// Locker serves [Pass.Exclusively].
-	Locker Locker
+	// Key is the key that the pass treats, or [AllKeys] while a sweep lists.
+	Key string
+	// Record is nil outside an engine.
+	Record Record
 
 	mu    sync.Mutex
-	wake  time.Time
+	wakes map[string]time.Time
 	notes []string
 }
 

@@ -55,6 +55,9 @@ type Watch struct {
 	// KeyFields are the paths of fields that name another object, such as
 	// "spec.nodeName", for Keys. They make a stock source send whole objects.
 	KeyFields []string
+	// QuietKeyFields has only the quiet source send the KeyFields. Stock sources
+	// then send references, and Keys must cope without the fields.
+	QuietKeyFields bool
 	// Keys maps an event to keys, and may read the cluster. It defaults to the
 	// object's name, or to namespace/name for a namespaced kind.
 	Keys KeyFunc

@@ -29,6 +29,22 @@ func (e *Engine) keysFor(ctx context.Context, hint sources.Hint) ([]string, erro
 	}
 	pass := &function.Pass{Kube: e.runtime.Cluster.NewClient(kube.Always(kube.Plan)), Log: e.runtime.Log, Clock: e.runtime.Clock}
 	var keys []string
+	for _, single := range hint.Split() {
+		mapped, err := e.keysOfObject(ctx, pass, single)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, mapped...)
+	}
+	if slices.Contains(keys, function.AllKeys) {
+		return []string{function.AllKeys}, nil
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), nil
+}
+
+func (e *Engine) keysOfObject(ctx context.Context, pass *function.Pass, hint sources.Hint) ([]string, error) {
+	var keys []string
 	for _, watch := range e.Spec.Watches {
 		if !hint.Concerns(watch.Kind) {
 			continue
@@ -53,11 +69,7 @@ func (e *Engine) keysFor(ctx context.Context, hint sources.Hint) ([]string, erro
 			return nil, fmt.Errorf("find the keys of %s: %w", hint.Object, err)
 		}
 	}
-	if slices.Contains(keys, function.AllKeys) {
-		return []string{function.AllKeys}, nil
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys), nil
+	return keys, nil
 }
 
 // SubjectOf takes from a hint what a watch may see. It refuses, for good, any

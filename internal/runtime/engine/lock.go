@@ -42,8 +42,8 @@ func (k *keyLocks) lock(ctx context.Context, id passID) (unlock func(), err erro
 	}
 }
 
-// exclusively is the passes' Locker.
-func (r *run) exclusively(ctx context.Context, step func(context.Context) error) error {
+// Exclusively serves [function.Pass.Exclusively].
+func (r *run) Exclusively(ctx context.Context, step func(context.Context) error) error {
 	unlock, err := r.engine.steps.lock(ctx, passID{dryRun: r.dryRun})
 	if err != nil {
 		return err

@@ -2,7 +2,9 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -81,4 +83,21 @@ func TestASweepAndEventsNeverRunOneKeyAtOnce(t *testing.T) {
 	}
 	senders.Wait()
 	require.Zero(t, overlaps.Load())
+}
+
+func TestCopiesShareWhatIsRememberedAndAPlanStoresNothing(t *testing.T) {
+	m := newMarker(t)
+	var counted int
+	m.reconcile = func(ctx context.Context, pass *function.Pass, _ string) error {
+		return pass.Remember(ctx, func(stored json.RawMessage) json.RawMessage {
+			count, _ := strconv.Atoi(string(stored))
+			counted = count + 1
+			return json.RawMessage(strconv.Itoa(counted))
+		})
+	}
+	m.Before(rig.Call{Verb: "patch", Resource: "leases"}, func() { m.Send(quiet("b")).Succeeded() })
+	m.Send(quiet("a")).Succeeded()
+	m.Plan(quiet("a"))
+	require.Equal(t, 3, counted)
+	require.Equal(t, "2", string(m.Record().Memo))
 }

@@ -43,7 +43,7 @@ func (r *run) newPass(key string) *keyPass {
 	runtime := r.engine.runtime
 	p.Pass = &function.Pass{
 		Kube: r.client.Through(p.gate), Log: runtime.Log, Clock: runtime.Clock,
-		InSweep: r.sweep, Deadline: r.deadline, Locker: r.exclusively,
+		InSweep: r.sweep, Deadline: r.deadline, Key: key, Record: r,
 	}
 	return p
 }
@@ -73,7 +73,8 @@ func (r *run) reconcile(ctx context.Context, reconciler function.Reconciler, key
 // putOffError is a write that the brake did not let through.
 type putOffError struct{ cause string }
 
-func (e putOffError) Error() string { return "put off: " + e.cause }
+func (e putOffError) Error() string { return function.ErrPutOff.Error() + ": " + e.cause }
+func (putOffError) Unwrap() error   { return function.ErrPutOff }
 
 func isPutOff(err error) bool {
 	_, ok := err.(putOffError) //nolint:errorlint // all walks the tree.

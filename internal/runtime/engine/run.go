@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -47,6 +48,8 @@ type run struct {
 
 	mu    sync.Mutex
 	notes []string
+	// plannedMemo is what a plan would have remembered.
+	plannedMemo *json.RawMessage
 	// passes are those that have something for the record.
 	passes []*keyPass
 	// What a sweep leaves for the record.
@@ -119,7 +122,7 @@ func (r *run) collect(p *keyPass) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.notes = append(r.notes, p.Notes()...)
-	if !p.Wake().IsZero() || len(p.brakes) > 0 || hasProblem || stored.Timers.Of(p.key).Key != "" || p.key == function.AllKeys {
+	if len(p.Wakes()) > 0 || len(p.brakes) > 0 || hasProblem || stored.Timers.Of(p.key).Key != "" || p.key == function.AllKeys {
 		r.passes = append(r.passes, p)
 	}
 }
@@ -131,12 +134,14 @@ func (r *run) finish(err error) (Result, error) {
 	slices.SortFunc(r.passes, func(a, b *keyPass) int { return cmp.Compare(a.key, b.key) })
 	now := r.engine.runtime.Clock.Now()
 	for _, p := range r.passes {
-		if wake := p.Wake(); !wake.IsZero() {
-			result.Timers = append(result.Timers, record.NewTimer(p.key, now, wake))
+		for key, wake := range p.Wakes() {
+			result.Timers = append(result.Timers, record.NewTimer(key, now, wake))
 		}
 		slices.SortStableFunc(p.problems, func(a, b record.Problem) int { return compareRefs(a.Object, b.Object) })
 		result.Problems = append(result.Problems, p.problems...)
 	}
+	slices.SortFunc(result.Timers, func(a, b record.Timer) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.At.Compare(b.At)) })
+	result.Timers = slices.CompactFunc(result.Timers, func(a, b record.Timer) bool { return a.Key == b.Key })
 	if r.paused.Load() {
 		r.notes = append(r.notes, "paused, so no write was made: lull resume "+r.engine.Name)
 	}

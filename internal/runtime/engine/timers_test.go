@@ -169,3 +169,15 @@ func TestAFunctionMakesItsMissingLeaseAndACommandDoesNot(t *testing.T) {
 	require.Len(t, m.Record().Timers, 1)
 	require.Equal(t, record.PartOf, m.lease().Labels[record.PartOfLabel])
 }
+
+func TestAPassCanOnlyBringAnotherKeysTimerForward(t *testing.T) {
+	m := newMarker(t)
+	for _, asked := range []time.Duration{time.Hour, time.Minute, 2 * time.Minute} {
+		m.reconcile = func(_ context.Context, pass *function.Pass, _ string) error {
+			pass.WakeKeyAt("other", pass.Now().Add(asked))
+			return nil
+		}
+		m.Send(quiet("a")).Succeeded()
+	}
+	m.RequireTimer("other", time.Minute)
+}

@@ -19,6 +19,7 @@ const (
 	problemsAnnotation = "lull.dev/problems"
 	brakesAnnotation   = "lull.dev/brakes"
 	historyAnnotation  = "lull.dev/history"
+	memoAnnotation     = "lull.dev/memo"
 	// TimersAnnotation is the part of a Lease that the quiet source follows.
 	TimersAnnotation = "lull.dev/timers"
 )
@@ -42,6 +43,7 @@ func Decode(lease *coordinationv1.Lease) Record {
 		Problems:   decodeValue[Problems](lease.Annotations[problemsAnnotation]),
 		Brakes:     decodeValue[Brakes](lease.Annotations[brakesAnnotation]),
 		History:    decodeValue[History](lease.Annotations[historyAnnotation]),
+		Memo:       decodeValue[json.RawMessage](lease.Annotations[memoAnnotation]),
 	}
 	if lease.Spec.RenewTime != nil {
 		r.LastSweep = lease.Spec.RenewTime.UTC()
@@ -73,6 +75,7 @@ func (r Record) onto(lease *coordinationv1.Lease) *coordinationv1.Lease {
 		problemsAnnotation: encodeValue(r.Problems, len(r.Problems) > 0),
 		brakesAnnotation:   encodeValue(r.Brakes, len(r.Brakes) > 0),
 		historyAnnotation:  encodeValue(r.History, len(r.History) > 0),
+		memoAnnotation:     encodeValue(r.Memo, len(r.Memo) > 0),
 	} {
 		delete(lease.Annotations, annotation)
 		if text != "" {

@@ -4,6 +4,7 @@
 package record
 
 import (
+	"encoding/json"
 	"time"
 )
 
@@ -34,6 +35,8 @@ type Record struct {
 	Problems Problems
 	Brakes   Brakes
 	History  History
+	// Memo is the function's own, from [function.Pass.Remember].
+	Memo json.RawMessage
 	// Lock is nil while no copy holds it.
 	Lock *Lock
 }
@@ -68,6 +71,9 @@ type Missed struct {
 	Count int       `json:"count"`
 	Time  time.Time `json:"time"`
 }
+
+// MaxMemoBytes bounds [Record.Memo].
+const MaxMemoBytes = 8 << 10
 
 // LockDuration is how long the lock outlives a holder that died. It outlasts
 // an invocation, so that the holder's last write lands before it ends.

@@ -33,6 +33,7 @@ func TestStoredFormat(t *testing.T) {
 				Time: at, Trigger: "update Node n1", Verb: kube.Patch, APIVersion: "v1", Kind: "Pod", Subresource: "status",
 				Objects: []string{"shop/web"}, More: 2, Fields: []string{"status.phase"}, Reason: "why", Held: true,
 			}},
+			Memo: json.RawMessage(`{"deleted":3}`),
 			Lock: &Lock{Holder: "copy-1", Renewed: at},
 		},
 	} {
@@ -74,7 +75,7 @@ func TestHistoryHoldsNoValueAndCountsEveryChange(t *testing.T) {
 
 func TestTheFullestRecordFitsInALease(t *testing.T) {
 	long := func(i int) string { return fmt.Sprint(i, strings.Repeat("x", 312)) }
-	rec := Record{Cursor: &Cursor{}}
+	rec := Record{Cursor: &Cursor{}, Memo: json.RawMessage(strings.Repeat("1", MaxMemoBytes))}
 	for i := range 500 {
 		object := kube.Pods.Ref(long(i)[:63], long(i)[:253])
 		rec.Timers = rec.Timers.With(NewTimer(long(i), at, at.Add(time.Hour)))
