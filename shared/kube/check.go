@@ -3,19 +3,17 @@ package kube
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // CheckCreate asks the server, in a dry run, whether it would accept object.
-// Call it before deleting what object replaces. It records no change.
+// Call it before deleting what object replaces. It records no change,
+// but a refusal shows in `lull status` like that of a write.
 //
 // A name that is taken is no obstacle, since the server finds that out after
 // validation and admission. Nor is a quota that object fits once the objects
@@ -29,18 +27,17 @@ func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, repl
 		return err
 	}
 	ref := r.refOf(object)
-	root, err := treeOf(object)
+	root, err := newTreeOf(object)
 	if err != nil {
-		return fmt.Errorf("check %s: %w", ref, err)
+		return fmt.Errorf("dry run of creating %s: %w", ref, err)
 	}
-	delete(root, "status")
-	root["apiVersion"], root["kind"] = ref.APIVersion, ref.Kind
-	request := c.cluster.request(http.MethodPost, r.Kind, ref.Namespace).
-		Param("dryRun", metav1.DryRunAll).Param("fieldManager", fieldManager).
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(root)))
-	_, err = c.cluster.send(ctx, r.Kind, request)
+	_, err = r.sendWrite(ctx, c, r.createRequest(c, root, ref.Namespace), true)
 	if err == nil || apierrors.IsAlreadyExists(err) || r.fitsWithout(err, replaced) {
 		return nil
+	}
+	if mode == Apply && IsRefused(err) {
+		// The gate learns of it as of any refused write, and nothing more is sent.
+		err = c.throughGate(ctx, Change{Verb: Create, Object: ref}, func() error { return err })
 	}
 	return fmt.Errorf("dry run of creating %s: %w", ref, err)
 }
@@ -52,7 +49,8 @@ func (r Resource[T]) fitsWithout(err error, replaced []*T) bool {
 	if !apierrors.IsForbidden(err) {
 		return false
 	}
-	figures := regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)$`).FindStringSubmatch(err.Error())
+	exceeded := regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)$`)
+	figures := exceeded.FindStringSubmatch(err.Error())
 	if figures == nil {
 		return false
 	}
@@ -87,7 +85,7 @@ func parseQuantities(text string) map[string]resource.Quantity {
 func (r Resource[T]) quotaUse(object *T, name string) resource.Quantity {
 	var use resource.Quantity
 	pod, isPod := any(object).(*corev1.Pod)
-	ended := isPod && (pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed)
+	ended := isPod && hasEnded(pod)
 	if name == "count/"+r.String() || name == r.Plural && !ended {
 		use.Set(1)
 		return use

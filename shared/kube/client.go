@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"lull.dev/lull/internal/base/redact"
 )
@@ -36,32 +37,49 @@ type Client struct {
 	mode    ModeFunc
 	journal *journal
 	gate    Gate
+	// withholds is set by HoldUnless.
+	withholds bool
 }
 
+// journal is what the clients of one invocation share.
 type journal struct {
+	// plannedNames counts the names that stand in for generated ones.
+	plannedNames atomic.Int64
+
 	mu      sync.Mutex
 	changes []Change
-	held    map[Ref]heldWrites
+	// masked counts the changes whose secrets are masked already.
+	masked int
+	// withheldView is for the clients that HoldUnless makes, and plannedView for the others.
+	plannedView, withheldView view
+	withheldPatches           map[Ref][]withheldPatch
 }
 
 // NewClient starts an empty record of changes.
 func (c *Cluster) NewClient(mode ModeFunc) *Client {
-	return &Client{cluster: c, mode: mode, journal: &journal{held: map[Ref]heldWrites{}}}
+	shared := &journal{plannedView: view{}, withheldView: view{}, withheldPatches: map[Ref][]withheldPatch{}}
+	return &Client{cluster: c, mode: mode, journal: shared}
 }
 
 // HoldUnless gives a client that shares c's record, and holds its writes back
-// unless allowed. It suits a setting that switches some writes on.
+// unless allowed. It suits a setting that switches some writes on. Only clients
+// that hold back see those writes: c does not, and never sends them.
 func (c *Client) HoldUnless(allowed bool) *Client {
 	if allowed {
 		return c
 	}
-	return &Client{cluster: c.cluster, mode: Always(Plan), journal: c.journal}
+	return &Client{cluster: c.cluster, mode: Always(Plan), journal: c.journal, withholds: true}
 }
 
 // Changes lists the writes so far, made or held, in the order they ended.
 func (c *Client) Changes() []Change {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
+	// Masking a large value is slow, and the engine's own changes are never asked for.
+	for i := c.journal.masked; i < len(c.journal.changes); i++ {
+		c.journal.changes[i].Fields = maskedFields(c.journal.changes[i])
+	}
+	c.journal.masked = len(c.journal.changes)
 	return slices.Clone(c.journal.changes)
 }
 
@@ -83,11 +101,16 @@ func (c *Client) Perform(ctx context.Context, change Change, write func(*Change)
 	return !change.Held, nil
 }
 
-func (c *Client) record(change Change) {
-	for i, field := range change.Fields {
-		change.Fields[i].From = redact.JSON(change.Object.Kind, field.Path, field.From)
-		change.Fields[i].To = redact.JSON(change.Object.Kind, field.Path, field.To)
+func maskedFields(change Change) []Field {
+	fields := slices.Clone(change.Fields)
+	for i, field := range fields {
+		fields[i].From = redact.JSON(change.Object.Kind, field.Path, field.From)
+		fields[i].To = redact.JSON(change.Object.Kind, field.Path, field.To)
 	}
+	return fields
+}
+
+func (c *Client) record(change Change) {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
 	c.journal.changes = append(c.journal.changes, change)

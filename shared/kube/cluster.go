@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -14,7 +15,7 @@ const fieldManager = "lull"
 // Cluster is a process's connection to the API server.
 type Cluster struct {
 	rest  *rest.RESTClient
-	slots chan struct{}
+	slots *semaphore.Weighted
 }
 
 // Connect prepares a connection, without calling the server. At most
@@ -32,11 +33,12 @@ func Connect(config *rest.Config, concurrency int) (*Cluster, error) {
 	if config.UserAgent == "" {
 		config.UserAgent = fieldManager
 	}
+	limitReceiveWindow(config)
 	client, err := rest.RESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("configure the API client: %w", err)
 	}
-	return &Cluster{rest: client, slots: make(chan struct{}, concurrency)}, nil
+	return &Cluster{rest: client, slots: semaphore.NewWeighted(int64(concurrency))}, nil
 }
 
 func (c *Cluster) request(method string, kind Kind, namespace string) *rest.Request {
@@ -51,12 +53,10 @@ func (c *Cluster) request(method string, kind Kind, namespace string) *rest.Requ
 }
 
 func (c *Cluster) send(ctx context.Context, kind Kind, request *rest.Request) ([]byte, error) {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := c.slots.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer c.slots.Release(1)
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, explain(kind, err)

@@ -1,22 +1,14 @@
 package kube
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"reflect"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"lull.dev/lull/internal/base/wire"
 )
-
-var protobufMagic = []byte("k8s\x00")
-
-// protoMessage is met by the types of k8s.io/api.
-type protoMessage interface{ Unmarshal([]byte) error }
 
 // accept asks for the cheapest encoding that T can be read from. suffix is
 // "List" for a list.
@@ -34,95 +26,18 @@ func (Resource[T]) accept(suffix string) string {
 }
 
 func decode[T any](body []byte) (*T, error) {
-	message, isProtobuf, err := unwrap(body)
+	item, err := wire.Unwrap(body)
 	if err != nil {
 		return nil, err
 	}
-	return decodeItem[T](message, isProtobuf)
+	return decodeItem[T](item)
 }
 
-func decodeItem[T any](data []byte, isProtobuf bool) (object *T, err error) {
-	object = new(T)
-	if isProtobuf {
-		err = any(object).(protoMessage).Unmarshal(data)
-	} else {
-		err = utiljson.Unmarshal(data, object)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("decode the server's answer: %w", err)
+func decodeItem[T any](item wire.Object) (*T, error) {
+	object := new(T)
+	if err := item.Into(object); err != nil {
+		return nil, err
 	}
 	metaOf(object).SetManagedFields(nil)
 	return object, nil
-}
-
-func unwrap(body []byte) (message []byte, isProtobuf bool, err error) {
-	wrapped, isProtobuf := bytes.CutPrefix(body, protobufMagic)
-	if !isProtobuf {
-		return body, false, nil
-	}
-	// Field 2 of runtime.Unknown, read in place to spare a copy of the page.
-	err = eachField(wrapped, func(number protowire.Number, value []byte) error {
-		if number == 2 {
-			message = value
-		}
-		return nil
-	})
-	return message, true, err
-}
-
-// decodePage hands over a list's items one at a time, and returns its continue
-// token. Every list is its metadata and then its items, so no list type is needed.
-func decodePage[T any](body []byte, visit func(*T) error) (next string, err error) {
-	message, isProtobuf, err := unwrap(body)
-	if err != nil {
-		return "", err
-	}
-	visitItem := func(data []byte) error {
-		object, err := decodeItem[T](data, isProtobuf)
-		if err != nil {
-			return err
-		}
-		return visit(object)
-	}
-	var page struct {
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}
-	if isProtobuf {
-		err = eachField(message, func(number protowire.Number, value []byte) error {
-			if number == 1 {
-				return page.Metadata.Unmarshal(value)
-			}
-			return visitItem(value)
-		})
-		return page.Metadata.Continue, err
-	}
-	if err := json.Unmarshal(message, &page); err != nil {
-		return "", fmt.Errorf("decode the server's answer: %w", err)
-	}
-	for _, item := range page.Items {
-		if err := visitItem(item); err != nil {
-			return "", err
-		}
-	}
-	return page.Metadata.Continue, nil
-}
-
-// eachField walks a message whose fields are all length-delimited.
-func eachField(message []byte, visit func(protowire.Number, []byte) error) error {
-	for len(message) > 0 {
-		number, _, size := protowire.ConsumeTag(message)
-		if size < 0 {
-			return fmt.Errorf("decode the server's answer: %w", protowire.ParseError(size))
-		}
-		value, valueSize := protowire.ConsumeBytes(message[size:])
-		if valueSize < 0 {
-			return fmt.Errorf("decode the server's answer: %w", protowire.ParseError(valueSize))
-		}
-		if err := visit(number, value); err != nil {
-			return err
-		}
-		message = message[size+valueSize:]
-	}
-	return nil
 }

@@ -43,15 +43,27 @@ func keysOf(a, b tree) []string {
 	return slices.Compact(keys)
 }
 
-// mergePatch is the JSON merge patch from one tree to another. Unlike a
-// general one, it removes the last label or annotation by name: a null for the
-// whole map would also erase keys added since the read.
+// subtree is nil if parent has no object at key.
+func subtree(parent tree, key string) tree {
+	child, _ := parent[key].(tree)
+	return child
+}
+
+// metadataOf adds an object's metadata if it has none.
+func metadataOf(root tree) tree {
+	if subtree(root, "metadata") == nil {
+		root["metadata"] = tree{}
+	}
+	return subtree(root, "metadata")
+}
+
+// mergePatch is the JSON merge patch from one tree to another.
 func mergePatch(from, to tree) tree {
 	patch := tree{}
 	for _, key := range keysOf(from, to) {
 		fromTree, wasTree := from[key].(tree)
 		toTree, isTree := to[key].(tree)
-		if wasTree && (isTree || to[key] == nil && (key == "labels" || key == "annotations")) {
+		if wasTree && isTree {
 			if nested := mergePatch(fromTree, toTree); len(nested) > 0 {
 				patch[key] = nested
 			}
@@ -106,7 +118,8 @@ func indexBy(key string, list any) (tree, bool) {
 		if !named {
 			return nil, false
 		}
-		if fields = maps.Clone(fields); len(fields) > 1 {
+		fields = maps.Clone(fields)
+		if len(fields) > 1 {
 			delete(fields, key)
 		}
 		index[fmt.Sprintf("[%s=%s]", key, name)] = fields

@@ -40,12 +40,17 @@ func explain(kind Kind, err error) error {
 	case apierrors.IsInvalid(err) && details != nil:
 		// A refusal quotes what it refuses: a value, a whole struct or a diff.
 		for _, cause := range details.Causes {
-			if redact.Path(cause.Field) || redact.Text(cause.Message) != cause.Message || strings.ContainsAny(cause.Message, "{\n") && strings.Contains(strings.ToLower(cause.Message), `value"`) {
+			if mayQuoteSecret(cause) {
 				status.ErrStatus.Message = strings.ReplaceAll(status.ErrStatus.Message, cause.Message, string(cause.Type))
 			}
 		}
 	}
 	return err
+}
+
+func mayQuoteSecret(cause metav1.StatusCause) bool {
+	quotesValues := strings.ContainsAny(cause.Message, "{\n") && strings.Contains(strings.ToLower(cause.Message), `value"`)
+	return quotesValues || redact.Path(cause.Field) || redact.Text(cause.Message) != cause.Message
 }
 
 // isReplaced recognises a patch that met a newer object of the same name. The
@@ -61,23 +66,57 @@ func isReplaced(err error) bool {
 }
 
 // IgnoreNotFound is nil for a write whose object had already gone, and err
-// otherwise.
+// otherwise. Of joined errors it keeps those that are not NotFound.
 func IgnoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
+	var rest []error
+	all := branches(err)
+	for _, branch := range all {
+		if !apierrors.IsNotFound(branch) {
+			rest = append(rest, branch)
+		}
 	}
-	return err
+	if len(rest) == len(all) {
+		return err
+	}
+	var joined error
+	for _, branch := range rest {
+		if joined != nil {
+			// Not errors.Join, since a reply shows only an error's first line.
+			branch = fmt.Errorf("%w; %w", joined, branch)
+		}
+		joined = branch
+	}
+	return joined
+}
+
+// branches splits err at every join. errors.As would settle for the first branch.
+func branches(err error) []error {
+	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
+		if joined, ok := inner.(interface{ Unwrap() []error }); ok { //nolint:errorlint // This walks the tree itself.
+			var all []error
+			for _, branch := range joined.Unwrap() {
+				all = append(all, branches(branch)...)
+			}
+			return all
+		}
+	}
+	return []error{err}
 }
 
 // IsTransient reports whether the same call may well succeed unchanged: it was
-// throttled, timed out, got no answer or met a server fault.
+// throttled, timed out, got no answer or met a server fault. Joined errors are
+// transient if any of them is.
 func IsTransient(err error) bool {
+	return slices.ContainsFunc(branches(err), isTransient)
+}
+
+func isTransient(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return err != nil
 	}
 	return !slices.Contains([]int32{
 		http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
-		http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity,
+		http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
 	}, status.ErrStatus.Code)
 }

@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"lull.dev/lull/internal/base/wire"
 )
 
 // heldWrites is what a plan has done to one object. It keeps patches, not the
@@ -17,40 +16,68 @@ import (
 type heldWrites struct {
 	gone    bool
 	created json.RawMessage
-	patches []json.RawMessage
+	patches []tree
+	// The labels before the first patch and after the last.
+	liveLabels, labels labels.Set
+}
+
+// view is the held writes that a client's reads show.
+type view map[Ref]heldWrites
+
+// view must be called with the journal locked.
+func (c *Client) view() view {
+	if c.withholds {
+		return c.journal.withheldView
+	}
+	return c.journal.plannedView
 }
 
 func (c *Client) heldFor(ref Ref) heldWrites {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
-	return c.journal.held[ref]
+	return c.view()[ref]
 }
 
-func (c *Client) heldIn(kind Kind, namespace string) map[Ref]heldWrites {
+func (c *Client) heldIn(kind Kind, namespace string) view {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
-	held := map[Ref]heldWrites{}
-	apiVersion := kind.APIVersion()
-	for ref, writes := range c.journal.held {
-		if ref.Kind == kind.Name && ref.APIVersion == apiVersion && (namespace == "" || namespace == ref.Namespace) {
-			held[ref] = writes
-		}
-	}
+	held := maps.Clone(c.view())
+	scope := kind.Ref(namespace, "")
+	maps.DeleteFunc(held, func(ref Ref, _ heldWrites) bool {
+		return ref.Kind != scope.Kind || ref.APIVersion != scope.APIVersion || scope.Namespace != "" && ref.Namespace != scope.Namespace
+	})
 	return held
 }
 
-func (c *Client) hold(ref Ref, writes heldWrites) {
+// hold applies a held write to the views that show it. A plan's write stands
+// for a real one, which every client would see. One that HoldUnless holds back
+// would not be made in any mode, so other clients must not see it.
+func (c *Client) hold(ref Ref, apply func(heldWrites) heldWrites) {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
-	c.journal.held[ref] = writes
+	c.journal.withheldView[ref] = apply(c.journal.withheldView[ref])
+	if !c.withholds {
+		c.journal.plannedView[ref] = apply(c.journal.plannedView[ref])
+	}
 }
 
-func (c *Client) holdPatch(ref Ref, patch json.RawMessage) {
-	c.journal.mu.Lock()
-	defer c.journal.mu.Unlock()
-	writes := c.journal.held[ref]
-	writes.patches = append(slices.Clip(writes.patches), patch)
-	c.journal.held[ref] = writes
+func (c *Client) holdCreate(ref Ref, object json.RawMessage) {
+	c.hold(ref, func(heldWrites) heldWrites { return heldWrites{created: object} })
+}
+
+func (c *Client) holdRemoval(ref Ref) {
+	c.hold(ref, func(heldWrites) heldWrites { return heldWrites{gone: true} })
+}
+
+func (c *Client) holdPatch(ref Ref, patch tree, before, after labels.Set) {
+	c.hold(ref, func(writes heldWrites) heldWrites {
+		if len(writes.patches) == 0 {
+			writes.liveLabels = maps.Clone(before)
+		}
+		writes.labels = maps.Clone(after)
+		writes.patches = append(slices.Clip(writes.patches), patch)
+		return writes
+	})
 }
 
 // asPlanned is live as it would be had the held writes been made.
@@ -64,37 +91,16 @@ func asPlanned[T any](writes heldWrites, live *T) (*T, error) {
 		if live == nil || len(writes.patches) == 0 {
 			return live, nil
 		}
-		if data, err = json.Marshal(live); err != nil {
+		data, err = json.Marshal(live)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, patch := range writes.patches {
-		if data, err = jsonpatch.MergePatch(data, patch); err != nil {
+		data, err = jsonpatch.MergePatch(data, mustJSON(patch))
+		if err != nil {
 			return nil, err
 		}
 	}
-	return decodeItem[T](data, false)
-}
-
-// createdAndMatching picks the planned objects that a list would have shown.
-func createdAndMatching(held map[Ref]heldWrites, selector fields.Selector) []heldWrites {
-	var matching []heldWrites
-	for _, ref := range slices.SortedFunc(maps.Keys(held), func(a, b Ref) int { return strings.Compare(a.String(), b.String()) }) {
-		if writes := held[ref]; writes.created != nil && (selector == nil || matchesFields(writes.created, selector)) {
-			matching = append(matching, writes)
-		}
-	}
-	return matching
-}
-
-func matchesFields(object json.RawMessage, selector fields.Selector) bool {
-	var root tree
-	if err := utiljson.Unmarshal(object, &root); err != nil {
-		return false
-	}
-	values := fields.Set{}
-	for _, term := range selector.Requirements() {
-		values[term.Field], _, _ = unstructured.NestedString(root, strings.Split(term.Field, ".")...)
-	}
-	return selector.Matches(values)
+	return decodeItem[T](wire.Object{Data: data})
 }

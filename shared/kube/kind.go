@@ -32,6 +32,10 @@ func (k Kind) String() string {
 	return k.groupResource().String()
 }
 
+func (k Kind) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: k.Group, Resource: k.Plural}
+}
+
 // Ref names one object of this kind.
 func (k Kind) Ref(namespace, name string) Ref {
 	if !k.Namespaced {

@@ -203,11 +203,16 @@ func TestCallsInFlightAreBounded(t *testing.T) {
 	client := through(w, limit, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		mu.Lock()
 		inFlight++
-		if peak = max(peak, inFlight); peak == limit {
+		peak = max(peak, inFlight)
+		if peak == limit {
 			release()
 		}
 		mu.Unlock()
-		defer func() { mu.Lock(); inFlight--; mu.Unlock() }()
+		defer func() {
+			mu.Lock()
+			defer mu.Unlock()
+			inFlight--
+		}()
 		<-full
 		return next.RoundTrip(r)
 	})

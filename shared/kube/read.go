@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/wire"
 )
 
 const pageSize = 500
@@ -23,7 +26,7 @@ type Query struct {
 	// escapes its values.
 	Fields fields.Selector
 	// PageSize is how many objects one call reads. Zero means 500. A page is
-	// held whole, so lower it for large objects.
+	// decoded as it arrives, so its size costs no memory.
 	PageSize int
 }
 
@@ -36,13 +39,8 @@ func OnNode(name string) fields.Selector {
 // that this object does not exist.
 func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string) (*T, error) {
 	ref := r.Ref(namespace, name)
-	var object *T
-	body, err := c.cluster.send(ctx, r.Kind, c.cluster.request(http.MethodGet, r.Kind, namespace).
-		Name(name).SetHeader("Accept", r.accept("")))
+	object, err := r.getLive(ctx, c, ref)
 	if err == nil {
-		object, err = decode[T](body)
-	}
-	if err == nil || apierrors.IsNotFound(err) {
 		object, err = asPlanned(c.heldFor(ref), object)
 	}
 	if err != nil {
@@ -51,19 +49,33 @@ func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string)
 	return object, nil
 }
 
-// List reads every match, in pages. If any page fails it returns nothing.
+func (r Resource[T]) getLive(ctx context.Context, c *Client, ref Ref) (*T, error) {
+	request := c.cluster.request(http.MethodGet, r.Kind, ref.Namespace).Name(ref.Name).SetHeader("Accept", r.accept(""))
+	body, err := c.cluster.send(ctx, r.Kind, request)
+	if err != nil {
+		return nil, IgnoreNotFound(err)
+	}
+	return decode[T](body)
+}
+
+// List reads every match, in pages. If any page fails it returns nothing. It
+// holds all the objects: for a set that grows with the cluster, use Each.
 func (r Resource[T]) List(ctx context.Context, c *Client, query Query) ([]*T, error) {
 	var objects []*T
 	err := r.Each(ctx, c, query, func(object *T) { objects = append(objects, object) })
 	if err != nil {
 		return nil, err
 	}
+	if len(c.heldIn(r.Kind, query.Namespace)) > 0 {
+		slices.SortFunc(objects, func(a, b *T) int { return inListOrder(r.refOf(a), r.refOf(b)) })
+	}
 	return objects, nil
 }
 
 // Each is List for a caller that keeps only a little of each object: it holds
-// one page at a time. After an error, what visit saw is only a part and must
-// not be acted on.
+// one object at a time. The server's answer stays open meanwhile, so visit
+// should be quick. After an error, what visit saw is only a part and must not
+// be acted on.
 func (r Resource[T]) Each(ctx context.Context, c *Client, query Query, visit func(*T)) error {
 	if err := r.each(ctx, c, query, visit); err != nil {
 		if query.Namespace != "" {
@@ -79,46 +91,35 @@ func (r Resource[T]) each(ctx context.Context, c *Client, query Query, visit fun
 	if err != nil {
 		return err
 	}
-	held := c.heldIn(r.Kind, query.Namespace)
-	visitAsPlanned := func(live *T, writes heldWrites) error {
-		object, err := asPlanned(writes, live)
-		if object != nil && selector.Matches(labels.Set(metaOf(object).GetLabels())) {
-			visit(object)
-		}
-		return err
+	if held := c.heldIn(r.Kind, query.Namespace); len(held) > 0 {
+		return plannedList[T]{resource: r, client: c, query: query, labels: selector, visit: visit, unseen: held}.run(ctx)
 	}
-	for next := ""; ; {
-		body, err := r.page(ctx, c, query, next)
-		if err != nil {
-			return err
-		}
-		next, err = decodePage(body, func(live *T) error {
-			if len(held) == 0 {
-				visit(live)
-				return nil
-			}
-			ref := r.refOf(live)
-			defer delete(held, ref)
-			return visitAsPlanned(live, held[ref])
-		})
-		if err != nil {
-			return err
-		}
-		if next == "" {
-			break
-		}
-	}
-	for _, writes := range createdAndMatching(held, query.Fields) {
-		if err := visitAsPlanned(nil, writes); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.eachLive(ctx, c, query, func(object *T) error {
+		visit(object)
+		return nil
+	})
 }
 
-// page sets no resourceVersion: with 0 the server may answer from a stale
+func (r Resource[T]) eachLive(ctx context.Context, c *Client, query Query, visit func(*T) error) error {
+	visitItem := func(item wire.Object) error {
+		object, err := decodeItem[T](item)
+		if err != nil {
+			return err
+		}
+		return visit(object)
+	}
+	for next := ""; ; {
+		page, err := c.cluster.streamPage(ctx, r.Kind, r.pageRequest(c, query, next), visitItem)
+		if err != nil || page.Continue == "" {
+			return err
+		}
+		next = page.Continue
+	}
+}
+
+// pageRequest sets no resourceVersion: with 0 the server may answer from a stale
 // cache, and ignores the limit.
-func (r Resource[T]) page(ctx context.Context, c *Client, query Query, next string) ([]byte, error) {
+func (r Resource[T]) pageRequest(c *Client, query Query, next string) *rest.Request {
 	request := c.cluster.request(http.MethodGet, r.Kind, query.Namespace).
 		SetHeader("Accept", r.accept("List")).
 		Param("limit", strconv.Itoa(cmp.Or(query.PageSize, pageSize)))
@@ -131,5 +132,5 @@ func (r Resource[T]) page(ctx context.Context, c *Client, query Query, next stri
 	if next != "" {
 		request.Param("continue", next)
 	}
-	return c.cluster.send(ctx, r.Kind, request)
+	return request
 }

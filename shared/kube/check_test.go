@@ -1,0 +1,56 @@
+package kube_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/kube"
+)
+
+func TestCheckCreate(t *testing.T) {
+	w := newWorld(t)
+	gated := 0
+	client := w.Client().Through(func(_ context.Context, _ kube.Change, write func() error) error {
+		gated++
+		return write()
+	})
+	require.NoError(t, kube.Pods.CheckCreate(t.Context(), client, pod("a")), "its predecessor holds the name")
+	require.NoError(t, kube.Pods.CheckCreate(t.Context(), client, pod("b")))
+	require.Nil(t, rig.Get(w, kube.Pods, namespace, "b"))
+	require.Zero(t, gated)
+
+	invalid, inadmissible := pod("a"), pod("a")
+	invalid.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 70000}}
+	inadmissible.Spec.PriorityClassName = "absent"
+	for _, replacement := range []*corev1.Pod{invalid, inadmissible} {
+		err := kube.Pods.CheckCreate(t.Context(), client, replacement)
+		require.True(t, kube.IsRefused(err), err)
+	}
+	require.Equal(t, 2, gated, "the gate is how a refusal is seen")
+	require.Empty(t, client.Changes())
+}
+
+func TestCheckCreateCountsWhatIsReplacedAgainstAQuota(t *testing.T) {
+	w := newWorld(t)
+	asking := func(cpu string) *corev1.Pod {
+		asker := pod("a")
+		asker.Namespace = "quota"
+		asker.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
+		return asker
+	}
+	old := rig.Create(w, kube.Pods, asking("1"))
+	w.Apply(`
+apiVersion: v1
+kind: ResourceQuota
+metadata: {namespace: quota, name: full}
+spec: {hard: {pods: "1", requests.cpu: 1500m}}
+status: {hard: {pods: "1", requests.cpu: 1500m}, used: {pods: "1", requests.cpu: "1"}}`)
+	rig.Eventually(t, "the quota is in force", func() bool { return kube.IsRefused(kube.Pods.CheckCreate(t.Context(), w.Client(), asking("1"))) })
+	require.NoError(t, kube.Pods.CheckCreate(t.Context(), w.Client(), asking("1500m"), old))
+	require.ErrorContains(t, kube.Pods.CheckCreate(t.Context(), w.Client(), asking("2"), old), "exceeded quota")
+}

@@ -1,0 +1,234 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/rest"
+)
+
+// Edit says why and how an object is patched.
+type Edit struct {
+	// Reason is shown beside the change. Say what made it necessary.
+	Reason string
+	// Status sends the patch to the status subresource.
+	Status bool
+	// Strategic merges lists by their key, in place of replacing them. It
+	// works for the types of k8s.io/api only.
+	Strategic bool
+	// AnyVersion drops the resourceVersion precondition and keeps the one on
+	// the UID, so that other writers cannot make the patch fail.
+	AnyVersion bool
+}
+
+// Patch sends the difference between before, as it was read, and after, and
+// returns the result. With no difference it sends nothing. It fails with a
+// Conflict if the object changed since the read, and with NotFound if it is
+// gone; under [Edit.AnyVersion], a successor of the same name is NotFound too.
+//
+// Clearing a map or a struct removes the keys and fields that before had, and
+// spares any others. A struct of your own type is removed itself only if a read
+// shows that it holds nothing else, which AnyVersion cannot rely on.
+func (r Resource[T]) Patch(ctx context.Context, c *Client, before, after *T, edit Edit) (*T, error) {
+	ref := r.refOf(before)
+	patched, err := r.patch(ctx, c, ref, before, after, edit)
+	if isReplaced(err) {
+		err = apierrors.NewNotFound(r.groupResource(), ref.Name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("patch %s: %w", ref, err)
+	}
+	return patched, nil
+}
+
+func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, after *T, edit Edit) (*T, error) {
+	read := metaOf(before)
+	from, err := treeOf(before)
+	if err != nil {
+		return nil, err
+	}
+	to, err := treeOf(after)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.dropWithheld(ref, read.GetResourceVersion(), from, to); err != nil {
+		return nil, err
+	}
+	removals := removals{live: sync.OnceValue(func() tree { return r.liveTree(ctx, c, read, edit) })}
+	merge := mergePatch(from, to)
+	removals.narrow(merge, from, reflect.TypeFor[T](), nil)
+	if len(merge) == 0 {
+		return before, nil
+	}
+	change := Change{Verb: Patch, Object: ref, Reason: edit.Reason, Fields: diff(nil, "", from, to)}
+	if edit.Status {
+		change.Subresource = "status"
+	}
+	call := patchCall[T]{resource: r, client: c, read: read, edit: edit, body: merge}
+	if edit.Strategic {
+		call.body, err = strategicPatch(from, to, before)
+		if err != nil {
+			return nil, err
+		}
+		removals.narrow(call.body, from, reflect.TypeFor[T](), nil)
+	}
+	stored, err := r.writeBy(ctx, c, change, call.send)
+	if err != nil || stored != nil {
+		return stored, err
+	}
+	if c.withholds {
+		c.noteWithheld(ref, withheldPatch{resourceVersion: read.GetResourceVersion(), patch: merge, undo: mergePatch(to, from)})
+	}
+	return r.holdEdit(c, before, after, merge, edit)
+}
+
+// strategicPatch works on copies, because the library sorts lists in place.
+func strategicPatch(from, to tree, schema any) (tree, error) {
+	from, to = runtime.DeepCopyJSON(from), runtime.DeepCopyJSON(to)
+	keepEmptiedLists(from, to)
+	return strategicpatch.CreateTwoWayMergeMapPatch(from, to, schema)
+}
+
+// liveTree is [removals.live].
+func (r Resource[T]) liveTree(ctx context.Context, c *Client, read metav1.Object, edit Edit) tree {
+	if edit.AnyVersion {
+		return nil
+	}
+	request := c.cluster.request(http.MethodGet, r.Kind, read.GetNamespace()).Name(read.GetName()).SetHeader("Accept", runtime.ContentTypeJSON)
+	body, err := c.cluster.send(ctx, r.Kind, request)
+	if err != nil {
+		return nil
+	}
+	var live tree
+	if err := utiljson.Unmarshal(body, &live); err != nil || subtree(live, "metadata")["resourceVersion"] != read.GetResourceVersion() {
+		return nil
+	}
+	return live
+}
+
+// holdEdit keeps the part of a held patch that the server would have heeded.
+func (r Resource[T]) holdEdit(c *Client, before, after *T, merge tree, edit Edit) (*T, error) {
+	ref, was := r.refOf(before), metaOf(before)
+	heeded := maps.Clone(merge)
+	maps.DeleteFunc(heeded, func(key string, _ any) bool { return r.ignores(key, edit) })
+	if len(heeded) < len(merge) {
+		var err error
+		after, err = asPlanned(heldWrites{patches: []tree{heeded}}, before)
+		if err != nil {
+			return nil, err
+		}
+	}
+	is := metaOf(after)
+	if was.GetDeletionTimestamp() != nil && len(was.GetFinalizers()) > 0 && len(is.GetFinalizers()) == 0 {
+		c.holdRemoval(ref)
+	} else {
+		c.holdPatch(ref, heeded, was.GetLabels(), is.GetLabels())
+	}
+	return after, nil
+}
+
+// ignores reports whether the server is sure to drop an edit of a top-level field.
+func (k Kind) ignores(field string, edit Edit) bool {
+	switch field {
+	case "status":
+		// A custom kind may have no status subresource.
+		return !edit.Status && !k.mayBeCustom()
+	case "metadata":
+		return edit.Status && k.Custom
+	}
+	return edit.Status
+}
+
+// mayBeCustom does not rely on Custom being set. The group of every CRD has a dot.
+func (k Kind) mayBeCustom() bool { return k.Custom || strings.Contains(k.Group, ".") }
+
+// patchCall sends one patch with its preconditions.
+type patchCall[T any] struct {
+	resource Resource[T]
+	client   *Client
+	read     metav1.Object
+	edit     Edit
+	body     tree
+}
+
+func (p patchCall[T]) send(ctx context.Context, dryRun bool) ([]byte, error) {
+	switch {
+	case !p.edit.AnyVersion:
+		return p.sendAt(ctx, p.read.GetResourceVersion(), dryRun)
+	case p.edit.Status && p.resource.mayBeCustom():
+		return p.sendAtLatest(ctx, dryRun)
+	}
+	return p.sendAt(ctx, nil, dryRun)
+}
+
+// sendAt takes nil for any resourceVersion.
+func (p patchCall[T]) sendAt(ctx context.Context, resourceVersion any, dryRun bool) ([]byte, error) {
+	metadata := tree{}
+	maps.Copy(metadata, subtree(p.body, "metadata"))
+	metadata["uid"] = p.read.GetUID()
+	if resourceVersion != nil {
+		metadata["resourceVersion"] = resourceVersion
+	}
+	body := maps.Clone(p.body)
+	body["metadata"] = metadata
+	return p.resource.sendWrite(ctx, p.client, p.request(body), dryRun)
+}
+
+// sendAtLatest is for a custom resource's status, where the server drops the
+// patch's metadata before it compares UIDs, and checks only the resourceVersion.
+func (p patchCall[T]) sendAtLatest(ctx context.Context, dryRun bool) (body []byte, err error) {
+	const attempts = 20
+	version := p.read.GetResourceVersion()
+	for range attempts {
+		body, err = p.sendAt(ctx, version, dryRun)
+		if !apierrors.IsConflict(err) {
+			break
+		}
+		latest, err := p.latest(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if latest.GetUID() != p.read.GetUID() {
+			return nil, apierrors.NewNotFound(p.resource.groupResource(), latest.GetName())
+		}
+		version = latest.GetResourceVersion()
+	}
+	return body, err
+}
+
+// latest reads the object by a dry run of an empty patch, which needs no
+// permission that the patch itself does not.
+func (p patchCall[T]) latest(ctx context.Context) (metav1.Object, error) {
+	body, err := p.resource.sendWrite(ctx, p.client, p.request(tree{}), true)
+	if err != nil {
+		return nil, err
+	}
+	object, err := decode[T](body)
+	if err != nil {
+		return nil, err
+	}
+	return metaOf(object), nil
+}
+
+func (p patchCall[T]) request(body tree) *rest.Request {
+	patchType := types.MergePatchType
+	if p.edit.Strategic {
+		patchType = types.StrategicMergePatchType
+	}
+	request := p.client.cluster.request(http.MethodPatch, p.resource.Kind, p.read.GetNamespace()).Name(p.read.GetName())
+	if p.edit.Status {
+		request.SubResource("status")
+	}
+	return request.SetHeader("Content-Type", string(patchType)).Body([]byte(mustJSON(body)))
+}
