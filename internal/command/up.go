@@ -20,7 +20,7 @@ func (a *App) upCommand() *cobra.Command {
 		Short: "Run functions on this machine, waking and sleeping as on Knative",
 		Long: `Act out the manifests on this machine until Ctrl-C, with each function as a child process under its own ServiceAccount.
 It starts a control plane of its own. Only with --kubeconfig or --context does it use, and install RBAC in, another cluster.
-It refuses a cluster in which that would change an existing install.`,
+It refuses a cluster in which that would change an existing install. It reads no Secret and mounts no CA bundle: export those variables.`,
 		Example: a.examples("up " + a.example()),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if session.Idle < 0 {

@@ -65,7 +65,8 @@ func (s *stage) marked(count int) func() (bool, error) {
 
 func (s *stage) podVersions() (versions []string) {
 	s.do(func() error {
-		return kube.Pods.Metadata().Each(s.ctx, s.client, kube.Query{}, func(pod *metav1.PartialObjectMetadata) {
+		query := kube.Query{Namespace: metav1.NamespaceDefault}
+		return kube.Pods.Metadata().Each(s.ctx, s.client, query, func(pod *metav1.PartialObjectMetadata) {
 			versions = append(versions, pod.ResourceVersion)
 		})
 	})

@@ -27,6 +27,7 @@ spec:
           spec: {containers: [{name: agent, image: agent}]}`
 
 	networkAgent = "network-agent"
+	hangTimeout  = "4s"
 )
 
 func playWorkloadGuard(s *stage) {
@@ -41,10 +42,24 @@ func playWorkloadGuard(s *stage) {
 	s.expect("the guard says Available", s.guardSays("Available"))
 	s.expectAsleep()
 
-	s.say("Someone deletes the DaemonSet.")
+	s.start(map[string]string{"WORKLOADGUARD_HANG_TIMEOUT": hangTimeout})
+	s.say("Someone deletes the DaemonSet, and its new pods never start. The hang timeout is %s here.", hangTimeout)
 	s.remove(kube.DaemonSets.Kind, metav1.NamespaceSystem, networkAgent)
-	s.expect("it is back, and the guard says Available and Progressing", s.guardSays("Available", "Progressing"))
+	s.expect("it is back", func() (bool, error) {
+		agent, err := kube.DaemonSets.Metadata().Get(s.ctx, s.client, metav1.NamespaceSystem, networkAgent)
+		return agent != nil, err
+	})
+	s.expect("with no change and no sweep, a timer has reported RolloutHung", s.hungByTimer)
 	s.expectAsleep()
+}
+
+func (s *stage) hungByTimer() (bool, error) {
+	g, err := api.Resource.Get(s.ctx, s.client, "", "network")
+	if g == nil {
+		return false, err
+	}
+	hung := slices.ContainsFunc(g.Status.Conditions, func(c api.Condition) bool { return c.Reason == "RolloutHung" })
+	return hung && s.runner.State(s.function.Name).Timers > 0, nil
 }
 
 // guardSays holds when the DaemonSet exists and just these conditions are true.

@@ -87,7 +87,8 @@ func build(ctx context.Context, dir string, progress io.Writer) error {
 			return err
 		}
 	}
-	fmt.Fprintf(progress, "Building kube-apiserver %s and etcd into %s.\nThis happens once, and takes 5 to 10 minutes on 2 cores.\n", kubernetesVersion, dir)
+	fmt.Fprintf(progress, "Building kube-apiserver %s and etcd into %s.\n", kubernetesVersion, dir)
+	fmt.Fprintln(progress, "This happens once, and takes 5 to 10 minutes on 2 cores.")
 	const version = "-X k8s.io/component-base/version."
 	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false",
 		"-ldflags", "-s -w "+version+"gitVersion="+kubernetesVersion+" "+version+"gitMajor=1 "+version+"gitMinor=36",

@@ -73,7 +73,8 @@ func (i *Installer) native() ([]*unstructured.Unstructured, error) {
 	for _, object := range i.Objects {
 		kind := object.GetObjectKind().GroupVersionKind()
 		if kind.Kind == knative.Triggers.Name && i.install.Authentication.Enabled {
-			account := manifests.Account{Component: manifests.Base, Namespace: i.install.Namespace, Name: manifests.TriggerAccount(object.GetName())}
+			name := manifests.TriggerAccount(object.GetName())
+			account := manifests.Account{Component: manifests.Base, Namespace: i.install.Namespace, Name: name}
 			objects = append(objects, account.Objects()...)
 		}
 		if strings.HasSuffix(kind.Group, ".knative.dev") || slices.Contains([]string{"CronJob", "PrometheusRule", "NetworkPolicy"}, kind.Kind) {
@@ -185,7 +186,7 @@ func (i *Installer) restorePlanMode() error {
 		err = restorer.Apply(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("could not put %s back in plan mode, and may have left the permission to write: %w", strings.Join(i.planned, ", "), err)
+		return fmt.Errorf("%s is not back in plan mode, and may still be able to write: %w", strings.Join(i.planned, ", "), err)
 	}
 	return nil
 }

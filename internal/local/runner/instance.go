@@ -20,6 +20,7 @@ import (
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/standin"
@@ -67,7 +68,12 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instan
 	// A runner that was killed has left its pods.
 	i.showKnative(i.revision.Remove)
 	maps.Copy(i.environment, r.Inherited)
-	maps.Copy(i.environment, manifests.Environment(template.Spec.PodSpec))
+	own := manifests.Environment(template.Spec.PodSpec)
+	if len(template.Spec.Volumes) > 0 {
+		// No volume is mounted here, so the child trusts what this machine does.
+		delete(own, config.CABundleVariable)
+	}
+	maps.Copy(i.environment, own)
 	i.account, err = r.credentialsOf(ctx, template.Spec.ServiceAccountName)
 	return i, err
 }
@@ -144,12 +150,12 @@ func (i *instance) wake(ctx context.Context) error {
 }
 
 func (i *instance) command(ctx context.Context, output io.Writer) (*exec.Cmd, error) {
-	config, err := i.account.get(ctx)
+	account, err := i.account.get(ctx)
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(i.runner.dir, i.name+".kubeconfig")
-	if err := kubeconfig.Write(path, config); err != nil {
+	if err := kubeconfig.Write(path, account); err != nil {
 		return nil, err
 	}
 	i.address, err = child.FreeAddress()

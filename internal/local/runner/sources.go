@@ -20,11 +20,7 @@ import (
 
 func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) error {
 	for _, source := range ofType[*knative.ContainerSource](objects) {
-		var subscriptions []quiet.Subscription
-		for _, fn := range r.Install.Selected {
-			subscriptions = append(subscriptions, quiet.Subscription{Function: fn.Name, Watches: fn.Spec.Watches})
-		}
-		options := quiet.Options{Namespace: r.Install.Namespace, Declared: true, Subscriptions: subscriptions}
+		options := quiet.Options{Namespace: r.Install.Namespace, Declared: true}
 		if err := r.watch(ctx, source.Spec.Template.Spec.ServiceAccountName, options); err != nil {
 			return err
 		}

@@ -58,7 +58,9 @@ func NewRevision(applier *apply.Applier, service *knative.Service) *Revision {
 			ObjectMeta: metav1.ObjectMeta{Labels: labels},
 			Spec: corev1.PodSpec{
 				NodeName: noNode, ServiceAccountName: spec.ServiceAccountName, AutomountServiceAccountToken: new(false),
-				Containers: []corev1.Container{{Name: own.Name, Image: own.Image, Resources: own.Resources, SecurityContext: own.SecurityContext}},
+				Containers: []corev1.Container{{
+					Name: own.Name, Image: own.Image, Resources: own.Resources, SecurityContext: own.SecurityContext,
+				}},
 			},
 		},
 	}

@@ -60,7 +60,8 @@ func caveat(sampled time.Duration) string {
 		return "Other days may differ. " + leftOut
 	}
 	return fmt.Sprintf("A sample of %s is short, and proves little: it is taken to repeat all day, so it misses rare changes "+
-		"such as deployments and failures, or overrates one that it met. For a fair figure, use --for 24h. %s", sampled.Round(time.Second), leftOut)
+		"such as deployments and failures, or overrates one that it met. For a fair figure, use --for 24h. %s",
+		sampled.Round(time.Second), leftOut)
 }
 
 // Write prints a table, what could not be seen, and the caveat.
