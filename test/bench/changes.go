@@ -16,9 +16,13 @@ import (
 // What the rest of a cluster does, and the benchmark does in its place.
 
 var (
-	nodePodProbes = schema.GroupVersionResource{Group: "apps.kruise.io", Version: "v1alpha1", Resource: "nodepodprobes"}
-	deployments   = appsv1.SchemeGroupVersion.WithResource("deployments")
-	daemonSets    = appsv1.SchemeGroupVersion.WithResource("daemonsets")
+	nodePodProbes   = schema.GroupVersionResource{Group: "apps.kruise.io", Version: "v1alpha1", Resource: "nodepodprobes"}
+	cniNodes        = schema.GroupVersionResource{Group: "vpcresources.k8s.aws", Version: "v1alpha1", Resource: "cninodes"}
+	flowDeployments = schema.GroupVersionResource{Group: "flowconfig.intel.com", Version: "v1", Resource: "flowconfignodeagentdeployments"}
+	guards          = schema.GroupVersionResource{Group: "lull.dev", Version: "v1alpha1", Resource: "workloadguards"}
+	pods            = corev1.SchemeGroupVersion.WithResource("pods")
+	deployments     = appsv1.SchemeGroupVersion.WithResource("deployments")
+	daemonSets      = appsv1.SchemeGroupVersion.WithResource("daemonsets")
 
 	asKubelet = metav1.PatchOptions{FieldManager: "kubelet"}
 )
@@ -57,6 +61,10 @@ func (c *cluster) removePod(ctx context.Context, namespace, name string) error {
 	return c.core.Pods(namespace).Delete(ctx, name, *metav1.NewDeleteOptions(0))
 }
 
+func (c *cluster) removeDeployment(ctx context.Context, name string) error {
+	return c.applier.Dynamic.Resource(deployments).Namespace(metav1.NamespaceSystem).Delete(ctx, name, metav1.DeleteOptions{})
+}
+
 func (c *cluster) replacePod(ctx context.Context, node, pod int) error {
 	namespace, name := namespaceOf(node, pod), podName(node, pod)
 	if err := c.removePod(ctx, namespace, name); err != nil {
@@ -81,9 +89,11 @@ func (c *cluster) rollOut(ctx context.Context, name string) error {
 func (c *cluster) reportCounts(ctx context.Context, resource schema.GroupVersionResource, name string, pods int) error {
 	counts := `"replicas":%[1]d,"updatedReplicas":%[1]d,"readyReplicas":%[1]d,"availableReplicas":%[1]d`
 	if resource == daemonSets {
-		counts = `"desiredNumberScheduled":%[1]d,"currentNumberScheduled":%[1]d,"updatedNumberScheduled":%[1]d,"numberReady":%[1]d,"numberAvailable":%[1]d`
+		counts = `"desiredNumberScheduled":%[1]d,"currentNumberScheduled":%[1]d,"updatedNumberScheduled":%[1]d,` +
+			`"numberReady":%[1]d,"numberAvailable":%[1]d`
 	}
 	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":1,`+counts+`}}`, pods)
-	_, err := c.applier.Dynamic.Resource(resource).Namespace(metav1.NamespaceSystem).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	_, err := c.applier.Dynamic.Resource(resource).Namespace(metav1.NamespaceSystem).
+		Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }

@@ -21,11 +21,13 @@ func (r *results) chart() string {
 	var svg strings.Builder
 	width, height := 2*panelWidth+margin, headingHeight+2*panelHeight+barPitch+margin
 	heading := fmt.Sprintf("podstatus at %s nodes and %s pods. Shorter is better.", count(size.Nodes), count(size.Nodes*podsPerNode))
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d"
+ role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
 <title>%[3]s</title>
 <rect width="%[1]d" height="%[2]d" rx="6" fill="#fff"/>
 <text x="%[4]d" y="30" font-size="16" font-weight="bold">%[3]s</text>
-<text x="%[4]d" y="%[5]d" font-size="12" fill="#59636e">Bars are medians, and lines span the middle half of the samples. Knative's cold start, Broker and sidecar are left out.</text>
+<text x="%[4]d" y="%[5]d" font-size="12" fill="#59636e">Bars are medians, and lines span the middle half of the samples.
+Knative's cold start, Broker and sidecar are left out.</text>
 `, width, height, heading, margin, height-14)
 	for i, m := range []comparison{launch, awakeMemory, nodeFails, onePod} {
 		fmt.Fprintf(&svg, "<g transform=\"translate(%d %d)\">\n", margin+i%2*panelWidth, headingHeight+i/2*panelHeight)
@@ -56,7 +58,8 @@ func drawPanel(svg *strings.Builder, size *sizeResults, m comparison) {
 		baseline := top + barHeight - 5
 		fmt.Fprintf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`, labelWidth-8, baseline, label)
 		fmt.Fprintf(svg, `<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/>`, labelWidth, top, length(0.5), barHeight, colour)
-		fmt.Fprintf(svg, `<path d="M%.1f %dH%.1f" stroke="#1f2328" stroke-width="1.5"/>`, labelWidth+length(0.25), top+barHeight/2, labelWidth+length(0.75))
+		fmt.Fprintf(svg, `<path d="M%.1f %dH%.1f" stroke="#1f2328" stroke-width="1.5"/>`,
+			labelWidth+length(0.25), top+barHeight/2, labelWidth+length(0.75))
 		fmt.Fprintf(svg, "<text x=\"%.1f\" y=\"%d\">%s %s</text>\n", labelWidth+length(0.75)+6, baseline, figure(measured.median()), m.unit)
 	}
 }

@@ -4,9 +4,8 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +27,7 @@ import (
 	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
 )
 
 //go:embed fixtures
@@ -41,26 +41,32 @@ func fixture(name string) []byte {
 	return data
 }
 
-// patience bounds every wait.
-const patience = 3 * time.Minute
+// waitLimit bounds every wait.
+const waitLimit = 90 * time.Second
 
 func await(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
-	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, patience, true, done); err != nil {
+	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, waitLimit, true, done); err != nil {
 		return fmt.Errorf("wait for %s: %w", what, err)
 	}
 	return nil
 }
 
-// cluster is the one control plane of a run, with lull installed.
+// cluster is a control plane with lull installed.
 type cluster struct {
 	*controlplane.ControlPlane
 	programs programs
 	core     *corev1client.CoreV1Client
+	admin    *kube.Cluster
 	applier  *apply.Applier
+	store    store
 	ec2      *ec2sim.Server
-	install  *config.Install
-	objects  []manifests.Object
 	dir      string
+
+	// shipped is the install with each source. The one that runs is the quiet
+	// source's, with shortPatience.
+	shipped map[string]*config.Install
+	install *config.Install
+	objects []manifests.Object
 
 	nodes      int
 	unconfined bool
@@ -69,56 +75,103 @@ type cluster struct {
 	ticks atomic.Int64
 }
 
-func startCluster(ctx context.Context, programs programs, dir string) (_ *cluster, err error) {
-	c := &cluster{programs: programs, dir: dir}
-	defer func() {
-		if err != nil {
-			c.stop()
-		}
-	}()
-	if c.ec2, err = ec2sim.Start(time.Now); err != nil {
-		return nil, err
-	}
-	if c.install, err = installFor(c.ec2.URL); err != nil {
-		return nil, err
-	}
-	folders, err := manifests.Render(c.install)
-	if err != nil {
-		return nil, err
-	}
-	c.objects = manifests.Objects(folders...)
-	if c.ControlPlane, err = runner.StartCluster(ctx, os.Stderr, c.install); err != nil {
-		return nil, err
-	}
-	if c.core, err = coreClient(c.Config); err != nil {
-		return nil, err
-	}
-	if c.applier, err = apply.New(c.Config); err != nil {
-		return nil, err
-	}
-	// The runner applies the manifests, which stay when it stops.
-	installer, err := runner.Start(ctx, runner.Options{
-		Config: c.Config, Install: c.install, Executable: programs.lull, Inherited: ec2sim.Environment(),
-		Address: "127.0.0.1:0", Report: func(string, string) {}, Logs: io.Discard,
-	})
-	if err != nil {
-		return nil, err
-	}
-	installer.Stop()
-	if err := c.applier.Apply(ctx, fixture("base.yaml")); err != nil {
-		return nil, err
-	}
-	return c, c.makeModels(ctx)
+// setup is how a cluster differs from the defaults.
+type setup struct {
+	// maxUnavailable is flowconfig's.
+	maxUnavailable string
+	// flags are kube-apiserver's.
+	flags []string
 }
 
-func installFor(ec2URL string) (*config.Install, error) {
-	file, err := config.Parse(fixture("lull.yaml"))
-	if err != nil {
+func startCluster(ctx context.Context, programs programs, dir string, with setup) (*cluster, error) {
+	c := &cluster{programs: programs, dir: dir}
+	if err := c.start(ctx, with); err != nil {
+		c.stop()
 		return nil, err
 	}
-	settings := file.Functions["vpcnode"].Settings
-	settings["vpcID"], settings["region"], settings["ec2Endpoint"] = ec2sim.VPC, ec2sim.Region, config.Value(ec2URL)
-	return file.Resolve(functions.All(), nil, nil)
+	return c, nil
+}
+
+func (c *cluster) start(ctx context.Context, with setup) (err error) {
+	c.ec2, err = ec2sim.Start(time.Now)
+	if err != nil {
+		return err
+	}
+	if err := c.resolveInstalls(with); err != nil {
+		return err
+	}
+	c.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{Flags: with.flags})
+	if err != nil {
+		return err
+	}
+	if err := c.connect(); err != nil {
+		return err
+	}
+	if err := runner.InstallStandIns(ctx, c.Config, c.install); err != nil {
+		return err
+	}
+	installer, err := runner.NewInstaller(c.Config, c.install)
+	if err != nil {
+		return err
+	}
+	c.objects = installer.Objects
+	if err := installer.Apply(ctx); err != nil {
+		return err
+	}
+	if err := c.applier.Apply(ctx, fixture("base.yaml")); err != nil {
+		return err
+	}
+	return c.makeModels(ctx)
+}
+
+func (c *cluster) connect() (err error) {
+	c.store = newStore(filepath.Join(filepath.Dir(c.Kubeconfig), "client:0"))
+	c.core, err = coreClient(c.Config)
+	if err != nil {
+		return err
+	}
+	c.admin, err = kube.Connect(c.Config, config.DefaultConcurrency)
+	if err != nil {
+		return err
+	}
+	c.applier, err = apply.New(c.Config)
+	return err
+}
+
+func (c *cluster) resolveInstalls(with setup) error {
+	file, err := config.Parse(fixture("lull.yaml"))
+	if err != nil {
+		return err
+	}
+	settings := file.Functions[vpcnode].Settings
+	settings["vpcID"], settings["region"], settings["ec2Endpoint"] = ec2sim.VPC, ec2sim.Region, config.Value(c.ec2.URL)
+	if with.maxUnavailable != "" {
+		file.Functions[flowconfig].Settings["maxUnavailable"] = config.Value(with.maxUnavailable)
+	}
+	c.shipped = map[string]*config.Install{}
+	for _, source := range []string{config.QuietSource, config.StockSource} {
+		file.Source = source
+		c.shipped[source], err = file.Resolve(functions.All(), nil, nil)
+		if err != nil {
+			return err
+		}
+	}
+	c.install = new(*c.shipped[config.QuietSource])
+	c.install.Selected = slices.Clone(c.install.Selected)
+	for i, fn := range c.install.Selected {
+		watches := slices.Clone(fn.Spec.Watches)
+		for j := range watches {
+			watches[j].Patience = min(watches[j].Patience, shortPatience)
+		}
+		c.install.Selected[i].Spec.Watches = watches
+	}
+	return nil
+}
+
+func (c *cluster) reader() *kube.Client { return c.admin.NewClient(kube.Always(kube.Plan)) }
+
+func (c *cluster) recordOf(ctx context.Context, function string) (record.Stored, error) {
+	return record.Read(ctx, c.admin, c.install.Namespace, function)
 }
 
 func coreClient(config *rest.Config) (*corev1client.CoreV1Client, error) {
@@ -135,8 +188,6 @@ func (c *cluster) stop() {
 		c.ec2.Close()
 	}
 }
-
-func (c *cluster) etcdSocket() string { return filepath.Join(filepath.Dir(c.Kubeconfig), "client:0") }
 
 func ofType[T manifests.Object](objects []manifests.Object) (matching []T) {
 	for _, object := range objects {

@@ -1,84 +1,86 @@
 package main
 
 import (
-	"cmp"
 	"hash/fnv"
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/forecast"
+	"lull.dev/lull/internal/runtime/record"
 )
 
-const day = 24 * time.Hour
-
-// The model of Knative Serving, from its documentation and defaults. None of
-// these was measured. Each is at the slow end of its range.
-const (
-	// coldStart runs from the first request to a pod that answers.
-	coldStart = 3 * time.Second
-	// decision runs from the end of the idle window to zero replicas.
-	decision = 6 * time.Second
-	// drain is the sidecar's quiet period of 30 s, and the pod's removal.
-	drain = 33 * time.Second
-)
-
-// schedule is how a function is installed, and how long its sweep took.
+// schedule is how a function is installed, and what its sweep did.
 type schedule struct {
-	Function                  string
-	Window, SweepEvery, Sweep time.Duration
+	Function      string
+	Window, Sweep time.Duration
+	// SweepEvery is by source.
+	SweepEvery map[string]time.Duration
+	Patient    []patientWatch
+	// Timers are the delays of those that a sweep of a healthy cluster sets.
+	Timers []time.Duration
+}
+
+type patientWatch struct {
+	Kind     string
+	Patience time.Duration
 }
 
 type dayResults struct {
 	Functions  []schedule
 	Activities []activity
+	// OwnPods is what the start and end of lull's own pods cause.
+	OwnPods reactions
 }
 
-// visit is a stretch of invocations.
-type visit struct{ at, busy time.Duration }
-
-// visits places sweeps on the clock, and the rest at random times that are the
-// same in every run.
-func (d *dayResults) visits(source string, s schedule) []visit {
-	var visits []visit
-	for at := time.Duration(0); at < day; at += s.SweepEvery {
-		visits = append(visits, visit{at, s.Sweep})
+// newTimers gives how long after began each timer that is not in before is sent.
+func newTimers(before, after record.Timers, began time.Time) []time.Duration {
+	var delays []time.Duration
+	for _, timer := range after {
+		if !before.Of(timer.Key).At.Equal(timer.At) {
+			delays = append(delays, max(timer.By.Sub(began), time.Second))
+		}
 	}
-	for _, a := range d.Activities {
-		reaction, invoked := a.Reactions[source][s.Function]
-		if !invoked {
-			continue
-		}
-		seed := fnv.New64a()
-		seed.Write([]byte(a.Name))
-		random := rand.New(rand.NewPCG(seed.Sum64(), 0))
-		for range a.PerDay {
-			visits = append(visits, visit{time.Duration(random.Int64N(int64(day))), reaction.Busy})
-		}
+	return delays
+}
+
+// visits is what a reaction costs if its change comes at a time. Every timer
+// is taken to fire, though a later change may clear it.
+func (r reaction) visits(at time.Duration) []forecast.Visit {
+	var visits []forecast.Visit
+	if r.Invocations > r.Late {
+		visits = append(visits, forecast.Visit{At: at, Busy: r.Busy})
+	}
+	if r.Late > 0 {
+		visits = append(visits, forecast.Visit{At: at, Busy: r.LateBusy, Patience: r.Patience})
+	}
+	for _, delay := range r.Timers {
+		visits = append(visits, forecast.Visit{At: at + delay, Busy: r.Busy})
 	}
 	return visits
 }
 
-// atZero is the percentage of the day in which a function has no pod: none that
-// starts, serves, idles or drains.
+// atZero places sweeps on the clock, and the rest at random times that are the
+// same in every run.
 func (d *dayResults) atZero(source string, s schedule) float64 {
-	return 100 * (1 - podTime(d.visits(source, s), s.Window).Seconds()/day.Seconds())
-}
-
-// podTime is how much of the day has at least one pod.
-func podTime(visits []visit, window time.Duration) (total time.Duration) {
-	slices.SortFunc(visits, func(a, b visit) int { return cmp.Compare(a.at, b.at) })
-	var ready, scaledDown, gone time.Duration
-	for _, v := range visits {
-		// A pod that drains takes no request, so another has to start.
-		if v.at >= scaledDown {
-			ready = v.at + coldStart
-		}
-		scaledDown = max(scaledDown, max(ready, v.at)+v.busy+window+decision)
-		end := min(day, scaledDown+drain)
-		total += end - max(gone, v.at)
-		gone = end
+	visits := forecast.Every(s.SweepEvery[source], forecast.Day, forecast.Visit{Busy: s.Sweep})
+	if source == config.QuietSource && len(s.Timers) > 0 {
+		// With nothing changed, the pass that such a timer causes will set it again.
+		visits = append(visits, forecast.Every(slices.Min(s.Timers), forecast.Day, forecast.Visit{Busy: s.Sweep})...)
 	}
-	return total
+	// If its own pod wakes a function, each wake ends in another.
+	for _, visit := range d.OwnPods[source][s.Function].visits(0) {
+		visits = append(visits, forecast.Every(forecast.WakeCost(s.Window), forecast.Day, visit)...)
+	}
+	for _, a := range d.Activities {
+		seed := fnv.New64a()
+		seed.Write([]byte(a.Name))
+		random := rand.New(rand.NewPCG(seed.Sum64(), 0))
+		for range a.PerDay {
+			at := time.Duration(random.Int64N(int64(forecast.Day)))
+			visits = append(visits, a.Reactions[source][s.Function].visits(at)...)
+		}
+	}
+	return forecast.AtZero(visits, s.Window, forecast.Day)
 }
-
-// wakeCost is the pod time that one lone event costs.
-func wakeCost(window time.Duration) time.Duration { return podTime([]visit{{}}, window) }

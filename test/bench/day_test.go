@@ -9,29 +9,38 @@ import (
 	"lull.dev/lull/internal/install/config"
 )
 
-func TestPodTime(t *testing.T) {
-	const s = time.Second
-	for name, test := range map[string]struct {
-		visits []visit
-		wanted time.Duration
-	}{
-		"a lone event costs the start, the window, the decision and the drain": {[]visit{{at: 100 * s}}, 52 * s},
-		"the window begins when the work ends":                                 {[]visit{{100 * s, 5 * s}}, 57 * s},
-		"events far apart add up, in any order":                                {[]visit{{at: 500 * s}, {at: 100 * s}}, 104 * s},
-		"an event during the start waits for it":                               {[]visit{{at: 100 * s}, {at: 101 * s}}, 52 * s},
-		"an event within the window needs no start":                            {[]visit{{at: 100 * s}, {at: 110 * s}}, 59 * s},
-		"an event during the drain starts another pod":                         {[]visit{{at: 100 * s}, {at: 130 * s}}, 82 * s},
-		"the day ends": {[]visit{{at: day - 7*s}}, 7 * s},
-	} {
-		t.Run(name, func(t *testing.T) { require.Equal(t, test.wanted, podTime(test.visits, 10*s)) })
+func TestWhatTheDayCharges(t *testing.T) {
+	const quiet, stock = config.QuietSource, config.StockSource
+	periods := map[string]time.Duration{quiet: 24 * time.Hour, stock: 24 * time.Hour}
+	daily := schedule{Function: "f", Window: 10 * time.Second, SweepEvery: periods}
+	day := func(perDay int, source string, r reaction) *dayResults {
+		return &dayResults{Activities: []activity{{Name: "change", PerDay: perDay, Reactions: reactions{source: {"f": r}}}}}
 	}
+	wakes := func(d *dayResults, source string, s schedule) float64 {
+		return (100 - d.atZero(source, s)) / 100 * 86400 / 52
+	}
+
+	heartbeats := day(100_000, stock, reaction{Invocations: 1})
+	require.InDelta(t, 1, wakes(heartbeats, quiet, daily), 0.01, "only the source that sends an event pays for it")
+	require.InDelta(t, 0, heartbeats.atZero(stock, daily), 0.01)
+
+	require.InDelta(t, 3, wakes(day(1, quiet, reaction{Invocations: 1, Timers: []time.Duration{time.Minute}}), quiet, daily), 0.01, "a timer")
+	require.InDelta(t, 24, wakes(day(3000, quiet, reaction{Invocations: 1, Late: 1, Patience: time.Hour}), quiet, daily), 1, "patience")
+
+	looping := &dayResults{OwnPods: reactions{quiet: {"f": {Invocations: 1}}}}
+	require.InDelta(t, 0, looping.atZero(quiet, daily), 0.01, "a function that its own pod wakes")
+
+	daily.Timers = []time.Duration{time.Hour}
+	require.InDelta(t, 24, wakes(&dayResults{}, quiet, daily), 0.01, "a timer that every pass sets")
 }
 
-func TestOnlyTheSourceThatReportsAnActivityKeepsAFunctionAwake(t *testing.T) {
-	d := dayResults{Activities: []activity{{
-		Name: "heartbeat", PerDay: 100_000, Reactions: reactions{config.StockSource: {"f": {Invocations: 1}}},
-	}}}
-	hourly := schedule{Function: "f", Window: 10 * time.Second, SweepEvery: time.Hour}
-	require.InDelta(t, 100*(1-52.0/3600), d.atZero(config.QuietSource, hourly), 1e-9)
-	require.InDelta(t, 0, d.atZero(config.StockSource, hourly), 0.01)
+func TestEveryChangeThatMattersHasACheck(t *testing.T) {
+	var unchecked []string
+	for _, a := range (&cluster{nodes: 100}).activities(t.Context()) {
+		if a.repaired == nil {
+			unchecked = append(unchecked, a.Name)
+		}
+	}
+	harmless := []string{"A node's heartbeat", "A virtual node's heartbeat", "A probe result is refreshed", "A pod's status changes"}
+	require.Equal(t, harmless, unchecked)
 }

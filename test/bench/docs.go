@@ -9,38 +9,36 @@ import (
 
 const (
 	page      = "docs/performance.md"
+	readme    = "README.md"
 	chartFile = "docs/performance.svg"
 )
 
-func (r *results) rewriteDocs() error {
-	old, err := os.ReadFile(filepath.Join(root, page))
+// section is a part of a file that a run rewrites. With no name, it is the whole file.
+type section struct{ file, name, text string }
+
+func (s section) write() error {
+	path := filepath.Join(root, s.file)
+	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	text, err := withSections(string(old), r.sections())
+	text, err := s.into(string(old))
 	if err != nil {
-		return fmt.Errorf("%s: %w", page, err)
-	}
-	if err := os.WriteFile(filepath.Join(root, page), []byte(text), 0o644); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(root, chartFile), []byte(r.chart()), 0o644)
+	return os.WriteFile(path, []byte(text), 0o644)
 }
 
-// withSections replaces what stands between each section's two comments.
-func withSections(text string, sections []section) (string, error) {
-	const end = "<!-- end -->"
-	for _, s := range sections {
-		start := "<!-- bench: " + s.name + " -->"
-		before, rest, started := strings.Cut(text, start)
-		_, after, ended := strings.Cut(rest, end)
-		switch {
-		case !started || !ended:
-			return "", fmt.Errorf("it needs %s and then %s", start, end)
-		case s.text == "":
-			return "", fmt.Errorf("the run has nothing for %q: leave -measures out", s.name)
-		}
-		text = before + start + "\n\n" + s.text + "\n" + end + after
+// into replaces what stands between the section's two comments.
+func (s section) into(text string) (string, error) {
+	if s.name == "" {
+		return s.text, nil
 	}
-	return text, nil
+	start, end := "<!-- bench: "+s.name+" -->", "<!-- end -->"
+	before, rest, started := strings.Cut(text, start)
+	_, after, ended := strings.Cut(rest, end)
+	if !started || !ended {
+		return "", fmt.Errorf("%s needs %s and then %s", s.file, start, end)
+	}
+	return before + start + "\n\n" + s.text + "\n" + end + after, nil
 }

@@ -29,7 +29,30 @@ const (
 	markLabel      = "liqo.io/remote-unavailable"
 )
 
-const podstatus = "podstatus"
+// The functions.
+const (
+	podstatus     = "podstatus"
+	flowconfig    = "flowconfig"
+	nodepodprobe  = "nodepodprobe"
+	workloadguard = "workloadguard"
+	vpcnode       = "vpcnode"
+)
+
+// keysOf is how many keys a function's sweep has work for.
+func keysOf(function string, nodes int) int {
+	switch function {
+	case podstatus:
+		return nodes / virtualEvery
+	case flowconfig:
+		return nodes / vfEvery
+	case workloadguard:
+		return nodes / guardEvery
+	}
+	return nodes - nodes/virtualEvery
+}
+
+// vfNode is the number of the i-th node with VFs.
+func vfNode(i int) int { return i*vfEvery + 1 }
 
 func isVirtual(node int) bool { return node%virtualEvery == 0 }
 func hasVFs(node int) bool    { return node%vfEvery == 1 }

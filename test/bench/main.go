@@ -1,10 +1,11 @@
-// Command bench measures lull beside controller-runtime, on one real API
-// server, and prints the tables of docs/performance.md. Run it with `make bench`.
+// Command bench measures lull beside controller-runtime, on a real API server,
+// and prints the tables of docs/performance.md. Run it with `make bench`.
+//
+// It exits with 1 if a target is missed, and with 2 if a measure fails.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,56 +18,57 @@ import (
 	"time"
 )
 
-type measure struct {
-	name string
-	run  func(*cluster, context.Context, *sizeResults, options) error
-}
-
-// measures are in the order that they run. The day comes last, since it
-// replaces pods and nodes.
-var measures = []measure{
-	{"sweep", (*cluster).measureSweeps},
-	{"launch", (*cluster).measureLaunches},
-	{"warm", (*cluster).measureWarm},
-	{"noise", (*cluster).measureNoise},
-	{"day", (*cluster).measureDay},
-}
-
 type options struct {
 	lull, save, load string
 	docs             bool
-	rounds           int
+	rounds, shrink   int
 	// sizes count nodes, and ascend: the one cluster grows through them.
-	sizes    []int
-	measures []string
+	sizes []int
+	parts []part
 }
 
 func (o options) isLargest(nodes int) bool { return nodes == slices.Max(o.sizes) }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	o, err := parseOptions(os.Args[1:])
-	if err == nil {
-		err = run(ctx, o)
-	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, os.Args[1:])
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(2)
 	}
+	os.Exit(exitCode(err))
+}
+
+func exitCode(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errMissed):
+		return 1
+	}
+	return 2
+}
+
+func run(ctx context.Context, args []string) error {
+	o, err := parseOptions(args)
+	if err != nil {
+		return err
+	}
+	s := &session{options: o, out: os.Stdout, results: &results{Measured: map[string]string{}, Costs: map[string]targets{}}}
+	if o.load != "" {
+		return s.reportSaved()
+	}
+	return s.measure(ctx)
 }
 
 func parseOptions(args []string) (o options, err error) {
-	var known []string
-	for _, m := range measures {
-		known = append(known, m.name)
-	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&o.lull, "lull", root+"/bin/lull", "the binary to measure")
 	sizes := flags.String("nodes", "100,1000", "the sizes of the cluster, each a multiple of 100")
-	wanted := flags.String("measures", strings.Join(known, ","), "what to measure")
+	wanted := flags.String("measures", "sweep,noise,day,speed,cost", "what to measure; there is also cost-large")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many turns each contender gets")
-	flags.BoolVar(&o.docs, "docs", false, "rewrite the tables in "+page+", and the chart")
+	flags.IntVar(&o.shrink, "shrink", 1, "divide the sizes of cost and cost-large by this, for a quick try")
+	flags.BoolVar(&o.docs, "docs", false, "rewrite each measure's tables in "+page+" and "+readme)
 	flags.StringVar(&o.save, "save", "", "write every sample to this JSON file")
 	flags.StringVar(&o.load, "load", "", "measure nothing, and report on a file that -save wrote")
 	if err := flags.Parse(args); err != nil {
@@ -80,106 +82,17 @@ func parseOptions(args []string) (o options, err error) {
 		o.sizes = append(o.sizes, nodes)
 	}
 	slices.Sort(o.sizes)
-	o.sizes, o.measures = slices.Compact(o.sizes), strings.Split(*wanted, ",")
-	for _, name := range o.measures {
-		if !slices.Contains(known, name) {
-			return o, fmt.Errorf("-measures has %q: choose from %s", name, strings.Join(known, ", "))
-		}
-	}
+	o.sizes = slices.Compact(o.sizes)
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag: see -help", flags.Arg(0))
-	case o.rounds < 1:
-		return o, errors.New("-rounds must be at least 1")
-	case o.docs && slices.ContainsFunc(known, func(name string) bool { return !slices.Contains(o.measures, name) }):
-		return o, errors.New("-docs needs every measure: leave -measures out")
+	case o.rounds < 1 || o.shrink < 1:
+		return o, errors.New("-rounds and -shrink must be at least 1")
+	case o.docs && o.shrink > 1:
+		return o, errors.New("-docs needs the full sizes: leave -shrink out")
 	}
-	return o, nil
-}
-
-func run(ctx context.Context, o options) (err error) {
-	var r *results
-	if o.load != "" {
-		r, err = loadResults(o.load)
-	} else {
-		r, err = measureAll(ctx, o)
-	}
-	if err != nil {
-		return err
-	}
-	for _, s := range r.sections() {
-		if s.text != "" {
-			fmt.Printf("\n%s", s.text)
-		}
-	}
-	if o.save != "" {
-		data, err := json.Marshal(r)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(o.save, data, 0o644); err != nil {
-			return err
-		}
-	}
-	if o.docs {
-		return r.rewriteDocs()
-	}
-	return nil
-}
-
-func loadResults(path string) (*results, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var r results
-	if err := json.Unmarshal(data, &r); err != nil || len(r.Sizes) == 0 {
-		return nil, fmt.Errorf("%s is not a file that -save wrote", path)
-	}
-	return &r, nil
-}
-
-func measureAll(ctx context.Context, o options) (*results, error) {
-	load, err := loadAverage()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp("", "lull-bench-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	progress("building the peer, and lull without the AWS SDK")
-	programs, err := buildPrograms(ctx, o.lull, dir)
-	if err != nil {
-		return nil, err
-	}
-	c, err := startCluster(ctx, programs, dir)
-	if err != nil {
-		return nil, err
-	}
-	defer c.stop()
-	r := &results{}
-	for _, nodes := range o.sizes {
-		progress("growing to %s nodes and %s pods", count(nodes), count(nodes*podsPerNode))
-		if err := c.grow(ctx, nodes); err != nil {
-			return nil, fmt.Errorf("fill the cluster: %w", err)
-		}
-		size := &sizeResults{Nodes: nodes, Contenders: map[contender]*contenderResults{}}
-		r.Sizes = append(r.Sizes, size)
-		for _, m := range measures {
-			if !slices.Contains(o.measures, m.name) {
-				continue
-			}
-			progress("measuring: %s", m.name)
-			if err := m.run(c, ctx, size, o); err != nil {
-				return nil, fmt.Errorf("%s: %w", m.name, err)
-			}
-		}
-	}
-	progress("done")
-	r.Machine, err = c.describe(load)
-	return r, err
+	o.parts, err = partsNamed(strings.Split(*wanted, ","))
+	return o, err
 }
 
 func progress(format string, args ...any) {

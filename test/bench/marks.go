@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
@@ -29,16 +28,17 @@ func (c *cluster) watchMarks(ctx context.Context) (*marks, error) {
 	if err != nil {
 		return nil, err
 	}
-	pods := client.Resource(corev1.SchemeGroupVersion.WithResource("pods"))
+	offloadedPods := client.Resource(pods)
 	// Not by node: the server gives such a watch a buffer too small for a burst.
 	options := metav1.ListOptions{LabelSelector: markLabel + "=true"}
-	list, err := pods.List(ctx, options)
+	list, err := offloadedPods.List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	options.ResourceVersion = list.ResourceVersion
 	m := &marks{counts: make(chan markCount, 16*podsPerVirtual)}
-	if m.Interface, err = pods.Watch(ctx, options); err != nil {
+	m.Interface, err = offloadedPods.Watch(ctx, options)
+	if err != nil {
 		return nil, err
 	}
 	go func() {
@@ -54,9 +54,9 @@ func (c *cluster) watchMarks(ctx context.Context) (*marks, error) {
 	return m, nil
 }
 
-// reach gives the time at which the count next came to marked.
-func (m *marks) reach(ctx context.Context, marked int) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// reach gives the first time after since at which the count came to marked.
+func (m *marks) reach(ctx context.Context, since time.Time, marked int) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	for {
 		select {
@@ -64,7 +64,7 @@ func (m *marks) reach(ctx context.Context, marked int) (time.Time, error) {
 			if !open {
 				return time.Time{}, errors.New("the watch on the marks has ended")
 			}
-			if count.marked == marked {
+			if count.marked == marked && count.at.After(since) {
 				return count.at, nil
 			}
 		case <-ctx.Done():
@@ -79,7 +79,7 @@ func (m *marks) time(ctx context.Context, marked int, cause func() error) (float
 	if err := cause(); err != nil {
 		return 0, err
 	}
-	reached, err := m.reach(ctx, marked)
+	reached, err := m.reach(ctx, began, marked)
 	return milliseconds(reached.Sub(began)), err
 }
 

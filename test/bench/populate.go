@@ -23,6 +23,7 @@ const (
 	daemonPrefix    = "flowconfig-daemon-"
 	vfPool          = "intel.com/cvl_uft_admin"
 	imagesPerNode   = 25
+	instanceType    = "m5.4xlarge"
 )
 
 // inParallel calls do for each number from first up to end.
@@ -39,13 +40,12 @@ func inParallel(ctx context.Context, first, end int, do func(context.Context, in
 func (c *cluster) grow(ctx context.Context, nodes int) error {
 	first := c.nodes
 	c.nodes = nodes
-	store := newStore(c.etcdSocket())
 	err := inParallel(ctx, first, nodes, func(ctx context.Context, node int) error {
 		pods := make([]*corev1.Pod, podsOn(node))
 		for i := range pods {
 			pods[i] = c.newPod(namespaceOf(node, i), podName(node, i), node)
 		}
-		if err := store.putPods(ctx, pods); err != nil {
+		if err := c.store.putPods(ctx, pods); err != nil {
 			return err
 		}
 		if err := c.addNode(ctx, node); err != nil {
@@ -101,7 +101,8 @@ func (c *cluster) makeModels(ctx context.Context) error {
 			return err
 		}
 		pod.Status = wanted.Status
-		if c.models[namespace], err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{FieldManager: "kubelet"}); err != nil {
+		c.models[namespace], err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{FieldManager: "kubelet"})
+		if err != nil {
 			return err
 		}
 		if err := c.removePod(ctx, namespace, pod.Name); err != nil {
@@ -117,32 +118,42 @@ func (c *cluster) newPod(namespace, name string, node int) *corev1.Pod {
 	return pod
 }
 
-func (c *cluster) addNode(ctx context.Context, number int) error {
+func newNode(number int) (*corev1.Node, error) {
 	var node corev1.Node
 	if err := yaml.UnmarshalStrict(fixture("node.yaml"), &node); err != nil {
-		return err
+		return nil, err
 	}
 	node.Name = nodeName(number)
 	node.Labels[corev1.LabelHostname] = node.Name
 	if isVirtual(number) {
 		// Liqo's label, and the one by which OpenKruise knows such a node.
 		node.Labels["liqo.io/type"], node.Labels["type"] = "virtual-node", "virtual-kubelet"
-	} else {
-		instance := ec2sim.Instance{ID: instanceID(number), Type: "m5.4xlarge", MaxInterfaces: 8}
-		c.ec2.Launch(instance)
-		node.Spec.ProviderID, node.Labels[corev1.LabelInstanceTypeStable] = "aws:///eu-west-1a/"+instance.ID, instance.Type
-		for i := range imagesPerNode {
-			name := fmt.Sprint("registry.example.com/shop/service-", i)
-			node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{fmt.Sprintf("%s@sha256:%064x", name, i), name + ":1.0"}, SizeBytes: 80 << 20})
-		}
+		return &node, nil
+	}
+	node.Spec.ProviderID, node.Labels[corev1.LabelInstanceTypeStable] = "aws:///eu-west-1a/"+instanceID(number), instanceType
+	for i := range imagesPerNode {
+		name := fmt.Sprint("registry.example.com/shop/service-", i)
+		names := []string{fmt.Sprintf("%s@sha256:%064x", name, i), name + ":1.0"}
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: names, SizeBytes: 80 << 20})
 	}
 	if hasVFs(number) {
-		node.Status.Capacity[vfPool] = resource.MustParse("2")
+		node.Status.Capacity[vfPool], node.Status.Allocatable[vfPool] = resource.MustParse("2"), resource.MustParse("2")
 	}
 	if hasTrunk(number) {
 		node.Labels["vpc.amazonaws.com/has-trunk-attached"] = "false"
 	}
-	_, err := c.core.Nodes().Create(ctx, &node, metav1.CreateOptions{FieldManager: "kubelet"})
+	return &node, nil
+}
+
+func (c *cluster) addNode(ctx context.Context, number int) error {
+	node, err := newNode(number)
+	if err != nil {
+		return err
+	}
+	if !isVirtual(number) {
+		c.ec2.Launch(ec2sim.Instance{ID: instanceID(number), Type: instanceType, MaxInterfaces: 8})
+	}
+	_, err = c.core.Nodes().Create(ctx, node, metav1.CreateOptions{FieldManager: "kubelet"})
 	return err
 }
 
@@ -155,7 +166,8 @@ func (c *cluster) addProbes(ctx context.Context, node int, pods []*corev1.Pod) e
 		results = append(results, `{`+id+`,"probeStates":[{"name":"servers#idle","state":"Succeeded","lastProbeTime":"2026-01-05T09:00:00Z"}]}`)
 	}
 	return c.applier.Apply(ctx, fmt.Appendf(nil,
-		`{"apiVersion":"apps.kruise.io/v1alpha1","kind":"NodePodProbe","metadata":{"name":%q},"spec":{"podProbes":[%s]},"status":{"podProbeStatuses":[%s]}}`,
+		`{"apiVersion":"apps.kruise.io/v1alpha1","kind":"NodePodProbe","metadata":{"name":%q},`+
+			`"spec":{"podProbes":[%s]},"status":{"podProbeStatuses":[%s]}}`,
 		nodeName(node), strings.Join(entries, ","), strings.Join(results, ",")))
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -34,7 +35,7 @@ type process struct {
 }
 
 // prepare has the program call the API server through counter, if there is one.
-func (c *cluster) prepare(ctx context.Context, account string, counter *counter, variables map[string]string, program string, args ...string) (*process, error) {
+func (c *cluster) prepare(ctx context.Context, account string, counter *counter, variables map[string]string, argv ...string) (*process, error) {
 	config, err := c.applier.As(ctx, c.install.Namespace, account)
 	if err != nil {
 		return nil, err
@@ -46,14 +47,17 @@ func (c *cluster) prepare(ctx context.Context, account string, counter *counter,
 	if err := kubeconfig.Write(path, config); err != nil {
 		return nil, err
 	}
-	p := &process{command: exec.Command(program, args...)} //nolint:noctx // It runs until stop.
-	if p.address, err = child.FreeAddress(); err != nil {
+	p := &process{command: exec.Command(argv[0], argv[1:]...)} //nolint:noctx // It runs until stop.
+	p.address, err = child.FreeAddress()
+	if err != nil {
 		return nil, err
 	}
-	if p.sender, err = sender.New(p.url()); err != nil {
+	p.sender, err = sender.New(p.url())
+	if err != nil {
 		return nil, err
 	}
-	if p.log, err = os.Create(filepath.Join(c.dir, account+".log")); err != nil {
+	p.log, err = os.Create(filepath.Join(c.dir, account+".log"))
+	if err != nil {
 		return nil, err
 	}
 	environment := ec2sim.Environment()
@@ -86,7 +90,7 @@ func (c *cluster) startSource(ctx context.Context, sink string, names ...string)
 	pod := ofType[*knative.ContainerSource](c.objects)[0].Spec.Template.Spec
 	variables := manifests.Environment(pod)
 	variables["K_SINK"] = sink
-	p, err := c.prepare(ctx, pod.ServiceAccountName, nil, variables, c.programs.lull, append([]string{"source"}, names...)...)
+	p, err := c.prepare(ctx, pod.ServiceAccountName, nil, variables, append([]string{c.programs.lull, "source"}, names...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +109,8 @@ func (p *process) startListening(ctx context.Context) error {
 		return err
 	}
 	for {
-		if connection, err := new(net.Dialer).DialContext(ctx, "tcp", p.address); err == nil {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", p.address)
+		if err == nil {
 			return connection.Close()
 		}
 		select {
@@ -128,6 +133,19 @@ func (p *process) failure() error {
 func (p *process) send(ctx context.Context, hint sources.Hint) error {
 	_, err := p.sender.Send(ctx, hint.Event("bench"))
 	return err
+}
+
+// deliver is send with a Broker's retries. A large cluster's work takes many invocations.
+func (p *process) deliver(ctx context.Context, hint sources.Hint) error {
+	e, deadline := hint.Event("bench"), time.Now().Add(4*waitLimit)
+	for {
+		_, err := p.sender.Send(ctx, e)
+		failure, failed := errors.AsType[*sender.Failure](err)
+		if !failed || failure.Status == 0 || !failure.Retryable() || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
 }
 
 func (p *process) stop() {

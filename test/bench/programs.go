@@ -35,7 +35,8 @@ func buildPrograms(ctx context.Context, lull, dir string) (programs, error) {
 	if err := buildLike(ctx, info, root, "-overlay", overlay, "-o", built.withoutAWS, "./cmd/lull"); err != nil {
 		return built, err
 	}
-	if info, err = buildinfo.ReadFile(built.withoutAWS); err != nil {
+	info, err = buildinfo.ReadFile(built.withoutAWS)
+	if err != nil {
 		return built, err
 	}
 	if slices.ContainsFunc(info.Deps, func(module *debug.Module) bool { return strings.HasPrefix(module.Path, "github.com/aws/") }) {
@@ -74,7 +75,8 @@ func overlayWithoutVPCNode(dir string) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	lines := slices.DeleteFunc(slices.Collect(strings.Lines(string(source))), func(line string) bool { return strings.Contains(line, "vpcnode") })
+	lines := slices.Collect(strings.Lines(string(source)))
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, vpcnode) })
 	replacement, path := filepath.Join(dir, "functions.go"), filepath.Join(dir, "overlay.json")
 	if err := os.WriteFile(replacement, []byte(strings.Join(lines, "")), 0o600); err != nil {
 		return "", err

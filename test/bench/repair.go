@@ -33,12 +33,45 @@ const (
 	// spacing outlasts the 100 ms within which the API server would make a second
 	// list wait.
 	spacing = 300 * time.Millisecond
-	// echoes outlasts the events that the repair of a whole node causes.
-	echoes = time.Second
+	// The source merges a key's events while they come in a burst. These outlast
+	// the burst that the repair of one pod causes, and of a whole node.
+	podEchoes, nodeEchoes = 500 * time.Millisecond, 1300 * time.Millisecond
 
 	// Samples in each round. A launch of lull is cheap, and the noisiest.
-	lullLaunches, nodeFailures, podRepairs = 3, 5, 10
+	lullLaunches, podRepairs = 3, 6
 )
+
+// nodeFailures in each round are most for the two whose times are closest.
+func (who contender) nodeFailures() int {
+	if who == unconfined || who == tunedPeer {
+		return 5
+	}
+	return 3
+}
+
+// measureSpeed compares the contenders at the largest size. The others only
+// show whether lull's memory grows.
+func (c *cluster) measureSpeed(ctx context.Context, into *sizeResults, o options) (err error) {
+	warm := func(who contender, m *marks) error { return c.runWarm(ctx, who, m, into.of(who)) }
+	if !o.isLargest(c.nodes) {
+		return c.inTurns(ctx, 1, []contender{lull}, warm)
+	}
+	progress("building the peer, and lull without the AWS SDK")
+	c.programs, err = buildPrograms(ctx, o.lull, c.dir)
+	if err != nil {
+		return err
+	}
+	into.Versions, err = c.versions()
+	if err != nil {
+		return err
+	}
+	progress("launches")
+	if err := c.measureLaunches(ctx, into, o); err != nil {
+		return err
+	}
+	progress("warm repairs")
+	return c.inTurns(ctx, o.rounds, []contender{lull, defaultPeer, tunedPeer, unconfined}, warm)
+}
 
 func (c *cluster) preparePeer(ctx context.Context, who contender) (*process, error) {
 	return c.prepare(ctx, "peer", nil, nil, c.programs.peer, "-tuned="+strconv.FormatBool(who == tunedPeer))
@@ -66,10 +99,9 @@ func (c *cluster) duringOutage(ctx context.Context, measure func(*marks) error) 
 		return err
 	}
 	defer m.Stop()
-	if err := measure(m); err != nil {
-		return err
-	}
-	return set(corev1.ConditionTrue, unmarked)
+	err = measure(m)
+	// The other parts need a healthy cluster, even after a failure.
+	return errors.Join(err, set(corev1.ConditionTrue, unmarked))
 }
 
 // inTurns has the contenders alternate, so that a drift hits all alike.
@@ -90,13 +122,8 @@ func (c *cluster) inTurns(ctx context.Context, rounds int, turns []contender, pl
 // measureLaunches starts each contender when one pod of the failed node lacks
 // its mark. lull gets an event for the node, and so has all its pods to read.
 func (c *cluster) measureLaunches(ctx context.Context, into *sizeResults, o options) error {
-	var turns []contender
-	for range lullLaunches {
-		if turns = append(turns, lull); o.isLargest(c.nodes) {
-			turns = append(turns, withoutAWS)
-		}
-	}
-	return c.inTurns(ctx, o.rounds+2, append(turns, defaultPeer, tunedPeer), func(who contender, m *marks) error {
+	turns := append(slices.Repeat([]contender{lull, withoutAWS}, lullLaunches), defaultPeer, tunedPeer)
+	return c.inTurns(ctx, o.rounds+1, turns, func(who contender, m *marks) error {
 		return c.launch(ctx, who, m, into.of(who))
 	})
 }
@@ -139,20 +166,13 @@ func (c *cluster) launch(ctx context.Context, who contender, m *marks, into *con
 	return err
 }
 
-// measureWarm times contenders that are already running. lull's events come
-// from the quiet source, straight to the function.
-func (c *cluster) measureWarm(ctx context.Context, into *sizeResults, o options) error {
-	turns := []contender{lull, defaultPeer, tunedPeer}
-	if o.isLargest(c.nodes) {
-		turns = append(turns, unconfined)
-	}
-	return c.inTurns(ctx, o.rounds, turns, func(who contender, m *marks) error { return c.runWarm(ctx, who, m, into.of(who)) })
-}
-
+// runWarm times a contender that is already running. lull's events come from
+// the quiet source, straight to the function.
 func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *contenderResults) (err error) {
 	var p *process
 	if who.isPeer() {
-		if p, err = c.preparePeer(ctx, who); err == nil {
+		p, err = c.preparePeer(ctx, who)
+		if err == nil {
 			err = p.start()
 		}
 	} else {
@@ -169,7 +189,7 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 		}
 		defer source.stop()
 	}
-	if err := c.repairs(ctx, m, into); err != nil {
+	if err := c.repairs(ctx, who, m, into); err != nil {
 		return errors.Join(err, p.failure())
 	}
 	used, err := p.memory(resident)
@@ -177,7 +197,7 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 	return err
 }
 
-func (c *cluster) repairs(ctx context.Context, m *marks, into *contenderResults) error {
+func (c *cluster) repairs(ctx context.Context, who contender, m *marks, into *contenderResults) error {
 	for pod := range podRepairs + 1 {
 		took, err := m.time(ctx, podsPerVirtual, func() error { return c.setMark(ctx, pod, unmarked) })
 		if err != nil {
@@ -185,17 +205,21 @@ func (c *cluster) repairs(ctx context.Context, m *marks, into *contenderResults)
 		}
 		// The first only shows that the contender has started.
 		if pod == 0 {
-			time.Sleep(2 * spacing)
+			time.Sleep(nodeEchoes)
 			continue
 		}
 		into.OnePod = append(into.OnePod, took)
-		time.Sleep(spacing / 10)
+		time.Sleep(podEchoes)
+	}
+	pause := nodeEchoes
+	if who.isPeer() {
+		pause = spacing
 	}
 	turn := func(ready corev1.ConditionStatus, count int) (float64, error) {
-		defer time.Sleep(echoes)
+		defer time.Sleep(pause)
 		return m.time(ctx, count, func() error { return c.setReady(ctx, failing, ready) })
 	}
-	for range nodeFailures {
+	for range who.nodeFailures() {
 		if _, err := turn(corev1.ConditionTrue, 0); err != nil {
 			return err
 		}

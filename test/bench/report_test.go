@@ -1,53 +1,94 @@
 package main
 
 import (
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/install/config"
 )
+
+// sampleResults are made up, and meet every target.
+func sampleResults() *results {
+	r := &results{Measured: map[string]string{}}
+	for _, p := range parts() {
+		r.Measured[p.name] = "Nowhere."
+	}
+	contends := func(launch, memory, nodeFails float64) *contenderResults {
+		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}}
+	}
+	for _, nodes := range []int{100, 1000} {
+		r.Sizes = append(r.Sizes, &sizeResults{
+			Nodes: nodes,
+			Contenders: map[contender]*contenderResults{
+				lull: contends(40, 27, 500), withoutAWS: contends(36, 25, 0), unconfined: contends(0, 27, 350),
+				defaultPeer: contends(4000, 500, 800), tunedPeer: contends(800, 130, 350),
+			},
+			Noise:  &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
+			Sweeps: []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
+			Day: &dayResults{
+				Functions: []schedule{{Function: podstatus}},
+				Activities: []activity{{Name: nodeFailure, PerDay: 2, Reactions: reactions{
+					config.QuietSource: {podstatus: {Invocations: 2, Calls: 120, Bytes: 1 << 20}},
+				}}},
+			},
+		})
+	}
+	return r
+}
+
+func TestAMissedTargetFailsTheRun(t *testing.T) {
+	failure := func(r reaction) func(*sizeResults) {
+		return func(s *sizeResults) { s.Day.Activities[0].Reactions[config.QuietSource][podstatus] = r }
+	}
+	outcome := func(spoil func(*sizeResults)) error {
+		r := sampleResults()
+		spoil(r.largest())
+		data, err := json.Marshal(r)
+		require.NoError(t, err)
+		path := filepath.Join(t.TempDir(), "results.json")
+		require.NoError(t, os.WriteFile(path, data, 0o600))
+		return run(t.Context(), []string{"-load", path})
+	}
+	require.NoError(t, outcome(func(*sizeResults) {}))
+	for _, test := range []struct {
+		target string
+		spoil  func(*sizeResults)
+	}{
+		{"15× sooner than the tuned peer", func(s *sizeResults) { s.of(tunedPeer).Launch = samples{596} }},
+		{"Memory awake: under 30 MiB", func(s *sizeResults) { s.of(lull).Memory = samples{30} }},
+		{"within 1.15× of the tuned peer", func(s *sizeResults) { s.of(unconfined).NodeFails = samples{410} }},
+		// One call for each of the 18 more guards.
+		{"Calls grow with pages", func(s *sizeResults) { s.Sweeps[0].Calls += 18 }},
+		{"Bytes read at 10× the nodes", func(s *sizeResults) { s.Sweeps[0].Bytes *= 10 }},
+		{"No write", func(s *sizeResults) { s.Sweeps[0].Writes = 1 }},
+		{"No invocation from 10 heartbeats", func(s *sizeResults) { s.Noise.Quiet = 1 }},
+		{"98.5% at zero", func(s *sizeResults) { s.Day.Activities[0].PerDay = 50 }},
+		{"at most 5 invocations", failure(reaction{Invocations: 6, Calls: 120})},
+		{"130 API calls", failure(reaction{Invocations: 2, Calls: 131})},
+		{"Bytes read for one change", failure(reaction{Invocations: 2, Bytes: 10 << 20})},
+	} {
+		err := outcome(test.spoil)
+		require.ErrorContains(t, err, test.target)
+		require.Equal(t, 1, exitCode(err))
+	}
+}
 
 func TestSamplesShowTheMedianAndTheMiddleHalf(t *testing.T) {
 	require.Equal(t, "30.0 ms (20.0–1,200)", samples{1200, 10, 30, 5000, 20}.show("ms"))
 	require.Equal(t, "7.0 MiB (7.0–7.0)", samples{7}.show("MiB"))
 }
 
-func TestEachTargetGetsItsOwnVerdict(t *testing.T) {
-	r := results{Sizes: []*sizeResults{{Nodes: 1000, Contenders: map[contender]*contenderResults{
-		lull:        {Launch: samples{40}, LaunchMemory: samples{28}},
-		withoutAWS:  {Launch: samples{32}, LaunchMemory: samples{25}},
-		defaultPeer: {Launch: samples{2000}},
-		tunedPeer:   {Launch: samples{596}},
-	}}}}
-	var verdicts [][]string
-	for _, row := range r.targets()[1:] {
-		verdicts = append(verdicts, row[1:])
-	}
-	require.Equal(t, [][]string{
-		{"50× sooner than the default peer", "50.00×", "met"},
-		{"15× sooner than the tuned peer", "14.90×", "**missed**"},
-		{"under 55 ms", "40.0 ms", "met"},
-		{"within 15% of lull without the AWS SDK", "+25%", "**missed**"},
-		{"under 28 MiB", "28.0 MiB", "**missed**"},
-		{"within 15% of lull without the AWS SDK", "+12%", "met"},
-	}, verdicts)
-}
-
-func TestSectionsAreReplacedInPlace(t *testing.T) {
-	text, err := withSections("a\n<!-- bench: x -->\nold\n<!-- end -->\nb\n", []section{{"x", "new\n"}})
-	require.NoError(t, err)
-	require.Equal(t, "a\n<!-- bench: x -->\n\nnew\n\n<!-- end -->\nb\n", text)
-	_, err = withSections(text, []section{{"x", ""}})
-	require.ErrorContains(t, err, "nothing for")
-	_, err = withSections(text, []section{{"y", "new\n"}})
-	require.ErrorContains(t, err, "bench: y")
-}
-
 func TestAThousandNodesHoldThirtyThousandPods(t *testing.T) {
-	pods := 0
+	total := 0
 	for node := range 1000 {
-		if pods += podsOn(node); hasVFs(node) {
-			pods++
+		total += podsOn(node)
+		if hasVFs(node) {
+			total++
 		}
 	}
-	require.Equal(t, 30_000, pods)
+	require.Equal(t, 30_000, total)
 }

@@ -8,14 +8,18 @@ import (
 
 // results are all that a run measured. Times are in ms, and memory in MiB.
 type results struct {
-	Machine string
-	Sizes   []*sizeResults
+	// Measured says when and where, for each part that has ended.
+	Measured map[string]string
+	Sizes    []*sizeResults
+	// Costs are by part.
+	Costs map[string]targets
 }
 
 func (r *results) largest() *sizeResults { return r.Sizes[len(r.Sizes)-1] }
 
 type sizeResults struct {
 	Nodes      int
+	Versions   string
 	Contenders map[contender]*contenderResults
 	Noise      *noiseResults
 	Sweeps     []sweepResults
@@ -39,9 +43,9 @@ type noiseResults struct {
 
 type sweepResults struct {
 	Function string
-	// Calls and EC2Calls are the most in one sweep, and Writes the sum over all.
-	Calls, EC2Calls, Writes int
-	Took, Memory            samples
+	// Writes is the sum over all sweeps, and the others are the most in one.
+	Calls, EC2Calls, Bytes, Writes int
+	Took, Memory                   samples
 }
 
 type samples []float64

@@ -15,98 +15,133 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/sources"
 	"lull.dev/lull/sources/quiet"
 )
-
-// calm is how long no event must come before a reaction counts as over.
-const calm = 700 * time.Millisecond
 
 // stage runs all five functions behind their Triggers' filters, fed by the
 // quiet source. Stock sources watch beside it, and their events are only counted.
 type stage struct {
+	cluster   *cluster
 	triggers  []*knative.Trigger
 	functions map[string]*process
 	counters  map[string]*counter
 	source    *process
 	cleanups  []func()
 
-	mu        sync.Mutex
-	began     time.Time
-	lastHeard time.Time
-	inFlight  int
-	heard     reactions
+	observation observation
+	failed      sync.Once
 }
 
-// reactions are by source, then by function.
-type reactions map[string]map[string]reaction
-
-// reaction is what a change made one function do.
-type reaction struct {
-	Invocations, Calls int
-	// Busy runs from the change to the end of the last invocation.
-	Busy time.Duration
-}
-
-func (r reactions) invocations(source string) (total int) {
-	for _, reaction := range r[source] {
-		total += reaction.Invocations
+func (c *cluster) startStage(ctx context.Context) (*stage, error) {
+	s := &stage{
+		cluster: c, triggers: ofType[*knative.Trigger](c.objects),
+		functions: map[string]*process{}, counters: map[string]*counter{},
 	}
-	return total
-}
-
-func (c *cluster) startStage(ctx context.Context) (_ *stage, err error) {
-	s := &stage{triggers: ofType[*knative.Trigger](c.objects), functions: map[string]*process{}, counters: map[string]*counter{}}
-	defer func() {
-		if err != nil {
-			s.stop()
-		}
-	}()
-	var subscriptions []quiet.Subscription
-	for _, fn := range c.install.Selected {
-		if s.counters[fn.Name], err = c.newCounter(); err != nil {
-			return nil, err
-		}
-		s.cleanups = append(s.cleanups, s.counters[fn.Name].Close)
-		if s.functions[fn.Name], err = c.startFunction(ctx, fn.Name, s.counters[fn.Name]); err != nil {
-			return nil, err
-		}
-		s.cleanups = append(s.cleanups, s.functions[fn.Name].stop)
-		subscriptions = append(subscriptions, quiet.Subscription{Function: fn.Name, Watches: fn.Spec.Watches})
-	}
-	s.reset()
-	if err := s.startStock(ctx, c, subscriptions); err != nil {
+	s.observation.reset()
+	if err := s.start(ctx); err != nil {
+		s.stop()
 		return nil, err
+	}
+	return s, nil
+}
+
+func (s *stage) start(ctx context.Context) (err error) {
+	for _, fn := range s.cluster.shipped[config.QuietSource].Selected {
+		counter, err := s.cluster.newCounter()
+		if err != nil {
+			return err
+		}
+		s.cleanups = append(s.cleanups, counter.Close)
+		p, err := s.cluster.startFunction(ctx, fn.Name, counter)
+		if err != nil {
+			return err
+		}
+		s.cleanups = append(s.cleanups, p.stop)
+		s.counters[fn.Name], s.functions[fn.Name] = counter, p
+		if err := s.listenToPatientWatches(ctx, fn); err != nil {
+			return err
+		}
+	}
+	if err := s.startStock(ctx); err != nil {
+		return err
 	}
 	broker := httptest.NewServer(s)
 	s.cleanups = append(s.cleanups, broker.Close)
-	if s.source, err = c.startSource(ctx, broker.URL); err != nil {
-		return nil, err
+	s.source, err = s.cluster.startSource(ctx, broker.URL)
+	if err != nil {
+		return err
 	}
 	s.cleanups = append(s.cleanups, s.source.stop)
-	return s, await(ctx, "the source's first pings", func(context.Context) (bool, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return len(s.heard[config.QuietSource]) == len(s.functions) && s.inFlight == 0, nil
+	return await(ctx, "the source's first pings", func(context.Context) (bool, error) {
+		heard, calm := s.observation.soFar()
+		return calm && len(heard[config.QuietSource]) == len(s.functions), nil
 	})
 }
 
-func (s *stage) startStock(ctx context.Context, c *cluster, subscriptions []quiet.Subscription) error {
-	stock, err := quiet.New(quiet.Options{
-		Config: c.Config, Subscriptions: subscriptions, Stock: true, Log: slog.Default(),
-		Send: func(_ context.Context, e event.Event) error {
-			return s.route(config.StockSource, e, func(string) error { return nil })
-		},
-	})
+// listenToPatientWatches tells the observation when the source begins to hold an event back.
+func (s *stage) listenToPatientWatches(ctx context.Context, fn config.Function) error {
+	for _, watch := range fn.Spec.Watches {
+		patience := watch.Patience
+		if patience == 0 {
+			continue
+		}
+		watch.Patience = 0
+		err := s.listen(ctx, quiet.Options{
+			Subscriptions: []quiet.Subscription{{Function: fn.Name, Watches: []function.Watch{watch}}},
+			Send: func(_ context.Context, e event.Event) error {
+				if e.Type() != sources.PingType {
+					s.observation.hold(fn.Name, patience)
+				}
+				return nil
+			},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startStock follows the ApiServerSources of the manifests.
+func (s *stage) startStock(ctx context.Context) error {
+	install := s.cluster.shipped[config.StockSource]
+	folders, err := manifests.Render(install)
+	if err != nil {
+		return err
+	}
+	count := func(_ context.Context, e event.Event) error {
+		return s.route(config.StockSource, e, func(string) error { return nil })
+	}
+	for _, source := range ofType[*knative.APIServerSource](manifests.Objects(folders...)) {
+		subscription, err := runner.SubscriptionOf(install, source.Spec)
+		if err != nil {
+			return err
+		}
+		if err := s.listen(ctx, quiet.Options{Stock: true, Subscriptions: []quiet.Subscription{subscription}, Send: count}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listen runs a source in this process, until the stage stops.
+func (s *stage) listen(ctx context.Context, options quiet.Options) error {
+	options.Config, options.Log = s.cluster.Config, slog.Default()
+	source, err := quiet.New(options)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { stock.Run(ctx) })
+	running.Go(func() { source.Run(ctx) })
 	s.cleanups = append(s.cleanups, running.Wait, cancel)
 	select {
-	case <-stock.Started():
+	case <-source.Started():
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -129,58 +164,63 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 	}
 	if err != nil {
-		progress("an invocation failed: %v", err)
+		s.failed.Do(func() { progress("an invocation failed, and maybe more will: %v", err) })
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
 }
 
-func (s *stage) route(source string, e event.Event, deliver func(function string) error) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.lastHeard = time.Now()
+func (s *stage) route(source string, e event.Event, deliver func(function string) error) error {
 	at := slices.IndexFunc(s.triggers, func(t *knative.Trigger) bool { return runner.Matches(knative.Filter{All: t.Spec.Filters}, e) })
 	if at < 0 {
 		return nil
 	}
 	name := s.triggers[at].Spec.Subscriber.Ref.Name
-	s.inFlight++
-	s.mu.Unlock()
-	err = deliver(name)
-	s.mu.Lock()
-	s.inFlight--
-	s.lastHeard = time.Now()
-	s.heard[source][name] = reaction{Invocations: s.heard[source][name].Invocations + 1, Busy: time.Since(s.began)}
-	return err
+	ended := s.observation.invoke(source, name)
+	defer ended()
+	return deliver(name)
 }
 
-// reset starts a new observation, and returns the last.
-func (s *stage) reset() reactions {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	last := s.heard
+// observe makes a change, waits until it is repaired, and gives all that follows
+// from it: the events of the functions' own writes too, and the timers left set.
+func (s *stage) observe(ctx context.Context, change func() error, repaired check) (reactions, error) {
+	before := map[string]record.Timers{}
 	for name, counter := range s.counters {
-		calls := counter.calls.Swap(0)
-		if heard, invoked := last[config.QuietSource][name]; invoked {
-			heard.Calls = int(calls)
-			last[config.QuietSource][name] = heard
+		stored, err := s.cluster.recordOf(ctx, name)
+		if err != nil {
+			return nil, err
 		}
+		before[name] = stored.Timers
+		counter.calls.Store(0)
+		counter.bytes.Store(0)
 	}
-	s.began, s.heard = time.Now(), reactions{config.QuietSource: {}, config.StockSource: {}}
-	return last
-}
-
-// observe makes a change, and gives all that follows from it, the events caused
-// by the functions' own writes included.
-func (s *stage) observe(ctx context.Context, change func() error) (reactions, error) {
-	s.reset()
+	began := s.observation.reset()
 	if err := change(); err != nil {
 		return nil, fmt.Errorf("make the change: %w", err)
 	}
-	changed := time.Now()
-	err := await(ctx, "the events to end", func(context.Context) (bool, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.inFlight == 0 && min(time.Since(changed), time.Since(s.lastHeard)) > calm, nil
+	s.observation.touch()
+	var heard reactions
+	err := await(ctx, "the repair, and the end of its events", func(ctx context.Context) (calm bool, _ error) {
+		heard, calm = s.observation.soFar()
+		if !calm || repaired == nil {
+			return calm, nil
+		}
+		return repaired(ctx, heard)
 	})
-	return s.reset(), err
+	if err != nil {
+		return nil, err
+	}
+	for name, r := range heard[config.QuietSource] {
+		stored, err := s.cluster.recordOf(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		r.Calls, r.Bytes = int(s.counters[name].calls.Load()), int(s.counters[name].bytes.Load())
+		r.Timers = newTimers(before[name], stored.Timers, began)
+		heard[config.QuietSource][name] = r
+	}
+	return heard, nil
 }
+
+// shortPatience replaces each watch's own in the install that runs, so that
+// what it holds back can be seen to be repaired. The day is modelled with the real one.
+const shortPatience = 3 * time.Second

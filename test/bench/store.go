@@ -8,14 +8,17 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// store writes pods straight to the control plane's etcd, in the API server's
+// store writes objects straight to the control plane's etcd, in the API server's
 // own format. Through the API, filling the cluster would take most of a run.
 type store struct {
 	client  *http.Client
@@ -32,21 +35,61 @@ func newStore(socket string) store {
 	}
 }
 
-// putPods takes at most 128 pods, etcd's limit for a transaction.
+// entry is a key and its value in etcd.
+type entry struct {
+	Key   []byte `json:"key"`
+	Value []byte `json:"value"`
+}
+
 func (s store) putPods(ctx context.Context, pods []*corev1.Pod) error {
-	type put struct {
-		Key   []byte `json:"key"`
-		Value []byte `json:"value"`
-	}
-	var puts []map[string]put
-	for _, pod := range pods {
-		value, err := runtime.Encode(s.encoder, pod)
+	return putObjects(ctx, s, "pods", pods)
+}
+
+func (s store) putNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return putObjects(ctx, s, "minions", nodes)
+}
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+func putObjects[T object](ctx context.Context, s store, prefix string, objects []T) error {
+	var entries []entry
+	for _, object := range objects {
+		value, err := runtime.Encode(s.encoder, object)
 		if err != nil {
 			return err
 		}
-		puts = append(puts, map[string]put{"requestPut": {[]byte("/registry/pods/" + pod.Namespace + "/" + pod.Name), value}})
+		entries = append(entries, entry{[]byte(path.Join("/registry", prefix, object.GetNamespace(), object.GetName())), value})
 	}
-	body, err := json.Marshal(map[string][]map[string]put{"success": puts})
+	return s.put(ctx, entries)
+}
+
+// put takes entries of about one size. etcd limits a transaction to 128 of them, and to 1.5 MiB.
+func (s store) put(ctx context.Context, entries []entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	for batch := range slices.Chunk(entries, min(128, 1+(1<<20)/len(entries[0].Value))) {
+		if err := s.transact(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s store) transact(ctx context.Context, entries []entry) error {
+	type operation struct {
+		Put entry `json:"requestPut"`
+	}
+	var transaction struct {
+		Success []operation `json:"success"`
+	}
+	for _, e := range entries {
+		transaction.Success = append(transaction.Success, operation{e})
+	}
+	body, err := json.Marshal(transaction)
 	if err != nil {
 		return err
 	}
@@ -61,7 +104,7 @@ func (s store) putPods(ctx context.Context, pods []*corev1.Pod) error {
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("store pods in etcd: %s: %.200s", response.Status, answer)
+		return fmt.Errorf("write to etcd: %s: %.200s", response.Status, answer)
 	}
 	return err
 }

@@ -14,24 +14,28 @@ var ping = sources.Hint{Sweep: true}
 // sweepAll runs `lull sweep` for each function.
 func (c *cluster) sweepAll(ctx context.Context) error {
 	return inParallel(ctx, 0, len(c.install.Selected), func(ctx context.Context, i int) error {
-		p, err := c.prepareFunction(ctx, c.programs.lull, c.install.Selected[i].Name, nil, "sweep")
-		if err != nil {
-			return err
-		}
-		defer p.stop()
-		if err := p.start(); err != nil {
-			return err
-		}
-		select {
-		case <-p.running.Exited:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if !p.command.ProcessState.Success() {
-			return p.failure()
-		}
-		return nil
+		return c.sweepByCommand(ctx, c.install.Selected[i].Name)
 	})
+}
+
+func (c *cluster) sweepByCommand(ctx context.Context, name string) error {
+	p, err := c.prepareFunction(ctx, c.programs.lull, name, nil, "sweep")
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	if err := p.start(); err != nil {
+		return err
+	}
+	select {
+	case <-p.running.Exited:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if !p.command.ProcessState.Success() {
+		return p.failure()
+	}
+	return nil
 }
 
 // measureSweeps wakes each function with a ping, as its PingSource would.
@@ -64,6 +68,15 @@ func (c *cluster) sweep(ctx context.Context, into *sweepResults) error {
 		return errors.Join(err, p.failure())
 	}
 	into.Took = append(into.Took, milliseconds(time.Since(began)))
+	// A function that ignored the ping would meet every target.
+	stored, err := c.recordOf(ctx, into.Function)
+	if err != nil {
+		return err
+	}
+	if stored.LastSweep.Before(began.Truncate(time.Second)) {
+		return errors.New("its Lease shows no complete sweep")
+	}
+	into.Bytes = max(into.Bytes, int(counter.bytes.Load()))
 	ec2Calls := c.ec2.Calls()[earlier:]
 	for _, call := range ec2Calls {
 		if call.IsWrite() {

@@ -60,7 +60,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	var pods corev1.PodList
-	err := r.List(ctx, &pods, client.MatchingFields{byNode: node.Name}, client.MatchingLabels{offloadedLabel: "true"}, client.UnsafeDisableDeepCopy)
+	err := r.List(ctx, &pods, client.MatchingFields{byNode: node.Name},
+		client.MatchingLabels{offloadedLabel: "true"}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -81,7 +82,8 @@ func (r *reconciler) setMark(ctx context.Context, pod *corev1.Pod, marked bool) 
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels},
 	}
 	after := before.DeepCopy()
-	if delete(after.Labels, markLabel); marked {
+	delete(after.Labels, markLabel)
+	if marked {
 		after.Labels[markLabel] = "true"
 	}
 	return r.Patch(ctx, after, client.MergeFrom(before))

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// comparison is a measure that lull and both peers have.
+type comparison struct {
+	title, unit string
+	pick        func(*contenderResults) samples
+}
+
+var (
+	launch       = comparison{"Launch to first repair", "ms", func(c *contenderResults) samples { return c.Launch }}
+	launchMemory = comparison{"Peak memory of that launch", "MiB", func(c *contenderResults) samples { return c.LaunchMemory }}
+	awakeMemory  = comparison{"Memory when awake", "MiB", func(c *contenderResults) samples { return c.Memory }}
+	nodeFails    = comparison{"Node fails to 110 pods marked", "ms", func(c *contenderResults) samples { return c.NodeFails }}
+	onePod       = comparison{"One pod repaired, warm", "ms", func(c *contenderResults) samples { return c.OnePod }}
+)
+
+func (r *results) speedTables() []section {
+	size := r.largest()
+	heading := []string{fmt.Sprintf("At %s nodes", count(size.Nodes)), "lull", "Default peer", "Tuned peer"}
+	full, brief := table{heading}, table{heading}
+	for _, m := range []comparison{launch, launchMemory, awakeMemory, onePod, nodeFails} {
+		of := func(who contender) samples { return m.pick(size.of(who)) }
+		median := func(who contender) string { return figure(of(who).median()) + " " + m.unit }
+		ours, briefly := of(lull).show(m.unit), median(lull)
+		if m.title == nodeFails.title {
+			const without = " without the admission policy"
+			ours, briefly = ours+", or "+of(unconfined).show(m.unit)+without, briefly+", or "+median(unconfined)+without
+		}
+		full.add(m.title, ours, of(defaultPeer).show(m.unit), of(tunedPeer).show(m.unit))
+		if m.title != launchMemory.title {
+			brief.add(m.title, briefly, median(defaultPeer), median(tunedPeer))
+		}
+	}
+	return []section{
+		{page, "speed", full.String() + "\n" + size.Versions + "\n"},
+		{readme, "speed", brief.String()},
+		{chartFile, "", r.chart()},
+	}
+}
+
+// speedTargets judge the largest size. The peers have no admission policy, so
+// the times of writes are compared without lull's.
+func (r *results) speedTargets() (ts targets) {
+	size := r.largest()
+	median := func(m comparison, who contender) float64 { return m.pick(size.of(who)).median() }
+	atLeast := func(title string, ratio, limit float64) {
+		ts.judge(ratio >= limit, fmt.Sprintf(title, limit), times(ratio))
+	}
+	atMost := func(title string, ratio, limit float64) {
+		ts.judge(ratio <= limit, fmt.Sprintf(title, limit), times(ratio))
+	}
+
+	atLeast("Launch: %g× sooner than the default peer", median(launch, defaultPeer)/median(launch, lull), 50)
+	atLeast("Launch: %g× sooner than the tuned peer", median(launch, tunedPeer)/median(launch, lull), 15)
+	ts.under("Launch", median(launch, lull), 55, "ms")
+	atMost("Launch: within %g× of lull without the AWS SDK", median(launch, lull)/median(launch, withoutAWS), 1.15)
+	ts.under("Its memory", median(launchMemory, lull), 28, "MiB")
+	atMost("Its memory: within %g× of the same", median(launchMemory, lull)/median(launchMemory, withoutAWS), 1.15)
+
+	ts.under("Memory awake", median(awakeMemory, lull), 30, "MiB")
+	atLeast("Memory awake: %g× below the default peer", median(awakeMemory, defaultPeer)/median(awakeMemory, lull), 15)
+	const flat = "Memory awake: within 20% between sizes"
+	if smallest := r.Sizes[0]; smallest == size {
+		ts.show(flat, needsTwoSizes)
+	} else {
+		growth := 100 * (median(awakeMemory, lull)/smallest.of(lull).Memory.median() - 1)
+		ts.judge(math.Abs(growth) <= 20, flat, fmt.Sprintf("%+.0f%%", growth))
+	}
+
+	fasterPeer := min(median(onePod, defaultPeer), median(onePod, tunedPeer))
+	atMost("One pod: within %g× of the faster peer", median(onePod, lull)/fasterPeer, 2)
+	atLeast("110 pods: %g× faster than the default peer", median(nodeFails, defaultPeer)/median(nodeFails, lull), 1.4)
+	atMost("110 pods, no policy: within %g× of the tuned peer", median(nodeFails, unconfined)/median(nodeFails, tunedPeer), 1.15)
+	ts.show("The same, with lull's admission policy", times(median(nodeFails, lull)/median(nodeFails, tunedPeer)))
+	return ts
+}
