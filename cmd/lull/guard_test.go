@@ -73,6 +73,50 @@ spec:
 		require.Contains(t, stderr, "allowEmpty")
 		require.NotContains(t, stderr, "swordfish")
 	})
+	t.Run("refreshes a guard, and keeps what it cannot read anew", func(t *testing.T) {
+		require.NoError(t, cluster.Applier.Apply(t.Context(), []byte(`
+apiVersion: lull.dev/v1alpha1
+kind: WorkloadGuard
+metadata: {name: stale, labels: {team: network}}
+spec:
+  onDrift: Hold
+  version: "1"
+  workloads:
+  - allowEmpty: true
+    manifest:
+      apiVersion: apps/v1
+      kind: DaemonSet
+      metadata: {namespace: kube-system, name: agent}
+      spec: {template: {spec: {containers: [{name: main, image: old}]}}}
+  - manifest: {apiVersion: apps/v1, kind: Deployment, metadata: {namespace: kube-system, name: gone}}
+  - manifest: {apiVersion: v1, kind: Service, metadata: {namespace: kube-system, name: other}}
+`)))
+		stdout, stderr, err := run("--refresh", "stale", "-o", "json")
+		require.NoError(t, err)
+		var printed api.WorkloadGuard
+		require.NoError(t, json.Unmarshal([]byte(stdout), &printed))
+		require.Equal(t, map[string]string{"team": "network"}, printed.Labels)
+		require.Equal(t, api.Spec{OnDrift: api.Hold, Version: "1", Workloads: printed.Spec.Workloads}, printed.Spec)
+		require.Len(t, printed.Spec.Workloads, 3)
+		require.True(t, printed.Spec.Workloads[0].AllowEmpty)
+		require.Regexp(t, `"image": ?"agent"`, stdout)
+		require.Contains(t, stderr, "Deployment kube-system/gone does not exist")
+		require.Contains(t, stderr, "Service kube-system/other is kept")
+		require.NoError(t, cluster.Applier.Apply(t.Context(), []byte(stdout)))
+	})
+	t.Run("names what is wrong with a refresh", func(t *testing.T) {
+		for arguments, cause := range map[string]string{
+			"--refresh nothing":        "there is no WorkloadGuard nothing",
+			"--refresh=":               "cannot be the name of a guard",
+			"--refresh a/status":       "cannot be the name of a guard",
+			"--refresh stale ds/agent": "give it no arguments",
+			"--refresh stale -n shop":  "give it no arguments",
+		} {
+			stdout, _, err := run(strings.Fields(arguments)...)
+			require.ErrorContains(t, err, cause)
+			require.Empty(t, stdout)
+		}
+	})
 	t.Run("names a workload that is missing", func(t *testing.T) {
 		_, _, err := run("ds/agent", "-n", "default")
 		require.ErrorContains(t, err, "DaemonSet default/agent does not exist")

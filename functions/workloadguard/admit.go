@@ -1,18 +1,21 @@
 package workloadguard
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/bundled/workload"
 	"lull.dev/lull/shared/kube"
 )
 
+// namedByOlderGuard is read back from stored messages, so it must not change.
+const namedByOlderGuard = "already named by the older guard "
+
 // entry is a valid item of spec.workloads.
 type entry struct {
-	api.Manifest
+	workload.Manifest
 	ref        kube.Ref
 	allowEmpty bool
 }
@@ -27,63 +30,30 @@ type duties struct {
 	whole bool
 }
 
-// identity leaves out the API version, which does not make another object.
-type identity struct{ kind, namespace, name string }
-
-func identityOf(ref kube.Ref) identity { return identity{ref.Kind, ref.Namespace, ref.Name} }
-
-// namedBy lists a guard's workloads, valid or not, and its targets.
-func namedBy(g *api.WorkloadGuard) []identity {
-	var named []identity
-	for _, workload := range g.Spec.Workloads {
-		named = append(named, identityOf(workload.Ref()))
-	}
-	for _, t := range targetsOf(g.Spec.ReportTo) {
-		named = append(named, identityOf(t.ref()))
-	}
-	return named
-}
-
-func byAge(a, b *api.WorkloadGuard) int {
-	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-}
-
-// holdersBefore says who has each object that a guard older than g names.
-func holdersBefore(g *api.WorkloadGuard, all []*api.WorkloadGuard) map[identity]string {
-	holders := map[identity]string{}
-	for _, other := range slices.SortedFunc(slices.Values(all), byAge) {
-		if byAge(other, g) >= 0 {
-			break
-		}
-		for _, id := range namedBy(other) {
-			holders[id] = cmp.Or(holders[id], "the older guard "+other.Name)
-		}
-	}
-	return holders
-}
-
-// admit is WG-2.
-func admit(g *api.WorkloadGuard, all []*api.WorkloadGuard, namespaces []string) duties {
+// admit skips what a guard may not have, so that it still guards the rest (WG-2).
+// holders names the older guard that holds an object, if one does.
+func admit(g *api.WorkloadGuard, holders map[identity]string, namespaces []string) duties {
 	var d duties
-	holders := holdersBefore(g, all)
-	for _, t := range targetsOf(g.Spec.ReportTo) {
-		if holders[identityOf(t.ref())] == "" {
-			d.targets = append(d.targets, t)
+	firstAt := map[identity]int{}
+	for i, item := range g.Spec.Workloads {
+		ref := workload.Ref(item)
+		id := identityOf(ref)
+		first, repeated := firstAt[id]
+		if !repeated {
+			firstAt[id] = i
 		}
-	}
-	for i, workload := range g.Spec.Workloads {
-		ref := workload.Ref()
-		holder := holders[identityOf(ref)]
-		holders[identityOf(ref)] = cmp.Or(holder, fmt.Sprintf("spec.workloads[%d]", i))
-		switch manifest, err := workload.Decode(); {
+		manifest, err := workload.Decode(item)
+		switch {
 		case err != nil:
 			d.complain(ref, err.Error())
 		case !slices.Contains(namespaces, ref.Namespace):
 			d.complain(ref, "its namespace is not in WORKLOADGUARD_NAMESPACES")
-		case holder != "":
-			d.complain(ref, "already named by "+holder)
+		case holders[id] != "":
+			d.complain(ref, namedByOlderGuard+holders[id])
+		case repeated:
+			d.complain(ref, fmt.Sprintf("already named by spec.workloads[%d]", first))
 		default:
-			d.entries = append(d.entries, entry{Manifest: manifest, ref: ref, allowEmpty: workload.AllowEmpty})
+			d.entries = append(d.entries, entry{Manifest: manifest, ref: ref, allowEmpty: item.AllowEmpty})
 		}
 	}
 	if len(g.Spec.Workloads) == 0 {
@@ -91,8 +61,10 @@ func admit(g *api.WorkloadGuard, all []*api.WorkloadGuard, namespaces []string) 
 	}
 	d.whole = len(d.complaints) == 0
 	for _, t := range targetsOf(g.Spec.ReportTo) {
-		if !slices.Contains(d.targets, t) {
-			d.complain(t.ref(), "already named by "+holders[identityOf(t.ref())])
+		if holder := holders[identityOf(t.ref())]; holder != "" {
+			d.complain(t.ref(), namedByOlderGuard+holder)
+		} else {
+			d.targets = append(d.targets, t)
 		}
 	}
 	return d

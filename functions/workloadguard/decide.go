@@ -1,132 +1,145 @@
 package workloadguard
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/shared/function"
 )
 
-// Condition types.
 const (
-	available   = "Available"
-	progressing = "Progressing"
-	degraded    = "Degraded"
-	upgradeable = "Upgradeable"
-)
+	versionAnnotation = "release.openshift.io/version"
 
-// The reasons for Degraded. Any other on a target is an installer's.
-const (
-	reasonUnreadable   = "ApplyObjectsError"
-	reasonInvalid      = "InvalidGuard"
-	reasonCreateFailed = "ApplyOperatorConfig"
-	reasonHung         = "RolloutHung"
+	cannotRead   = "cannot be read: "
+	cannotCreate = "cannot be created: "
 )
-
-const versionAnnotation = "release.openshift.io/version"
 
 // verdict is what a pass makes of a guard's workloads. Its lists of strings
 // are lines of a message, in the order of the entries.
 type verdict struct {
-	unreadable, invalid, failed, unsettled, hung []string
+	unreadable, invalid, failed, unsettled, hung, drifts []string
 	// down are the hung workloads that have no available pod.
 	down []string
 
 	rollouts []api.Rollout
 	// hangsAt are the times at which workloads will be hung if nothing changes.
-	hangsAt  []time.Time
-	complete bool
+	hangsAt []time.Time
+	// serving means that all entries are valid, and have settled or wait on purpose.
+	serving bool
 	// version is what the ClusterOperator should now show, if anything.
 	version string
 }
 
-// judge is WG-9, WG-10 and WG-15.
+// judge needs no client and no clock of its own.
 func judge(g *api.WorkloadGuard, d duties, sightings []sighting, now metav1.Time, hangTimeout time.Duration) verdict {
 	v := verdict{invalid: d.complaints}
 	for _, s := range sightings {
 		if s.readErr != nil {
-			v.unreadable = append(v.unreadable, line(s.ref, "cannot be read: "+briefly(s.readErr)))
+			v.unreadable = append(v.unreadable, line(s.ref, cannotRead+briefly(s.readErr)))
 			continue
 		}
-		if s.createErr != nil {
-			v.failed = append(v.failed, line(s.ref, "cannot be created: "+briefly(s.createErr)))
+		if failure := s.whyNotCreated(g); failure != "" {
+			v.failed = append(v.failed, failure)
+		}
+		if drift := s.drift(); drift != "" {
+			v.drifts = append(v.drifts, drift)
 		}
 		cause := s.unsettledBy()
 		if cause == "" {
 			continue
 		}
-		rollout := rolloutOf(s, g.Status.Rollouts, now)
-		v.rollouts, v.unsettled = append(v.rollouts, rollout), append(v.unsettled, line(s.ref, cause))
-		if now.Sub(rollout.LastChangeTime.Time) > hangTimeout {
-			stuck := line(s.ref, cause+"; no change since "+rollout.LastChangeTime.UTC().Format(time.RFC3339))
-			v.hung = append(v.hung, stuck)
-			if s.pods().available == 0 {
-				v.down = append(v.down, stuck)
-			}
-		} else {
-			// Stored times are whole seconds, so the next one is the first past the timeout.
-			v.hangsAt = append(v.hangsAt, rollout.LastChangeTime.Add(hangTimeout+time.Second).Truncate(time.Second))
+		if wait := s.waitsFor(); wait != "" {
+			v.unsettled = append(v.unsettled, line(s.ref, cause+"; "+wait))
+			continue
 		}
+		v.unsettled = append(v.unsettled, line(s.ref, cause))
+		v.addRollout(s, rolloutOf(s, g.Status.Rollouts, now), now, hangTimeout)
 	}
-	v.complete = d.whole && len(v.unreadable)+len(v.unsettled) == 0
-	if v.complete && !slices.ContainsFunc(sightings, func(s sighting) bool {
+	v.serving = d.whole && len(v.unreadable)+len(v.rollouts) == 0
+	statesAnother := func(s sighting) bool {
 		version, stated := s.live.Annotations[versionAnnotation]
 		return stated && version != g.Spec.Version
-	}) {
+	}
+	// OpenShift takes the version to mean that every pod runs it (WG-15).
+	if v.serving && len(v.unsettled) == 0 && !slices.ContainsFunc(sightings, statesAnother) {
 		v.version = g.Spec.Version
 	}
 	return v
 }
 
-// rolloutOf keeps a workload's clock running for as long as nothing changes.
-func rolloutOf(s sighting, stored []api.Rollout, now metav1.Time) api.Rollout {
-	rollout := api.Rollout{Kind: s.ref.Kind, Namespace: s.ref.Namespace, Name: s.ref.Name, Fingerprint: s.fingerprint()}
-	for _, earlier := range stored {
-		if rollout.LastChangeTime = earlier.LastChangeTime; rollout == earlier {
-			return earlier
-		}
+// addRollout records the clock of an unsettled workload, and whether it has run out.
+func (v *verdict) addRollout(s sighting, rollout api.Rollout, now metav1.Time, hangTimeout time.Duration) {
+	v.rollouts = append(v.rollouts, rollout)
+	since := rollout.LastChangeTime.Time
+	if now.Sub(since) <= hangTimeout {
+		// Stored times are whole seconds, so the next one is the first past the timeout.
+		v.hangsAt = append(v.hangsAt, since.Add(hangTimeout+time.Second).Truncate(time.Second))
+		return
 	}
-	rollout.LastChangeTime = now
-	return rollout
+	stuck := line(s.ref, s.unsettledBy()+"; no change since "+since.UTC().Format(time.RFC3339))
+	v.hung = append(v.hung, stuck)
+	if s.pods().available == 0 {
+		v.down = append(v.down, stuck)
+	}
 }
 
-// briefly leaves out an error's text, which may differ each time (WG-11).
-func briefly(err error) string {
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return strings.TrimSpace(fmt.Sprint(refusal.ErrStatus.Code, " ", refusal.ErrStatus.Reason))
+// whyNotCreated is a missing workload's line of Degraded, or empty.
+func (s sighting) whyNotCreated(g *api.WorkloadGuard) string {
+	switch {
+	case s.isMissing() && s.hold:
+		return line(s.ref, "not recreated: it had drifted, and onDrift is Hold; install it again, update its manifest or set onDrift to Restore")
+	case s.createErr == nil:
+		return ""
+	case errors.Is(s.createErr, function.ErrPutOff):
+		// Nothing was sent, so the last answer stands.
+		last := storedLine(g, degraded, line(s.ref, cannotCreate))
+		return cmp.Or(last, line(s.ref, cannotCreate+"put off, because it keeps being deleted or refused"))
 	}
-	return "no usable answer from the API server"
+	return line(s.ref, cannotCreate+briefly(s.createErr))
 }
 
 // needsHistory reports whether Available is to keep its previous value.
 func (v verdict) needsHistory() bool {
-	return len(v.unreadable) == 0 && !v.complete && len(v.down) == 0
+	return len(v.unreadable) == 0 && !v.serving && len(v.down) == 0
 }
 
 // status is the guard's next status. previous is Available as it last stood,
 // on the guard or on a target, or nil.
 func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav1.Time) api.Status {
-	if len(v.unreadable) > 0 { // WG-6
+	// With a workload unknown, anything else that we said could be wrong (WG-6).
+	if len(v.unreadable) > 0 {
 		status := g.Status
 		status.Conditions = withConditions(status.Conditions, now, condition(degraded, metav1.ConditionTrue, reasonUnreadable, v.unreadable))
 		return status
 	}
-	return api.Status{
+	status := api.Status{
 		ObservedGeneration: g.Generation,
 		Conditions:         withConditions(g.Status.Conditions, now, v.available(previous), v.progressing(), v.degraded()),
 		Rollouts:           v.rollouts,
 	}
+	// A status from before there was a Drifted is not worth a write to say False.
+	if len(v.drifts) == 0 && find(status.Conditions, drifted) == nil && sameStatus(status, g.Status) {
+		return status
+	}
+	status.Conditions = withConditions(status.Conditions, now, v.drifted())
+	return status
+}
+
+func (v verdict) drifted() api.Condition {
+	if len(v.drifts) > 0 {
+		return condition(drifted, metav1.ConditionTrue, "ManifestOutOfDate", v.drifts)
+	}
+	return condition(drifted, metav1.ConditionFalse, "", nil)
 }
 
 func (v verdict) available(previous *api.Condition) api.Condition {
 	switch {
-	case v.complete:
+	case v.serving:
 		return condition(available, metav1.ConditionTrue, "", nil)
 	case len(v.down) > 0:
 		return condition(available, metav1.ConditionFalse, "WorkloadUnavailable", v.down)
@@ -153,40 +166,4 @@ func (v verdict) degraded() api.Condition {
 		return condition(degraded, metav1.ConditionTrue, reasonHung, v.hung)
 	}
 	return condition(degraded, metav1.ConditionFalse, "", nil)
-}
-
-func condition(conditionType string, status metav1.ConditionStatus, reason string, lines []string) api.Condition {
-	return api.Condition{Type: conditionType, Status: status, Reason: reason, Message: strings.Join(lines, "\n")}
-}
-
-func find(conditions []api.Condition, conditionType string) *api.Condition {
-	if i := slices.IndexFunc(conditions, func(c api.Condition) bool { return c.Type == conditionType }); i >= 0 {
-		return &conditions[i]
-	}
-	return nil
-}
-
-// withConditions sets conditions by type, in a copy of stored.
-func withConditions(stored []api.Condition, now metav1.Time, wanted ...api.Condition) []api.Condition {
-	conditions := slices.Clone(stored)
-	for _, next := range wanted {
-		if current := find(conditions, next.Type); current != nil {
-			*current = transition(*current, next, now)
-		} else {
-			conditions = append(conditions, transition(api.Condition{}, next, now))
-		}
-	}
-	return conditions
-}
-
-// transition dates a condition (WG-11). One that is copied from another object
-// keeps its date, unless that would turn the clock back.
-func transition(current, next api.Condition, now metav1.Time) api.Condition {
-	switch {
-	case current.Status == next.Status && !current.LastTransitionTime.IsZero():
-		next.LastTransitionTime = current.LastTransitionTime
-	case next.LastTransitionTime.IsZero() || next.LastTransitionTime.Before(&current.LastTransitionTime):
-		next.LastTransitionTime = now
-	}
-	return next
 }

@@ -11,11 +11,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/bundled/workload"
 	"lull.dev/lull/shared/kube"
 )
 
 func sightingOf(t *testing.T, kind kube.Kind, live string) sighting {
-	s := sighting{entry: entry{Manifest: api.Manifest{Kind: kind}, ref: kind.Ref(system, "w")}}
+	s := sighting{entry: entry{Manifest: workload.Manifest{Kind: kind}, ref: kind.Ref(system, "w")}}
 	require.NoError(t, yaml.Unmarshal([]byte(live), &s.live))
 	return s
 }
@@ -30,7 +31,8 @@ func TestWhatIsSettled(t *testing.T) {
 		{daemonSet, true, "null", "missing"},
 		{daemonSet, false, "status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2}", ""},
 		{daemonSet, false, "status: {desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2}", "1 of 2 pods updated, 2 available"},
-		{daemonSet, false, "status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1, numberUnavailable: 1}", "2 of 2 pods updated, 1 available, 1 unavailable"},
+		{daemonSet, false, "status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1, numberUnavailable: 1}",
+			"2 of 2 pods updated, 1 available, 1 unavailable"},
 		{daemonSet, true, "status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2}", "2 of 2 pods updated, 0 available"},
 		{daemonSet, false, "{}", "wants no pods, and allowEmpty is not set"},
 		{daemonSet, true, "{}", ""},
@@ -38,8 +40,10 @@ func TestWhatIsSettled(t *testing.T) {
 		{deployment, false, "status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}", ""},
 		{deployment, true, "{}", "0 of 1 pods updated, 0 available"},
 		{deployment, false, "status: {replicas: 2, updatedReplicas: 1, availableReplicas: 2}", "1 of 1 pods updated, 2 available, 1 old"},
-		{deployment, false, "{spec: {replicas: 2}, status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}}", "1 of 2 pods updated, 1 available"},
-		{deployment, false, "{spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 2, availableReplicas: 1, unavailableReplicas: 1}}", "2 of 2 pods updated, 1 available, 1 unavailable"},
+		{deployment, false, "{spec: {replicas: 2}, status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}}",
+			"1 of 2 pods updated, 1 available"},
+		{deployment, false, "{spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 2, availableReplicas: 1, unavailableReplicas: 1}}",
+			"2 of 2 pods updated, 1 available, 1 unavailable"},
 		{deployment, true, "spec: {replicas: 0}", ""},
 	} {
 		s := sightingOf(t, c.kind, c.live)
@@ -52,11 +56,11 @@ func TestWhatIsSettled(t *testing.T) {
 func TestWatchedCountersChangeTheFingerprint(t *testing.T) {
 	spec, err := Function.Configure(nil)
 	require.NoError(t, err)
-	seen := map[string]bool{sightingOf(t, kube.DaemonSets.Kind, "{}").fingerprint(): true}
+	seen := map[string]bool{sightingOf(t, kube.DaemonSets.Kind, "{}").live.digest(): true}
 	for _, watch := range spec.Watches {
 		for _, field := range watch.Fields {
 			if counter, ok := strings.CutPrefix(field, "status."); ok {
-				seen[sightingOf(t, watch.Kind, "status: {"+counter+": 1}").fingerprint()] = true
+				seen[sightingOf(t, watch.Kind, "status: {"+counter+": 1}").live.digest()] = true
 			}
 		}
 	}
@@ -102,7 +106,7 @@ func TestInvalidEntries(t *testing.T) {
 		d := admit(g, nil, []string{system})
 		require.Len(t, d.entries, 1, manifest)
 		require.False(t, d.whole)
-		require.Equal(t, []string{g.Spec.Workloads[1].Ref().String() + ": " + want}, d.complaints)
+		require.Equal(t, []string{workload.Ref(g.Spec.Workloads[1]).String() + ": " + want}, d.complaints)
 	}
 }
 
@@ -113,9 +117,10 @@ func TestAgeIsCreationTimeThenName(t *testing.T) {
 		return g
 	}
 	all := []*api.WorkloadGuard{at("a", 2), at("c", 1), at("b", 1)}
-	require.Empty(t, admit(all[2], all, []string{system}).complaints)
+	x := newIndex([]*claim{claimOf(all[0]), claimOf(all[1]), claimOf(all[2])})
+	require.Empty(t, admit(all[2], x.holdersBefore(all[2]), []string{system}).complaints)
 	for _, newer := range all[:2] {
-		d := admit(newer, all, []string{system})
+		d := admit(newer, x.holdersBefore(newer), []string{system})
 		require.Empty(t, d.entries)
 		require.Empty(t, d.targets)
 		require.Contains(t, d.complaints, "AntreaInstall antrea-operator/antrea-install: already named by the older guard b")

@@ -21,7 +21,7 @@ import (
 func TestFaults(t *testing.T) {
 	faults.Subject{
 		Suite:      suite,
-		Incidental: regexp.MustCompile(`"v1:[0-9a-f]{16}"`),
+		Incidental: regexp.MustCompile(`v2:[0-9a-f]{16}:[0-9a-f]{8}`),
 		Safe: func(_ *rig.World, call rig.Call, _ *unstructured.Unstructured) error {
 			if (call.Resource == "daemonsets" || call.Resource == "deployments") && call.Verb != "create" {
 				return errors.New("a workload that exists is not the function's to change")
@@ -43,9 +43,6 @@ func excuse(f faults.Finding) string {
 	onWorkload := f.At.Resource == "daemonsets" || f.At.Resource == "deployments"
 	if f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ") {
 		return "a workload that cannot be read or created shows as Degraded until it can (WG-6)"
-	}
-	if f.Problem == faults.LastWord && f.At.Resource == "workloadguards/status" {
-		return "a write to a guard's status wakes the function again, and that pass corrects it"
 	}
 	return ""
 }
@@ -96,7 +93,8 @@ var moves = []faults.Move{
 		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) { d.Spec.Template.Spec.Containers[0].Image = image })
 	}),
 	onAgent("the agent states its version", func(w *rig.World, pick func(int) int) {
-		w.MergePatch(kube.DaemonSets.Kind, system, agent, `{"metadata":{"annotations":{"release.openshift.io/version":"`+faults.OneOf(pick, "1.14.1", "2.0.0")+`"}}}`)
+		w.MergePatch(kube.DaemonSets.Kind, system, agent,
+			`{"metadata":{"annotations":{"release.openshift.io/version":"`+faults.OneOf(pick, "1.14.1", "2.0.0")+`"}}}`)
 	}),
 	{Name: "the controller is deleted, fails or recovers", Do: func(w *rig.World, pick func(int) int) {
 		switch choice := pick(4); {
@@ -113,9 +111,11 @@ var moves = []faults.Move{
 			g.Spec.Workloads = entries(w, agentManifest(), controllerManifest())[:2-pick(2)]
 		})
 	}),
-	onGuard("the guard's status is wiped", func(w *rig.World, _ func(int) int) {
-		w.MergePatch(api.Resource.Kind, "", antrea, `{"status":null}`, "status")
-	}),
+	{Name: "the guard's status is wiped", LeftToSweep: "a watch on it would see our own writes", Do: func(w *rig.World, _ func(int) int) {
+		if rig.Get(w, api.Resource, "", antrea) != nil {
+			w.MergePatch(api.Resource.Kind, "", antrea, `{"status":null}`, "status")
+		}
+	}},
 	onGuard("the guard is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(api.Resource.Kind, "", antrea) }),
 	{Name: "the ClusterOperator is deleted", Do: func(w *rig.World, _ func(int) int) {
 		if rig.Get(w, clusterOperators, "", antrea) != nil {
@@ -129,5 +129,5 @@ var moves = []faults.Move{
 	{Name: "a target's status is edited", LeftToSweep: "targets' updates are not watched", Do: func(w *rig.World, _ func(int) int) {
 		setStatus(w, antreaInstalls.Kind, "{conditions: []}")
 	}},
-	{Name: "time passes", LeftToSweep: "a hang changes no object", Do: func(w *rig.World, _ func(int) int) { w.Clock.Advance(11 * time.Minute) }},
+	{Name: "time passes", Do: func(w *rig.World, _ func(int) int) { w.Clock.Advance(11 * time.Minute) }},
 }

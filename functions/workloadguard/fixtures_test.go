@@ -220,6 +220,28 @@ func requireEverywhere(w *rig.World, want string) {
 	require.Equal(w, want, states(conditionsOf(installStatus(w))), "the AntreaInstall")
 }
 
+// requireEvents takes the type and reason of each Event on a guard.
+func requireEvents(w *rig.World, wanted ...string) (messages string) {
+	w.Helper()
+	var found []string
+	for _, event := range rig.List(w, kube.Events) {
+		if event.InvolvedObject.Kind == api.Resource.Name {
+			found = append(found, event.Type+" "+event.Reason)
+			messages += event.Message + "\n"
+		}
+	}
+	require.ElementsMatch(w, wanted, found)
+	return messages
+}
+
+// wrote is [rig.Outcome.Wrote] without the Events, whose names follow from UIDs.
+func wrote(outcome rig.Outcome, writes ...string) rig.Outcome {
+	for _, call := range outcome.Matching(rig.Call{Verb: "create", Resource: "events"}) {
+		writes = append(writes, call.String())
+	}
+	return outcome.Wrote(writes...)
+}
+
 func asJSON(t testing.TB, value any) string {
 	data, err := json.Marshal(value)
 	require.NoError(t, err)

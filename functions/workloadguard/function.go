@@ -6,55 +6,67 @@
 package workloadguard
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
+const functionName = "workloadguard"
+
 // Function is the declaration.
-var Function = function.Declare("workloadguard", "Recreates deleted workloads and reports their rollout", func(s settings) function.Spec {
+var Function = function.Declare(functionName, "Recreates deleted workloads and reports their rollout", func(s settings) function.Spec {
 	s.Namespaces = slices.Compact(slices.Sorted(slices.Values(s.Namespaces)))
+	r := reconciler{settings: s, guards: newDirectory()}
 	spec := function.Spec{
 		Watches: []function.Watch{
 			{
 				Kind: api.Resource.Kind,
-				On:   []function.Action{function.Add, function.Update},
-				// The status is here so that a pass follows each write of it,
-				// and corrects one that a slow invocation made from old counts.
-				Fields: []string{"metadata.generation", "status"},
+				// A deletion may leave a workload to a newer guard.
+				On:     []function.Action{function.Add, function.Update, function.Delete},
+				Fields: []string{"metadata.generation"},
+				Keys:   r.guards.guardAndRivals,
 			},
-			s.workloadWatch(kube.DaemonSets.Kind, "currentNumberScheduled", "desiredNumberScheduled", "updatedNumberScheduled",
+			r.workloadWatch(kube.DaemonSets.Kind, "currentNumberScheduled", "desiredNumberScheduled", "updatedNumberScheduled",
 				"numberMisscheduled", "numberReady", "numberAvailable", "numberUnavailable"),
-			s.workloadWatch(kube.Deployments.Kind, "replicas", "updatedReplicas", "readyReplicas",
+			r.workloadWatch(kube.Deployments.Kind, "replicas", "updatedReplicas", "readyReplicas",
 				"availableReplicas", "unavailableReplicas", "terminatingReplicas"),
 		},
 		Permissions: []function.Permission{
 			{Kind: api.Resource.Kind, Verbs: []string{"get", "list"}},
 			{Kind: api.Resource.Kind, Subresource: "status", Verbs: []string{"patch"}},
+			{Kind: kube.Events.Kind, Namespace: metav1.NamespaceDefault, Verbs: []string{"get", "create"}},
 		},
-		Reconcile:  s.reconcile,
-		Sweep:      s.sweep,
+		Reconcile:  r.reconcile,
+		Sweep:      r.sweep,
+		Faults:     degradedGuards,
 		SweepEvery: 10 * time.Minute,
 		CRDs:       [][]byte{api.CRD},
 		Upstream:   &function.Upstream{Name: "the Antrea operator", Images: []string{"antrea-operator"}},
 	}
 	for _, namespace := range s.Namespaces {
-		for _, kind := range []kube.Kind{kube.DaemonSets.Kind, kube.Deployments.Kind} {
-			spec.Permissions = append(spec.Permissions, function.Permission{Kind: kind, Namespace: namespace, Verbs: []string{"get", "create"}})
+		for _, kind := range workloadKinds {
+			permission := function.Permission{Kind: kind, Namespace: namespace, Verbs: []string{"get", "list", "create"}}
+			spec.Permissions = append(spec.Permissions, permission)
 		}
 	}
 	for _, t := range s.targets() {
-		spec.Watches = append(spec.Watches, targetWatch(t))
+		spec.Watches = append(spec.Watches, r.targetWatch(t))
 		spec.Permissions = append(spec.Permissions, targetPermissions(t)...)
 		spec.Upstream.Conflict = "both write the same conditions on the AntreaInstall and the ClusterOperator"
 	}
 	return spec
 })
 
-func (s settings) workloadWatch(kind kube.Kind, counters ...string) function.Watch {
+func (r reconciler) workloadWatch(kind kube.Kind, counters ...string) function.Watch {
 	fields := []string{
 		"metadata.uid", "metadata.generation", "metadata.deletionTimestamp",
 		"metadata.annotations[" + versionAnnotation + "]", "status.observedGeneration",
@@ -63,17 +75,17 @@ func (s settings) workloadWatch(kind kube.Kind, counters ...string) function.Wat
 		fields = append(fields, "status."+counter)
 	}
 	return function.Watch{
-		Kind: kind, Namespaces: s.Namespaces, Selector: s.Selector,
+		Kind: kind, Namespaces: r.Namespaces, Selector: r.Selector,
 		On:     []function.Action{function.Add, function.Update, function.Delete},
 		Fields: fields,
-		Keys:   guardsThatName(kind),
+		Keys:   r.guards.guardsThatName(kind),
 	}
 }
 
 // targetWatch wakes the function for an AntreaInstall that can now be written,
 // and for a ClusterOperator that must be created again.
-func targetWatch(t target) function.Watch {
-	watch := function.Watch{Kind: t.Kind, Names: []string{t.name}, On: []function.Action{function.Delete}, Keys: guardsThatName(t.Kind)}
+func (r reconciler) targetWatch(t target) function.Watch {
+	watch := function.Watch{Kind: t.Kind, Names: []string{t.name}, On: []function.Action{function.Delete}, Keys: r.guards.guardsThatName(t.Kind)}
 	if !t.isClusterOperator() {
 		watch.Namespaces, watch.On = []string{t.namespace}, []function.Action{function.Add}
 	}
@@ -90,4 +102,25 @@ func targetPermissions(t target) []function.Permission {
 		permissions = append(permissions, function.Permission{Kind: t.Kind, Verbs: []string{"create"}})
 	}
 	return permissions
+}
+
+// degradedGuards gives each guard's first complaint.
+func degradedGuards(ctx context.Context, pass *function.Pass) ([]string, error) {
+	var faults []string
+	err := api.Resource.Each(ctx, pass.Kube, kube.Query{}, func(g *api.WorkloadGuard) {
+		c := find(g.Status.Conditions, degraded)
+		if c == nil || c.Status != metav1.ConditionTrue || g.DeletionTimestamp != nil {
+			return
+		}
+		first, _, _ := strings.Cut(c.Message, "\n")
+		fault := fmt.Sprintf("WorkloadGuard %s is Degraded (%s): %s", g.Name, c.Reason, first)
+		if more := strings.Count(c.Message, "\n"); more > 0 {
+			fault += fmt.Sprintf(", and %d more", more)
+		}
+		faults = append(faults, redact.Line(fault))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return faults, nil
 }

@@ -2,7 +2,6 @@ package workloadguard
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -44,7 +43,7 @@ func readAvailability(ctx context.Context, client *kube.Client, t target) (*api.
 	return nil, err
 }
 
-// publish is WG-13 to WG-15, for one target.
+// publish merges the guard's stored conditions into one target, and keeps what others wrote there (WG-13).
 func publish(ctx context.Context, pass *function.Pass, t target, from outcome) error {
 	return function.Converge(maxPasses, func() error {
 		live, err := t.Get(ctx, pass.Kube, t.namespace, t.name)
@@ -62,13 +61,21 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 			return err
 		}
 		if live == nil {
-			live, err = t.Create(ctx, pass.Kube, &report{ObjectMeta: metav1.ObjectMeta{Name: t.name}}, "it is missing, and guard "+stored.Name+" reports to it")
+			blank := &report{ObjectMeta: metav1.ObjectMeta{Name: t.name}}
+			live, err = t.Create(ctx, pass.Kube, blank, "it is missing, and guard "+stored.Name+" reports to it")
 			if err != nil {
 				return err
 			}
 		}
 		after := *live
 		after.Status = live.Status.merged(stored.Status.Conditions, storedTime(pass))
+		if t.isClusterOperator() {
+			after.Status = after.Status.withRelated(from.related())
+		}
+		// Updates of a target are not watched, so nothing would tell when the installer is done.
+		if after.Status.hidesOurs(stored.Status.Conditions) {
+			pass.WakeAfter(pollEvery)
+		}
 		if t.isClusterOperator() && from.versionHolds(stored) {
 			after.Status = after.Status.withVersion(from.version)
 		}
@@ -93,9 +100,16 @@ func (o outcome) versionHolds(stored *api.WorkloadGuard) bool {
 // confirm catches the newer invocation that caused no conflict, because the
 // target already showed its conditions until we wrote.
 func confirm(ctx context.Context, client *kube.Client, published *api.WorkloadGuard) error {
-	current, err := reread(ctx, client, published)
-	if current != nil && !reflect.DeepEqual(current.Status.Conditions, published.Status.Conditions) {
-		return fmt.Errorf("guard %s: %w", published.Name, function.ErrStale)
+	return function.Recheck(ctx, client, api.Resource, "", published.Name, func(now *api.WorkloadGuard) bool {
+		return now == nil || reflect.DeepEqual(now.Status.Conditions, published.Status.Conditions)
+	})
+}
+
+// related are the guard and its workloads, which OpenShift's must-gather then collects (WG-18).
+func (o outcome) related() []relatedObject {
+	objects := []relatedObject{{Group: api.Resource.Group, Resource: api.Resource.Plural, Name: o.guard.Name}}
+	for _, s := range o.sightings {
+		objects = append(objects, relatedObject{Group: s.Kind.Group, Resource: s.Kind.Plural, Namespace: s.ref.Namespace, Name: s.ref.Name})
 	}
-	return err
+	return objects
 }

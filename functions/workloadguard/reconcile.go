@@ -3,115 +3,184 @@ package workloadguard
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
-// maxPasses is a pass and three more (WG-12).
-const maxPasses = 4
+const (
+	// maxPasses is a pass and three more (WG-12).
+	maxPasses = 4
+	// pollEvery is how soon a guard is looked at again when no event would tell of a change.
+	pollEvery = 10 * time.Minute
+)
 
-// outcome is what a pass over a guard leaves to be published and reported.
+// reconciler is what the invocations of a process share.
+type reconciler struct {
+	settings
+	guards *directory
+}
+
+// outcome is what a pass makes of a guard.
 type outcome struct {
-	guard   *api.WorkloadGuard
-	targets []target
-	version string
+	verdict
+	guard     *api.WorkloadGuard
+	sightings []sighting
+	targets   []target
+	next      api.Status
 	// failure holds the reads and creates that failed. They stop nothing.
 	failure error
 }
 
-func guardsThatName(kind kube.Kind) function.KeyFunc {
-	return func(ctx context.Context, pass *function.Pass, subject function.Subject) (keys []string, err error) {
-		wanted := identityOf(kind.Ref(subject.Namespace, subject.Name))
-		err = api.Resource.Each(ctx, pass.Kube, kube.Query{}, func(g *api.WorkloadGuard) {
-			if slices.Contains(namedBy(g), wanted) {
-				keys = append(keys, g.Name)
-			}
-		})
-		return keys, err
-	}
+func (r reconciler) reconcile(ctx context.Context, pass *function.Pass, name string) error {
+	return r.reconcileAmong(ctx, pass, name, nil)
 }
 
-// sweep shares one list among the guards. No write rests on it alone: each
-// reads its guard again, or is conditional on the guard's resourceVersion.
-func (s settings) sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
-	all, err := api.Resource.List(ctx, pass.Kube, kube.Query{})
-	lap := function.Lap{Reconcile: func(ctx context.Context, pass *function.Pass, name string) error {
-		return s.reconcileAmong(ctx, pass, name, all)
-	}}
-	for _, g := range all {
-		lap.Keys = append(lap.Keys, g.Name)
-	}
-	return lap, err
-}
-
-func (s settings) reconcile(ctx context.Context, pass *function.Pass, name string) error {
-	return s.reconcileAmong(ctx, pass, name, nil)
-}
-
-// reconcileAmong starts from the guards in listed, if any, and lists them
-// afresh for each further pass.
-func (s settings) reconcileAmong(ctx context.Context, pass *function.Pass, name string, listed []*api.WorkloadGuard) error {
+// reconcileAmong lets the first pass rely on a sweep's list of guards, if there is one.
+func (r reconciler) reconcileAmong(ctx context.Context, pass *function.Pass, name string, swept *index) error {
 	var last outcome
-	err := function.Converge(maxPasses, func() (err error) {
-		all := listed
-		listed, last = nil, outcome{}
-		if all == nil {
-			if all, err = api.Resource.List(ctx, pass.Kube, kube.Query{}); err != nil {
-				return err
-			}
+	err := function.Converge(maxPasses, func() error {
+		listed := swept
+		swept, last = nil, outcome{}
+		g, err := api.Resource.Get(ctx, pass.Kube, "", name)
+		// Deleting a guard is how one stops guarding (WG-1).
+		if g == nil || g.DeletionTimestamp != nil {
+			return err
 		}
-		i := slices.IndexFunc(all, func(g *api.WorkloadGuard) bool { return g.Name == name })
-		if i < 0 || all[i].DeletionTimestamp != nil { // WG-1
-			return nil
-		}
-		last, err = s.treat(ctx, pass, all[i], all)
+		last, err = r.treat(ctx, pass, g, listed)
 		return err
 	})
-	if err == nil {
-		err = function.TryAll(ctx, last.targets, func(t target) error { return publish(ctx, pass, t, last) })
+	if err != nil {
+		return function.Join(last.failure, err)
 	}
-	return function.Join(last.failure, err)
+	return r.conclude(ctx, pass, last)
 }
 
 // treat is one pass: it restores a guard's workloads and stores its status.
-func (s settings) treat(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, all []*api.WorkloadGuard) (outcome, error) {
-	d := admit(g, all, s.Namespaces)
-	sightings, err := restore(ctx, pass.Kube, g, d.entries)
+func (r reconciler) treat(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, swept *index) (outcome, error) {
+	holders, remembered, err := r.holders(ctx, pass.Kube, g, swept)
 	if err != nil {
 		return outcome{}, err
 	}
-	s.dropForbiddenTargets(ctx, pass.Kube, &d)
-	now := storedTime(pass)
-	v := judge(g, d, sightings, now, s.HangTimeout)
-	// A hang changes no object, so no event would tell of it.
-	for _, at := range v.hangsAt {
-		pass.WakeAt(at)
+	d := admit(g, holders, r.Namespaces)
+	sightings, err := observe(ctx, pass.Kube, g, d.entries)
+	if err != nil {
+		return outcome{}, err
 	}
-	result := outcome{guard: g, targets: d.targets, version: v.version, failure: failureOf(sightings)}
+	// What a process remembers is never the ground for a create.
+	if remembered && slices.ContainsFunc(sightings, sighting.needsCreate) {
+		if err := r.recheckHolders(ctx, pass.Kube, g, holders); err != nil {
+			return outcome{}, err
+		}
+	}
+	if err := restore(ctx, pass, g, sightings); err != nil {
+		return outcome{}, err
+	}
+	result := r.assess(ctx, pass, g, d, sightings)
+	if result.isStored() {
+		return result, nil
+	}
+	if err := store(ctx, pass, result); err != nil {
+		return result, err
+	}
+	// No event follows our own write, so it is checked here: a newer invocation
+	// may have found nothing to write while ours was on its way.
+	if len(holders) > 0 {
+		err = r.recheckHolders(ctx, pass.Kube, g, holders)
+	}
+	return result, function.Join(err, recheckWorkloads(ctx, pass.Kube, sightings))
+}
 
+// holders names the older guards that hold g's objects. remembered is true if
+// the answer is from an earlier invocation's list.
+func (r reconciler) holders(
+	ctx context.Context, client *kube.Client, g *api.WorkloadGuard, swept *index,
+) (_ map[identity]string, remembered bool, _ error) {
+	if swept.has(g) {
+		return swept.holdersBefore(g), false, nil
+	}
+	if r.guards.latest.Load().vouchesFor(g) {
+		return nil, true, nil
+	}
+	current, err := r.guards.fresh(ctx, client)
+	if err != nil {
+		return nil, false, err
+	}
+	return current.holdersBefore(g), false, nil
+}
+
+func (r reconciler) recheckHolders(ctx context.Context, client *kube.Client, g *api.WorkloadGuard, holders map[identity]string) error {
+	current, err := r.guards.fresh(ctx, client)
+	if err != nil || maps.Equal(holders, current.holdersBefore(g)) {
+		return err
+	}
+	return fmt.Errorf("the guards older than %s: %w", g.Name, function.ErrStale)
+}
+
+// assess works out the guard's next status, and writes nothing.
+func (r reconciler) assess(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, d duties, sightings []sighting) outcome {
+	r.dropForbiddenTargets(ctx, pass.Kube, &d)
+	now := storedTime(pass)
+	result := outcome{
+		verdict: judge(g, d, sightings, now, r.HangTimeout),
+		guard:   g, sightings: sightings, targets: d.targets, failure: failureOf(sightings),
+	}
 	previous := find(g.Status.Conditions, available)
 	for _, t := range d.targets {
-		if previous != nil || !v.needsHistory() {
+		if previous != nil || !result.needsHistory() {
 			break
 		}
-		if previous, err = readAvailability(ctx, pass.Kube, t); err != nil { // As WG-6.
-			v.unreadable = append(v.unreadable, line(t.ref(), "cannot be read: "+briefly(err)))
+		var err error
+		previous, err = readAvailability(ctx, pass.Kube, t)
+		// A guess could turn Available off in the middle of a rollout.
+		if err != nil {
+			result.unreadable = append(result.unreadable, line(t.ref(), cannotRead+briefly(err)))
 			result.failure = function.Join(result.failure, err)
 		}
 	}
+	result.next = result.status(g, previous, now)
+	return result
+}
 
-	after := *g
-	after.Status = v.status(g, previous, now)
-	_, err = api.Resource.Patch(ctx, pass.Kube, g, &after, kube.Edit{Status: true, Reason: summary(after.Status.Conditions)})
-	return result, staleIfGone(err)
+func (o outcome) isStored() bool { return sameStatus(o.guard.Status, o.next) }
+
+// store warns before it writes, so that a crash between the two loses no Warning.
+func store(ctx context.Context, pass *function.Pass, o outcome) error {
+	if len(o.unreadable) == 0 {
+		warnOfDrift(ctx, pass, o.guard, o.sightings)
+	}
+	after := *o.guard
+	after.Status = o.next
+	_, err := api.Resource.Patch(ctx, pass.Kube, o.guard, &after, kube.Edit{Status: true, Reason: summary(o.next.Conditions)})
+	return staleIfGone(err)
+}
+
+// conclude sets the timers of a guard whose status is stored, and tells its targets.
+func (r reconciler) conclude(ctx context.Context, pass *function.Pass, o outcome) error {
+	// A hang changes no object, so no event would tell of it.
+	for _, at := range o.hangsAt {
+		pass.WakeAt(at)
+	}
+	// Degraded must not outlast a fault by a whole sweep period if redelivery gives up.
+	if o.failure != nil {
+		pass.WakeAfter(pollEvery)
+	}
+	selector, _ := labels.Parse(r.Selector) // Validate has checked it.
+	for _, s := range o.sightings {
+		if s.live != nil && !selector.Matches(labels.Set(s.live.Labels)) {
+			pass.Note("%s does not match WORKLOADGUARD_SELECTOR, so it is only looked at every %s", s.ref, pollEvery)
+			pass.WakeAfter(pollEvery)
+		}
+	}
+	return function.Join(o.failure, function.TryAll(ctx, o.targets, func(t target) error { return publish(ctx, pass, t, o) }))
 }
 
 // storedTime is now, as precisely as an object can hold it.
@@ -125,20 +194,4 @@ func staleIfGone(err error) error {
 		return fmt.Errorf("%w: %w", function.ErrStale, err)
 	}
 	return err
-}
-
-// summary reads like "Available, Progressing (Deploying), not Degraded".
-func summary(conditions []api.Condition) string {
-	var parts []string
-	for _, c := range conditions {
-		part := c.Type
-		if c.Status != metav1.ConditionTrue {
-			part = "not " + part
-		}
-		if c.Reason != "" {
-			part += " (" + c.Reason + ")"
-		}
-		parts = append(parts, part)
-	}
-	return "the workloads are " + strings.Join(parts, ", ")
 }

@@ -13,36 +13,65 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// restore is WG-3 to WG-6: it reads each entry's workload, and creates those
-// that are missing. What fails for one workload is kept in its sighting.
-func restore(ctx context.Context, client *kube.Client, g *api.WorkloadGuard, entries []entry) ([]sighting, error) {
+// sighting is what a pass learnt of one entry.
+type sighting struct {
+	entry
+	// live is nil if the workload is missing or could not be read.
+	live               *liveWorkload
+	readErr, createErr error
+	// lastDrift is its line of the stored Drifted condition, if that is about this manifest.
+	lastDrift string
+	// hold means that it must not be recreated from this manifest.
+	hold bool
+}
+
+func sightingsOf(g *api.WorkloadGuard, entries []entry) []sighting {
 	sightings := make([]sighting, len(entries))
-	var all, missing []*sighting
 	for i, e := range entries {
-		sightings[i].entry = e
+		lastDrift := e.storedDrift(g)
+		sightings[i] = sighting{entry: e, lastDrift: lastDrift, hold: lastDrift != "" && g.Spec.OnDrift == api.Hold}
+	}
+	return sightings
+}
+
+// isMissing never takes a failed read for absence (WG-6).
+func (s sighting) isMissing() bool   { return s.live == nil && s.readErr == nil }
+func (s sighting) needsCreate() bool { return s.isMissing() && !s.hold }
+
+// observe reads each entry's workload. What fails for one is kept in its sighting.
+func observe(ctx context.Context, client *kube.Client, g *api.WorkloadGuard, entries []entry) ([]sighting, error) {
+	sightings := sightingsOf(g, entries)
+	var all []*sighting
+	for i := range sightings {
 		all = append(all, &sightings[i])
 	}
-	if err := function.TryAll(ctx, all, func(s *sighting) error { s.read(ctx, client); return nil }); err != nil {
-		return nil, err
-	}
-	for _, s := range all {
-		if s.live == nil && s.readErr == nil {
-			missing = append(missing, s)
+	return sightings, function.TryAll(ctx, all, func(s *sighting) error {
+		s.read(ctx, client)
+		return nil
+	})
+}
+
+// restore creates the workloads that are missing, and never writes one that exists (WG-3, WG-4).
+func restore(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, sightings []sighting) error {
+	var missing []*sighting
+	for i, s := range sightings {
+		if s.needsCreate() {
+			missing = append(missing, &sightings[i])
 		}
 	}
 	if len(missing) == 0 {
-		return sightings, nil
+		return nil
 	}
-	// To uninstall a workload, one takes it out of the guard and then deletes
-	// it. Both may have happened since the guard was read.
-	current, err := reread(ctx, client, g)
+	// To uninstall a workload, one takes it out of the guard and then deletes it.
+	// That, or a drift that another invocation saw, may have come since the guard was read.
+	current, err := reread(ctx, pass.Kube, g)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if current == nil || current.Generation != g.Generation {
-		return nil, function.ErrStale
+	if current == nil || current.Generation != g.Generation || messageOf(current, drifted) != messageOf(g, drifted) {
+		return function.ErrStale
 	}
-	return sightings, function.TryAll(ctx, missing, func(s *sighting) error { return s.create(ctx, client, g.Name) })
+	return function.TryAll(ctx, missing, func(s *sighting) error { return s.create(ctx, pass, g) })
 }
 
 // reread gives the guard as it is now, or nil if it is gone, going or replaced.
@@ -54,26 +83,56 @@ func reread(ctx context.Context, client *kube.Client, g *api.WorkloadGuard) (*ap
 	return current, nil
 }
 
-func (s *sighting) read(ctx context.Context, client *kube.Client) {
-	s.live, s.readErr = kube.Resource[workload]{Kind: s.Kind}.Get(ctx, client, s.ref.Namespace, s.ref.Name)
+func (s sighting) resource() kube.Resource[liveWorkload] {
+	return kube.Resource[liveWorkload]{Kind: s.Kind}
 }
 
-func (s *sighting) create(ctx context.Context, client *kube.Client, guardName string) error {
-	created, err := kube.Resource[unstructured.Unstructured]{Kind: s.Kind}.Create(ctx, client, s.Object, "it is missing, and guard "+guardName+" declares it")
-	switch {
-	case err == nil:
-		s.live = &workload{}
-		return runtime.DefaultUnstructuredConverter.FromUnstructured(created.Object, s.live)
-	case apierrors.IsAlreadyExists(err):
-		if s.read(ctx, client); s.live == nil && s.readErr == nil {
+func (s *sighting) read(ctx context.Context, client *kube.Client) {
+	s.live, s.readErr = s.resource().Get(ctx, client, s.ref.Namespace, s.ref.Name)
+}
+
+// create keeps a failure in the sighting, so that it stops nothing else (WG-5).
+func (s *sighting) create(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard) error {
+	reason := "it is missing, and guard " + g.Name + " declares it"
+	created, err := kube.Resource[unstructured.Unstructured]{Kind: s.Kind}.Create(ctx, pass.Kube, s.Object, reason)
+	if apierrors.IsAlreadyExists(err) {
+		s.read(ctx, pass.Kube)
+		if s.isMissing() {
 			return fmt.Errorf("%s came and went: %w", s.ref, function.ErrStale)
 		}
-	case apierrors.IsBadRequest(err), apierrors.IsInvalid(err):
-		s.createErr = function.Permanent(err)
-	default:
-		s.createErr = err
+		return nil
 	}
-	return nil
+	s.createErr = err
+	if created == nil {
+		return nil
+	}
+	pass.Announce(ctx, pass.Kube, s.recreation(g, string(created.GetUID())))
+	s.live = &liveWorkload{}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(created.Object, s.live)
+}
+
+// recreation is for whoever deleted the workload on purpose, and wonders why it is back (WG-17).
+func (s sighting) recreation(g *api.WorkloadGuard, uid string) function.Announcement {
+	message := fmt.Sprintf("%s was missing, and has been created from guard %s", s.ref, g.Name)
+	if s.lastDrift != "" {
+		message += ", though it had drifted from that manifest"
+	}
+	return function.Announcement{
+		Kind: api.Resource.Kind, About: g, From: functionName, Warning: s.lastDrift != "", Reason: "Recreated", Topic: s.ref.String() + uid,
+		Message: message + ". To stop guarding it, take it out of spec.workloads, or run: kubectl delete workloadguard " + g.Name,
+	}
+}
+
+// recheckWorkloads returns ErrStale if a workload is no longer as the status describes it.
+func recheckWorkloads(ctx context.Context, client *kube.Client, sightings []sighting) error {
+	return function.TryAll(ctx, sightings, func(s sighting) error {
+		if s.readErr != nil {
+			return nil
+		}
+		return function.Recheck(ctx, client, s.resource(), s.ref.Namespace, s.ref.Name, func(now *liveWorkload) bool {
+			return now.digest() == s.live.digest()
+		})
+	})
 }
 
 func failureOf(sightings []sighting) error {

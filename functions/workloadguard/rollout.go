@@ -1,19 +1,24 @@
 package workloadguard
 
 import (
-	"crypto/sha256"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/bundled/workload"
 	"lull.dev/lull/shared/kube"
 )
 
-// workload is a live DaemonSet or Deployment.
-type workload struct {
+var workloadKinds = []kube.Kind{kube.DaemonSets.Kind, kube.Deployments.Kind}
+
+// liveWorkload is a live DaemonSet or Deployment.
+type liveWorkload struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Replicas *int32 `json:"replicas"`
+		workload.Shape `json:",inline"`
+		Paused         bool                           `json:"paused"`
+		UpdateStrategy appsv1.DaemonSetUpdateStrategy `json:"updateStrategy"`
 	} `json:"spec"`
 	Status workloadStatus `json:"status"`
 }
@@ -36,14 +41,6 @@ type workloadStatus struct {
 	AvailableReplicas   int32 `json:"availableReplicas"`
 	UnavailableReplicas int32 `json:"unavailableReplicas"`
 	TerminatingReplicas int32 `json:"terminatingReplicas"`
-}
-
-// sighting is what a pass learnt of one entry.
-type sighting struct {
-	entry
-	// live is nil if the workload is missing or could not be read.
-	live               *workload
-	readErr, createErr error
 }
 
 // pods are a workload's counts, in terms that suit both kinds.
@@ -70,7 +67,7 @@ func (s sighting) pods() pods {
 	}
 }
 
-// unsettledBy is WG-7 and WG-8. It is empty for a settled workload.
+// unsettledBy says what a workload still lacks, or nothing once it has settled (WG-7, WG-8).
 func (s sighting) unsettledBy() string {
 	p := s.pods()
 	counts := fmt.Sprintf("%d of %d pods updated, %d available", p.updated, p.wanted, p.available)
@@ -93,16 +90,19 @@ func (s sighting) unsettledBy() string {
 	return ""
 }
 
-// fingerprint is WG-9. It is stored, so a change to it needs a new prefix.
-func (s sighting) fingerprint() string {
-	if s.live == nil {
-		return "absent"
+// waitsFor says why an unsettled workload stands still on purpose. It is empty if
+// it does not, or if it has lost a pod, so that its clock starts with the loss (WG-8).
+func (s sighting) waitsFor() string {
+	p := s.pods()
+	switch {
+	case s.live == nil, s.live.DeletionTimestamp != nil, p.unavailable > 0, p.available < max(p.wanted, 1):
+		return ""
+	case s.live.Generation > s.live.Status.ObservedGeneration:
+		return ""
+	case s.live.Spec.Paused:
+		return "it is paused"
+	case s.live.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
+		return "its pods are updated when they are deleted"
 	}
-	status := s.live.Status
-	digest := sha256.Sum256(fmt.Appendln(nil, s.live.UID, s.live.Generation, status.ObservedGeneration,
-		status.DesiredNumberScheduled, status.CurrentNumberScheduled, status.UpdatedNumberScheduled,
-		status.NumberMisscheduled, status.NumberReady, status.NumberAvailable, status.NumberUnavailable,
-		status.Replicas, status.UpdatedReplicas, status.ReadyReplicas,
-		status.AvailableReplicas, status.UnavailableReplicas, status.TerminatingReplicas))
-	return fmt.Sprintf("v1:%x", digest[:8])
+	return ""
 }

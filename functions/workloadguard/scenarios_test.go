@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -25,7 +26,7 @@ var suite = rig.Suite{
 		"WORKLOADGUARD_ANTREA_INSTALL":   installNamespace + "/" + installName,
 		"WORKLOADGUARD_CLUSTER_OPERATOR": antrea,
 	},
-	Scenarios: slices.Concat(numberedScenarios, workloadScenarios, targetScenarios),
+	Scenarios: slices.Concat(numberedScenarios, workloadScenarios, targetScenarios, driftScenarios, rolloutScenarios),
 }
 
 // hangAgent leaves the DaemonSet stuck for 11 minutes.
@@ -44,8 +45,8 @@ var numberedScenarios = []rig.Scenario{
 	{Name: "01 creates the workloads of a new guard", Run: func(w *rig.World) {
 		createTargets(w)
 		declare(w)
-		w.Event(function.Add, api.Resource.Kind, "", antrea).Succeeded().
-			Wrote(createAgent, createController, patchGuard, patchOperator, patchInstall)
+		wrote(w.Event(function.Add, api.Resource.Kind, "", antrea).Succeeded(),
+			createAgent, createController, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, starting)
 		require.Equal(w, "antrea:declared", agentImage(w))
 		require.Len(w, guardStatus(w).Rollouts, 2)
@@ -70,7 +71,7 @@ var numberedScenarios = []rig.Scenario{
 		w.Clock.Advance(time.Hour)
 		guardEvent(w).Succeeded().WroteNothing()
 		agentEvent(w, function.Update).Succeeded().WroteNothing()
-		// The list, two workloads, and for each target itself and the guard.
+		// A list of each of the three kinds, and for each target itself and the guard.
 		require.Len(w, w.Sweep().Succeeded().WroteNothing().Calls, 7)
 	}},
 	{Name: "04 recreates a deleted workload and stays available", Run: func(w *rig.World) {
@@ -78,8 +79,9 @@ var numberedScenarios = []rig.Scenario{
 		since := find(guardStatus(w).Conditions, "Available").LastTransitionTime
 		w.Clock.Advance(time.Minute)
 		removeAgent(w)
-		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent, patchGuard, patchOperator, patchInstall)
+		wrote(agentEvent(w, function.Delete).Succeeded(), createAgent, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, rollingOut)
+		require.Contains(w, requireEvents(w, "Normal Recreated"), "kubectl delete workloadguard antrea")
 		for _, conditions := range [][]api.Condition{guardStatus(w).Conditions, conditionsOf(operatorStatus(w))} {
 			require.Equal(w, since, find(conditions, "Available").LastTransitionTime)
 			require.WithinDuration(w, w.Clock.Now(), find(conditions, "Progressing").LastTransitionTime.Time, 0)
@@ -94,7 +96,7 @@ var numberedScenarios = []rig.Scenario{
 	{Name: "06 never writes a workload that exists", Run: func(w *rig.World) {
 		guarded(w)
 		w.Apply("---\n" + withImage(agentManifest(), "antrea:other"))
-		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard, patchOperator, patchInstall)
+		wrote(agentEvent(w, function.Update).Succeeded(), patchGuard, patchOperator, patchInstall)
 		agentEvent(w, function.Delete).Succeeded().WroteNothing()
 		require.Equal(w, "antrea:other", agentImage(w))
 	}},
@@ -106,7 +108,8 @@ var numberedScenarios = []rig.Scenario{
 		began := w.Clock.Now().UTC().Format(time.RFC3339)
 		hangAgent(w)
 		requireGuard(w, "True / True Deploying / True RolloutHung")
-		require.Equal(w, "DaemonSet kube-system/antrea-agent: 1 of 3 pods updated, 2 available, 1 unavailable; no change since "+began, message(w, "Degraded"))
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: 1 of 3 pods updated, 2 available, 1 unavailable; no change since "+began,
+			message(w, "Degraded"))
 		w.Clock.Advance(time.Hour)
 		w.Sweep().Succeeded().WroteNothing()
 	}},
@@ -132,13 +135,14 @@ var numberedScenarios = []rig.Scenario{
 		createTargets(w)
 		declare(w)
 		w.Refuse(agentCreate, http.StatusForbidden)
-		guardEvent(w).Retryable(agent)
+		guardEvent(w).Final(agent)
+		w.RequireProblem(record.Refused, kube.DaemonSets.Ref(system, agent))
 		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
 		requireEverywhere(w, "False Startup / True Deploying / True ApplyOperatorConfig")
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 403 Forbidden", message(w, "Degraded"))
 		require.Equal(w, "absent", guardStatus(w).Rollouts[0].Fingerprint)
 		w.Heal()
-		guardEvent(w).Succeeded().Wrote(createAgent, patchGuard, patchOperator, patchInstall)
+		wrote(w.Wake().Succeeded(), createAgent, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, starting)
 	}},
 	{Name: "12 never takes a failed read for missing", Run: func(w *rig.World) {
@@ -147,7 +151,7 @@ var numberedScenarios = []rig.Scenario{
 		want := guardStatus(w)
 		w.Remove(kube.Deployments.Kind, system, controller)
 		w.Refuse(agentRead, http.StatusInternalServerError)
-		guardEvent(w).Retryable(agent).Wrote(createController, patchGuard, patchOperator, patchInstall)
+		wrote(guardEvent(w).Retryable(agent), createController, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, "True / False / True ApplyObjectsError")
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be read: 500 InternalError", message(w, "Degraded"))
 		got := guardStatus(w)
@@ -161,7 +165,7 @@ var numberedScenarios = []rig.Scenario{
 				`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: extra}}`,
 				manifest("Deployment", "default", "web"))...)
 		})
-		guardEvent(w).Succeeded().Wrote(createAgent, createController, patchGuard)
+		wrote(guardEvent(w).Succeeded(), createAgent, createController, patchGuard)
 		settle(w)
 		guardEvent(w).Succeeded()
 		requireGuard(w, "False Startup / False / True InvalidGuard")
@@ -213,7 +217,10 @@ var numberedScenarios = []rig.Scenario{
 		after := untyped()
 		require.Equal(w, "True / False / True InvalidOperatorConfig", states(conditionsOf(operatorStatus(w))))
 		require.Subset(w, after["conditions"], before["conditions"])
-		require.Equal(w, before["relatedObjects"], after["relatedObjects"])
+		require.Equal(w, []relatedObject{
+			{"", "namespaces", "", system}, {"lull.dev", "workloadguards", "", antrea},
+			{"apps", "daemonsets", system, agent}, {"apps", "deployments", system, controller},
+		}, operatorStatus(w).RelatedObjects)
 		require.Equal(w, before["extension"], after["extension"])
 		require.Equal(w, []reportVersion{{"ovs", "3"}, {"operator", "1.14.1"}}, operatorStatus(w).Versions)
 	}},
@@ -242,8 +249,8 @@ var numberedScenarios = []rig.Scenario{
 			g.Spec.ReportTo = api.ReportTo{ClusterOperator: antrea}
 		})
 		removeAgent(w)
-		agentEvent(w, function.Delete).Succeeded().
-			Wrote(createAgent, patchGuard, patchOperator, patchInstall, "patch workloadguards/status newer")
+		wrote(agentEvent(w, function.Delete).Succeeded(),
+			createAgent, patchGuard, patchOperator, patchInstall, "patch workloadguards/status newer")
 		require.Equal(w, "antrea:declared", agentImage(w))
 		requireEverywhere(w, rollingOut)
 		newer := rig.Get(w, api.Resource, "", "newer").Status.Conditions

@@ -36,7 +36,8 @@ func (s *settings) Validate() error {
 	if _, err := labels.Parse(s.Selector); err != nil {
 		return fmt.Errorf("WORKLOADGUARD_SELECTOR is not a label selector such as app=antrea: %w", err)
 	}
-	if namespace, name, _ := strings.Cut(s.AntreaInstall, "/"); s.AntreaInstall != "" && (!isNamespace(namespace) || !isName(name)) {
+	namespace, name, _ := strings.Cut(s.AntreaInstall, "/")
+	if s.AntreaInstall != "" && (!isNamespace(namespace) || !isName(name)) {
 		return fmt.Errorf("WORKLOADGUARD_ANTREA_INSTALL is %q: give namespace/name, such as antrea-operator/antrea-install", s.AntreaInstall)
 	}
 	if s.ClusterOperator != "" && !isName(s.ClusterOperator) {

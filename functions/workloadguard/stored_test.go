@@ -1,6 +1,7 @@
 package workloadguard
 
 import (
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -38,11 +40,60 @@ func TestTheStoredFormatHolds(t *testing.T) {
 	require.YAMLEq(t, string(golden), asJSON(t, again))
 }
 
+func TestTheSecondStoredFormatHolds(t *testing.T) {
+	golden, err := os.ReadFile("testdata/guard-v1alpha1-drift.yaml")
+	require.NoError(t, err)
+	var stored api.WorkloadGuard
+	require.NoError(t, yaml.UnmarshalStrict(golden, &stored))
+	d := admit(&stored, nil, []string{system})
+	now := metav1.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
+	statusOf := func(g *api.WorkloadGuard, live string) api.Status {
+		sightings := sightingsOf(g, d.entries)
+		sightings[0].live = sightingOf(t, kube.Deployments.Kind, live).live
+		return judge(g, d, sightings, now, 10*time.Minute).status(g, nil, now)
+	}
+	fresh := stored
+	fresh.Status = api.Status{}
+	written := statusOf(&fresh, `{metadata: {uid: 6f1c, generation: 4}, spec: {replicas: 3},
+  status: {observedGeneration: 4, replicas: 4, updatedReplicas: 1, availableReplicas: 2, unavailableReplicas: 2}}`)
+	require.JSONEq(t, asJSON(t, stored.Status), asJSON(t, written))
+	require.Contains(t, find(statusOf(&stored, "null").Conditions, degraded).Message, "onDrift is Hold")
+}
+
+// Until its manifests are applied again, a new image runs with the earlier CRD and RBAC.
+func TestAnEarlierInstallNeedsNoNewFieldOrVerb(t *testing.T) {
+	w := suite.NewWorld(t)
+	guarded(w, noTargets)
+	agentAt(w, 1, 2)
+	agentEvent(w, function.Update).Succeeded()
+	rig.EditStatus(w, api.Resource, "", antrea, func(g *api.WorkloadGuard) {
+		g.Status.Conditions = g.Status.Conditions[:3]
+		g.Status.Rollouts[0].Fingerprint = "v1:" + strings.Split(g.Status.Rollouts[0].Fingerprint, ":")[1]
+	})
+	w.Sweep().Succeeded().WroteNothing()
+	for _, ungranted := range []rig.Call{{Verb: "list", Resource: "daemonsets"}, {Verb: "list", Resource: "deployments"}, {Resource: "events"}} {
+		w.Refuse(ungranted, http.StatusForbidden)
+	}
+	w.Sweep().Succeeded().WroteNothing()
+	guardEvent(w).Succeeded().WroteNothing()
+	removeAgent(w)
+	w.Sweep().Succeeded().Wrote(createAgent, patchGuard)
+	w.Sweep().Succeeded().WroteNothing()
+
+	var earlier struct {
+		ObservedGeneration int64
+		Conditions         []struct{ Type, Status, LastTransitionTime, Reason, Message string }
+		Rollouts           []struct{ Kind, Namespace, Name, Fingerprint, LastChangeTime string }
+	}
+	require.NoError(t, yaml.UnmarshalStrict([]byte(asJSON(t, guardStatus(w))), &earlier), "the earlier CRD would prune a field")
+}
+
 func TestTheCRDRefusesWhatCannotWork(t *testing.T) {
 	w := suite.NewWorld(t)
 	for spec, field := range map[string]string{
 		`{workloads: [{allowEmpty: true}]}`:                                              "spec.workloads[0].manifest",
 		`{workloads: [{manifest: {apiVersion: apps/v1}}]}`:                               "spec.workloads[0].manifest.kind",
+		`{onDrift: hold}`:                                                                "spec.onDrift",
 		`{reportTo: {clusterOperator: a/status}}`:                                        "spec.reportTo.clusterOperator",
 		`{reportTo: {antreaInstall: {name: antrea-install}}}`:                            "spec.reportTo.antreaInstall.namespace",
 		`{reportTo: {antreaInstall: {namespace: a, name: ".."}}}`:                        "spec.reportTo.antreaInstall.name",

@@ -56,8 +56,16 @@ type report struct {
 }
 
 type reportStatus struct {
-	Conditions []reportCondition `json:"conditions,omitempty"`
-	Versions   []reportVersion   `json:"versions,omitempty"`
+	Conditions     []reportCondition `json:"conditions,omitempty"`
+	Versions       []reportVersion   `json:"versions,omitempty"`
+	RelatedObjects []relatedObject   `json:"relatedObjects,omitempty"`
+}
+
+type relatedObject struct {
+	Group     string `json:"group"`
+	Resource  string `json:"resource"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
 }
 
 type reportVersion struct {
@@ -102,7 +110,7 @@ func (s reportStatus) availability() *api.Condition {
 	return &c
 }
 
-// merged is WG-13: the target's status with a guard's conditions in it.
+// merged is the target's status with a guard's conditions in it. Drifted is for the guard alone.
 func (s reportStatus) merged(stored []api.Condition, now metav1.Time) reportStatus {
 	s.Conditions = slices.Clone(s.Conditions)
 	for _, conditionType := range []string{available, progressing, degraded} {
@@ -123,7 +131,8 @@ func (s *reportStatus) set(next api.Condition, now metav1.Time) {
 		return
 	}
 	current := s.Conditions[i].Condition
-	if next = transition(current, next, now); next != current && !isInstallers(current) {
+	next = transition(current, next, now)
+	if next != current && !isInstallers(current) {
 		s.Conditions[i] = reportCondition{Condition: next}
 	}
 }
@@ -143,4 +152,21 @@ func (s reportStatus) withVersion(version string) reportStatus {
 		s.Versions = append(s.Versions, ours)
 	}
 	return s
+}
+
+// withRelated adds objects, and removes none: an installer may have listed them too.
+func (s reportStatus) withRelated(objects []relatedObject) reportStatus {
+	s.RelatedObjects = slices.Clone(s.RelatedObjects)
+	for _, object := range objects {
+		if !slices.Contains(s.RelatedObjects, object) {
+			s.RelatedObjects = append(s.RelatedObjects, object)
+		}
+	}
+	return s
+}
+
+// hidesOurs reports whether an installer's Degraded stands where the guard has one to show.
+func (s reportStatus) hidesOurs(stored []api.Condition) bool {
+	ours, i := find(stored, degraded), s.index(degraded)
+	return ours != nil && ours.Status == metav1.ConditionTrue && i >= 0 && isInstallers(s.Conditions[i].Condition)
 }

@@ -16,6 +16,8 @@ import (
 
 const wasAvailable = `{conditions: [{type: Available, status: "True", lastTransitionTime: "2024-01-01T00:00:00Z"}]}`
 
+const installerDegraded = `{conditions: [{type: Degraded, status: "True", reason: Theirs, lastTransitionTime: "2024-01-01T00:00:00Z"}]}`
+
 // takeOver is a new guard in the middle of someone else's rollout.
 func takeOver(w *rig.World) {
 	createTargets(w)
@@ -56,7 +58,7 @@ var targetScenarios = []rig.Scenario{
 	}},
 	{Name: "a failing target does not stop the other", Run: func(w *rig.World) {
 		takeOver(w)
-		w.Refuse(operatorWrite, http.StatusUnprocessableEntity)
+		w.Refuse(operatorWrite, http.StatusInternalServerError)
 		guardEvent(w).Retryable("ClusterOperator antrea")
 		require.Equal(w, starting, states(conditionsOf(installStatus(w))))
 	}},
@@ -68,7 +70,8 @@ var targetScenarios = []rig.Scenario{
 			return next()
 		})
 		outcome := guardEvent(w).Succeeded().Wrote(patchGuard, patchInstall)
-		require.Equal(w, []string{"ClusterOperator antrea is skipped: the cluster does not serve clusteroperators.config.openshift.io"}, outcome.Notes)
+		require.Equal(w, []string{"ClusterOperator antrea is skipped: the cluster does not serve clusteroperators.config.openshift.io"},
+			outcome.Notes)
 		requireGuard(w, starting)
 	}},
 	{Name: "a target that the settings do not name is reported and skipped", Run: func(w *rig.World) {
@@ -93,10 +96,19 @@ var targetScenarios = []rig.Scenario{
 	{Name: "an installer's write to a target is not lost", Run: func(w *rig.World) {
 		takeOver(w)
 		w.Before(operatorWrite, func() {
-			setStatus(w, clusterOperators.Kind, `{conditions: [{type: Degraded, status: "True", reason: Theirs, lastTransitionTime: "2024-01-01T00:00:00Z"}]}`)
+			setStatus(w, clusterOperators.Kind, installerDegraded)
 		})
 		guardEvent(w).Succeeded().Wrote(patchGuard, patchOperator, patchOperator, patchInstall)
 		require.Equal(w, "False Startup / True Deploying / True Theirs", states(conditionsOf(operatorStatus(w))))
+	}},
+	{Name: "our Degraded reaches a target once the installer has cleared its own", Run: func(w *rig.World) {
+		guarded(w)
+		setStatus(w, antreaInstalls.Kind, installerDegraded)
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = nil })
+		guardEvent(w).Succeeded()
+		setStatus(w, antreaInstalls.Kind, wasAvailable)
+		w.Wake().Succeeded()
+		requireEverywhere(w, "True / False / True InvalidGuard")
 	}},
 	{Name: "an older invocation does not have the last word on a target", Run: func(w *rig.World) {
 		guarded(w, func(g *api.WorkloadGuard) { g.Spec.ReportTo = api.ReportTo{ClusterOperator: antrea} })

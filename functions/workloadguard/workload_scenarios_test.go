@@ -48,7 +48,7 @@ var workloadScenarios = []rig.Scenario{
 		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard)
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: being deleted", message(w, "Progressing"))
 		removeAgent(w)
-		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent, patchGuard)
+		wrote(agentEvent(w, function.Delete).Succeeded(), createAgent, patchGuard)
 	}},
 	{Name: "fields that lull does not know reach the server", Run: func(w *rig.World) {
 		declare(w, noTargets, func(g *api.WorkloadGuard) {
@@ -58,8 +58,8 @@ var workloadScenarios = []rig.Scenario{
 	}},
 	{Name: "a manifest that the server rejects is not redelivered", Run: func(w *rig.World) {
 		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads[0] = entries(w, withImage(agentManifest(), ""))[0] })
-		require.Equal(w, http.StatusUnprocessableEntity, guardEvent(w).Wrote(createAgent, createController, patchGuard).Status)
-		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 422 Invalid", message(w, "Degraded"))
+		wrote(guardEvent(w).Final(), createAgent, createController, patchGuard)
+		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 422 Invalid: the manifest is not valid", message(w, "Degraded"))
 		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = antreaGuard(w).Spec.Workloads })
 		guardEvent(w).Succeeded()
 		requireGuard(w, starting)
@@ -71,7 +71,7 @@ var workloadScenarios = []rig.Scenario{
 			w.Apply("---\n" + withImage(agentManifest(), "antrea:installer"))
 			agentAt(w, 3, 3)
 		})
-		agentEvent(w, function.Delete).Succeeded().Wrote(createAgent)
+		wrote(agentEvent(w, function.Delete).Succeeded(), createAgent, patchGuard)
 		require.Equal(w, "antrea:installer", agentImage(w))
 		requireGuard(w, healthy)
 	}},
@@ -81,7 +81,7 @@ var workloadScenarios = []rig.Scenario{
 			editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[1:] })
 			removeAgent(w)
 		})
-		w.Sweep().Succeeded().Wrote(patchGuard)
+		guardEvent(w).Succeeded().Wrote(patchGuard)
 		requireGuard(w, healthy)
 	}},
 	{Name: "a guard that is replaced during a pass is not acted on", Run: func(w *rig.World) {
@@ -92,7 +92,7 @@ var workloadScenarios = []rig.Scenario{
 				g.Spec.Workloads = entries(w, withImage(agentManifest(), "antrea:successor"))
 			})
 		})
-		guardEvent(w).Succeeded().Wrote(createAgent, patchGuard)
+		wrote(guardEvent(w).Succeeded(), createAgent, patchGuard)
 		require.Equal(w, "antrea:successor", agentImage(w))
 	}},
 	{Name: "a guard that vanishes before its status is written is done", Run: func(w *rig.World) {
@@ -110,6 +110,39 @@ var workloadScenarios = []rig.Scenario{
 		})
 		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard)
 		require.Contains(w, message(w, "Progressing"), "2 of 3 pods updated")
+	}},
+	{Name: "an older invocation takes back a status that a newer one had no need to write", Run: func(w *rig.World) {
+		guarded(w, noTargets)
+		agentAt(w, 1, 2)
+		w.Before(guardWrite, func() {
+			agentAt(w, 3, 3)
+			w.Send(rig.Hint(function.Update, kube.DaemonSets.Kind, system, agent)).WroteNothing()
+		})
+		agentEvent(w, function.Update).Succeeded().Wrote(patchGuard, patchGuard)
+		requireGuard(w, healthy)
+		w.RequireNoTimer(antrea)
+	}},
+	{Name: "a newer guard inherits a workload, and loses it again, with no sweep", Run: func(w *rig.World) {
+		guarded(w, noTargets)
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Name, g.Spec.Workloads = "newer", g.Spec.Workloads[:1] })
+		w.Event(function.Add, api.Resource.Kind, "", "newer").Succeeded()
+		newer := func() string { return states(rig.Get(w, api.Resource, "", "newer").Status.Conditions) }
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[1:] })
+		guardEvent(w).Succeeded()
+		require.Equal(w, healthy, newer())
+		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = antreaGuard(w).Spec.Workloads })
+		guardEvent(w).Succeeded()
+		require.Equal(w, "True / False / True InvalidGuard", newer())
+		w.Remove(api.Resource.Kind, "", antrea)
+		w.Event(function.Delete, api.Resource.Kind, "", antrea).Succeeded()
+		require.Equal(w, healthy, newer())
+	}},
+	{Name: "a workload outside the selector is polled", Run: func(w *rig.World) {
+		w.Settings["WORKLOADGUARD_SELECTOR"] = "app=other"
+		guarded(w, noTargets)
+		w.RequireTimer(antrea, pollEvery)
+		removeAgent(w)
+		wrote(w.Wake().Succeeded(), createAgent, patchGuard)
 	}},
 	{Name: "a guard that keeps changing is given up on after three more passes", Run: func(w *rig.World) {
 		install(w)
@@ -144,9 +177,9 @@ var workloadScenarios = []rig.Scenario{
 		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads = g.Spec.Workloads[:1] })
 		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Name, g.Spec.Workloads = "other", g.Spec.Workloads[1:] })
 		w.Refuse(agentRead, http.StatusInternalServerError)
-		w.Sweep().Retryable(agent).Wrote(patchGuard, createController, "patch workloadguards/status other")
+		wrote(w.Sweep().Retryable(agent), patchGuard, createController, "patch workloadguards/status other")
 		w.Heal()
 		w.Sweep().Succeeded()
-		require.Len(w, w.Sweep().WroteNothing().Calls, 3, "one list for all guards, and a get for each workload")
+		require.Len(w, w.Sweep().WroteNothing().Calls, 3, "a list of each kind")
 	}},
 }

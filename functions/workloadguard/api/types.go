@@ -24,6 +24,7 @@ const (
 // +kubebuilder:printcolumn:name=Progressing,type=string,JSONPath=`.status.conditions[?(@.type=="Progressing")].status`
 // +kubebuilder:printcolumn:name=Degraded,type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].reason`,description="Why the guard is degraded"
+// +kubebuilder:printcolumn:name=Drifted,type=string,JSONPath=`.status.conditions[?(@.type=="Drifted")].status`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.spec.version`,priority=1
 // +kubebuilder:printcolumn:name=Waiting for,type=string,JSONPath=`.status.conditions[?(@.type=="Progressing")].message`,priority=1
@@ -56,7 +57,23 @@ type Spec struct {
 	// Other objects that get a copy of the conditions.
 	// +optional
 	ReportTo ReportTo `json:"reportTo,omitzero"`
+
+	// What to do when a workload is deleted that had drifted from its manifest.
+	// Restore, the default, recreates it from the manifest all the same. Hold
+	// leaves it missing, and the guard Degraded.
+	OnDrift DriftPolicy `json:"onDrift,omitempty"`
 }
+
+// DriftPolicy says whether a manifest that is out of date may be used.
+//
+// +kubebuilder:validation:Enum=Restore;Hold
+type DriftPolicy string
+
+// The values of [Spec.OnDrift]. Empty means Restore.
+const (
+	Restore DriftPolicy = "Restore"
+	Hold    DriftPolicy = "Hold"
+)
 
 // Workload is one entry of a guard.
 type Workload struct {
@@ -102,13 +119,13 @@ type Status struct {
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Available, Progressing and Degraded.
+	// Available, Progressing, Degraded and Drifted.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
 	Conditions []Condition `json:"conditions,omitempty"`
 
-	// One entry for each workload that has not settled.
+	// One entry for each workload that has not settled, unless it waits on purpose.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
 	Rollouts []Rollout `json:"rollouts,omitempty"`
@@ -151,10 +168,11 @@ type Rollout struct {
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 
-	// A digest of the workload's UID, generations and pod counts, or "absent".
+	// A digest of the workload's UID, generations and pod counts, with the best
+	// counts so far, or "absent".
 	// +kubebuilder:validation:MaxLength=128
 	Fingerprint string `json:"fingerprint"`
 
-	// When the fingerprint last changed. The hang timeout runs from here.
+	// When the rollout began or last made progress. The hang timeout runs from here.
 	LastChangeTime metav1.Time `json:"lastChangeTime"`
 }

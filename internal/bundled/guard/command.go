@@ -1,8 +1,7 @@
 package guard
 
 import (
-	"fmt"
-	"strings"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -12,17 +11,20 @@ import (
 
 // Command is `lull guard`.
 func Command(a *command.App) *cobra.Command {
-	var name, namespace string
+	var name, namespace, refresh string
 	var allowSecrets bool
 	cmd := &cobra.Command{
 		Use:   "guard (daemonset/NAME | deployment/NAME)...",
 		Short: "Print a WorkloadGuard for live workloads",
 		Long: `Print a WorkloadGuard that declares these workloads as they are now. It writes nothing to the cluster.
+With --refresh, print a stored guard with its manifests brought up to date.
 If a manifest seems to hold a secret, it names the field and prints no guard.`,
-		Example:           "  lull guard ds/antrea-agent deploy/antrea-controller --name antrea | kubectl apply --server-side -f -",
-		ValidArgsFunction: cobra.FixedCompletions([]string{"daemonset/", "deployment/"}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
+		Example: `  lull guard ds/antrea-agent deploy/antrea-controller --name antrea | kubectl apply --server-side -f -
+  lull guard --refresh antrea | kubectl apply --server-side -f -`,
+		ValidArgsFunction: cobra.FixedCompletions([]string{"daemonset/", "deployment/"},
+			cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			selection, err := Select(name, namespace, args)
+			source, err := sourceOf(cmd, refresh, name, namespace, args)
 			if err != nil {
 				return err
 			}
@@ -34,15 +36,9 @@ If a manifest seems to hold a secret, it names the field and prints no guard.`,
 			if err != nil {
 				return err
 			}
-			draft, err := selection.Draft(cmd.Context(), cluster.NewClient(kube.Always(kube.Plan)))
+			draft, err := Export(cmd.Context(), cluster.NewClient(kube.Always(kube.Plan)), source, allowSecrets)
 			if err != nil {
 				return err
-			}
-			if len(draft.Secrets) > 0 && !allowSecrets {
-				return fmt.Errorf("a guard would expose what may be secret: move it to a Secret, or pass --allow-secrets: %s", strings.Join(draft.Secrets, ", "))
-			}
-			for _, field := range draft.Secrets {
-				command.Progress(cmd, "warning: %s may be secret, and is in the guard", field)
 			}
 			for _, warning := range draft.Warnings {
 				command.Progress(cmd, "warning: %s", warning)
@@ -52,8 +48,20 @@ If a manifest seems to hold a secret, it names the field and prints no guard.`,
 	}
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", "kube-system", "the workloads' namespace")
 	cmd.Flags().StringVar(&name, "name", "", "the guard's name (default the first workload's)")
+	cmd.Flags().StringVar(&refresh, "refresh", "", "print this `GUARD` with its workloads as they are now")
 	cmd.Flags().BoolVar(&allowSecrets, "allow-secrets", false, "print the guard even if it seems to hold a secret")
 	a.AddClusterFlags(cmd)
 	a.AddOutputFlag(cmd)
 	return cmd
+}
+
+func sourceOf(cmd *cobra.Command, refresh, name, namespace string, args []string) (Source, error) {
+	given := cmd.Flags().Changed
+	if !given("refresh") {
+		return Select(name, namespace, args)
+	}
+	if len(args) > 0 || given("name") || given("namespace") {
+		return nil, errors.New("--refresh takes the workloads and the name from the guard: give it no arguments, --name or -n")
+	}
+	return Refresh(refresh), checkName(refresh)
 }

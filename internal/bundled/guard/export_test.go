@@ -2,8 +2,10 @@ package guard
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
@@ -66,4 +68,44 @@ livenessProbe: {httpGet: {httpHeaders: [{name: Authorization, value: Basic eA==}
 		"env[name=DB_PASSWORD].value", "env[name=secret.key].value", "env[name=DB_URL].value",
 		"livenessProbe.httpGet.httpHeaders[name=Authorization].value",
 	}, secretsIn("", container))
+}
+
+// spellings gives a setting as a manifest may hold it.
+func spellings(setting string) []any {
+	name, value, _ := strings.Cut(setting, "=")
+	if !strings.HasPrefix(name, "-") {
+		return []any{map[string]any{"name": name, "value": value}, []any{"sh", "-c", name + `="` + value + `" run`}}
+	}
+	return []any{[]any{setting}, []any{name, value}, []any{"sh", "-c", "run " + name + " " + value + " --verbose"}}
+}
+
+func TestSettingsThatOnlyMentionASecretAreAccepted(t *testing.T) {
+	for _, setting := range []string{
+		"--token-file=/var/run/token", "--secret-name=foo", "--token-ttl=10m", "--password=$(DB_PASSWORD)", "ALLOW_EMPTY_PASSWORD=false",
+		"--authorization-mode=Node,RBAC", "--authentication-token-webhook=true", "--tls-private-key=/etc/tls/tls.key", "--token=${TOKEN}",
+		"--image-pull-secret=regcred", "--tls-secret=kube-system/serving", "--token-audience=sts.amazonaws.com", "--secretNamespace=net",
+		"--token-refresh=90s", "--api-key-header=X-Key", "--password-min-length=12", "--bypass=cache", "--token=$TOKEN",
+		"GOOGLE_APPLICATION_CREDENTIALS=/var/secrets/key.json", "TOKEN_URL=https://idp.example.com/token", "MAX_TOKENS=4096",
+		"TOKENIZER=bert", "SECRETS_PROVIDER=vault", "Authorization=Bearer $(TOKEN)", "DSN=postgres://app:$(PASSWORD)@db/shop", "PWD=src",
+	} {
+		for _, spelling := range spellings(setting) {
+			assert.Empty(t, secretsIn("", spelling), spelling)
+		}
+	}
+	assert.Empty(t, secretsIn("", []any{"--use-token", "serve", "run --token=$(cat /run/token)"}))
+}
+
+func TestRealSecretsAreRefused(t *testing.T) {
+	for _, setting := range []string{
+		"DB_PASSWORD=12345678", "PIN_PASSWORD=1234", "PGPASSWORD=p", "DB_PASS=p", "MYSQL_PWD=p", "DB_PASSWORD_PROD=p", "PASSWORD2=p",
+		"--password=p", "--apiKey=k", "--client-secret=$(PREFIX)abc", "--token=$ecret", "PASSWORD=${PASSWORD:-default}", "PASSWORD=!@#%",
+		"AWS_SECRET_ACCESS_KEY=/Jal+rXUt/K7MDENG", "SECRET_KEY_BASE=abc", "FILE_SERVER_PASSWORD=p", "TOKEN=10m",
+		"DB_URL=postgres://app:p@db/shop", "TOKEN_URL=https://app:p@idp/token", "HOOK=https://example.com/?a=1&token=t",
+		"--dsn=server=db;password=p", "--header=Bearer abc", "KEY=-----BEGIN EC PRIVATE KEY-----",
+	} {
+		for _, spelling := range spellings(setting) {
+			assert.NotEmpty(t, secretsIn("", spelling), spelling)
+		}
+	}
+	assert.NotEmpty(t, secretsIn("", `{"user": "app", "password": "p"}`))
 }

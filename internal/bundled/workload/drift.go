@@ -1,0 +1,103 @@
+package workload
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/base/fieldpath"
+)
+
+// restartedAt is what `kubectl rollout restart` sets.
+const restartedAt = "spec.template.metadata.annotations[kubectl.kubernetes.io/restartedAt]"
+
+// Shape is the part of a workload's spec in which it can drift. Its types drop
+// the empty values that the server would drop or fill in.
+type Shape struct {
+	Replicas *int32                 `json:"replicas,omitempty"`
+	Selector *metav1.LabelSelector  `json:"selector,omitempty"`
+	Template corev1.PodTemplateSpec `json:"template"`
+}
+
+// Drift gives the paths at which live differs in a field that the manifest sets.
+// Fields that only live has are taken for the server's defaults. A list is one
+// field, so an item that only live has is drift.
+func (m Manifest) Drift(live Shape) []string {
+	return slices.DeleteFunc(differences("spec", treeOf(m.shape), treeOf(live)), func(path string) bool { return path == restartedAt })
+}
+
+// Revision changes whenever the manifest's spec does. It is stored in guards.
+func (m Manifest) Revision() string {
+	spec, _ := json.Marshal(m.Object.Object["spec"]) // It was decoded from JSON.
+	digest := sha256.Sum256(spec)
+	return fmt.Sprintf("%x", digest[:4])
+}
+
+func treeOf(shape Shape) (tree any) {
+	data, _ := json.Marshal(shape) // The API's types always encode.
+	_ = json.Unmarshal(data, &tree)
+	return tree
+}
+
+func differences(path string, declared, live any) []string {
+	switch declared := declared.(type) {
+	case nil:
+		return nil
+	case map[string]any:
+		fields, _ := live.(map[string]any)
+		var paths []string
+		for _, key := range slices.Sorted(maps.Keys(declared)) {
+			paths = append(paths, differences(fieldpath.Join(path, key), declared[key], fields[key])...)
+		}
+		// The presence of one such as emptyDir is all that it says.
+		if len(declared) == 0 && fields == nil {
+			return []string{path}
+		}
+		return paths
+	case []any:
+		items, _ := live.([]any)
+		if !slices.EqualFunc(declared, items, func(a, b any) bool { return nameOf(a) == nameOf(b) }) {
+			return []string{path}
+		}
+		var paths []string
+		for i, item := range declared {
+			paths = append(paths, differences(ItemPath(path, i, item), item, items[i])...)
+		}
+		return paths
+	}
+	if declared == live || isSameQuantity(path, declared, live) {
+		return nil
+	}
+	return []string{path}
+}
+
+// isSameQuantity sees that 1Gi is 1073741824, which the server keeps as it is spelt.
+func isSameQuantity(path string, declared, live any) bool {
+	if !strings.Contains(path, ".resources.") && !strings.HasSuffix(path, ".sizeLimit") {
+		return false
+	}
+	a, errA := resource.ParseQuantity(fmt.Sprint(declared))
+	b, errB := resource.ParseQuantity(fmt.Sprint(live))
+	return errA == nil && errB == nil && a.MilliValue() == b.MilliValue()
+}
+
+// ItemPath is the path of an item in a list of decoded JSON: by name, if it has one.
+func ItemPath(list string, index int, item any) string {
+	if name := nameOf(item); name != "" {
+		return list + "[name=" + name + "]"
+	}
+	return fmt.Sprintf("%s[%d]", list, index)
+}
+
+func nameOf(item any) string {
+	fields, _ := item.(map[string]any)
+	name, _ := fields["name"].(string)
+	return name
+}
