@@ -19,23 +19,23 @@ import (
 	"lull.dev/lull/shared/function"
 )
 
-// VN-22.
+// EC2's rate limits are per account, so going faster would starve others in it (VN-22).
 const (
 	callsPerSecond = 10
 	triesPerCall   = 3
 )
 
-// cloud is EC2 for one invocation.
+// cloud is EC2 for one pass. throttled is shared by an invocation's passes.
 type cloud struct {
 	pass      *function.Pass
 	connect   func() (*operations, error)
 	limiter   *rate.Limiter
-	throttled atomic.Bool
+	throttled *atomic.Bool
 }
 
 var errThrottled = errors.New("EC2 is throttling, so this invocation makes no more calls")
 
-// call is VN-22, and the only way to EC2. send must pass paced on to the SDK.
+// call is the only way to EC2, so that every try is paced. send must pass paced on to the SDK.
 func (c *cloud) call(send func(api *operations, paced func(*ec2.Options)) error) error {
 	api, err := c.connect()
 	if err != nil {
@@ -114,7 +114,8 @@ func explain(err error, retryable bool) error {
 	if !answered || !understood {
 		return fmt.Errorf("EC2 %s: %w", failed.OperationName, failed.Err)
 	}
-	if status := response.HTTPStatusCode(); status/100 == 4 && status != 429 && !retryable {
+	status := response.HTTPStatusCode()
+	if status/100 == 4 && status != 429 && !retryable {
 		return &refusal{failed.OperationName, cause.ErrorCode(), redact.Clip(cause.ErrorMessage(), 300)}
 	}
 	return fmt.Errorf("EC2 %s: %w", failed.OperationName, cause)

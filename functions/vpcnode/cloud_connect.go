@@ -74,13 +74,17 @@ func connect(s settings) (*operations, error) {
 // body as soon as the answer begins, which can be before the transport has looked
 // for the body's end. Read then reports the end, but WriteTo reports a failure,
 // on which the transport drops the connection.
-func hideWriteTo(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (out middleware.BuildOutput, _ middleware.Metadata, err error) {
-	if request, ok := in.Request.(*smithyhttp.Request); ok {
-		if body, ok := request.GetStream().(io.ReadSeeker); ok {
-			if in.Request, err = request.SetStream(struct{ io.ReadSeeker }{body}); err != nil {
-				return out, middleware.Metadata{}, err
-			}
+func hideWriteTo(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
+	request, ok := in.Request.(*smithyhttp.Request)
+	if !ok {
+		return next.HandleBuild(ctx, in)
+	}
+	if body, ok := request.GetStream().(io.ReadSeeker); ok {
+		hidden, err := request.SetStream(struct{ io.ReadSeeker }{body})
+		if err != nil {
+			return middleware.BuildOutput{}, middleware.Metadata{}, err
 		}
+		in.Request = hidden
 	}
 	return next.HandleBuild(ctx, in)
 }

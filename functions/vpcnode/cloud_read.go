@@ -14,7 +14,9 @@ import (
 const itemsPerPage = 500
 
 // DescribeInstances serves the SDK's paginator.
-func (c *cloud) DescribeInstances(ctx context.Context, input *ec2.DescribeInstancesInput, options ...func(*ec2.Options)) (output *ec2.DescribeInstancesOutput, err error) {
+func (c *cloud) DescribeInstances(
+	ctx context.Context, input *ec2.DescribeInstancesInput, options ...func(*ec2.Options),
+) (output *ec2.DescribeInstancesOutput, err error) {
 	err = c.call(func(api *operations, paced func(*ec2.Options)) (err error) {
 		output, err = api.describeInstances(ctx, input, append(options, paced)...)
 		return err
@@ -23,7 +25,9 @@ func (c *cloud) DescribeInstances(ctx context.Context, input *ec2.DescribeInstan
 }
 
 // DescribeNetworkInterfaces serves the SDK's paginator.
-func (c *cloud) DescribeNetworkInterfaces(ctx context.Context, input *ec2.DescribeNetworkInterfacesInput, options ...func(*ec2.Options)) (output *ec2.DescribeNetworkInterfacesOutput, err error) {
+func (c *cloud) DescribeNetworkInterfaces(
+	ctx context.Context, input *ec2.DescribeNetworkInterfacesInput, options ...func(*ec2.Options),
+) (output *ec2.DescribeNetworkInterfacesOutput, err error) {
 	err = c.call(func(api *operations, paced func(*ec2.Options)) (err error) {
 		output, err = api.describeInterfaces(ctx, input, append(options, paced)...)
 		return err
@@ -77,7 +81,8 @@ func (c *cloud) interfaceByID(ctx context.Context, id string) (_ eni, exists boo
 	output, err := c.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{NetworkInterfaceIds: []string{id}})
 	if hasCode(err, codeNotFound) {
 		return eni{}, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return eni{}, false, err
 	}
 	for _, described := range output.NetworkInterfaces {
@@ -89,7 +94,10 @@ func (c *cloud) interfaceByID(ctx context.Context, id string) (_ eni, exists boo
 }
 
 func fromInstance(described types.Instance) instance {
-	host := instance{id: aws.ToString(described.InstanceId), instanceType: string(described.InstanceType), vpc: aws.ToString(described.VpcId), state: pending}
+	host := instance{
+		id: aws.ToString(described.InstanceId), instanceType: string(described.InstanceType),
+		vpc: aws.ToString(described.VpcId), state: pending,
+	}
 	if described.State != nil {
 		host.state = string(described.State.Name)
 	}
@@ -101,7 +109,8 @@ func fromInstance(described types.Instance) instance {
 		if a := item.Attachment; a != nil {
 			e.attachment = attachment{
 				id: aws.ToString(a.AttachmentId), instance: host.id, status: string(a.Status),
-				card: int(aws.ToInt32(a.NetworkCardIndex)), index: int(aws.ToInt32(a.DeviceIndex)), deleteOnTermination: aws.ToBool(a.DeleteOnTermination),
+				card: int(aws.ToInt32(a.NetworkCardIndex)), index: int(aws.ToInt32(a.DeviceIndex)),
+				deleteOnTermination: aws.ToBool(a.DeleteOnTermination),
 			}
 		}
 		host.interfaces = append(host.interfaces, e)

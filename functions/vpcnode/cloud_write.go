@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -24,15 +25,33 @@ func changeTo(id string, verb kube.Verb, reason string, fields ...kube.Field) ku
 
 func tagField(key, from, to string) kube.Field { return kube.TextField("tags["+key+"]", from, to) }
 
-// write records a change with client, which decides whether it is sent. A
-// refusal with the code harmless means that the work is done already.
-func (c *cloud) write(ctx context.Context, client *kube.Client, change kube.Change, harmless string, send func(*operations, func(*ec2.Options)) error) (made bool, err error) {
-	return client.Perform(ctx, change, func(*kube.Change) error {
-		if err := c.call(send); harmless == "" || !hasCode(err, harmless) {
-			return err
-		}
+// request is one call that changes something.
+type request struct {
+	change kube.Change
+	// done is the code of a refusal that means that the work is done already.
+	done string
+	// passes, if set, picks further refusals that do not last.
+	passes func(*refusal) bool
+}
+
+// write records a change with client, which decides whether it is sent.
+func (c *cloud) write(ctx context.Context, client *kube.Client, r request, send func(*operations, func(*ec2.Options)) error) (made bool, err error) {
+	return client.Perform(ctx, r.change, func(*kube.Change) error { return r.classify(c.call(send)) })
+}
+
+// classify makes a refusal that lasts Permanent, so that the engine shows it in
+// `lull status` and tries again on a timer. EC2's own lag can cause a NotFound.
+func (r request) classify(err error) error {
+	refused, ok := errors.AsType[*refusal](err)
+	switch {
+	case !ok:
+		return err
+	case r.done != "" && refused.code == r.done:
 		return nil
-	})
+	case refused.code == codeNotFound, r.passes != nil && r.passes(refused):
+		return err
+	}
+	return function.Permanent(err)
 }
 
 // createTrunk returns a placeholder if it is held back.
@@ -44,13 +63,13 @@ func (c *cloud) createTrunk(ctx context.Context, client *kube.Client, order trun
 	// Tagged in the same call, so that no crash can leave one that sweeps miss.
 	tagging := types.TagSpecification{ResourceType: types.ResourceTypeNetworkInterface}
 	all := order.identity()
-	all[createdByTag] = "vpcnode"
+	all[createdByTag] = functionName
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		tagging.Tags = append(tagging.Tags, types.Tag{Key: new(key), Value: new(all[key])})
 		change.Fields = append(change.Fields, tagField(key, "", all[key]))
 	}
 	_, err = client.Perform(ctx, change, func(change *kube.Change) error {
-		return c.call(func(api *operations, paced func(*ec2.Options)) error {
+		err := c.call(func(api *operations, paced func(*ec2.Options)) error {
 			output, err := api.create(ctx, &ec2.CreateNetworkInterfaceInput{
 				ClientToken: &token, InterfaceType: types.NetworkInterfaceCreationTypeTrunk, Description: new(trunkDescription),
 				SubnetId: &order.subnet, Groups: order.groups, TagSpecifications: []types.TagSpecification{tagging},
@@ -65,24 +84,29 @@ func (c *cloud) createTrunk(ctx context.Context, client *kube.Client, order trun
 			change.Object.Name = id
 			return nil
 		})
+		return request{}.classify(err)
 	})
 	return id, err
 }
 
 func (c *cloud) grantAttach(ctx context.Context, client *kube.Client, id, account string) error {
 	const permission = types.InterfacePermissionTypeInstanceAttach
-	change := changeTo(id, kube.Patch, "the allocator's account needs to use this trunk", kube.TextField("permissions["+account+"]", "", string(permission)))
-	_, err := c.write(ctx, client, change, "InvalidPermission.Duplicate", func(api *operations, paced func(*ec2.Options)) error {
-		_, err := api.grant(ctx, &ec2.CreateNetworkInterfacePermissionInput{NetworkInterfaceId: &id, AwsAccountId: &account, Permission: permission}, paced)
+	change := changeTo(id, kube.Patch, "the allocator's account needs to use this trunk",
+		kube.TextField("permissions["+account+"]", "", string(permission)))
+	r := request{change: change, done: "InvalidPermission.Duplicate"}
+	_, err := c.write(ctx, client, r, func(api *operations, paced func(*ec2.Options)) error {
+		_, err := api.grant(ctx, &ec2.CreateNetworkInterfacePermissionInput{
+			NetworkInterfaceId: &id, AwsAccountId: &account, Permission: permission,
+		}, paced)
 		return err
 	})
 	return err
 }
 
-func (c *cloud) attach(ctx context.Context, client *kube.Client, id, instance string, index int) (made bool, err error) {
+func (c *cloud) attach(ctx context.Context, client *kube.Client, id, instance string, index int, isRace func(*refusal) bool) (made bool, err error) {
 	change := changeTo(id, kube.Patch, fmt.Sprintf("instance %s needs it attached", instance),
 		kube.TextField("attachment.instanceId", "", instance), kube.TextField("attachment.deviceIndex", "", strconv.Itoa(index)))
-	return c.write(ctx, client, change, "", func(api *operations, paced func(*ec2.Options)) error {
+	return c.write(ctx, client, request{change: change, passes: isRace}, func(api *operations, paced func(*ec2.Options)) error {
 		// Unless the card is named, EC2 has been seen to count the same index
 		// on another card as taken.
 		_, err := api.attach(ctx, &ec2.AttachNetworkInterfaceInput{
@@ -93,8 +117,11 @@ func (c *cloud) attach(ctx context.Context, client *kube.Client, id, instance st
 }
 
 func (c *cloud) deleteOnTermination(ctx context.Context, client *kube.Client, trunk eni) error {
-	change := changeTo(trunk.id, kube.Patch, "a trunk must not outlive its instance", kube.TextField("attachment.deleteOnTermination", "false", "true"))
-	_, err := c.write(ctx, client, change, "", func(api *operations, paced func(*ec2.Options)) error {
+	change := changeTo(trunk.id, kube.Patch, "a trunk must not outlive its instance",
+		kube.TextField("attachment.deleteOnTermination", "false", "true"))
+	// The attachment is new, so any refusal but IAM's may be lag or a rival's doing.
+	r := request{change: change, passes: func(refused *refusal) bool { return refused.code != "UnauthorizedOperation" }}
+	_, err := c.write(ctx, client, r, func(api *operations, paced func(*ec2.Options)) error {
 		_, err := api.modify(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
 			NetworkInterfaceId: &trunk.id,
 			Attachment:         &types.NetworkInterfaceAttachmentChanges{AttachmentId: &trunk.attachment.id, DeleteOnTermination: new(true)},
@@ -106,8 +133,10 @@ func (c *cloud) deleteOnTermination(ctx context.Context, client *kube.Client, tr
 
 func (c *cloud) mark(ctx context.Context, client *kube.Client, found leak, now string) error {
 	change := changeTo(found.id, kube.Patch, found.why, tagField(unusedSinceTag, found.unusedSince, now))
-	_, err := c.write(ctx, client, change, "", func(api *operations, paced func(*ec2.Options)) error {
-		_, err := api.createTags(ctx, &ec2.CreateTagsInput{Resources: []string{found.id}, Tags: []types.Tag{{Key: new(unusedSinceTag), Value: &now}}}, paced)
+	_, err := c.write(ctx, client, request{change: change}, func(api *operations, paced func(*ec2.Options)) error {
+		_, err := api.createTags(ctx, &ec2.CreateTagsInput{
+			Resources: []string{found.id}, Tags: []types.Tag{{Key: new(unusedSinceTag), Value: &now}},
+		}, paced)
 		return err
 	})
 	return err
@@ -115,7 +144,7 @@ func (c *cloud) mark(ctx context.Context, client *kube.Client, found leak, now s
 
 func (c *cloud) unmark(ctx context.Context, client *kube.Client, s suspect) error {
 	change := changeTo(s.id, kube.Patch, "it is in use, or may be", tagField(unusedSinceTag, s.unusedSince, ""))
-	_, err := c.write(ctx, client, change, "", func(api *operations, paced func(*ec2.Options)) error {
+	_, err := c.write(ctx, client, request{change: change}, func(api *operations, paced func(*ec2.Options)) error {
 		_, err := api.deleteTags(ctx, &ec2.DeleteTagsInput{Resources: []string{s.id}, Tags: []types.Tag{{Key: new(unusedSinceTag)}}}, paced)
 		return err
 	})
@@ -124,7 +153,7 @@ func (c *cloud) unmark(ctx context.Context, client *kube.Client, s suspect) erro
 
 func (c *cloud) deleteInterface(ctx context.Context, client *kube.Client, found leak) error {
 	change := changeTo(found.id, kube.Delete, fmt.Sprintf("%s; unused since %s", found.why, timestamp(found.since)))
-	_, err := c.write(ctx, client, change, codeNotFound, func(api *operations, paced func(*ec2.Options)) error {
+	_, err := c.write(ctx, client, request{change: change, done: codeNotFound}, func(api *operations, paced func(*ec2.Options)) error {
 		_, err := api.delete(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &found.id}, paced)
 		return err
 	})

@@ -20,18 +20,20 @@ const (
 	withPrefixes
 )
 
-// windowsRole is VN-7 for the Windows nodes that have an instance id.
-func windowsRole(config cniConfig, oldControllerRuns bool) role {
-	switch {
-	case !config.enabled(windowsIPAMKey) || oldControllerRuns:
-		return unmanaged
-	case config.enabled(windowsPrefixKey):
-		return withPrefixes
+// windowsRole stands aside for upstream's old controller, which hands out the same addresses (VN-7).
+func windowsRole(config cniConfig, oldControllerRuns bool) (role, error) {
+	managed, err := config.enabled(windowsIPAMKey)
+	if !managed || oldControllerRuns {
+		return unmanaged, err
 	}
-	return withAddresses
+	prefixes, err := config.enabled(windowsPrefixKey)
+	if prefixes {
+		return withPrefixes, nil
+	}
+	return withAddresses, err
 }
 
-// linuxRole is VN-7 for the Linux nodes that have an instance id.
+// linuxRole heeds both ways in which the VPC CNI has asked for a trunk (VN-7).
 func linuxRole(cni *cniNode, node *corev1.Node) role {
 	_, labelled := node.Labels[trunkLabel]
 	if _, featured := cni.feature(securityGroupsFeature); labelled || featured {
@@ -46,7 +48,7 @@ type capacity struct {
 	amount int
 }
 
-// capacityFor is VN-15. It is not ok for the types that VN-10 calls unsupported.
+// capacityFor is not ok for a type that is unknown, or cannot have the trunk that it needs (VN-10, VN-15).
 func (t limitTable) capacityFor(role role, instanceType string) (_ capacity, ok bool) {
 	const addressesPerPrefix = 16
 	figures, known := t[instanceType]
@@ -61,7 +63,7 @@ func (t limitTable) capacityFor(role role, instanceType string) (_ capacity, ok 
 	return capacity{addressCapacity, figures.addressesPerInterface - 1}, true
 }
 
-// The outcomes of VN-16. All but the first are the reasons of Warning Events.
+// The outcomes of a node's set-up (VN-16). All but the first are the reasons of Warning Events.
 const (
 	ready             = "Ready"
 	unsupported       = "Unsupported"
@@ -69,7 +71,7 @@ const (
 	eniConfigNotFound = "EniConfigNameNotFound"
 )
 
-// state is the annotation of VN-16. It is zero on an unmanaged node.
+// state is the annotation that spares an event its calls to EC2 (VN-16). It is zero on an unmanaged node.
 type state struct{ instance, instanceType, outcome string }
 
 func (s state) annotation() string { return s.instance + "," + s.instanceType + "," + s.outcome }
@@ -82,7 +84,7 @@ func stateOf(node *corev1.Node) state {
 	return state{parts[0], parts[1], parts[2]}
 }
 
-// verdict is what a Node should show. The zero verdict is VN-8.
+// verdict is what a Node should show. The zero verdict is an unmanaged node's (VN-8).
 type verdict struct {
 	state
 	capacity
@@ -94,19 +96,21 @@ func failure(of instance, outcome, format string, args ...any) verdict {
 	return verdict{state: state{of.id, of.instanceType, outcome}, why: fmt.Sprintf(format, args...)}
 }
 
-// verdictOnType is the end of VN-10. If it is ready, a Linux node still needs its trunk.
+// verdictOnType goes by the instance type alone. If it is ready, a Linux node still needs its trunk.
 func (t limitTable) verdictOnType(role role, of instance) verdict {
 	offered, ok := t.capacityFor(role, of.instanceType)
 	if ok {
-		return verdict{state{of.id, of.instanceType, ready}, offered, fmt.Sprintf("instance %s (%s) has room for %d pods", of.id, of.instanceType, offered.amount)}
+		why := fmt.Sprintf("instance %s (%s) has room for %d pods", of.id, of.instanceType, offered.amount)
+		return verdict{state{of.id, of.instanceType, ready}, offered, why}
 	}
 	if _, known := t[of.instanceType]; known {
 		return failure(of, unsupported, "instance type %s cannot have a trunk interface", of.instanceType)
 	}
-	return failure(of, unsupported, "the limits of instance type %s are unknown: add them with VPCNODE_INSTANCE_LIMITS", of.instanceType)
+	return failure(of, unsupported, "the limits of instance type %s are unknown: add them with instanceLimits in lull.yaml "+
+		"(VPCNODE_INSTANCE_LIMITS), as CSV with the header %s,%s", of.instanceType, typeColumn, strings.Join(requiredColumns, ","))
 }
 
-// appliedTo is VN-15 and VN-16.
+// appliedTo sets the capacity and the state together, so that one patch carries both (VN-16).
 func (v verdict) appliedTo(node *corev1.Node) *corev1.Node {
 	wanted := node.DeepCopy()
 	delete(wanted.Annotations, stateAnnotation)
@@ -129,12 +133,15 @@ func (v verdict) showsOn(node *corev1.Node) bool {
 	return equality.Semantic.DeepEqual(node, v.appliedTo(node))
 }
 
-// needsNoLook is VN-9.
+// needsNoLook reports whether the Node alone shows that EC2 has nothing new to say (VN-9).
 func (t limitTable) needsNoLook(role role, node *corev1.Node) bool {
 	recorded := stateOf(node)
 	if recorded.instance != instanceOf(node) {
 		return false
 	}
 	offered, ok := t.capacityFor(role, recorded.instanceType)
-	return recorded.outcome == unsupported || recorded.outcome == ready && ok && verdict{state: recorded, capacity: offered}.showsOn(node)
+	if recorded.outcome == unsupported {
+		return true
+	}
+	return recorded.outcome == ready && ok && verdict{state: recorded, capacity: offered}.showsOn(node)
 }

@@ -25,8 +25,12 @@ func instanceOf(node *corev1.Node) string {
 
 func osOf(node *corev1.Node) string { return cmp.Or(node.Labels[osLabel], node.Labels[betaOSLabel]) }
 
-// runsElsewhere is VN-3.
-func runsElsewhere(node *corev1.Node) bool {
+// isAnothers reports whether another controller runs this node's network (VN-3).
+// Once the Node is gone, only the CNINode can say so. Either may be nil.
+func isAnothers(cni *cniNode, node *corev1.Node) bool {
+	if cni != nil && cni.Spec.ManagedBy != "" && cni.Spec.ManagedBy != upstreamManager {
+		return true
+	}
 	return node != nil && slices.Contains([]string{"auto", "fargate", "hybrid"}, node.Labels[computeTypeLabel])
 }
 
@@ -34,7 +38,7 @@ func isNode(owner metav1.OwnerReference) bool {
 	return owner.APIVersion == kube.Nodes.APIVersion() && owner.Kind == kube.Nodes.Name
 }
 
-// staleness is VN-4. It says why a CNINode is stale, or nothing if it is not.
+// staleness says why a CNINode is stale, or nothing if it is not (VN-4).
 func staleness(cni *cniNode, node *corev1.Node) string {
 	if node == nil {
 		return "its Node is gone"
@@ -45,7 +49,8 @@ func staleness(cni *cniNode, node *corev1.Node) string {
 	if slices.ContainsFunc(cni.OwnerReferences, isNode) {
 		return "it belongs to an earlier Node of this name"
 	}
-	if tagged, actual := cni.Spec.Tags[instanceTag], instanceOf(node); tagged != "" && actual != "" && tagged != actual {
+	tagged, actual := cni.Spec.Tags[instanceTag], instanceOf(node)
+	if tagged != "" && actual != "" && tagged != actual {
 		return "it belongs to another instance"
 	}
 	return ""
@@ -55,8 +60,8 @@ func mustRetire(cni *cniNode, node *corev1.Node) bool {
 	return cni != nil && (cni.DeletionTimestamp != nil || staleness(cni, node) != "")
 }
 
-// inheritsFeatures is VN-5. The VPC CNI adds its features only when it starts,
-// so they must outlive the CNINode for as long as the instance is the same.
+// inheritsFeatures holds for as long as the instance is the same: the VPC CNI adds
+// its features only when it starts, so they must outlive the CNINode (VN-5).
 func inheritsFeatures(cni *cniNode, node *corev1.Node) bool {
 	return node != nil && (staleness(cni, node) == "" || instanceOf(node) != "" && cni.Spec.Tags[instanceTag] == instanceOf(node))
 }
@@ -85,7 +90,7 @@ func (c *cniNode) clone() *cniNode {
 	return clone
 }
 
-// wantedCNINode is VN-6, for a CNINode that is not stale.
+// wantedCNINode repairs our fields of a CNINode that is not stale, and leaves the rest (VN-6).
 func wantedCNINode(cni *cniNode, node *corev1.Node, cluster string) *cniNode {
 	wanted := cni.clone()
 	if !metav1.IsControlledBy(wanted, node) {
@@ -111,4 +116,10 @@ func wantedCNINode(cni *cniNode, node *corev1.Node, cluster string) *cniNode {
 		wanted.Spec.Tags[instanceTag] = id
 	}
 	return wanted
+}
+
+func newCNINode(node *corev1.Node, features []feature, cluster string) *cniNode {
+	fresh := &cniNode{}
+	fresh.Name, fresh.Spec.Features = node.Name, features
+	return wantedCNINode(fresh, node, cluster)
 }

@@ -9,33 +9,6 @@ import (
 	"time"
 )
 
-// use is what an interface was made for.
-type use int
-
-const (
-	outOfScope use = iota
-	asTrunk
-	asBranch
-	byCNI
-)
-
-// useOf is VN-17. It does not rely on EC2 having applied the filters.
-func useOf(e eni, cluster, vpc string) use {
-	_, kept := e.tags[keepTag]
-	owned := e.tags.include(ownerPair(cluster))
-	switch {
-	case kept || e.vpc != vpc:
-		return outOfScope
-	case owned && e.description == trunkDescription:
-		return asTrunk
-	case owned && e.description == branchDescription:
-		return asBranch
-	case e.tags.include(cniPair(cluster)):
-		return byCNI
-	}
-	return outOfScope
-}
-
 // suspect is the little that a sweep keeps of an interface in scope.
 type suspect struct {
 	id  string
@@ -54,12 +27,12 @@ func suspectOf(e eni, use use) suspect {
 	}
 }
 
-// fingerprint covers what VN-21 needs unchanged. fmt prints a map in key order.
+// fingerprint covers what must be unchanged just before a deletion (VN-21). fmt prints a map in key order.
 func (e eni) fingerprint() [sha256.Size]byte {
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", e.status, e.description, e.attachment.instance, e.tags))
 }
 
-// census is all that VN-18 lists.
+// census is all that is listed before anything is reaped (VN-18).
 type census struct {
 	suspects []suspect
 	// carriers gives the instance that a trunk is attached to, or "".
@@ -68,6 +41,8 @@ type census struct {
 	nodes map[string]bool
 	// claimed has every branch as a key, and is true for those that a pod names.
 	claimed map[string]bool
+	// hosts holds the instances that suspects are attached to.
+	hosts map[string]bool
 }
 
 func (c *census) add(e eni, use use) {
@@ -77,8 +52,12 @@ func (c *census) add(e eni, use use) {
 	if use == asBranch {
 		c.claimed[e.id] = false
 	}
-	if use != outOfScope {
-		c.suspects = append(c.suspects, suspectOf(e, use))
+	if use == outOfScope {
+		return
+	}
+	c.suspects = append(c.suspects, suspectOf(e, use))
+	if e.attachment.instance != "" {
+		c.hosts[e.attachment.instance] = true
 	}
 }
 
@@ -107,7 +86,7 @@ func (c *census) claim(annotation string) {
 	}
 }
 
-// whyUnused is VN-19. It is empty for an interface that is in use, or may be.
+// whyUnused is empty for an interface that is in use, or may be (VN-19).
 func (c *census) whyUnused(s suspect) string {
 	switch {
 	case s.use == asTrunk && s.available:
@@ -128,29 +107,36 @@ type leak struct {
 	since time.Time
 }
 
-// harvest is what VN-20 and VN-21 call for.
-type harvest struct {
+// cleanup is the writes that a census calls for.
+type cleanup struct {
 	unmark []suspect
 	mark   []leak
 	// overdue has the oldest first.
 	overdue []leak
+	// waits are the times at which the others become overdue.
+	waits []time.Time
 }
 
-func (c *census) judge(now time.Time, grace time.Duration) harvest {
-	var h harvest
+func (c *census) judge(now time.Time, grace time.Duration) cleanup {
+	var due cleanup
+	overdueAt := func(since time.Time) time.Time { return since.Add(grace + time.Second) }
 	for _, s := range c.suspects {
 		since, unreadable := time.Parse(time.RFC3339, s.unusedSince)
-		switch found := (leak{s, c.whyUnused(s), since}); {
+		found := leak{s, c.whyUnused(s), since}
+		switch {
 		case found.why == "":
 			if s.marked {
-				h.unmark = append(h.unmark, s)
+				due.unmark = append(due.unmark, s)
 			}
 		case unreadable != nil || since.After(now):
-			h.mark = append(h.mark, found)
+			due.mark = append(due.mark, found)
+			due.waits = append(due.waits, overdueAt(now))
 		case now.Sub(since) > grace:
-			h.overdue = append(h.overdue, found)
+			due.overdue = append(due.overdue, found)
+		default:
+			due.waits = append(due.waits, overdueAt(since))
 		}
 	}
-	slices.SortFunc(h.overdue, func(a, b leak) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.id, b.id)) })
-	return h
+	slices.SortFunc(due.overdue, func(a, b leak) int { return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.id, b.id)) })
+	return due
 }

@@ -93,12 +93,12 @@ func TestScopeDoesNotRestOnEC2sFilters(t *testing.T) {
 	}{
 		{eni{vpc: "ours", description: branchDescription, tags: owned()}, asBranch},
 		{eni{vpc: "ours", description: trunkDescription, tags: owned()}, asTrunk},
-		{eni{vpc: "ours", tags: cniPair(cluster)}, byCNI},
+		{eni{vpc: "ours", tags: cniInterface(i1).Tags}, byCNI},
 		{eni{vpc: "other", description: branchDescription, tags: owned()}, outOfScope},
 		{eni{vpc: "ours", description: branchDescription, tags: ownerPair("prod-2")}, outOfScope},
 		{eni{vpc: "ours", description: branchDescription, tags: owned("kubernetes.io/cluster/prod", "shared")}, outOfScope},
 		{eni{vpc: "ours", description: branchDescription}, outOfScope},
-		{eni{vpc: "ours", tags: cniPair("prod-2")}, outOfScope},
+		{eni{vpc: "ours", tags: tags{ownerTag: cniOwner, clusterTag: "prod-2"}}, outOfScope},
 	} {
 		require.Equal(t, row.want, useOf(row.found, cluster, "ours"), row.found)
 	}

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// trunk is the start of VN-11.
+// trunk prefers one that is attached to one that is on its way in or out (VN-11).
 func (i instance) trunk() (eni, bool) {
 	var trunks []eni
 	for _, candidate := range i.interfaces {
@@ -28,13 +28,13 @@ func (i instance) trunk() (eni, bool) {
 	return trunks[0], true
 }
 
-// hasFinishedTrunk reports whether VN-11 to VN-14 have nothing left to do.
+// hasFinishedTrunk reports whether the set-up has nothing left to do.
 func (i instance) hasFinishedTrunk() bool {
 	trunk, ok := i.trunk()
 	return ok && trunk.attachment.status == attached && !trunk.wouldOutliveInstance()
 }
 
-// wouldOutliveInstance is the start of VN-14.
+// wouldOutliveInstance is false for a trunk that someone made by hand, whose fate is theirs to choose (VN-14).
 func (e eni) wouldOutliveInstance() bool {
 	return e.description == trunkDescription && !e.attachment.deleteOnTermination &&
 		(e.attachment.status == attaching || e.attachment.status == attached)
@@ -49,8 +49,8 @@ func (i instance) atIndex(index int) (eni, bool) {
 	return eni{}, false
 }
 
-// freeIndex is the end of VN-11. The VPC CNI counts upwards, so the highest is
-// out of its way; and rivals all pick the same one, so only one can attach.
+// freeIndex is the highest. The VPC CNI counts upwards, so that is out of its
+// way; and rivals all pick the same one, so only one can attach (VN-11).
 func (i instance) freeIndex(figures limits) (int, bool) {
 	for index := figures.deviceIndexes() - 1; index > 0; index-- {
 		if _, taken := i.atIndex(index); !taken {
@@ -60,9 +60,9 @@ func (i instance) freeIndex(figures limits) (int, bool) {
 	return 0, false
 }
 
-// eniConfigName is the start of VN-12. A name that is given may be empty.
+// eniConfigName lets the Node's label win over the feature (VN-12). A name that is given may be empty.
 func eniConfigName(cni *cniNode, node *corev1.Node) (name string, given bool) {
-	if name, given = node.Labels[eniConfigLabel]; given {
+	if name, labelled := node.Labels[eniConfigLabel]; labelled {
 		return name, true
 	}
 	return cni.feature(customNetworkingFeature)
@@ -70,7 +70,7 @@ func eniConfigName(cni *cniNode, node *corev1.Node) (name string, given bool) {
 
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
-// overriddenBy is the end of VN-12.
+// overriddenBy keeps the primary interface's value wherever the ENIConfig has none (VN-12).
 func (p placement) overriddenBy(config *eniConfig) placement {
 	p.subnet = cmp.Or(config.Spec.Subnet, p.subnet)
 	if len(config.Spec.SecurityGroups) > 0 {
@@ -79,7 +79,7 @@ func (p placement) overriddenBy(config *eniConfig) placement {
 	return p
 }
 
-// trunkOrder is the trunk that VN-13 wants.
+// trunkOrder is the trunk that an instance needs.
 type trunkOrder struct {
 	cluster, instance string
 	placement

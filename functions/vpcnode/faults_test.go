@@ -92,7 +92,8 @@ func (r region) Heal() {
 		}
 		for _, pod := range pods {
 			running := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-			assert.False(r.world, exists && running && strings.Contains(pod.Annotations[podENIAnnotation], id), "asked to delete %s, which pod %s uses", id, pod.Name)
+			assert.False(r.world, exists && running && strings.Contains(pod.Annotations[podENIAnnotation], id),
+				"asked to delete %s, which pod %s uses", id, pod.Name)
 		}
 		return next()
 	})
@@ -101,7 +102,8 @@ func (r region) Heal() {
 // Remove waits out the attempt that made a trunk. Until then its token names the
 // deleted interface, which looks the same as one that EC2 does not show yet.
 func (r region) Remove(id string) {
-	if r.Server.Remove(id); strings.HasPrefix(id, "eni-0c") {
+	r.Server.Remove(id)
+	if strings.HasPrefix(id, "eni-0c") {
 		r.world.Clock.Advance(11 * time.Minute)
 	}
 }
@@ -192,7 +194,9 @@ var moves = []faults.Move{
 		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = faults.OneOf(pick, nil, []feature{sgpp}) })
 	}),
 	onCNINode("the CNINode is damaged", func(w *rig.World, pick func(int) int) {
-		w.MergePatch(cniNodes.Kind, "", "n1", faults.OneOf(pick, `{"spec":{"tags":null}}`, `{"metadata":{"labels":null}}`, `{"metadata":{"finalizers":null}}`, `{"metadata":{"ownerReferences":null}}`))
+		w.MergePatch(cniNodes.Kind, "", "n1", faults.OneOf(pick,
+			`{"spec":{"tags":null}}`, `{"metadata":{"labels":null}}`,
+			`{"metadata":{"finalizers":null}}`, `{"metadata":{"ownerReferences":null}}`))
 	}),
 	{Name: "the trunk is lost", LeftToSweep: "EC2 is not watched", Do: func(w *rig.World, _ func(int) int) {
 		for _, trunk := range ec2Of(w).Interfaces("trunk") {

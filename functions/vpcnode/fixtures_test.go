@@ -39,7 +39,7 @@ var suite = rig.Suite{
 		"VPCNODE_PROVISION": "true", "VPCNODE_REAP": "true",
 	},
 	Setup:     startEC2,
-	Scenarios: slices.Concat(cniNodeScenarios, trunkScenarios, trunkFaultScenarios, reapScenarios, reapSafetyScenarios),
+	Scenarios: slices.Concat(cniNodeScenarios, trunkScenarios, trunkFaultScenarios, reapScenarios, reapSafetyScenarios, reapTimerScenarios),
 }
 
 const (
@@ -227,7 +227,9 @@ func spareTrunk(instance string) ec2sim.Interface {
 }
 
 func cniInterface(instance string) ec2sim.Interface {
-	return ec2sim.Interface{Tags: map[string]string{"eks:eni:owner": "amazon-vpc-cni", "cluster.k8s.amazonaws.com/name": cluster, "node.k8s.amazonaws.com/instance_id": instance}}
+	return ec2sim.Interface{Description: "aws-K8S-" + instance, Tags: map[string]string{
+		"eks:eni:owner": "amazon-vpc-cni", "cluster.k8s.amazonaws.com/name": cluster, "node.k8s.amazonaws.com/instance_id": instance,
+	}}
 }
 
 // putMarked adds an interface that a sweep found unused some time ago.
@@ -273,5 +275,7 @@ func setConfig(w *rig.World, pairs ...string) {
 	if rig.Get(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni") == nil {
 		rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "amazon-vpc-cni"}})
 	}
-	rig.Edit(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni", func(config *corev1.ConfigMap) { config.Data = withPairs(map[string]string{}, pairs) })
+	rig.Edit(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni", func(config *corev1.ConfigMap) {
+		config.Data = withPairs(map[string]string{}, pairs)
+	})
 }

@@ -2,7 +2,7 @@
 // their own: it keeps each node's CNINode, attaches a trunk interface,
 // advertises capacity and collects leaked interfaces. It gives no pod an address.
 //
-// Its keys are node names, and one more in a sweep for the leaks. The rules
+// Its keys are node names, and one more, for the leaks. The rules
 // that the comments cite are in docs/functions/vpcnode.md.
 package vpcnode
 
@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,8 +18,12 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+const functionName = "vpcnode"
+
 // Function is the declaration. With default settings it only reports.
-var Function = function.Declare("vpcnode", "Keeps CNINodes and trunk interfaces on EC2, and collects leaked interfaces", func(s settings) function.Spec {
+var Function = function.Declare(functionName, "Keeps CNINodes and trunk interfaces on EC2, and collects leaked interfaces", declare)
+
+func declare(s settings) function.Spec {
 	p := newProcess(s)
 	spec := function.Spec{
 		Watches:     watches(s),
@@ -29,8 +34,10 @@ var Function = function.Declare("vpcnode", "Keeps CNINodes and trunk interfaces 
 		Sweep: func(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 			return p.begin(ctx, pass).sweep(ctx)
 		},
-		Attachments: iamPolicies(s),
-		Upstream:    &function.Upstream{Name: "AWS's VPC resource controller", Images: []string{"vpc-resource-controller"}},
+		// Nothing tells of what happens in EC2, so sweeps must poll it.
+		QuietSweepEvery: time.Hour,
+		Attachments:     iamPolicies(s),
+		Upstream:        &function.Upstream{Name: "AWS's VPC resource controller", Images: []string{"vpc-resource-controller"}},
 	}
 	if s.Provision {
 		// Without the switch, any finalizer of this name is upstream's.
@@ -39,7 +46,7 @@ var Function = function.Declare("vpcnode", "Keeps CNINodes and trunk interfaces 
 		spec.Upstream.Conflict = "both create trunk interfaces, and it may adopt one that its account cannot use: turn VPCNODE_PROVISION off"
 	}
 	return spec
-})
+}
 
 func watches(s settings) []function.Watch {
 	comings := []function.Action{function.Add, function.Delete}
@@ -63,7 +70,9 @@ func watches(s settings) []function.Watch {
 	return []function.Watch{
 		{
 			Kind: cniNodes.Kind, On: all,
-			Fields: []string{"spec", "metadata.deletionTimestamp", "metadata.finalizers", "metadata.ownerReferences", "metadata.labels[" + osLabel + "]"},
+			Fields: []string{
+				"spec", "metadata.deletionTimestamp", "metadata.finalizers", "metadata.ownerReferences", "metadata.labels[" + osLabel + "]",
+			},
 		},
 		nodes,
 		// Gaining a label arrives as an add, so these two need no updates. The
@@ -83,13 +92,16 @@ func permissions(s settings) []function.Permission {
 		{Kind: kube.Deployments.Kind, Verbs: []string{"get"}, Namespace: metav1.NamespaceSystem, Names: []string{oldControllerName}},
 		{Kind: kube.Events.Kind, Verbs: []string{"get"}, Namespace: metav1.NamespaceDefault},
 	}
+	// Reaping writes nothing to the cluster, but a refusal by EC2 gets a Warning.
+	if s.Provision || s.Reap {
+		granted = append(granted, function.Permission{Kind: kube.Events.Kind, Verbs: []string{"create"}, Namespace: metav1.NamespaceDefault})
+	}
 	if !s.Provision {
 		return granted
 	}
 	return append(granted,
 		function.Permission{Kind: cniNodes.Kind, Verbs: []string{"create", "patch", "delete"}},
 		function.Permission{Kind: kube.Nodes.Kind, Subresource: "status", Verbs: []string{"patch"}},
-		function.Permission{Kind: kube.Events.Kind, Verbs: []string{"create"}, Namespace: metav1.NamespaceDefault},
 	)
 }
 
@@ -107,9 +119,10 @@ func nodeConfinement() function.Confinement {
 }
 
 func onlyKeysChange(parent, field string, keys []string) function.Check {
+	const expression = "[object%[1]s.orValue({}), oldObject%[1]s.orValue({})].all(entries, " +
+		"entries.all(key, key in ['%[2]s'] || object%[1]s[?key] == oldObject%[1]s[?key]))"
 	return function.Check{
-		Expression: fmt.Sprintf("[object%[1]s.orValue({}), oldObject%[1]s.orValue({})].all(entries, entries.all(key, key in ['%[2]s'] || object%[1]s[?key] == oldObject%[1]s[?key]))",
-			".?"+parent+".?"+field, strings.Join(keys, "', '")),
-		Message: fmt.Sprintf("in %s.%s, only these may change: %s", parent, field, strings.Join(keys, ", ")),
+		Expression: fmt.Sprintf(expression, ".?"+parent+".?"+field, strings.Join(keys, "', '")),
+		Message:    fmt.Sprintf("in %s.%s, only these may change: %s", parent, field, strings.Join(keys, ", ")),
 	}
 }

@@ -55,7 +55,9 @@ func TestOnlyProvisioningMayWriteToKubernetes(t *testing.T) {
 	spec, err := Function.Configure(map[string]string{"VPCNODE_REAP": "true"})
 	require.True(t, function.IsUnset(err))
 	for _, permission := range spec.Permissions {
-		require.Subset(t, []string{"get", "list"}, permission.Verbs, permission.Kind)
+		if permission.Kind != kube.Events.Kind {
+			require.Subset(t, []string{"get", "list"}, permission.Verbs, permission.Kind)
+		}
 	}
 	require.Empty(t, spec.Finalizers, "uninstalling must not strip upstream's")
 	require.Empty(t, spec.Upstream.Conflict)
@@ -187,7 +189,8 @@ metadata: {name: %[1]s}
 spec: {policyName: %[1]s, validationActions: [Deny]}
 `, name, encoded))
 	try := func(patch string) error {
-		_, err := w.Dynamic(kube.Nodes.Kind, "").Patch(t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
+		_, err := w.Dynamic(kube.Nodes.Kind, "").Patch(t.Context(), name, types.MergePatchType, []byte(patch),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
 		return err
 	}
 	rig.Eventually(t, "the policy is in force", func() bool { return try(`{"metadata":{"labels":{"a":"b"}}}`) != nil })

@@ -15,7 +15,12 @@ func FuzzLimits(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		table := limitTable{}
-		if table.read(text) != nil {
+		err := table.read(text)
+		if text == sample {
+			require.NoError(t, err)
+			require.Contains(t, table, "a1.large")
+		}
+		if err != nil {
 			return
 		}
 		for name, read := range table {

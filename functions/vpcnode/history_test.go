@@ -174,8 +174,12 @@ func (h *history) deliver() {
 	case 0, 1:
 		sendFaulty(h.World, sent, 1+h.random.IntN(12), h.random.IntN(3) > 0)
 	case 2:
-		actions := []string{describeInstances, describeInterfaces, createInterface, attachInterface, modifyInterface, "CreateTags", "DeleteTags", deleteInterface}
-		failures := []ec2sim.Interceptor{ec2sim.Fail(ec2sim.ErrThrottled), ec2sim.Fail(ec2sim.ErrInternal), ec2sim.Fail(ec2sim.ErrUnauthorized), ec2sim.LoseReply}
+		actions := []string{
+			describeInstances, describeInterfaces, createInterface, attachInterface, modifyInterface, "CreateTags", "DeleteTags", deleteInterface,
+		}
+		failures := []ec2sim.Interceptor{
+			ec2sim.Fail(ec2sim.ErrThrottled), ec2sim.Fail(ec2sim.ErrInternal), ec2sim.Fail(ec2sim.ErrUnauthorized), ec2sim.LoseReply,
+		}
 		defer ec2Of(h.World).Intercept(actions[h.random.IntN(len(actions))], failures[h.random.IntN(len(failures))])()
 		h.Send(sent)
 	case 3:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -21,10 +22,11 @@ type statement struct {
 }
 
 type condition struct {
-	StringEquals map[string]string `json:",omitempty"`
-	ArnLike      map[string]string `json:",omitempty"`
-	AllEqual     map[string]string `json:"ForAllValues:StringEquals,omitempty"`
-	Null         map[string]string `json:",omitempty"`
+	StringEquals map[string]string   `json:",omitempty"`
+	OneOf        map[string][]string `json:"StringLike,omitempty"`
+	ArnLike      map[string]string   `json:",omitempty"`
+	AllEqual     map[string]string   `json:"ForAllValues:StringEquals,omitempty"`
+	Null         map[string]string   `json:",omitempty"`
 }
 
 // iamPolicies gives the policy that every mode needs, and what each switch adds
@@ -34,7 +36,7 @@ func iamPolicies(s settings) map[string][]byte {
 	return map[string][]byte{
 		"iam-read.json":      allowing(scope.read()),
 		"iam-provision.json": allowing(scope.provision()),
-		"iam-reap.json":      allowing(append(scope.reap("TrunksAndBranches", ownerPair(scope.cluster)), scope.reap("CNIInterfaces", cniPair(scope.cluster))...)),
+		"iam-reap.json":      allowing(scope.reap()),
 	}
 }
 
@@ -48,17 +50,25 @@ func allowing(statements []statement) []byte {
 
 type iamScope struct{ cluster, vpc, region string }
 
-func (s iamScope) arns(resources ...string) []string {
-	partition := "aws"
-	switch {
-	case strings.HasPrefix(s.region, "cn-"):
-		partition = "aws-cn"
-	case strings.HasPrefix(s.region, "us-gov-"):
-		partition = "aws-us-gov"
+// partitions has the start of the regions' names, for each partition but the commercial one.
+var partitions = map[string]string{
+	"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc",
+	"us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f",
+}
+
+func partitionOf(region string) string {
+	for prefix, partition := range partitions {
+		if strings.HasPrefix(region, prefix) {
+			return partition
+		}
 	}
+	return "aws"
+}
+
+func (s iamScope) arns(resources ...string) []string {
 	var arns []string
 	for _, resource := range resources {
-		arns = append(arns, fmt.Sprintf("arn:%s:ec2:%s:*:%s", partition, s.region, resource))
+		arns = append(arns, fmt.Sprintf("arn:%s:ec2:%s:*:%s", partitionOf(s.region), s.region, resource))
 	}
 	return arns
 }
@@ -107,17 +117,30 @@ func (s iamScope) provision() []statement {
 	}
 }
 
-// reap has IAM enforce VN-17 as well, descriptions aside.
-func (s iamScope) reap(name string, owner tags) []statement {
-	const kept = "aws:ResourceTag/" + keepTag
-	deleting := condition{StringEquals: owner.asConditions("aws:ResourceTag"), ArnLike: s.inVPC(), Null: map[string]string{kept: "true"}}
-	// Lifting a mark protects an interface, so it rests on no key that a tagging call might lack.
-	marking := condition{
-		StringEquals: deleting.StringEquals,
-		AllEqual:     map[string]string{"aws:TagKeys": unusedSinceTag},
-		// DeleteTags with no keys removes every tag, and would pass ForAllValues.
-		Null: map[string]string{kept: "true", "aws:TagKeys": "false"},
+// reap has IAM hold us to the tags and the VPC of our scope (VN-17). It cannot see descriptions.
+func (s iamScope) reap() []statement {
+	const owner, instance = "aws:ResourceTag/" + ownerTag, "aws:ResourceTag/" + instanceTag
+	var statements []statement
+	for i, tie := range ties(s.cluster) {
+		tied := tie.asConditions("aws:ResourceTag")
+		withOwner := condition{StringEquals: tied, OneOf: map[string][]string{owner: {upstreamOwner, cniOwner}}}
+		fromOlderCNI := condition{StringEquals: tied, Null: map[string]string{owner: "true", instance: "false"}}
+		statements = append(statements, s.markAndDelete(fmt.Sprint("WithOwner", i+1), withOwner)...)
+		statements = append(statements, s.markAndDelete(fmt.Sprint("FromOlderCNI", i+1), fromOlderCNI)...)
 	}
+	return statements
+}
+
+func (s iamScope) markAndDelete(name string, tagged condition) []statement {
+	const kept = "aws:ResourceTag/" + keepTag
+	deleting, marking := tagged, tagged
+	deleting.ArnLike, deleting.Null = s.inVPC(), map[string]string{kept: "true"}
+	// Lifting a mark protects an interface, so it rests on no key that a tagging call might lack.
+	marking.AllEqual = map[string]string{"aws:TagKeys": unusedSinceTag}
+	// DeleteTags with no keys removes every tag, and would pass ForAllValues.
+	marking.Null = map[string]string{kept: "true", "aws:TagKeys": "false"}
+	maps.Copy(deleting.Null, tagged.Null)
+	maps.Copy(marking.Null, tagged.Null)
 	interfaces := s.arns("network-interface/*")
 	return []statement{
 		{Sid: "Mark" + name, Action: []string{"ec2:CreateTags", "ec2:DeleteTags"}, Resource: interfaces, Condition: marking},

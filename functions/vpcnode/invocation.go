@@ -2,10 +2,12 @@ package vpcnode
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -34,7 +36,7 @@ func newProcess(s settings) *process {
 	}
 }
 
-// invocation is one event or one sweep.
+// invocation is one event or one sweep, with the pass of one of its keys.
 type invocation struct {
 	*process
 	pass *function.Pass
@@ -42,18 +44,15 @@ type invocation struct {
 	provisioner, reaper *kube.Client
 	ec2                 *cloud
 
-	config  func() (cniConfig, error)
-	windows func() (role, error)
+	throttled *atomic.Bool
+	config    func() (cniConfig, error)
+	windows   func() (role, error)
 	// batches is set in a sweep, by instance id.
 	batches map[string]batch
 }
 
 func (p *process) begin(ctx context.Context, pass *function.Pass) *invocation {
-	v := &invocation{
-		process: p, pass: pass,
-		provisioner: pass.Kube.HoldUnless(p.Provision), reaper: pass.Kube.HoldUnless(p.Reap),
-		ec2: &cloud{pass: pass, connect: p.connect, limiter: p.limiter},
-	}
+	v := &invocation{process: p, throttled: &atomic.Bool{}}
 	v.config = sync.OnceValues(func() (cniConfig, error) {
 		configMap, err := kube.ConfigMaps.Get(ctx, pass.Kube, metav1.NamespaceSystem, cniConfigName)
 		if configMap == nil {
@@ -67,18 +66,32 @@ func (p *process) begin(ctx context.Context, pass *function.Pass) *invocation {
 			return unmanaged, err
 		}
 		old, err := kube.Deployments.Metadata().Get(ctx, pass.Kube, metav1.NamespaceSystem, oldControllerName)
-		return windowsRole(config, old != nil), err
+		if err != nil {
+			return unmanaged, err
+		}
+		return windowsRole(config, old != nil)
 	})
-	return v
+	return v.with(pass)
 }
 
-// roleOf is VN-7.
+// with shares what v has read. Writes, notes and timers go through pass, so that
+// the engine knows whose they are.
+func (v *invocation) with(pass *function.Pass) *invocation {
+	keyed := *v
+	keyed.pass, keyed.provisioner, keyed.reaper = pass, pass.Kube.HoldUnless(v.Provision), pass.Kube.HoldUnless(v.Reap)
+	keyed.ec2 = &cloud{pass: pass, connect: v.connect, limiter: v.limiter, throttled: v.throttled}
+	return &keyed
+}
+
+// roleOf reads Config only for a Windows node (VN-7).
 func (v *invocation) roleOf(cni *cniNode, node *corev1.Node) (role, error) {
-	switch os := osOf(node); {
-	case instanceOf(node) == "":
-	case os == "linux":
+	if instanceOf(node) == "" {
+		return unmanaged, nil
+	}
+	switch osOf(node) {
+	case "linux":
 		return linuxRole(cni, node), nil
-	case os == "windows":
+	case "windows":
 		return v.windows()
 	}
 	return unmanaged, nil
@@ -87,9 +100,26 @@ func (v *invocation) roleOf(cni *cniNode, node *corev1.Node) (role, error) {
 // cniConfig is the data of the VPC CNI's ConfigMap.
 type cniConfig map[string]string
 
-func (c cniConfig) enabled(key string) bool {
-	on, _ := strconv.ParseBool(strings.TrimSpace(c[key]))
-	return on
+// mistyped is a value in Config that cannot be read.
+type mistyped struct{ key, value, wanted string }
+
+func (m mistyped) Error() string {
+	return fmt.Sprintf("%s in ConfigMap %s/%s is %.40q, not %s", m.key, metav1.NamespaceSystem, cniConfigName, m.value, m.wanted)
+}
+
+func isMistyped(err error) bool {
+	_, ok := errors.AsType[mistyped](err)
+	return ok
+}
+
+// enabled does not take a typo for false, which would withdraw every Windows node's capacity.
+func (c cniConfig) enabled(key string) (bool, error) {
+	text := strings.TrimSpace(c[key])
+	on, err := strconv.ParseBool(text)
+	if err != nil && text != "" {
+		return false, mistyped{key, text, "true or false"}
+	}
+	return on, nil
 }
 
 // coolDown is how long the allocator keeps a branch after its pod has gone.
@@ -100,7 +130,7 @@ func (c cniConfig) coolDown() (time.Duration, error) {
 	}
 	seconds, err := strconv.ParseInt(text, 10, 32)
 	if err != nil {
-		return 0, fmt.Errorf("%s in ConfigMap %s/%s is %.40q, not a number of seconds", coolDownKey, metav1.NamespaceSystem, cniConfigName, text)
+		return 0, mistyped{coolDownKey, text, "a number of seconds"}
 	}
 	return time.Duration(seconds) * time.Second, nil
 }

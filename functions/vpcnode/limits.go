@@ -30,6 +30,9 @@ type limitTable map[string]limits
 
 const typeColumn = "instance_type"
 
+// requiredColumns are those that a new type needs.
+var requiredColumns = []string{"max_interfaces", "ipv4_per_interface", "trunking_compatible", "branch_interfaces"}
+
 // loadLimits is the built-in table with the user's rows laid over it.
 func loadLimits(overrides string) (limitTable, error) {
 	table := limitTable{}
@@ -59,7 +62,8 @@ func (t limitTable) read(text string) error {
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		for i, cell := range row {
@@ -117,7 +121,7 @@ func (t limitTable) addRow(header, row []string) error {
 			}
 		}
 	}
-	for _, column := range []string{"max_interfaces", "ipv4_per_interface", "trunking_compatible", "branch_interfaces"} {
+	for _, column := range requiredColumns {
 		if !known && cells[column] == "" {
 			return fmt.Errorf("%s is a new type, so it needs %s", name, column)
 		}

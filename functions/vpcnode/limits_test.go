@@ -13,13 +13,14 @@ const limitsHeader = "instance_type,max_interfaces,ipv4_per_interface,trunking_c
 func TestCapacityByType(t *testing.T) {
 	table, err := loadLimits("")
 	require.NoError(t, err)
-	require.Len(t, table, 1164)
+	require.Len(t, table, 1401)
 	for _, row := range []struct {
 		role         role
 		instanceType string
 		want         capacity
 	}{
 		{withTrunk, "m5.large", capacity{podENICapacity, 9}},
+		{withTrunk, "i4i.large", capacity{podENICapacity, 9}},
 		{withTrunk, "t3.medium", capacity{}},
 		{withTrunk, "z9.large", capacity{}},
 		{withAddresses, "z9.large", capacity{}},
@@ -53,14 +54,15 @@ func TestLimitsReadAsPeopleSaveThem(t *testing.T) {
 		table, err := loadLimits(text)
 		require.NoError(t, err, name)
 		require.Equal(t, limits{interfaces: 3, addressesPerInterface: 10, branches: 12, trunking: true}, table["z9.large"], name)
-		require.Len(t, table, 1165, name)
+		require.Len(t, table, 1402, name)
 	}
 }
 
 func TestACorrectionKeepsTheOtherFigures(t *testing.T) {
 	table, err := loadLimits("instance_type,branch_interfaces,max_interfaces\nm5.large,8,\n")
 	require.NoError(t, err)
-	require.Equal(t, limits{interfaces: 3, firstCardInterfaces: 3, addressesPerInterface: 10, branches: 8, trunking: true, nitro: true}, table["m5.large"])
+	require.Equal(t, limits{interfaces: 3, firstCardInterfaces: 3, addressesPerInterface: 10, branches: 8, trunking: true, nitro: true},
+		table["m5.large"])
 }
 
 func TestBadLimitsNameTheCause(t *testing.T) {

@@ -31,9 +31,16 @@ const (
 	instanceTag       = "node.k8s.amazonaws.com/instance_id"
 	clusterTag        = "cluster.k8s.amazonaws.com/name"
 	ownerTag          = "eks:eni:owner"
+	ownedByPrefix     = "kubernetes.io/cluster/"
+	noManageTag       = "node.k8s.amazonaws.com/no_manage"
 	trunkTag          = "vpcresources.k8s.aws/trunk-eni-id"
 	trunkDescription  = "aws-k8s-trunk-eni"
 	branchDescription = "aws-k8s-branch-eni"
+
+	cniDescriptionPrefix = "aws-K8S-"
+	upstreamOwner        = "eks-vpc-resource-controller"
+	cniOwner             = "amazon-vpc-cni"
+	upstreamManager      = "vpc-resource-controller"
 )
 
 // What lull stores. A name stands for one format: another format needs another name.
@@ -55,8 +62,12 @@ var (
 )
 
 var (
-	cniNodes   = kube.Resource[cniNode]{Kind: kube.Kind{Group: "vpcresources.k8s.aws", Version: "v1alpha1", Name: "CNINode", Plural: "cninodes", Custom: true}}
-	eniConfigs = kube.Resource[eniConfig]{Kind: kube.Kind{Group: "crd.k8s.amazonaws.com", Version: "v1alpha1", Name: "ENIConfig", Plural: "eniconfigs", Custom: true, Optional: true}}
+	cniNodes = kube.Resource[cniNode]{Kind: kube.Kind{
+		Group: "vpcresources.k8s.aws", Version: "v1alpha1", Name: "CNINode", Plural: "cninodes", Custom: true,
+	}}
+	eniConfigs = kube.Resource[eniConfig]{Kind: kube.Kind{
+		Group: "crd.k8s.amazonaws.com", Version: "v1alpha1", Name: "ENIConfig", Plural: "eniconfigs", Custom: true, Optional: true,
+	}}
 )
 
 type cniNode struct {
@@ -64,6 +75,8 @@ type cniNode struct {
 	Spec              struct {
 		Features []feature `json:"features,omitempty"`
 		Tags     tags      `json:"tags,omitempty"`
+		// ManagedBy is empty for upstream, whose place we take.
+		ManagedBy string `json:"managedBy,omitempty"`
 	} `json:"spec"`
 }
 
@@ -93,12 +106,7 @@ type tags map[string]string
 
 // ownerPair marks a cluster's trunks and branches.
 func ownerPair(cluster string) tags {
-	return tags{ownerTag: "eks-vpc-resource-controller", "kubernetes.io/cluster/" + cluster: "owned"}
-}
-
-// cniPair marks the interfaces that a cluster's VPC CNI makes.
-func cniPair(cluster string) tags {
-	return tags{ownerTag: "amazon-vpc-cni", clusterTag: cluster}
+	return tags{ownerTag: upstreamOwner, ownedByPrefix + cluster: "owned"}
 }
 
 func (t tags) include(wanted tags) bool {
@@ -140,10 +148,11 @@ type attachment struct {
 
 // Values of the fields above.
 const (
-	trunkType = "trunk"
-	available = "available"
-	attaching = "attaching"
-	attached  = "attached"
-	pending   = "pending"
-	running   = "running"
+	trunkType    = "trunk"
+	available    = "available"
+	attaching    = "attaching"
+	attached     = "attached"
+	pending      = "pending"
+	running      = "running"
+	shuttingDown = "shutting-down"
 )

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,12 +17,21 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// reap is VN-17 to VN-21.
+const (
+	// reapKey cannot be the name of a Node.
+	reapKey = "ec2/leaks"
+	// reapDelay gives an instance time to let go of its interfaces.
+	reapDelay = time.Minute
+)
+
+// reap marks the interfaces that are unused, and deletes those that have stayed so (VN-17 to VN-21).
 func (v *invocation) reap(ctx context.Context) error {
 	seen, err := v.takeCensus(ctx)
 	if err != nil && !v.pass.Deadline.IsZero() && (errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil) {
-		return fmt.Errorf("nothing was reaped, because the lists did not finish in time; if that lasts, run `lull sweep vpcnode` from a CronJob, which has no deadline: %w", err)
-	} else if err != nil {
+		return fmt.Errorf("nothing was reaped, because the lists did not finish in time; "+
+			"if that lasts, run `lull sweep vpcnode` from a CronJob, which has no deadline: %w", err)
+	}
+	if err != nil {
 		return fmt.Errorf("nothing was reaped: %w", err)
 	}
 	if len(seen.suspects) == 0 {
@@ -32,8 +43,14 @@ func (v *invocation) reap(ctx context.Context) error {
 	}
 	coolDown, unreadable := config.coolDown()
 	due := seen.judge(v.pass.Now(), max(v.Grace, coolDown))
-	// Deletions come last, so that a redelivery for the tags' sake does not
-	// multiply the cap.
+	if len(due.unmark)+len(due.mark)+len(due.overdue) > 0 {
+		if err := v.checkClusterName(ctx); err != nil {
+			return fmt.Errorf("nothing was reaped: %w", err)
+		}
+	}
+	for _, at := range due.waits {
+		v.reapAt(at)
+	}
 	if err := v.updateMarks(ctx, due); err != nil {
 		return err
 	}
@@ -41,15 +58,60 @@ func (v *invocation) reap(ctx context.Context) error {
 		v.pass.Note("no interface is deleted while %s", unreadable)
 		return nil
 	}
-	return v.deleteOverdue(ctx, due.overdue)
+	return function.Join(v.deleteOverdue(ctx, due.overdue), v.awaitTerminations(ctx, seen))
 }
 
-// takeCensus is VN-18. Interfaces are listed first, so that whatever had begun
-// to use one by then is in the later lists.
+// reapAt sets a timer, so that leaks go whatever the sweep period (VN-23). With the
+// switch off no tag is set, and each wake would only ask for the next.
+func (v *invocation) reapAt(at time.Time) {
+	if v.Reap {
+		v.pass.WakeKeyAt(reapKey, at)
+	}
+}
+
+// checkClusterName catches a neighbour's name in the settings, or the wrong
+// kubeconfig. The Nodes and pods that we list would not be the ones that use the interfaces.
+func (v *invocation) checkClusterName(ctx context.Context) error {
+	named := map[string]bool{}
+	err := cniNodes.Each(ctx, v.pass.Kube, kube.Query{}, func(cni *cniNode) {
+		if name := cni.Spec.Tags[clusterTag]; name != "" {
+			named[name] = true
+		}
+	})
+	if err != nil || len(named) == 0 || named[v.Cluster] {
+		return err
+	}
+	return function.Permanent(fmt.Errorf("VPCNODE_CLUSTER_NAME is %s, and this cluster's CNINodes are tagged for %.100q",
+		v.Cluster, slices.Min(slices.Collect(maps.Keys(named)))))
+}
+
+// awaitTerminations looks again while the instance of a deleted Node still holds interfaces.
+func (v *invocation) awaitTerminations(ctx context.Context, seen *census) error {
+	strangers := slices.DeleteFunc(slices.Sorted(maps.Keys(seen.hosts)), func(id string) bool { return seen.nodes[id] })
+	if !v.Reap {
+		return nil
+	}
+	for ids := range slices.Chunk(strangers, instancesPerCall) {
+		described, err := v.ec2.instances(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for _, host := range described {
+			if host.state == shuttingDown {
+				v.reapAt(v.pass.Now().Add(reapDelay))
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// takeCensus lists interfaces first, so that whatever had begun
+// to use one by then is in the later lists (VN-18).
 func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
-	seen := &census{carriers: map[string]string{}, nodes: map[string]bool{}, claimed: map[string]bool{}}
-	for _, owner := range []tags{ownerPair(v.Cluster), cniPair(v.Cluster)} {
-		err := v.ec2.eachInterface(ctx, owner, map[string]string{"vpc-id": v.VPC}, func(e eni) { seen.add(e, useOf(e, v.Cluster, v.VPC)) })
+	seen := &census{carriers: map[string]string{}, nodes: map[string]bool{}, claimed: map[string]bool{}, hosts: map[string]bool{}}
+	for _, tie := range ties(v.Cluster) {
+		err := v.ec2.eachInterface(ctx, tie, map[string]string{"vpc-id": v.VPC}, func(e eni) { seen.add(e, useOf(e, v.Cluster, v.VPC)) })
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +123,7 @@ func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
 	slices.SortStableFunc(seen.suspects, func(a, b suspect) int { return cmp.Compare(a.id, b.id) })
 	seen.suspects = slices.CompactFunc(seen.suspects, func(a, b suspect) bool { return a.id == b.id })
 
-	err := kube.Nodes.Each(ctx, v.reaper, kube.Query{}, func(node *corev1.Node) {
+	err := kube.Nodes.Each(ctx, v.pass.Kube, kube.Query{}, func(node *corev1.Node) {
 		if id := instanceOf(node); id != "" {
 			seen.nodes[id] = true
 		}
@@ -72,7 +134,7 @@ func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
 	unfinished := fields.AndSelectors(
 		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
 		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)))
-	err = kube.Pods.Metadata().Each(ctx, v.reaper, kube.Query{Fields: unfinished}, func(pod *metav1.PartialObjectMetadata) {
+	err = kube.Pods.Metadata().Each(ctx, v.pass.Kube, kube.Query{Fields: unfinished}, func(pod *metav1.PartialObjectMetadata) {
 		seen.claim(pod.Annotations[podENIAnnotation])
 	})
 	if err != nil {
@@ -85,7 +147,8 @@ func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
 // out, as they do any trunk that lacks the owner pair.
 func (v *invocation) findCarriers(ctx context.Context, seen *census) error {
 	for _, s := range seen.suspects {
-		if _, known := seen.carriers[s.trunk]; known || s.use != asBranch || s.available || seen.claimed[s.id] || !isResourceID(s.trunk, "eni-") {
+		_, known := seen.carriers[s.trunk]
+		if known || s.use != asBranch || s.available || seen.claimed[s.id] || !isResourceID(s.trunk, "eni-") {
 			continue
 		}
 		trunk, _, err := v.ec2.interfaceByID(ctx, s.trunk)
@@ -97,8 +160,8 @@ func (v *invocation) findCarriers(ctx context.Context, seen *census) error {
 	return nil
 }
 
-// updateMarks is VN-20. Marks are lifted first, since that is what protects.
-func (v *invocation) updateMarks(ctx context.Context, due harvest) error {
+// updateMarks lifts marks first, since that is what protects (VN-20).
+func (v *invocation) updateMarks(ctx context.Context, due cleanup) error {
 	for _, s := range due.unmark {
 		if err := v.noteRefusal(s.id, v.ec2.unmark(ctx, v.reaper, s)); err != nil {
 			return err
@@ -112,8 +175,12 @@ func (v *invocation) updateMarks(ctx context.Context, due harvest) error {
 	return nil
 }
 
-// noteRefusal leaves only the errors that a redelivery may cure.
+// noteRefusal leaves only the errors that a redelivery may cure. The engine has
+// recorded the others, and set a timer.
 func (v *invocation) noteRefusal(id string, err error) error {
+	if errors.Is(err, function.ErrPutOff) {
+		return nil
+	}
 	refused, ok := errors.AsType[*refusal](err)
 	if !ok {
 		return err
@@ -122,30 +189,4 @@ func (v *invocation) noteRefusal(id string, err error) error {
 		v.pass.Note("interface %s: %s", id, refused)
 	}
 	return nil
-}
-
-// deleteOverdue is VN-21.
-func (v *invocation) deleteOverdue(ctx context.Context, overdue []leak) error {
-	var errs []error
-	deleted := 0
-	for i, found := range overdue {
-		if deleted == v.MaxDeletions {
-			v.pass.Note("%d overdue interfaces wait for a later sweep: VPCNODE_MAX_DELETIONS is %d", len(overdue)-i, v.MaxDeletions)
-			break
-		}
-		fresh, exists, err := v.ec2.interfaceByID(ctx, found.id)
-		if err != nil {
-			return function.Join(append(errs, err)...)
-		}
-		if !exists || fresh.fingerprint() != found.fingerprint {
-			continue
-		}
-		err = v.ec2.deleteInterface(ctx, v.reaper, found)
-		// A call that failed in any other way may have taken effect.
-		if _, refused := errors.AsType[*refusal](err); !refused {
-			deleted++
-		}
-		errs = append(errs, v.noteRefusal(found.id, err))
-	}
-	return function.Join(errs...)
 }

@@ -15,8 +15,11 @@ import (
 
 const maxPasses = 5
 
-// reconcile is VN-2.
+// reconcile starts again from fresh reads whenever a write meets a rival's (VN-2).
 func (v *invocation) reconcile(ctx context.Context, name string) error {
+	if name == reapKey {
+		return v.reap(ctx)
+	}
 	return function.Converge(maxPasses, func() error {
 		err := v.reconcileOnce(ctx, name)
 		if apierrors.IsNotFound(err) { // Only a write can say so.
@@ -27,23 +30,28 @@ func (v *invocation) reconcile(ctx context.Context, name string) error {
 }
 
 func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
-	// VN-1. In this order, a Node that is absent is not one about to be seen,
-	// and features that a rival saved before it let the CNINode go are read.
+	// In this order, a Node that is absent is not one about to be seen,
+	// and features that a rival saved before it let the CNINode go are read (VN-1).
 	cni, err := cniNodes.Get(ctx, v.provisioner, "", name)
 	if err != nil {
 		return err
 	}
 	node, err := kube.Nodes.Get(ctx, v.provisioner, "", name)
-	if err != nil || runsElsewhere(node) {
+	if err != nil || isAnothers(cni, node) {
 		return err
 	}
+	// An instance that has left may have leaked interfaces. A sweep reaps anyway.
+	hasLeft := node == nil || cni != nil && staleness(cni, node) != ""
+	if hasLeft && !v.pass.InSweep {
+		v.reapAt(v.pass.Now().Add(reapDelay))
+	}
 	if mustRetire(cni, node) {
-		if inheritsFeatures(cni, node) {
-			if node, err = v.patchNode(ctx, node, withSavedFeatures(node, cni.Spec.Features), "its CNINode is being replaced"); err != nil {
-				return err
-			}
+		node, err = v.prepareSuccessor(ctx, cni, node)
+		if err != nil {
+			return err
 		}
-		if gone, err := v.retire(ctx, cni, node); err != nil || !gone {
+		gone, err := v.retire(ctx, cni, node)
+		if err != nil || !gone {
 			return err
 		}
 		cni = nil
@@ -51,20 +59,40 @@ func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
 	if node == nil || node.DeletionTimestamp != nil {
 		return nil
 	}
-	if cni, err = v.ensureCNINode(ctx, cni, node); err != nil {
+	cni, err = v.ensureCNINode(ctx, cni, node)
+	if err != nil {
 		return err
 	}
 	return v.advertise(ctx, cni, node)
 }
 
-// retire is VN-4 and VN-5.
+// prepareSuccessor does what must come before a CNINode goes, and returns the Node as it then is.
+func (v *invocation) prepareSuccessor(ctx context.Context, cni *cniNode, node *corev1.Node) (*corev1.Node, error) {
+	var features []feature
+	if inheritsFeatures(cni, node) {
+		features = cni.Spec.Features
+	}
+	// The VPC CNI waits for a CNINode, so a stale one is better than none.
+	if cni.DeletionTimestamp == nil && node != nil && node.DeletionTimestamp == nil {
+		if err := cniNodes.CheckCreate(ctx, v.provisioner, newCNINode(node, features, v.Cluster), cni); err != nil {
+			return nil, err
+		}
+	}
+	if !inheritsFeatures(cni, node) {
+		return node, nil
+	}
+	return v.patchNode(ctx, node, withSavedFeatures(node, features), "its CNINode is being replaced")
+}
+
+// retire deletes a CNINode and removes our finalizer, and no other (VN-4, VN-5).
 func (v *invocation) retire(ctx context.Context, cni *cniNode, node *corev1.Node) (gone bool, err error) {
 	if cni.DeletionTimestamp == nil {
 		if err := cniNodes.Delete(ctx, v.provisioner, cni, staleness(cni, node)); err != nil {
 			return false, err
 		}
 		deleted := cni.UID
-		if cni, err = cniNodes.Get(ctx, v.provisioner, "", cni.Name); err != nil || cni == nil {
+		cni, err = cniNodes.Get(ctx, v.provisioner, "", cni.Name)
+		if err != nil || cni == nil {
 			return err == nil, err
 		}
 		if cni.UID != deleted {
@@ -73,7 +101,8 @@ func (v *invocation) retire(ctx context.Context, cni *cniNode, node *corev1.Node
 	}
 	released := cni.clone()
 	released.Finalizers = slices.DeleteFunc(released.Finalizers, func(name string) bool { return name == finalizer })
-	if _, err := cniNodes.Patch(ctx, v.provisioner, cni, released, kube.Edit{Reason: "it is being deleted, and sweeps find its interfaces by their tags"}); err != nil {
+	edit := kube.Edit{Reason: "it is being deleted, and sweeps find its interfaces by their tags"}
+	if _, err := cniNodes.Patch(ctx, v.provisioner, cni, released, edit); err != nil {
 		return false, err
 	}
 	if len(released.Finalizers) > 0 {
@@ -82,7 +111,7 @@ func (v *invocation) retire(ctx context.Context, cni *cniNode, node *corev1.Node
 	return len(released.Finalizers) == 0, nil
 }
 
-// ensureCNINode is VN-6.
+// ensureCNINode is for unmanaged nodes too, since the VPC CNI asks for a trunk through it (VN-6).
 func (v *invocation) ensureCNINode(ctx context.Context, cni *cniNode, node *corev1.Node) (*cniNode, error) {
 	if cni != nil {
 		return cniNodes.Patch(ctx, v.provisioner, cni, wantedCNINode(cni, node, v.Cluster), kube.Edit{Reason: "it does not match its Node"})
@@ -91,14 +120,19 @@ func (v *invocation) ensureCNINode(ctx context.Context, cni *cniNode, node *core
 	if err != nil {
 		v.pass.Note("Node %s: %s cannot be read, so restart its VPC CNI pod to add the features again", node.Name, featuresAnnotation)
 	}
-	fresh := &cniNode{}
-	fresh.Name, fresh.Spec.Features = node.Name, features
-	return cniNodes.Create(ctx, v.provisioner, wantedCNINode(fresh, node, v.Cluster), "its Node has none")
+	return cniNodes.Create(ctx, v.provisioner, newCNINode(node, features, v.Cluster), "its Node has none")
 }
 
-// advertise is VN-7 to VN-16.
+// advertise gives a managed node its capacity, once it has all that the capacity needs (VN-7 to VN-16).
 func (v *invocation) advertise(ctx context.Context, cni *cniNode, node *corev1.Node) error {
 	role, err := v.roleOf(cni, node)
+	if isMistyped(err) {
+		v.pass.Warn(ctx, v.provisioner, function.Announcement{
+			Kind: kube.Nodes.Kind, About: node, From: functionName,
+			Reason: "InvalidConfig", Message: "its capacity is left as it is while " + err.Error(), Topic: err.Error(),
+		})
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -112,16 +146,17 @@ func (v *invocation) advertise(ctx context.Context, cni *cniNode, node *corev1.N
 	found, err := (&setUp{invocation: v, cni: cni, node: node, role: role, table: table}).run(ctx)
 	if errors.Is(err, errLeftAlone) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return v.publish(ctx, cni, node, found)
 }
 
-// publish is VN-15 and VN-16.
+// publish shows a verdict on the Node, with one Event for each new state (VN-15, VN-16).
 func (v *invocation) publish(ctx context.Context, cni *cniNode, node *corev1.Node, found verdict) error {
 	changed := found.state != stateOf(node)
-	event := function.Announcement{Kind: kube.Nodes.Kind, About: node, From: "vpcnode"}
+	event := function.Announcement{Kind: kube.Nodes.Kind, About: node, From: functionName}
 	// An attached trunk is a fact whoever wins the patch. Announcing it first,
 	// under a name that rivals share, gives one Event even across a crash.
 	if changed && found.key == podENICapacity {
@@ -136,8 +171,8 @@ func (v *invocation) publish(ctx context.Context, cni *cniNode, node *corev1.Nod
 	}
 	// A failure may rest on an old read, so only the winner of the patch tells of it.
 	if changed && found.outcome != "" && found.outcome != ready {
-		event.Warning, event.Reason, event.Message, event.Topic = true, found.outcome, found.why, node.ResourceVersion
-		v.pass.Announce(ctx, v.provisioner, event)
+		event.Reason, event.Message, event.Topic = found.outcome, found.why, node.ResourceVersion
+		v.pass.Warn(ctx, v.provisioner, event)
 	}
 	return nil
 }

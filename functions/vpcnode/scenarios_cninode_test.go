@@ -1,13 +1,18 @@
 package vpcnode
 
 import (
+	"fmt"
 	"net/http"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -20,7 +25,8 @@ func requireCNINode(w *rig.World, instance string, features ...feature) {
 	w.Helper()
 	cni, node := rig.Get(w, cniNodes, "", "n1"), rig.Get(w, kube.Nodes, "", "n1")
 	require.Nil(w, cni.DeletionTimestamp)
-	require.Equal(w, &metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: "n1", UID: node.UID, Controller: new(true)}, metav1.GetControllerOf(cni))
+	require.Equal(w, &metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: "n1", UID: node.UID, Controller: new(true)},
+		metav1.GetControllerOf(cni))
 	require.Equal(w, "linux", cni.Labels["kubernetes.io/os"])
 	require.Contains(w, cni.Finalizers, "networking.k8s.aws/resource-cleanup")
 	require.Equal(w, cluster, cni.Spec.Tags["cluster.k8s.amazonaws.com/name"])
@@ -101,6 +107,17 @@ var cniNodeScenarios = []rig.Scenario{
 		w.Sweep().Succeeded()
 		requireCNINode(w, i1)
 	}},
+	{Name: "keeps a stale CNINode while its successor would be refused", Run: func(w *rig.World) {
+		addN1(w)
+		w.Remove(kube.Nodes.Kind, "", "n1")
+		addNode(w, "n1", i2)
+		w.Refuse(rig.Call{Verb: "check", Resource: "cninodes"}, http.StatusForbidden)
+		w.Send(hint("n1")).Final("dry run").WroteNothing()
+		w.RequireProblem(record.Refused, cniNodes.Ref("", "n1"))
+		w.Heal()
+		w.Wake().Succeeded()
+		requireCNINode(w, i2)
+	}},
 	{Name: "waits for another's finalizer", Run: func(w *rig.World) {
 		addN1(w)
 		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Finalizers = append(cni.Finalizers, "example.com/other") })
@@ -150,4 +167,28 @@ var cniNodeScenarios = []rig.Scenario{
 		w.Refuse(rig.Call{Verb: "patch", Resource: "cninodes"}, http.StatusConflict)
 		require.Len(w, event(w, "n1").Retryable("after 5 passes").Writes(), 5)
 	}},
+}
+
+func TestAnotherManagersCNINodeIsUntouched(t *testing.T) {
+	w := suite.NewWorld(t)
+	// The CRD that the tests install may be older than the field.
+	definitions := kube.Kind{Group: "apiextensions.k8s.io", Version: "v1", Plural: "customresourcedefinitions"}
+	_, err := w.Dynamic(definitions, "").Patch(t.Context(), cniNodes.String(), types.JSONPatchType, []byte(
+		`[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/x-kubernetes-preserve-unknown-fields","value":true}]`,
+	), metav1.PatchOptions{})
+	require.True(t, err == nil || apierrors.IsInvalid(err), "only the stand-in, which keeps every field, has no such path: %v", err)
+	for name, manager := range map[string]string{"gone": "eks-auto-mode", "live": "eks-auto-mode", "ours": "vpc-resource-controller"} {
+		addCNINode(w, addNode(w, name, i1), sgpp)
+		rig.Eventually(t, "the server keeps the field", func() bool {
+			w.MergePatch(cniNodes.Kind, "", name, fmt.Sprintf(`{"spec":{"managedBy":%q}}`, manager))
+			return rig.Get(w, cniNodes, "", name).Spec.ManagedBy == manager
+		})
+	}
+	w.Remove(kube.Nodes.Kind, "", "gone")
+	w.Remove(kube.Nodes.Kind, "", "ours")
+	event(w, "live").Succeeded().WroteNothing()
+	event(w, "gone").Succeeded().WroteNothing()
+	w.Terminate(cniNodes.Kind, "", "gone")
+	w.Sweep().Succeeded().Wrote("delete cninodes ours", "patch cninodes ours")
+	require.Empty(t, ec2Of(w).Calls(describeInstances))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -59,9 +60,12 @@ var trunkFaultScenarios = []rig.Scenario{
 		w.Send(hint("n1")).Succeeded().WroteNothing()
 		require.Equal(w, i1+",m5.large,TrunkENICreationFailed", annotatedState(w, "n1"))
 		requireEvents(w, "Warning TrunkENICreationFailed")
-		require.Contains(w, rig.List(w, kube.Events)[0].Message, "UnauthorizedOperation")
+		for _, warning := range rig.List(w, kube.Events) {
+			require.Contains(w, warning.Message, "UnauthorizedOperation")
+		}
+		w.RequireProblem(record.Refused, changeTo("new-trunk-for-"+i1, kube.Create, "").Object, "UnauthorizedOperation")
 		lift()
-		event(w, "n1").Succeeded()
+		w.Wake().Succeeded()
 		requireReady(w, "n1")
 	}},
 	{Name: "keeps state and capacity when EC2 cannot be read", Run: func(w *rig.World) {
@@ -83,10 +87,10 @@ var trunkFaultScenarios = []rig.Scenario{
 	{Name: "offers no capacity until delete-on-termination is set", Run: func(w *rig.World) {
 		addN1(w)
 		lift := ec2Of(w).Intercept(modifyInterface, ec2sim.Fail(ec2sim.ErrUnauthorized))
-		event(w, "n1").Retryable("UnauthorizedOperation")
+		event(w, "n1").Final("UnauthorizedOperation")
 		require.Empty(w, annotatedState(w, "n1"))
 		lift()
-		event(w, "n1").Succeeded()
+		w.Wake().Succeeded()
 		requireProvisioned(w)
 	}},
 	{Name: "moves down when the VPC CNI takes the index", Run: func(w *rig.World) {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
@@ -92,8 +93,8 @@ var reapScenarios = []rig.Scenario{
 		require.Contains(w, w.Sweep().Succeeded().Notes[0], "30 overdue")
 		requireFate(w, "gone", ids[30:]...)
 		requireFate(w, "marked", ids[:30]...)
-		w.Sweep().Succeeded()
-		w.Sweep().Succeeded()
+		w.Wake().Succeeded()
+		w.Wake().Succeeded()
 		requireFate(w, "gone", ids...)
 		requireFate(w, "marked", others...)
 	}},
@@ -108,10 +109,14 @@ var reapScenarios = []rig.Scenario{
 		require.Contains(w, provisioning, "would create NetworkInterface new-trunk-for-"+i1)
 		require.Contains(w, provisioning, "would patch Node n1 (status)")
 		sweeping := lines(w.Sweep().Succeeded().WroteNothing())
-		for _, line := range []string{"would delete CNINode n2", "would patch NetworkInterface " + fresh, "would delete NetworkInterface " + overdue} {
+		for _, line := range []string{
+			"would delete CNINode n2", "would patch NetworkInterface " + fresh, "would delete NetworkInterface " + overdue,
+		} {
 			require.Contains(w, sweeping, line)
 		}
 		require.Empty(w, ec2Writes(w))
+		require.Empty(w, w.Record().Timers)
+		require.Empty(w, w.Record().Memo)
 	}},
 	{Name: "reaps without provisioning", Run: func(w *rig.World) {
 		delete(w.Settings, "VPCNODE_PROVISION")
@@ -182,7 +187,9 @@ var reapSafetyScenarios = []rig.Scenario{
 		requireFate(w, "gone", leaked)
 	}},
 	{Name: "starts the grace anew for a mark it cannot trust", Run: func(w *rig.World) {
-		ids := []string{ec2Of(w).Put(branch("", unusedSinceTag, "long ago")), ec2Of(w).Put(branch("", unusedSinceTag, "")), putMarked(w, branch(""), -time.Hour)}
+		ids := []string{
+			ec2Of(w).Put(branch("", unusedSinceTag, "long ago")), ec2Of(w).Put(branch("", unusedSinceTag, "")), putMarked(w, branch(""), -time.Hour),
+		}
 		w.Sweep().Succeeded()
 		sweepAfter(w, 9*time.Minute).Succeeded().WroteNothing()
 		sweepAfter(w, 2*time.Minute).Succeeded()
@@ -222,7 +229,7 @@ var reapSafetyScenarios = []rig.Scenario{
 		}
 		ec2Of(w).Behave(ec2sim.Behaviour{EmptyPages: true})
 		ec2Of(w).Intercept(describeInterfaces, func(_ context.Context, call ec2sim.Call, next func() error) error {
-			if call.Params.Has("NextToken") && slices.Contains(call.Params["Filter.3.Value.1"], "amazon-vpc-cni") {
+			if call.Params.Has("NextToken") && slices.Contains(call.Params["Filter.2.Name"], "tag:"+clusterTag) {
 				return ec2sim.ErrInternal
 			}
 			return next()
@@ -250,6 +257,7 @@ var reapSafetyScenarios = []rig.Scenario{
 		require.Contains(w, notes, refused+": EC2 refused DeleteNetworkInterface with InvalidNetworkInterface.InUse")
 		requireFate(w, "gone", raced, second)
 		requireFate(w, "marked", refused, third)
+		w.RequireProblem(record.Refused, changeTo(refused, kube.Delete, "").Object, "InUse")
 		w.Send(rig.Ping()).Succeeded()
 	}},
 }

@@ -2,6 +2,7 @@ package vpcnode
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -113,7 +114,9 @@ var trunkScenarios = []rig.Scenario{
 		ec2Of(w).Launch(ec2sim.Instance{ID: i1, Type: "z9.large"})
 		requireFailsOnce(w, "n1", i1+",z9.large,Unsupported")
 		requireEvents(w, "Warning Unsupported")
-		w.Settings["VPCNODE_INSTANCE_LIMITS"] = "instance_type,max_interfaces,ipv4_per_interface,trunking_compatible,branch_interfaces\nz9.large,3,10,true,12\n"
+		require.Contains(w, rig.List(w, kube.Events)[0].Message,
+			"(VPCNODE_INSTANCE_LIMITS), as CSV with the header "+strings.TrimSpace(limitsHeader))
+		w.Settings["VPCNODE_INSTANCE_LIMITS"] = limitsHeader + "z9.large,3,10,true,12\n"
 		w.Sweep().Succeeded()
 		require.Equal(w, map[string]int64{podENICapacity: 12}, capacityOf(w, "n1"))
 	}},
@@ -134,6 +137,18 @@ var trunkScenarios = []rig.Scenario{
 		require.Empty(w, capacityOf(w, "n1"))
 		require.Empty(w, ec2Writes(w))
 		requireEvents(w)
+	}},
+	{Name: "keeps a Windows node's capacity through a typo in the settings", Run: func(w *rig.World) {
+		ec2Of(w).Launch(ec2sim.Instance{ID: i1})
+		addNode(w, "n1", i1, labelled(osLabel, "windows"))
+		setConfig(w, windowsIPAMKey, "true", windowsPrefixKey, "true")
+		w.Sweep().Succeeded()
+		for _, key := range []string{windowsIPAMKey, windowsPrefixKey} {
+			setConfig(w, windowsIPAMKey, "true", windowsPrefixKey, "true", key, "ture")
+			require.Contains(w, w.Sweep().Succeeded().Notes[0], key+` in ConfigMap kube-system/amazon-vpc-cni is "ture"`)
+			require.Equal(w, map[string]int64{addressCapacity: 144}, capacityOf(w, "n1"))
+		}
+		requireEvents(w, "Warning InvalidConfig", "Warning InvalidConfig")
 	}},
 	{Name: "14 withdraws capacity and keeps the interfaces", Run: func(w *rig.World) {
 		trunk := addReadyN1(w)
@@ -169,6 +184,10 @@ var trunkScenarios = []rig.Scenario{
 		event(w, "n1").Succeeded()
 		trunk := requireReady(w, "n1")
 		require.Equal(w, lowest, trunk.ID)
+		for _, search := range ec2Of(w).Calls(describeInterfaces) {
+			require.Equal(w, []string{"subnet-id", ec2sim.Subnet},
+				[]string{search.Params.Get("Filter.2.Name"), search.Params.Get("Filter.2.Value.1")})
+		}
 		require.Equal(w, []string{"012345678901"}, trunk.Grants)
 		require.Empty(w, ec2Of(w).Calls(createInterface))
 	}},

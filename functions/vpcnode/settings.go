@@ -1,7 +1,6 @@
 package vpcnode
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -21,7 +20,7 @@ type settings struct {
 	Reap      bool `env:"VPCNODE_REAP" json:"reap" envDefault:"false" help:"Tag leaked network interfaces, and delete them after the grace"`
 
 	Grace        time.Duration `env:"VPCNODE_GRACE" json:"grace" envDefault:"10m" help:"How long an interface must have been unused before it is deleted; at least 5m"`
-	MaxDeletions int           `env:"VPCNODE_MAX_DELETIONS" json:"maxDeletions" envDefault:"20" help:"The most interfaces that one sweep deletes"`
+	MaxDeletions int           `env:"VPCNODE_MAX_DELETIONS" json:"maxDeletions" envDefault:"20" help:"The most interfaces deleted in any 10 minutes, by all sweeps and copies together"`
 
 	AllocatorAccount string `env:"VPCNODE_ALLOCATOR_ACCOUNT" json:"allocatorAccount" help:"An AWS account to grant INSTANCE-ATTACH on each new trunk"`
 	InstanceLimits   string `env:"VPCNODE_INSTANCE_LIMITS" json:"instanceLimits" help:"CSV text that adds instance types to the built-in table, or corrects them"`
@@ -62,10 +61,10 @@ func (s settings) Validate() error {
 	check(s.MaxDeletions >= 0, "VPCNODE_MAX_DELETIONS is %d: give 1 or more, or 0 to tag leaks and delete none", s.MaxDeletions)
 	check(s.AllocatorAccount == "" || len(s.AllocatorAccount) == 12 && madeOf(s.AllocatorAccount, digits),
 		"VPCNODE_ALLOCATOR_ACCOUNT is %.60q: give the account's 12 digits, in quotes if the file is YAML", s.AllocatorAccount)
-	if endpoint, err := url.Parse(s.Endpoint); s.Endpoint != "" &&
-		(err != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" || endpoint.Host == "" || endpoint.User != nil) {
-		errs = append(errs, errors.New("VPCNODE_EC2_ENDPOINT is not valid: give a URL such as https://ec2.eu-west-1.amazonaws.com, with no password"))
-	}
+	endpoint, err := url.Parse(s.Endpoint)
+	isURL := err == nil && (endpoint.Scheme == "https" || endpoint.Scheme == "http") && endpoint.Host != "" && endpoint.User == nil
+	check(s.Endpoint == "" || isURL,
+		"VPCNODE_EC2_ENDPOINT is not valid: give a URL such as https://ec2.eu-west-1.amazonaws.com, with no password")
 	if s.InstanceLimits != "" {
 		_, err := loadLimits(s.InstanceLimits)
 		errs = append(errs, err)

@@ -2,12 +2,14 @@ package vpcnode
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -39,4 +41,27 @@ func TestStoredFormatsAreVersion1(t *testing.T) {
 		Trunk: requireReady(w, "n1").Tags, Leak: leaked.Tags, ClientToken: ec2Of(w).Calls(createInterface)[0].Params.Get("ClientToken"),
 	}
 	require.Equal(t, golden, written)
+}
+
+func TestTheMemoIsVersion1(t *testing.T) {
+	golden, err := os.ReadFile("testdata/memo-v1.json")
+	require.NoError(t, err)
+	w := suite.NewWorld(t)
+	w.Clock.Set(time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)))
+	putMarked(w, branch(""), time.Hour)
+	w.Sweep().Succeeded()
+	require.JSONEq(t, string(golden), string(w.Record().Memo))
+	require.Len(t, budgetAt(w.Clock.Now(), golden).Deletions, 1)
+}
+
+func TestALargeCapFitsTheMemo(t *testing.T) {
+	const limit = 500
+	now := time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
+	b := &budget{}
+	for n := range limit {
+		require.Zero(t, b.reserve(fmt.Sprintf("eni-%017x", n), now, limit))
+	}
+	require.LessOrEqual(t, len(b.encode()), record.MaxMemoBytes)
+	require.Equal(t, now.Add(capPeriod), budgetAt(now, b.encode()).reserve("eni-00000000", now, limit))
+	require.Empty(t, budgetAt(now.Add(capPeriod), b.encode()).Deletions)
 }

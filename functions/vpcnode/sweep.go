@@ -15,16 +15,13 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// reapKey cannot be the name of a Node.
-const reapKey = "ec2/leaks"
-
 const instancesPerCall = 100
 
 // batch describes some instances, the first time that one of them is needed.
 // A sweep that resumes thus pays nothing for the nodes it has done.
 type batch func() (map[string]instance, error)
 
-// sweep uses its lists only to pass over the nodes that are in order. Any
+// sweep uses its lists only to pass over the nodes that are settled. Any
 // other is read again.
 func (v *invocation) sweep(ctx context.Context) (function.Lap, error) {
 	cnis, nodes := map[string]*cniNode{}, map[string]*corev1.Node{}
@@ -36,19 +33,18 @@ func (v *invocation) sweep(ctx context.Context) (function.Lap, error) {
 		return function.Lap{}, err
 	}
 	v.planBatches(ctx, cnis, nodes)
-	return function.Lap{
-		Keys: slices.AppendSeq(slices.Collect(maps.Keys(cnis)), maps.Keys(nodes)),
-		Solo: []string{reapKey},
-		Reconcile: func(ctx context.Context, _ *function.Pass, key string) error {
-			if key == reapKey {
-				return v.reap(ctx)
-			}
-			if done, err := v.isInOrder(cnis[key], nodes[key]); done || err != nil {
-				return err
-			}
-			return v.reconcile(ctx, key)
-		},
-	}, nil
+	settled := func(_ context.Context, pass *function.Pass, key string) (bool, error) {
+		if key == reapKey {
+			return false, nil
+		}
+		return v.with(pass).isSettled(cnis[key], nodes[key])
+	}
+	reconcile := func(ctx context.Context, pass *function.Pass, key string) error {
+		return v.with(pass).reconcile(ctx, key)
+	}
+	lap := function.SkipSettled(slices.AppendSeq(slices.Collect(maps.Keys(cnis)), maps.Keys(nodes)), settled, reconcile)
+	lap.Solo = []string{reapKey}
+	return lap, nil
 }
 
 // essentials is a Node without what no decision depends on.
@@ -81,7 +77,8 @@ func (v *invocation) planBatches(ctx context.Context, cnis map[string]*cniNode, 
 			cni = &cniNode{}
 		}
 		// If the role cannot be read, the node's own key reports that.
-		if role, _ := v.roleOf(cni, node); role != unmanaged && !runsElsewhere(node) {
+		role, _ := v.roleOf(cni, node)
+		if role != unmanaged && !isAnothers(cni, node) {
 			ids = append(ids, instanceOf(node))
 		}
 	}
@@ -114,10 +111,10 @@ func (v *invocation) verdictFromBatch(role role, node *corev1.Node) (_ verdict, 
 	return found, found.outcome != ready || role != withTrunk || host.hasFinishedTrunk(), err
 }
 
-// isInOrder reports whether a pass over the listed objects would write nothing.
-func (v *invocation) isInOrder(cni *cniNode, node *corev1.Node) (bool, error) {
+// isSettled reports whether a pass over the listed objects would write nothing.
+func (v *invocation) isSettled(cni *cniNode, node *corev1.Node) (bool, error) {
 	switch {
-	case runsElsewhere(node):
+	case isAnothers(cni, node):
 		return true, nil
 	case node == nil || mustRetire(cni, node):
 		return false, nil
@@ -127,6 +124,9 @@ func (v *invocation) isInOrder(cni *cniNode, node *corev1.Node) (bool, error) {
 		return false, nil
 	}
 	role, err := v.roleOf(cni, node)
+	if isMistyped(err) {
+		return false, nil
+	}
 	if err != nil || role == unmanaged {
 		return verdict{}.showsOn(node), err
 	}

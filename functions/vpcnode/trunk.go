@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -22,7 +23,7 @@ type notYet string
 
 func (n notYet) Error() string { return string(n) }
 
-// setUp takes one managed node through VN-10 to VN-14.
+// setUp brings one managed node to a verdict, attaching a trunk if it needs one (VN-10 to VN-14).
 type setUp struct {
 	*invocation
 	cni   *cniNode
@@ -37,7 +38,8 @@ type setUp struct {
 
 func (s *setUp) run(ctx context.Context) (verdict, error) {
 	const firstPause, longestPause = 500 * time.Millisecond, 4 * time.Second
-	if found, ok, err := s.verdictFromBatch(s.role, s.node); ok || err != nil {
+	found, ok, err := s.verdictFromBatch(s.role, s.node)
+	if ok || err != nil {
 		return found, err
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
@@ -50,7 +52,10 @@ func (s *setUp) run(ctx context.Context) (verdict, error) {
 			continue // It may be ready at once.
 		}
 		// A sweep has other nodes to see to.
-		if s.pass.InSweep || s.pass.Sleep(ctx, pause) != nil {
+		if s.pass.InSweep {
+			return verdict{}, err
+		}
+		if outOfTime := s.pass.Sleep(ctx, pause); outOfTime != nil {
 			return verdict{}, err
 		}
 	}
@@ -79,7 +84,7 @@ func (s *setUp) step(ctx context.Context) (verdict, error) {
 	return s.provide(ctx, host, success)
 }
 
-// admit is the start of VN-10.
+// admit lets through only a running instance in our VPC (VN-10).
 func (v *invocation) admit(node *corev1.Node, described map[string]instance) (instance, error) {
 	host, known := described[instanceOf(node)]
 	switch {
@@ -97,7 +102,7 @@ func (v *invocation) admit(node *corev1.Node, described map[string]instance) (in
 	return host, errLeftAlone
 }
 
-// finish is VN-14.
+// finish ties a trunk to its instance, and waits for the attachment (VN-14).
 func (s *setUp) finish(ctx context.Context, trunk eni) error {
 	if trunk.wouldOutliveInstance() && s.tied != trunk.attachment.id {
 		if err := s.ec2.deleteOnTermination(ctx, s.provisioner, trunk); err != nil {
@@ -111,7 +116,7 @@ func (s *setUp) finish(ctx context.Context, trunk eni) error {
 	return nil
 }
 
-// provide is VN-11 to VN-13, for an instance that shows no trunk.
+// provide finds or creates a trunk for an instance that shows none, and attaches it (VN-11 to VN-13).
 func (s *setUp) provide(ctx context.Context, host instance, success verdict) (verdict, error) {
 	primary, ok := host.atIndex(0)
 	if !ok {
@@ -143,7 +148,7 @@ func (s *setUp) provide(ctx context.Context, host instance, success verdict) (ve
 		err = s.attach(ctx, trunk, host.id, index)
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		if s.mayBeRace(refused) {
+		if !function.IsPermanent(err) {
 			return verdict{}, notYet(refused.Error())
 		}
 		return failure(host, creationFailed, "%s", refused), nil
@@ -162,10 +167,10 @@ func (s *setUp) readENIConfig(ctx context.Context, name string) (*eniConfig, err
 	return config, err
 }
 
-// findSpare looks beyond our VPC too. An ENIConfig can put a trunk where it
-// will never attach, and each attempt must not then leave another.
+// findSpare searches by subnet, not by our VPC (VN-24). An ENIConfig can put a trunk
+// where it will never attach, and each attempt must not then leave another.
 func (s *setUp) findSpare(ctx context.Context, order trunkOrder) (id string, err error) {
-	err = s.ec2.eachInterface(ctx, order.identity(), map[string]string{"status": available}, func(spare eni) {
+	err = s.ec2.eachInterface(ctx, order.identity(), map[string]string{"status": available, "subnet-id": order.subnet}, func(spare eni) {
 		if order.isMetBy(spare) && (id == "" || spare.id < id) {
 			id = spare.id
 		}
@@ -185,7 +190,8 @@ func (s *setUp) create(ctx context.Context, order trunkOrder) (string, error) {
 	}
 	s.cni = marked
 	if token := order.token(attempt); token != s.token {
-		if s.created, err = s.ec2.createTrunk(ctx, s.provisioner, order, token); err != nil {
+		s.created, err = s.ec2.createTrunk(ctx, s.provisioner, order, token)
+		if err != nil {
 			return "", err
 		}
 		s.token = token
@@ -201,7 +207,7 @@ func (s *setUp) attach(ctx context.Context, trunk, instance string, index int) e
 		}
 		s.granted = trunk
 	}
-	made, err := s.ec2.attach(ctx, s.provisioner, trunk, instance, index)
+	made, err := s.ec2.attach(ctx, s.provisioner, trunk, instance, index, s.mayBeRace)
 	if err != nil {
 		return err
 	}
@@ -212,10 +218,10 @@ func (s *setUp) attach(ctx context.Context, trunk, instance string, index int) e
 	return notYet(fmt.Sprintf("trunk %s is %s", trunk, attaching))
 }
 
-// mayBeRace picks the refusals that a rival, or EC2's own lag, would cause.
+// mayBeRace picks the refusals of an attach that a rival, or EC2's own lag, would cause.
 func (s *setUp) mayBeRace(refused *refusal) bool {
 	switch refused.code {
-	case codeNotFound, "InvalidNetworkInterface.InUse":
+	case "InvalidNetworkInterface.InUse":
 		return true
 	case "InvalidParameterValue":
 		message := strings.ToLower(refused.message)

@@ -118,7 +118,8 @@ func (r *region) checkPlacement(value Interface) error {
 			return refuse("InvalidGroup.NotFound", "there is no security group %q", group)
 		}
 	}
-	if neighbours := slices.DeleteFunc(r.all(r.current), func(other Interface) bool { return other.Subnet != value.Subnet }); len(neighbours) >= subnet.addresses {
+	neighbours := slices.DeleteFunc(r.all(r.current), func(other Interface) bool { return other.Subnet != value.Subnet })
+	if len(neighbours) >= subnet.addresses {
 		return refuse("InsufficientFreeAddressesInSubnet", "%s is full", value.Subnet)
 	}
 	return nil

@@ -46,13 +46,15 @@ func (r *region) describeInterfaces(p params, now time.Time) (*reply, error) {
 		idParam: "NetworkInterfaceId", notFound: codeNotFound,
 		ids: slices.DeleteFunc(slices.Sorted(maps.Keys(r.interfaces)), func(id string) bool { return r.visible(id, now) == nil }),
 		knows: func(filter string) bool {
-			return filter == "vpc-id" || filter == "status" || strings.HasPrefix(filter, "tag:")
+			return filter == "vpc-id" || filter == "subnet-id" || filter == "status" || strings.HasPrefix(filter, "tag:")
 		},
 		value: func(id, filter string) (string, bool) {
 			value := r.visible(id, now)
 			switch filter {
 			case "vpc-id":
 				return r.subnets[value.Subnet].vpc, true
+			case "subnet-id":
+				return value.Subnet, true
 			case "status":
 				return r.status(*value), true
 			}
@@ -126,7 +128,8 @@ func (r *region) page(p params, ids []string) (page []string, nextToken string, 
 	page = slices.DeleteFunc(ordered(r, ids), func(id string) bool {
 		return last != "" && (id == last || (id < last) != r.behaviour.Backwards)
 	})
-	if size = min(size, cmp.Or(r.behaviour.PageSize, size)); len(page) > size {
+	size = min(size, cmp.Or(r.behaviour.PageSize, size))
+	if len(page) > size {
 		return page[:size], "gap:" + page[size-1], nil
 	}
 	return page, "", nil

@@ -44,7 +44,8 @@ type Attachment struct {
 
 func (i Interface) clone() Interface {
 	i.Groups, i.Grants = slices.Clone(i.Groups), slices.Clone(i.Grants)
-	if i.Tags = maps.Clone(i.Tags); i.Tags == nil {
+	i.Tags = maps.Clone(i.Tags)
+	if i.Tags == nil {
 		i.Tags = map[string]string{}
 	}
 	return i
@@ -117,7 +118,8 @@ func (r *region) revise(id string, value *Interface, now time.Time) {
 }
 
 func (r *region) set(value Interface) string {
-	if value = value.clone(); value.ID == "" {
+	value = value.clone()
+	if value.ID == "" {
 		r.put++
 		value.ID = fmt.Sprintf("eni-0b%015x", r.put)
 	}

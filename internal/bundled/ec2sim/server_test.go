@@ -57,7 +57,9 @@ func code[T any](_ T, err error) string {
 }
 
 func (b *bench) create(token, subnet string, groups ...string) (string, error) {
-	output, err := b.client().CreateNetworkInterface(b.Context(), &ec2.CreateNetworkInterfaceInput{ClientToken: &token, SubnetId: &subnet, Groups: groups, InterfaceType: "trunk"})
+	output, err := b.client().CreateNetworkInterface(b.Context(), &ec2.CreateNetworkInterfaceInput{
+		ClientToken: &token, SubnetId: &subnet, Groups: groups, InterfaceType: "trunk",
+	})
 	if err != nil {
 		return "", err
 	}
@@ -71,7 +73,9 @@ func (b *bench) mustCreate(token string) string {
 }
 
 func (b *bench) attach(id string, index int32) string {
-	return code(b.client().AttachNetworkInterface(b.Context(), &ec2.AttachNetworkInterfaceInput{NetworkInterfaceId: &id, InstanceId: new(host), DeviceIndex: &index}))
+	return code(b.client().AttachNetworkInterface(b.Context(), &ec2.AttachNetworkInterfaceInput{
+		NetworkInterfaceId: &id, InstanceId: new(host), DeviceIndex: &index,
+	}))
 }
 
 func (b *bench) delete(id string) string {
