@@ -37,6 +37,17 @@ test: control-plane ## Run the tests against a real API server, with the race de
 		command -v $$program >/dev/null || echo "No $$program on PATH: the tests that need it are skipped, or fail if CI=true."; \
 	done
 	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m ./...
+	go -C test/bench test ./...
+
+.PHONY: compat
+compat: control-plane ## Run only the checks against each release, which make test includes
+	go test -timeout 30m ./test/compat
+
+.PHONY: baseline
+baseline: control-plane ## Record what the release NAME, checked out in CLONE, does and stores
+	@test -n "$(NAME)" -a -d "$(CLONE)" || { echo "Usage: make baseline NAME=v1.2.0 CLONE=../lull-v1.2.0" >&2; exit 2; }
+	$(MAKE) -C '$(CLONE)' build
+	go test -count=1 -timeout 30m ./test/compat -record '$(abspath $(CLONE))' -as '$(NAME)'
 
 .PHONY: soak
 soak: control-plane ## Run the whole fault matrix and long random histories

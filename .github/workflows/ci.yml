@@ -16,13 +16,14 @@ concurrency:
 
 jobs:
   make:
-    name: make ${{ matrix.target }}
+    name: ${{ matrix.target }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, generate, test, demo, image, dist, e2e]
+        # checks is .ci/run. The others are targets of make.
+        target: [checks, demo, image, dist, e2e]
     env:
       TARGET: ${{ matrix.target }}
     steps:
@@ -45,7 +46,10 @@ jobs:
           key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/local/controlplane/recipe/*') }}
           restore-keys: ${{ matrix.target }}-
 
-      - if: matrix.target != 'e2e'
+      - if: matrix.target == 'checks'
+        run: .ci/run
+
+      - if: matrix.target != 'checks' && matrix.target != 'e2e'
         run: make "$TARGET"
 
       # The runner's Docker brings containerd and runc.

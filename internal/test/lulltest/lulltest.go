@@ -34,6 +34,7 @@ var build = sync.OnceValues(func() (string, error) {
 // Binary is the path of lull, built from the working tree.
 func Binary(t testing.TB) string {
 	t.Helper()
+	rig.DependOnSource(t)
 	path, err := build()
 	require.NoError(t, err)
 	return path
@@ -60,6 +61,8 @@ type CLI struct {
 	T     testing.TB
 	Env   []string
 	Stdin string
+	// Program, if set, is run in place of [Binary].
+	Program string
 }
 
 // Result is how a command ended.
@@ -71,7 +74,10 @@ type Result struct {
 }
 
 func (c CLI) command(args []string) *exec.Cmd {
-	command := exec.Command(Binary(c.T), args...) //nolint:noctx // Start stops it in order, which a context would not.
+	if c.Program == "" {
+		c.Program = Binary(c.T)
+	}
+	command := exec.Command(c.Program, args...) //nolint:noctx // Start stops it in order, which a context would not.
 	command.Env, command.Stdin = Environment(c.Env...), strings.NewReader(c.Stdin)
 	return command
 }

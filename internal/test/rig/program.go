@@ -1,11 +1,13 @@
 package rig
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,3 +29,25 @@ func Program(t testing.TB, name string) string {
 	require.NoError(t, err, "CI skips no test")
 	return path
 }
+
+// DependOnSource is for a test that has another program compile the module.
+// go test cannot see what that program reads, and would go on reporting a
+// cached pass after the source had changed.
+func DependOnSource(t testing.TB) {
+	t.Helper()
+	require.NoError(t, statSource())
+}
+
+var statSource = sync.OnceValue(func() error {
+	return filepath.WalkDir(Root(), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name := entry.Name()
+		if entry.IsDir() && (name == ".git" || name == "bin" || name == "dist") {
+			return filepath.SkipDir
+		}
+		_, err = os.Lstat(path) // go test notes this call.
+		return err
+	})
+})
