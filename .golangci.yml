@@ -32,6 +32,108 @@ linters:
           deny:
             - {pkg: k8s.io/client-go/kubernetes, desc: its scheme is built at every cold start}
             - {pkg: k8s.io/client-go/discovery, desc: it imports that scheme}
+        # A group of internal/ imports only itself and the groups before it.
+        base:
+          list-mode: lax
+          files: ["${base-path}/internal/base/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+          deny:
+            - {pkg: lull.dev/lull, desc: base knows nothing of functions}
+        runtime:
+          list-mode: lax
+          files: ["${base-path}/internal/runtime/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        install:
+          list-mode: lax
+          files: ["${base-path}/internal/install/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/install
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        operate:
+          list-mode: lax
+          files: ["${base-path}/internal/operate/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/install
+            - lull.dev/lull/internal/operate
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        local:
+          list-mode: lax
+          files: ["${base-path}/internal/local/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/install
+            - lull.dev/lull/internal/operate
+            - lull.dev/lull/internal/local
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        command:
+          list-mode: lax
+          files: ["${base-path}/internal/command/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/install
+            - lull.dev/lull/internal/operate
+            - lull.dev/lull/internal/local
+            - lull.dev/lull/internal/command
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        authors:
+          list-mode: lax
+          files: ["${base-path}/shared/function/**", "${base-path}/shared/kube/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+          deny:
+            - {pkg: lull.dev/lull, desc: what every function imports rests on base alone}
+        sources:
+          list-mode: lax
+          files: ["${base-path}/sources/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: a source runs in a pod}
+        shared-code:
+          files: ["${base-path}/internal/**", "${base-path}/shared/**", "!${base-path}/internal/bundled/**", "!$test"]
+          deny:
+            - {pkg: lull.dev/lull/functions, desc: shared code works for any list of functions}
+            - {pkg: lull.dev/lull/internal/bundled, desc: shared code works for any list of functions}
+        test-helpers:
+          files: ["!$test", "!${base-path}/internal/test/**", "!${base-path}/test/**"]
+          deny:
+            - {pkg: lull.dev/lull/internal/test, desc: it is for tests}
     nolintlint:
       require-explanation: true
       require-specific: true
