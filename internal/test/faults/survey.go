@@ -9,8 +9,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/sources"
 )
@@ -50,7 +48,10 @@ func (s Subject) survey(t *testing.T, scenario rig.Scenario) (deliveries []deliv
 		scenario.Run(w)
 		indirect = w.Deliveries() - len(deliveries)
 	})
-	require.NoError(t, err, "the scenario %q fails without faults", scenario.Name)
+	if err != nil {
+		t.Errorf("the scenario %q fails without faults: %v", scenario.Name, err)
+		return nil, 0
+	}
 	return deliveries, indirect
 }
 

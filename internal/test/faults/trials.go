@@ -55,8 +55,8 @@ type verdict struct {
 	untouched bool
 }
 
-func (c *trials) run() {
-	var calls []observed
+// runPlain makes the run without faults, and returns its first invocation's calls.
+func (c *trials) runPlain() (calls []observed) {
 	c.changed, c.endings = map[changedRun]ending{}, map[[sha256.Size]byte]ending{}
 	require.NoError(c.t, c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
 		first := s.deliver(hint, nil)
@@ -66,6 +66,11 @@ func (c *trials) run() {
 		c.plain = s.finish()
 		c.endings[left] = c.plain
 	}))
+	return calls
+}
+
+func (c *trials) run() {
+	calls := c.runPlain()
 	c.tally.add(1, "run: deliveries")
 	c.deadline = max(leastDeadline, c.deadline/2)
 	pending := append(c.casesOf(c.delivery, calls), c.fightsOf(c.delivery, calls)...)
