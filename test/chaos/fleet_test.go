@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -18,11 +19,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/base/kubeconfig"
-	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -36,6 +37,7 @@ func TestRealProcesses(t *testing.T) {
 	f := newFleet(t)
 	t.Run("lull up under kills and a restart of the API server", f.survivesUp)
 	t.Run("lull source and lull serve under kills", f.survivesKills)
+	t.Run("timers under kills of the function, the source and both", f.timersSurviveKills)
 	t.Run("10000 events from 200 connections", f.survivesFlood)
 	t.Run("hostile requests", f.survivesHostility)
 }
@@ -65,13 +67,19 @@ func newFleet(t *testing.T) fleet {
 	return f
 }
 
-// asFunction runs commands as podstatus's own account.
-func (f fleet) asFunction(t *testing.T, environment ...string) lulltest.CLI {
-	spec, err := podstatus.Function.Configure(nil)
+// as runs commands under a function's own account.
+func (f fleet) as(t *testing.T, fn *function.Function, environment ...string) lulltest.CLI {
+	spec, err := fn.Configure(nil)
 	require.NoError(t, err)
+	f.InstallCRDs(t, spec)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, kubeconfig.Write(path, f.Account(t, manifests.Permissions("podstatus", rig.Namespace, spec, kube.Apply))))
+	require.NoError(t, kubeconfig.Write(path, f.Account(t, engine.Permissions(fn.Name, rig.Namespace, spec, kube.Apply))))
 	return lulltest.CLI{T: t, Env: append(environment, "KUBECONFIG="+path)}
+}
+
+func (f fleet) startSource(t *testing.T, name, sink string) *lulltest.Daemon {
+	environment := []string{"KUBECONFIG=" + f.Kubeconfig, "K_SINK=" + sink, "LISTEN_ADDRESS=127.0.0.1:0"}
+	return lulltest.CLI{T: t, Env: environment}.Start("source", name)
 }
 
 func (f fleet) setReady(ctx context.Context, node string, ready bool) error {
@@ -134,11 +142,11 @@ func (f fleet) churn(t *testing.T) (stop func()) {
 
 func requireUnder(t *testing.T, daemon *lulltest.Daemon, mebibytes int) {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", daemon.Pid))
-	if _, absent := os.Stat("/proc/self/status"); absent != nil {
+	if runtime.GOOS != "linux" {
 		t.Log("memory was NOT checked: this system has no /proc")
 		return
 	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", daemon.Pid))
 	require.NoError(t, err)
 	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
 	require.NoError(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
@@ -70,7 +71,7 @@ func probe(t *testing.T, url string) (stop func()) {
 
 func (f fleet) survivesFlood(t *testing.T) {
 	const events, connections = 10_000, 200
-	serve, url := f.asFunction(t).Serve("podstatus")
+	serve, url := f.as(t, podstatus.Function).Serve("podstatus")
 	for f.wrong(t) == 0 {
 		f.flip(t)
 	}
@@ -93,7 +94,8 @@ func (f fleet) survivesFlood(t *testing.T) {
 				}
 				status := send(t, client, url, hint)
 				mu.Lock()
-				if statuses[status]++; status >= http.StatusBadRequest {
+				statuses[status]++
+				if status >= http.StatusBadRequest {
 					refused[hint.Object] = hint
 				}
 				mu.Unlock()

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/rig"
 )
@@ -68,7 +69,7 @@ func isPlainText(text string) bool {
 }
 
 func (f fleet) survivesHostility(t *testing.T) {
-	serve, url := f.asFunction(t).Serve("podstatus")
+	serve, url := f.as(t, podstatus.Function).Serve("podstatus")
 	stop := probe(t, url)
 	expect := func(name string, want int, request string, hangUp bool) {
 		status, body := post(t, url, request, hangUp)
@@ -89,7 +90,8 @@ func (f fleet) survivesHostility(t *testing.T) {
 	deep, huge := strings.Repeat("[", 1_000_000), strings.Repeat(" ", 5<<20)
 	expect("a sound event", http.StatusNoContent, withBody(binary, node+"}"), false)
 	expect("a huge body", http.StatusRequestEntityTooLarge, withBody(binary, huge), false)
-	expect("a huge body of unstated size", http.StatusRequestEntityTooLarge, fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", binary, len(huge), huge), false)
+	chunked := fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", binary, len(huge), huge)
+	expect("a huge body of unstated size", http.StatusRequestEntityTooLarge, chunked, false)
 	expect("huge headers", http.StatusRequestHeaderFieldsTooLarge, withBody(binary+"Ce-Name: "+strings.Repeat("a", 100<<10)+"\r\n", ""), false)
 	expect("deep data", http.StatusUnprocessableEntity, withBody(binary, deep), false)
 	expect("a deep envelope", http.StatusBadRequest, withBody(structured, envelope(deep)), false)
@@ -101,7 +103,8 @@ func (f fleet) survivesHostility(t *testing.T) {
 		quoted, err := json.Marshal(name)
 		require.NoError(t, err)
 		expect("the name "+string(quoted), http.StatusUnprocessableEntity, withBody(binary, `{"kind":"Node","name":`+string(quoted)+`}`), false)
-		expect("the id "+string(quoted), http.StatusNoContent, withBody(structured, `{"specversion":"1.0","source":"test","type":"other","id":`+string(quoted)+`}`), false)
+		withID := `{"specversion":"1.0","source":"test","type":"other","id":` + string(quoted) + `}`
+		expect("the id "+string(quoted), http.StatusNoContent, withBody(structured, withID), false)
 	}
 
 	// Each is just under the limit, and is costly to decode in a way of its own.
@@ -111,10 +114,14 @@ func (f fleet) survivesHostility(t *testing.T) {
 		withBody(binary, node+`,"a":`+padding+"}"), withBody(binary, node+`,"a":`+list+"}"),
 		withBody(structured, envelope(node+`,"a":`+padding+"}")), withBody(structured, `{"specversion":"1.0","a":`+list+"}"),
 	} {
-		status, body := post(t, url, request, false)
-		assert.Contains(t, []int{http.StatusNoContent, http.StatusRequestEntityTooLarge}, status, body)
+		alone, body := post(t, url, request, false)
+		assert.Contains(t, []int{http.StatusNoContent, http.StatusRequestEntityTooLarge}, alone, body)
 		for range 20 {
-			large.Go(func() { post(t, url, request, false) })
+			large.Go(func() {
+				// Together they overdraw the budget for bodies, so some are asked to come again.
+				status, body := post(t, url, request, false)
+				assert.Contains(t, []int{alone, http.StatusTooManyRequests}, status, body)
+			})
 		}
 		large.Wait()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/lulltest"
@@ -28,7 +29,8 @@ func awaitWork(t *testing.T, daemon *lulltest.Daemon) {
 	rig.Eventually(t, "the function writes", func() bool { return strings.Contains(daemon.Output()[before:], "Pod shop/") })
 }
 
-// No test here asks for a sweep: events and their retries must be enough.
+// No scheduled sweep comes in time for these tests. A source pings after it has
+// listed, though, and that sweep makes up for what it missed while it was away.
 func (f fleet) survivesUp(t *testing.T) {
 	start := func() *lulltest.Daemon {
 		up := lulltest.CLI{T: t}.Start("up", "podstatus", "--kubeconfig", f.Kubeconfig, "--listen", "127.0.0.1:0", "--idle", "1h")
@@ -75,13 +77,18 @@ func (f fleet) survivesKills(t *testing.T) {
 	address, err := child.FreeAddress()
 	require.NoError(t, err)
 	startFunction := func() *lulltest.Daemon {
-		serve, _ := f.asFunction(t, "LISTEN_ADDRESS="+address).Serve("podstatus")
+		serve, _ := f.as(t, podstatus.Function, "LISTEN_ADDRESS="+address).Serve("podstatus")
 		return serve
 	}
-	startSource := func() *lulltest.Daemon {
-		return lulltest.CLI{T: t, Env: []string{"KUBECONFIG=" + f.Kubeconfig, "K_SINK=http://" + address, "LISTEN_ADDRESS=127.0.0.1:0"}}.Start("source", "podstatus")
+	// It returns once the source's first ping is answered, so that none is still to be retried.
+	startSource := func(serve *lulltest.Daemon) *lulltest.Daemon {
+		before := sweepsOf(serve)
+		source := f.startSource(t, "podstatus", "http://"+address)
+		rig.Eventually(t, "the source's first ping is answered", func() bool { return sweepsOf(serve) > before })
+		return source
 	}
-	serve, source := startFunction(), startSource()
+	serve := startFunction()
+	source := startSource(serve)
 	for range rounds() {
 		stop := f.churn(t)
 		awaitWork(t, serve)
@@ -90,13 +97,19 @@ func (f fleet) survivesKills(t *testing.T) {
 		f.flip(t)
 		serve = startFunction()
 		f.awaitCorrect(t)
+		require.Zero(t, sweepsOf(serve), "when only the function dies, events and their retries must be enough")
 
 		stop = f.churn(t)
 		awaitWork(t, serve)
 		kill(t, source)
 		stop()
 		f.flip(t)
-		source = startSource()
+		source = startSource(serve)
 		f.awaitCorrect(t)
 	}
+}
+
+// sweepsOf counts those that a function has logged as done.
+func sweepsOf(serve *lulltest.Daemon) int {
+	return strings.Count(serve.Output(), `"key":"*","status":20`)
 }

@@ -89,7 +89,8 @@ func readBinaries(ctx context.Context, paths []string) ([]binary, error) {
 		if level, _, _ := strings.Cut(settings["GOARM"], ","); level != "" {
 			b.variant = "v" + level
 		}
-		if b.licences, err = licencesOf(ctx, info.Deps); err != nil {
+		b.licences, err = licencesOf(ctx, info.Deps)
+		if err != nil {
 			return nil, err
 		}
 		binaries = append(binaries, b)
