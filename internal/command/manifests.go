@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,7 @@ It needs no cluster and reads no environment, so the same file always gives the 
 			}
 			reportSkipped(cmd, install)
 			printWarnings(cmd, install.Warnings())
+			a.warnOfUnreadFile(cmd)
 			return nil
 		},
 	}
@@ -80,6 +82,13 @@ func requireValues(cmd *cobra.Command, names ...string) error {
 func printWarnings(cmd *cobra.Command, warnings []string) {
 	for _, warning := range warnings {
 		Progress(cmd, "warning: %s", warning)
+	}
+}
+
+// warnOfUnreadFile catches a forgotten -f, which would turn a shadow install into one that writes.
+func (a *App) warnOfUnreadFile(cmd *cobra.Command) {
+	if _, err := os.Stat(config.FileName); err == nil && a.file == "" {
+		Progress(cmd, "warning: these are the defaults, in apply mode: to use this folder's %[1]s, pass -f %[1]s", config.FileName)
 	}
 }
 

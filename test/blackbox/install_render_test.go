@@ -30,6 +30,7 @@ func TestInitLeadsToAShadowInstallThatSleeps(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, string(schema), cli.Run("init", "--schema").Exits(0).Stdout)
 
+	cli.Run("manifests", "podstatus").Exits(0, "pass -f lull.yaml")
 	cli.Run("init", "workloadguard").Exits(2, "exists already")
 	require.Equal(t, rendered.Stdout, cli.Run("manifests", "-f", "lull.yaml").Stdout)
 }

@@ -26,11 +26,22 @@ func TestOnARealNode(t *testing.T) {
 		}
 	}()
 	install(t)
-	_ = t.Run("pods are confined as shipped", podsAreConfined) &&
-		t.Run("a deleted DaemonSet comes back", deletedDaemonSetComesBack) &&
-		t.Run("a flowconfig pod is scheduled, and follows its node", flowconfigPodIsScheduled) &&
-		t.Run("no account lacks a permission", func(t *testing.T) { require.NotContains(t, logs(t), "forbidden") }) &&
-		t.Run("the CronJob repairs with no pod network", cronJobRepairsWithNoNetwork)
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"pods are confined as shipped", podsAreConfined},
+		{"a deleted DaemonSet comes back", deletedDaemonSetComesBack},
+		{"a flowconfig pod is scheduled, and follows its node", flowconfigPodIsScheduled},
+		{"no account lacks a permission", func(t *testing.T) { require.NotContains(t, logs(t), "forbidden") }},
+		{"the CronJob repairs with no pod network", cronJobRepairsWithNoNetwork},
+	} {
+		// Each step starts from what the last one left.
+		passed := t.Run(step.name, step.run)
+		if !passed {
+			return
+		}
+	}
 }
 
 func logs(t *testing.T) string {
@@ -103,7 +114,8 @@ func flowconfigPodIsScheduled(t *testing.T) {
 			return state == "Running,"+count
 		})
 		uid := kubectl(t, "get "+pod+" -o jsonpath={.metadata.uid}")
-		require.Equal(t, "default-scheduler", kubectl(t, "get events --field-selector reason=Scheduled,involvedObject.uid="+uid+" -o jsonpath={.items[*].reportingComponent}"))
+		scheduled := "get events --field-selector reason=Scheduled,involvedObject.uid=" + uid
+		require.Equal(t, "default-scheduler", kubectl(t, scheduled+" -o jsonpath={.items[*].reportingComponent}"))
 	}
 	kubectl(t, "delete flowconfignodeagentdeployment/admin-vfs")
 	await(t, pod+" --for delete")

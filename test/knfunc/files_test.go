@@ -69,10 +69,11 @@ func folders(t *testing.T) []string {
 }
 
 func TestFilesFitTheSchema(t *testing.T) {
-	found := rig.Upstream("schemas/func_yaml-schema.json")
-	if len(found) == 0 {
+	if len(rig.Upstream("*")) == 0 {
 		t.Skip("func's schema is not beside the repository, so only its rules are checked")
 	}
+	found := rig.Upstream("schemas/func_yaml-schema.json")
+	require.NotEmpty(t, found, "the test data is beside the repository, and lacks func's schema")
 	schema, err := jsonschema.NewCompiler().Compile(found[0])
 	require.NoError(t, err)
 	validate := func(text []byte) error {

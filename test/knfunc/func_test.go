@@ -31,7 +31,9 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-var serviceAccounts = kube.Resource[corev1.ServiceAccount]{Kind: kube.Kind{Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true}}
+var serviceAccounts = kube.Resource[corev1.ServiceAccount]{
+	Kind: kube.Kind{Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true},
+}
 
 // TestMain stands in for kn when it is started under that name.
 func TestMain(m *testing.M) {
@@ -146,7 +148,7 @@ func deployedService(file knfunc.File, image string) *knative.Service {
 	}
 	service := &knative.Service{Header: knative.Header{
 		TypeMeta:   metav1.TypeMeta{APIVersion: knative.Services.APIVersion(), Kind: knative.Services.Name},
-		ObjectMeta: metav1.ObjectMeta{Namespace: file.Namespace, Name: file.Name, Labels: labels, Annotations: map[string]string{"function.knative.dev/deployer": "knative"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: file.Namespace, Name: file.Name, Labels: labels},
 	}}
 	template := &service.Spec.Template
 	template.Labels = labels
@@ -157,6 +159,7 @@ func deployedService(file knfunc.File, image string) *knative.Service {
 		// func adds six zeros after a point, which Serving reads as the same number.
 		knative.Target: strconv.Itoa(options.Scale.Target),
 	}
+	service.Annotations = map[string]string{"function.knative.dev/deployer": "knative"}
 	maps.Copy(service.Annotations, file.Deploy.Annotations)
 	maps.Copy(template.Annotations, file.Deploy.Annotations)
 	template.Spec.Volumes = volumes

@@ -56,7 +56,8 @@ functions:
 	installed := w.manifests("-f", file)
 	require.NoError(t, w.Applier.Apply(t.Context(), api.CRD), "this waits until guards are served")
 	kept := w.create(guardedWorkload)
-	node := w.create(`{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode, metadata: {name: worker, finalizers: [example.com/other, ` + spec.Finalizers[0].Name + `]}}`)[0]
+	node := w.create(`{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode,
+  metadata: {name: worker, finalizers: [example.com/other, ` + spec.Finalizers[0].Name + `]}}`)[0]
 
 	w.mustMake("undeploy", "CONFIG="+file, "FUNCTIONS=vpcnode")
 	require.Equal(t, []string{"example.com/other"}, w.live(node).GetFinalizers())

@@ -50,7 +50,8 @@ func main() {
 func buildScaffold(t *testing.T, tree string, environment []string, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string][]byte{"main.go": []byte(scaffoldMain), "go.mod": read(t, rig.Root(), "go.mod"), "go.sum": read(t, rig.Root(), "go.sum")} {
+	files := map[string][]byte{"main.go": []byte(scaffoldMain), "go.mod": read(t, tree, "go.mod"), "go.sum": read(t, tree, "go.sum")}
+	for name, content := range files {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
 	root, err := readFuncYAML(rig.Root())
@@ -83,7 +84,8 @@ func TestScaffoldBuildsForArm(t *testing.T) {
 const unmarkedPod = `
 {apiVersion: v1, kind: Node, metadata: {name: remote, labels: {liqo.io/type: virtual-node}}, status: {conditions: [{type: Ready, status: "False"}]}}
 ---
-{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: cart, labels: {liqo.io/shadowPod: "true"}}, spec: {nodeName: remote, containers: [{name: app, image: app}]}}
+{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: cart, labels: {liqo.io/shadowPod: "true"}},
+  spec: {nodeName: remote, containers: [{name: app, image: app}]}}
 `
 
 const missingDeployment = `

@@ -104,7 +104,9 @@ func (a *Applier) DryRun(ctx context.Context, object *unstructured.Unstructured)
 	return a.patch(ctx, object, []string{metav1.DryRunAll})
 }
 
-func (a *Applier) patch(ctx context.Context, object *unstructured.Unstructured, dryRun []string, subresource ...string) (*unstructured.Unstructured, error) {
+func (a *Applier) patch(ctx context.Context, object *unstructured.Unstructured,
+	dryRun []string, subresource ...string,
+) (*unstructured.Unstructured, error) {
 	data, err := object.MarshalJSON()
 	if err != nil {
 		return nil, err

@@ -38,12 +38,14 @@ func load(t *testing.T, text string, names ...string) (*config.Install, error) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
+	otherCase := strings.NewReplacer("namespace:", "Namespace:", "quiet", "Quiet", "plan", "PLAN",
+		"sweepEvery", "sweep_every", "podstatus", "PodStatus", "30m", "30M")
 	for name, text := range map[string]string{
 		"clean":             clean,
 		"mark and CRLF":     "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"UTF-16":            utf16,
 		"blank lines":       "\n" + strings.ReplaceAll(clean, "\n", "\n\n"),
-		"letter case":       strings.NewReplacer("namespace:", "Namespace:", "quiet", "Quiet", "plan", "PLAN", "sweepEvery", "sweep_every", "podstatus", "PodStatus", "30m", "30M").Replace(clean),
+		"letter case":       otherCase.Replace(clean),
 		"several documents": "---\n" + strings.Replace(clean, "  workloadguard", "---\n# more\nfunctions:\n  workloadguard", 1) + "---\n",
 		"variable as key":   strings.Replace(clean, "namespaces: [a, b]", "WORKLOADGUARD_NAMESPACES: a,b", 1),
 	} {

@@ -48,7 +48,7 @@ type Authentication struct {
 type Options struct {
 	Mode               string            `yaml:"mode" enum:"plan,apply" help:"apply or plan."`
 	Settings           map[string]Value  `yaml:"settings" help:"The function's own settings."`
-	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"A period that divides an hour or a day. Default: the function's own, or 30m, or 6h if quiet."`
+	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"Minutes that divide an hour, or hours a day. Default: its own, or 30m, or 6h if quiet."`
 	IdleWindow         time.Duration     `yaml:"idleWindow" help:"How long Knative waits with no event before it scales to zero: 6s to 1h."`
 	MaxScale           int               `yaml:"maxScale" help:"The most copies at once."`
 	Concurrency        int               `yaml:"concurrency" help:"API calls in flight, per copy."`

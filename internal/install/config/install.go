@@ -19,8 +19,6 @@ type Install struct {
 	File
 	// Selected are the functions that were asked for.
 	Selected []Function
-	// Watched adds the file's other functions.
-	Watched []Function
 	// Everything is true when neither the file nor the caller chose functions.
 	// Those whose required settings are missing are then in Skipped.
 	Everything bool
@@ -83,7 +81,6 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 			install.Skipped = append(install.Skipped, fn)
 			continue
 		}
-		install.Watched = append(install.Watched, fn)
 		if isSelected {
 			install.Selected = append(install.Selected, fn)
 		}

@@ -64,7 +64,8 @@ func TestTheStarterFitsTheSchemaThatItPointsTo(t *testing.T) {
 	dir := t.TempDir()
 	install, err := config.Starter{Known: functions.All(), Image: "example.com/lull:v1#2", Namespace: "null"}.Write(dir)
 	require.NoError(t, err)
-	require.Equal(t, []string{"example.com/lull:v1#2", "null", "quiet", "plan"}, []string{install.Image, install.Namespace, install.Source, install.Mode})
+	require.Equal(t, []string{"example.com/lull:v1#2", "null", "quiet", "plan"},
+		[]string{install.Image, install.Namespace, install.Source, install.Mode})
 	require.Len(t, install.Selected, 3)
 	require.Empty(t, install.Warnings())
 

@@ -85,7 +85,8 @@ func TestEveryExampleAndFolder(t *testing.T) {
 // and leave a misspelling to the webhook, so they are tightened here.
 func installKinds(t *testing.T) {
 	cluster := rig.Shared(t)
-	for _, kind := range append(knative.Kinds(), kube.Kind{Group: "monitoring.coreos.com", Version: "v1", Name: "PrometheusRule", Plural: "prometheusrules", Namespaced: true}) {
+	rules := kube.Kind{Group: "monitoring.coreos.com", Version: "v1", Name: "PrometheusRule", Plural: "prometheusrules", Namespaced: true}
+	for _, kind := range append(knative.Kinds(), rules) {
 		cluster.InstallCRD(t, kind)
 	}
 	if len(rig.Upstream("crds/knative/*.yaml")) == 0 {
@@ -97,7 +98,8 @@ func installKinds(t *testing.T) {
 	for _, kind := range []kube.Kind{knative.Triggers.Kind, knative.APIServerSources.Kind} {
 		_, err := crds.Patch(t.Context(), kind.String(), types.JSONPatchType, []byte(tighten), metav1.PatchOptions{})
 		require.NoError(t, err)
-		misspelt, err := apply.Parse(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: default, name: a}, spec: {misspelt: b}}", kind.APIVersion(), kind.Name))
+		const format = "{apiVersion: %s, kind: %s, metadata: {namespace: default, name: a}, spec: {misspelt: b}}"
+		misspelt, err := apply.Parse(fmt.Appendf(nil, format, kind.APIVersion(), kind.Name))
 		require.NoError(t, err)
 		rig.Eventually(t, "a misspelt field is refused", func() bool {
 			_, err := cluster.Applier.DryRun(t.Context(), misspelt[0])
@@ -165,7 +167,8 @@ func requireServingRules(t *testing.T, svc *knative.Service, features []manifest
 	require.Equal(t, allowed, pod, "other pod fields are behind feature flags")
 	container := pod.Containers[0]
 	require.Nil(t, container.Lifecycle)
-	require.Equal(t, corev1.Probe{ProbeHandler: container.ReadinessProbe.ProbeHandler}, *container.ReadinessProbe, "with no period, thresholds and timeouts must be unset")
+	require.Equal(t, corev1.Probe{ProbeHandler: container.ReadinessProbe.ProbeHandler}, *container.ReadinessProbe,
+		"with no period, thresholds and timeouts must be unset")
 	for _, variable := range container.Env {
 		require.NotContains(t, []string{"PORT", "K_SERVICE", "K_CONFIGURATION", "K_REVISION"}, variable.Name)
 		require.True(t, variable.ValueFrom == nil || variable.ValueFrom.SecretKeyRef != nil)

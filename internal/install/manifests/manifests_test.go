@@ -65,7 +65,8 @@ func TestConfigIsWhatTheDefaultsGive(t *testing.T) {
 
 func TestStockSourcesAreAsFewAsTheWatchesAllow(t *testing.T) {
 	kinds := map[string]string{}
-	for _, source := range ofType[*knative.APIServerSource](render(t, "functions: {workloadguard: {settings: {clusterOperator: antrea}}}", allFive...)) {
+	folders := render(t, "functions: {workloadguard: {settings: {clusterOperator: antrea}}}", allFive...)
+	for _, source := range ofType[*knative.APIServerSource](folders) {
 		kinds[source.Name] = source.Spec.Mode
 		for _, resource := range source.Spec.Resources {
 			kinds[source.Name] += " " + resource.Kind
@@ -139,5 +140,7 @@ functions: {workloadguard: {cronJob: {hostNetwork: true, apiServer: "https://10.
 	require.Equal(t, []string{"sweep", "workloadguard"}, pod.Containers[0].Args)
 	require.Equal(t, "*/10 * * * *", job.Spec.Schedule, "no source can wake it when it is needed, so it keeps the short period")
 	require.Equal(t, "$$(B) $$$$", pod.Containers[0].Env[0].Value, "the kubelet must not expand a user's text")
-	require.Subset(t, manifests.Environment(pod), map[string]string{"A": "$(B) $$", "KUBERNETES_SERVICE_HOST": "10.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"})
+	require.Subset(t, manifests.Environment(pod), map[string]string{
+		"A": "$(B) $$", "KUBERNETES_SERVICE_HOST": "10.0.0.1", "KUBERNETES_SERVICE_PORT": "6443",
+	})
 }

@@ -33,7 +33,8 @@ func TestAStolenAccountIsConfined(t *testing.T) {
 	spec, err := functions.All()[2].Configure(nil)
 	require.NoError(t, err)
 	cluster.InstallCRDs(t, spec)
-	documents, err := manifests.YAML(slices.DeleteFunc(manifests.Objects(render(t, "", "podstatus", "nodepodprobe")...), func(object manifests.Object) bool {
+	objects := manifests.Objects(render(t, "", "podstatus", "nodepodprobe")...)
+	documents, err := manifests.YAML(slices.DeleteFunc(objects, func(object manifests.Object) bool {
 		return strings.HasSuffix(object.GetObjectKind().GroupVersionKind().Group, "knative.dev")
 	}))
 	require.NoError(t, err)
@@ -67,7 +68,8 @@ func TestAStolenAccountIsConfined(t *testing.T) {
 		{"nodepodprobe", "local", "status", `{"status":{"phase":"Failed"}}`, "only conditions"},
 		{"nodepodprobe", "local", "status", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "these conditions"},
 		{"nodepodprobe", "local", "", mark, "cannot patch"},
-		{"nodepodprobe", "local", "status", `{"metadata":{"labels":{"a":"b"},"annotations":{"c":"d"}},"status":{"conditions":[{"type":"a.io/idle","status":"True"}]}}`, ""},
+		{"nodepodprobe", "local", "status", `{"metadata":{"labels":{"a":"b"},"annotations":{"c":"d"}},` +
+			`"status":{"conditions":[{"type":"a.io/idle","status":"True"}]}}`, ""},
 		{"admin", "offloaded", "", `{"metadata":{"labels":{"tier":"db"}}}`, ""},
 	} {
 		expect(c.account+" "+c.patch, c.refusal, func() error {

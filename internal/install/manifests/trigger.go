@@ -24,7 +24,7 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 	typesByKind := map[string][]string{}
 	for _, watch := range stockWatches(fn) {
 		for _, action := range watch.On {
-			typesByKind[watch.Kind.Name] = append(typesByKind[watch.Kind.Name], sources.ObjectType(action, len(watch.KeyFields) > 0))
+			typesByKind[watch.Kind.Name] = append(typesByKind[watch.Kind.Name], sources.ObjectType(action, needsWholeObjects(watch)))
 		}
 	}
 	wakers := []knative.Filter{exact("type", sources.PingType), exact(sources.QuietExtension, "true")}
