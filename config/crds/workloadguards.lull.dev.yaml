@@ -31,6 +31,9 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Degraded")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -71,6 +74,15 @@ spec:
           spec:
             description: What to guard, and where to report on it.
             properties:
+              onDrift:
+                description: |-
+                  What to do when a workload is deleted that had drifted from its manifest.
+                  Restore, the default, recreates it from the manifest all the same. Hold
+                  leaves it missing, and the guard Degraded.
+                enum:
+                - Restore
+                - Hold
+                type: string
               reportTo:
                 description: Other objects that get a copy of the conditions.
                 properties:
@@ -136,7 +148,7 @@ spec:
             description: What lull last saw.
             properties:
               conditions:
-                description: Available, Progressing and Degraded.
+                description: Available, Progressing, Degraded and Drifted.
                 items:
                   description: Condition has the form that OpenShift uses, in which
                     a reason is optional.
@@ -181,13 +193,15 @@ spec:
                 minimum: 0
                 type: integer
               rollouts:
-                description: One entry for each workload that has not settled.
+                description: One entry for each workload that has not settled, unless
+                  it waits on purpose.
                 items:
                   description: Rollout is the clock of a workload that has not settled.
                   properties:
                     fingerprint:
-                      description: A digest of the workload's UID, generations and
-                        pod counts, or "absent".
+                      description: |-
+                        A digest of the workload's UID, generations and pod counts, with the best
+                        counts so far, or "absent".
                       maxLength: 128
                       type: string
                     kind:
@@ -197,8 +211,8 @@ spec:
                       - Deployment
                       type: string
                     lastChangeTime:
-                      description: When the fingerprint last changed. The hang timeout
-                        runs from here.
+                      description: When the rollout began or last made progress. The
+                        hang timeout runs from here.
                       format: date-time
                       type: string
                     name:

@@ -49,7 +49,8 @@ data:
             "metadata.ownerReferences",
             "metadata.annotations[lull.dev/fingerprint]",
             "status.phase",
-            "status.conditions[type=Ready].status"
+            "status.conditions[type=Ready].status",
+            "status.conditions[type=PodScheduled].reason"
           ]
         },
         {
@@ -63,8 +64,23 @@ data:
           ],
           "fields": [
             "status.capacity",
+            "status.allocatable",
             "metadata.labels[kubernetes.io/hostname]"
           ]
+        },
+        {
+          "version": "v1",
+          "kind": "Pod",
+          "resource": "pods",
+          "namespaced": true,
+          "namespaces": [
+            "intel-ethernet-operator"
+          ],
+          "selector": "lull.dev/function!=flowconfig",
+          "on": [
+            "delete"
+          ],
+          "quietOnly": true
         }
       ],
       "permissions": [

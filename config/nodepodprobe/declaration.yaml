@@ -53,11 +53,32 @@ data:
             "delete"
           ],
           "fields": [
-            "metadata.deletionTimestamp"
+            "metadata.deletionTimestamp",
+            "metadata.labels",
+            "metadata.annotations"
           ],
           "keyFields": [
             "spec.nodeName"
-          ]
+          ],
+          "patience": "1h0m0s"
+        },
+        {
+          "group": "apps.kruise.io",
+          "version": "v1alpha1",
+          "kind": "PodProbeMarker",
+          "resource": "podprobemarkers",
+          "namespaced": true,
+          "custom": true,
+          "on": [
+            "add",
+            "update",
+            "delete"
+          ],
+          "fields": [
+            "spec.probes",
+            "metadata.deletionTimestamp"
+          ],
+          "quietOnly": true
         }
       ],
       "permissions": [
@@ -101,6 +122,7 @@ data:
           "resource": "pods",
           "namespaced": true,
           "verbs": [
+            "get",
             "list"
           ]
         },
@@ -112,6 +134,16 @@ data:
           "subresource": "status",
           "verbs": [
             "patch"
+          ]
+        },
+        {
+          "version": "v1",
+          "kind": "Event",
+          "resource": "events",
+          "namespaced": true,
+          "verbs": [
+            "get",
+            "create"
           ]
         }
       ]

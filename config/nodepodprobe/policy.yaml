@@ -15,9 +15,11 @@ spec:
       && ([object.status, oldObject.status].all(fields, fields.all(key, key in ['conditions']
       || object.status[?key] == oldObject.status[?key]))) && (object.status.?conditions.orValue([]).filter(c,
       c.type in ['Ready', 'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady',
-      'InPlaceUpdateReady']) == oldObject.status.?conditions.orValue([]).filter(c,
+      'InPlaceUpdateReady', 'PodReadyToStartContainers', 'DisruptionTarget', 'PodResizePending',
+      'PodResizeInProgress', 'AllContainersRestarting']) == oldObject.status.?conditions.orValue([]).filter(c,
       c.type in ['Ready', 'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady',
-      'InPlaceUpdateReady'])))
+      'InPlaceUpdateReady', 'PodReadyToStartContainers', 'DisruptionTarget', 'PodResizePending',
+      'PodResizeInProgress', 'AllContainersRestarting'])))
     name: the-function-oversteps
   matchConstraints:
     resourceRules:
@@ -40,11 +42,15 @@ spec:
     message: of a pod's status, only conditions may change
     reason: Forbidden
   - expression: object.status.?conditions.orValue([]).filter(c, c.type in ['Ready',
-      'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady', 'InPlaceUpdateReady'])
-      == oldObject.status.?conditions.orValue([]).filter(c, c.type in ['Ready', 'ContainersReady',
-      'Initialized', 'PodScheduled', 'KruisePodReady', 'InPlaceUpdateReady'])
+      'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady', 'InPlaceUpdateReady',
+      'PodReadyToStartContainers', 'DisruptionTarget', 'PodResizePending', 'PodResizeInProgress',
+      'AllContainersRestarting']) == oldObject.status.?conditions.orValue([]).filter(c,
+      c.type in ['Ready', 'ContainersReady', 'Initialized', 'PodScheduled', 'KruisePodReady',
+      'InPlaceUpdateReady', 'PodReadyToStartContainers', 'DisruptionTarget', 'PodResizePending',
+      'PodResizeInProgress', 'AllContainersRestarting'])
     message: 'these conditions may not change: Ready, ContainersReady, Initialized,
-      PodScheduled, KruisePodReady, InPlaceUpdateReady'
+      PodScheduled, KruisePodReady, InPlaceUpdateReady, PodReadyToStartContainers,
+      DisruptionTarget, PodResizePending, PodResizeInProgress, AllContainersRestarting'
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

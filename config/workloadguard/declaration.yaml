@@ -19,11 +19,11 @@ data:
           "custom": true,
           "on": [
             "add",
-            "update"
+            "update",
+            "delete"
           ],
           "fields": [
-            "metadata.generation",
-            "status"
+            "metadata.generation"
           ]
         },
         {
@@ -108,6 +108,17 @@ data:
           ]
         },
         {
+          "version": "v1",
+          "kind": "Event",
+          "resource": "events",
+          "namespaced": true,
+          "verbs": [
+            "get",
+            "create"
+          ],
+          "namespace": "default"
+        },
+        {
           "group": "apps",
           "version": "v1",
           "kind": "DaemonSet",
@@ -115,6 +126,7 @@ data:
           "namespaced": true,
           "verbs": [
             "get",
+            "list",
             "create"
           ],
           "namespace": "kube-system"
@@ -127,6 +139,7 @@ data:
           "namespaced": true,
           "verbs": [
             "get",
+            "list",
             "create"
           ],
           "namespace": "kube-system"

@@ -95,6 +95,7 @@ rules:
   - daemonsets
   verbs:
   - get
+  - list
   - create
 - apiGroups:
   - apps
@@ -102,6 +103,7 @@ rules:
   - deployments
   verbs:
   - get
+  - list
   - create
 - apiGroups:
   - ""

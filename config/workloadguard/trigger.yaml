@@ -53,6 +53,8 @@ spec:
         - exact:
             type: dev.knative.apiserver.ref.add
         - exact:
+            type: dev.knative.apiserver.ref.delete
+        - exact:
             type: dev.knative.apiserver.ref.update
   subscriber:
     ref:

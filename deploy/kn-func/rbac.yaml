@@ -55,12 +55,6 @@ rules:
   verbs:
   - list
 - apiGroups:
-  - ""
-  resources:
-  - pods
-  verbs:
-  - list
-- apiGroups:
   - lull.dev
   resources:
   - workloadguards
@@ -73,18 +67,26 @@ rules:
   - daemonsets
   verbs:
   - get
+  - list
 - apiGroups:
   - apps
   resources:
   - deployments
   verbs:
   - get
+  - list
 - apiGroups:
   - vpcresources.k8s.aws
   resources:
   - cninodes
   verbs:
   - get
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
   - list
 - apiGroups:
   - crd.k8s.amazonaws.com
