@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,7 +92,7 @@ func Parse(e *event.Event) (Hint, error) {
 		hint.Object = referenceIn(e.Data())
 	}
 	if hint.Object.Kind == "" || hint.Object.Name == "" {
-		return hint, errors.New("the event names no object: set the extensions kind and name")
+		return hint, noObjectIn(e.Data())
 	}
 	if !hint.Quiet {
 		return hint, nil
@@ -99,6 +100,13 @@ func Parse(e *event.Event) (Hint, error) {
 	var err error
 	hint.Merged, err = mergedIn(hint.Body, hint.Object)
 	return hint, err
+}
+
+func noObjectIn(data []byte) error {
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte(`"`)) {
+		return errors.New("the event's data is a JSON string, not an object: send the object itself, without encoding it twice")
+	}
+	return errors.New("the event names no object: set the extensions kind and name")
 }
 
 func extension(e *event.Event, name string) string {

@@ -63,6 +63,17 @@ func (s *Source) Waiting() (count int) {
 	return count
 }
 
+// Idle reports whether the function f has no event waiting and no burst under way.
+func (s *Source) Idle() (idle bool) {
+	s.inOutbox("f", func(out *outbox) {
+		idle = len(out.queue.items) == 0
+		for _, end := range out.queue.bursts {
+			idle = idle && end.Before(time.Now())
+		}
+	})
+	return idle
+}
+
 // Held counts the patient events of the function f.
 func (s *Source) Held() (count int) {
 	s.inOutbox("f", func(out *outbox) { count = len(out.patient.hints) })

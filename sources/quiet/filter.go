@@ -41,6 +41,9 @@ func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
 		if stock && watch.QuietOnly {
 			continue
 		}
+		if stock && watch.QuietKeyFields {
+			watch.KeyFields = nil
+		}
 		selections, badSelection := selectionsOf(subscription.Function, watch, stock)
 		paths, badPath := pathsOf(watch)
 		if err := cmp.Or(badSelection, badPath); err != nil {

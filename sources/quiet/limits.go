@@ -48,7 +48,7 @@ type limits struct {
 
 func defaultLimits() limits {
 	return limits{
-		watch: 2 * time.Minute, stall: 3 * time.Minute, page: 500,
+		watch: 2 * time.Minute, stall: 3 * time.Minute, page: 200,
 		reconnect: backoff{first: 100 * time.Millisecond, most: 10 * time.Second},
 
 		calm: 250 * time.Millisecond, pingWait: 30 * time.Second, rollout: 2 * time.Minute,

@@ -18,7 +18,7 @@ func TestStockSendsEveryChangeAndNothingForAList(t *testing.T) {
 	s.options.Stock = true
 	s.create(kube.Nodes.Kind, "old", "")
 	nodes, pods, noisy := s.watchOf(kube.Nodes.Kind, adds, ready), s.watchOf(kube.Pods.Kind, adds), s.watchOf(kube.ConfigMaps.Kind, adds)
-	nodes.Names = []string{"another"}
+	nodes.Names, nodes.KeyFields, nodes.QuietKeyFields = []string{"another"}, []string{"metadata.name"}, true
 	pods.KeyFields, pods.FieldSelector = []string{"spec.nodeName"}, "spec.nodeName!="
 	noisy.QuietOnly = true
 	s.subscribe("f", nodes, pods, noisy)

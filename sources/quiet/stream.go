@@ -34,6 +34,13 @@ type member struct {
 }
 
 // stream lists and watches one selection, for all the consumers that share it.
+//
+// client-go's Reflector would break the source's limit of 50 MiB. For 1,000
+// nodes and 30,000 pods it peaked at 61 MiB with streamed lists and trimmed
+// objects, and at 475 MiB where the server cannot stream, against 33 MiB for
+// this. Its work queue would break a guarantee: a delayed item can be neither
+// postponed, as a burst and Retry-After need, nor withdrawn when a ping replaces
+// it, and a fixed set of workers lets keys that hang hold up a fresh one.
 type stream struct {
 	api       *api
 	selection selection

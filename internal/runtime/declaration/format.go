@@ -63,15 +63,16 @@ type storedKind struct {
 
 type storedWatch struct {
 	storedKind
-	Namespaces    []string          `json:"namespaces,omitempty"`
-	Names         []string          `json:"names,omitempty"`
-	Selector      string            `json:"selector,omitempty"`
-	FieldSelector string            `json:"fieldSelector,omitempty"`
-	On            []function.Action `json:"on,omitempty"`
-	Fields        []string          `json:"fields,omitempty"`
-	KeyFields     []string          `json:"keyFields,omitempty"`
-	QuietOnly     bool              `json:"quietOnly,omitempty"`
-	Patience      metav1.Duration   `json:"patience,omitzero"`
+	Namespaces     []string          `json:"namespaces,omitempty"`
+	Names          []string          `json:"names,omitempty"`
+	Selector       string            `json:"selector,omitempty"`
+	FieldSelector  string            `json:"fieldSelector,omitempty"`
+	On             []function.Action `json:"on,omitempty"`
+	Fields         []string          `json:"fields,omitempty"`
+	KeyFields      []string          `json:"keyFields,omitempty"`
+	QuietKeyFields bool              `json:"quietKeyFields,omitempty"`
+	QuietOnly      bool              `json:"quietOnly,omitempty"`
+	Patience       metav1.Duration   `json:"patience,omitzero"`
 }
 
 type storedPermission struct {
@@ -152,7 +153,7 @@ func (d Declaration) stored() stored {
 		s.Watches = append(s.Watches, storedWatch{
 			storedKind: storedKind(w.Kind), Namespaces: w.Namespaces, Names: w.Names,
 			Selector: w.Selector, FieldSelector: w.FieldSelector, On: w.On, Fields: w.Fields, KeyFields: w.KeyFields,
-			QuietOnly: w.QuietOnly, Patience: metav1.Duration{Duration: w.Patience},
+			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: metav1.Duration{Duration: w.Patience},
 		})
 	}
 	for _, p := range d.Permissions {
@@ -172,7 +173,7 @@ func (s stored) declaration() Declaration {
 		d.Watches = append(d.Watches, function.Watch{
 			Kind: kube.Kind(w.storedKind), Namespaces: w.Namespaces, Names: w.Names,
 			Selector: w.Selector, FieldSelector: w.FieldSelector, On: w.On, Fields: w.Fields, KeyFields: w.KeyFields,
-			QuietOnly: w.QuietOnly, Patience: w.Patience.Duration,
+			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: w.Patience.Duration,
 		})
 	}
 	for _, p := range s.Permissions {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"runtime/debug"
 	"sync"
 
 	"k8s.io/client-go/rest"
@@ -16,6 +17,10 @@ import (
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources/quiet"
 )
+
+// sourceGCPercent trades processor time, of which the source needs little, for
+// memory, which it holds all day. GOGC overrides it.
+const sourceGCPercent = 40
 
 // RunSource runs the quiet source, and serves its health, until ctx ends.
 func RunSource(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) error {
@@ -38,6 +43,9 @@ func RunSource(ctx context.Context, settings Settings, config *rest.Config, know
 	source, err := quiet.New(options)
 	if err != nil {
 		return err
+	}
+	if settings.Environment["GOGC"] == "" {
+		debug.SetGCPercent(sourceGCPercent)
 	}
 	listener, err := Listen(ctx, settings.Address)
 	if err != nil {
