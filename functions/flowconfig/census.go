@@ -1,6 +1,10 @@
 package flowconfig
 
-import "time"
+import (
+	"context"
+	"slices"
+	"time"
+)
 
 const (
 	// censusLife is no longer than the engine's shortest retry, which so counts anew.
@@ -11,12 +15,15 @@ const (
 // census is what a process remembers of its last look at the whole fleet, after
 // which it did all that could be done. An event that tells it nothing new needs
 // no look of its own, so a wave of pods that turn Ready costs one list, and so do
-// a minute's heartbeats while a rollout waits.
+// a minute's events while a rollout waits or none is under way.
 type census struct {
 	key       string
 	taken     time.Time
 	sightings map[string]sighting
 	whyWait   string
+	// noneWaits holds for as long as the CRs are these.
+	noneWaits bool
+	agents    []*nodeAgent
 
 	// nodes are kept during a rollout, so that a turn lists only the pods. They say
 	// where a pod is missing. The node whose turn it is, is always read again.
@@ -37,19 +44,33 @@ func sightingOf(pod *podState, v verdict) sighting {
 	return sighting{pod.version, v.standing}
 }
 
-func sightingsOf(f *fleet) map[string]sighting {
-	sightings := map[string]sighting{}
+func newCensus(key string, f *fleet, taken, nodesListed time.Time) census {
+	c := census{key: key, taken: taken, sightings: map[string]sighting{}, whyWait: f.whyWait(), agents: f.agents}
+	c.noneWaits = len(f.waiting) == 0
 	for name, pod := range f.pods {
-		sightings[name] = sightingOf(pod, f.verdicts[name])
+		c.sightings[name] = sightingOf(pod, f.verdicts[name])
 	}
 	for _, name := range f.unavailable {
-		sightings[name] = sightingOf(f.pods[name], f.verdicts[name])
+		c.sightings[name] = sightingOf(f.pods[name], f.verdicts[name])
 	}
-	return sightings
+	if !c.noneWaits {
+		c.nodes, c.nodesListed = f.nodes, nodesListed
+	}
+	return c
 }
 
 func (c census) hasNodes(now time.Time) bool {
 	return c.nodes != nil && now.Sub(c.nodesListed) < nodesLife
+}
+
+// forgetCount is for a sweep that finds pods waiting, of which no event may have told.
+func (c *controller) forgetCount(ctx context.Context) error {
+	if err := c.counting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.counting.Release(1)
+	c.lastCount = census{}
+	return nil
 }
 
 // covers is false for the key that took the census, which may hold the timer and
@@ -57,6 +78,10 @@ func (c census) hasNodes(now time.Time) bool {
 func (c census) covers(key string, cause outcome, now time.Time) bool {
 	if key == c.key || key == rolloutKey || now.Sub(c.taken) >= censusLife {
 		return false
+	}
+	sameVersion := func(a, b *nodeAgent) bool { return a.ResourceVersion == b.ResourceVersion }
+	if cause.standing == settled && c.noneWaits && slices.EqualFunc(c.agents, cause.seen.agents, sameVersion) {
+		return true
 	}
 	return c.sightings[cause.seen.name] == sightingOf(cause.seen.pod, cause.verdict)
 }

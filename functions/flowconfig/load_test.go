@@ -2,6 +2,7 @@ package flowconfig
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
+
+const forged = `{"metadata":{"annotations":{"lull.dev/fingerprint":"forged"}}}`
 
 var (
 	listOfPods  = rig.Call{Verb: "list", Resource: "pods"}
@@ -83,6 +86,37 @@ func TestPodsThatTurnReadyTogetherShareOneList(t *testing.T) {
 	require.Empty(t, outcome.Matching(listOfNodes))
 }
 
+func TestPodsThatStartOneByOneShareOneListUntilARolloutBegins(t *testing.T) {
+	for name, begin := range map[string]func(*rig.World, *rig.Process){
+		"by an edit that another copy saw": func(w *rig.World, _ *rig.Process) {
+			editCR(w, "a", poolP, "other")
+			crEvent(w, "a").Succeeded()
+		},
+		"by a change that only a sweep saw": func(w *rig.World, process *rig.Process) {
+			for _, node := range numbered(4) {
+				w.MergePatch(kube.Pods.Kind, served, podName(node), forged)
+			}
+			process.Send(rig.Ping()).Succeeded()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := suite.NewWorld(t)
+			nodes := numbered(4)
+			withPods(w, nodes...)
+			process := w.Start()
+			for _, node := range slices.Backward(nodes) {
+				start(w, node)
+				require.Len(t, process.Send(podHint(node)).Succeeded().Matching(listOfPods), 1)
+			}
+			begin(w, process)
+			finishStopping(w, nodes[0]).Succeeded()
+			start(w, nodes[0])
+			process.Send(podHint(nodes[0])).Succeeded()
+			require.Equal(t, nodes[1:2], stopping(w))
+		})
+	}
+}
+
 func TestHeartbeatsShareOneListAMinuteWhilePodsWait(t *testing.T) {
 	for name, hold := range map[string]func(*rig.World){
 		"for a turn":      func(w *rig.World) { useImage(w, "uft:2") },
@@ -144,7 +178,6 @@ func TestOneRolloutAfterAnotherIsNotHeldUp(t *testing.T) {
 }
 
 func TestARivalIsBrakedAndOutlasted(t *testing.T) {
-	const forged = `{"metadata":{"annotations":{"lull.dev/fingerprint":"forged"}}}`
 	for name, undo := range map[string]func(*rig.World){
 		"that deletes the pod":            func(w *rig.World) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
 		"that overwrites its fingerprint": func(w *rig.World) { w.MergePatch(kube.Pods.Kind, served, podName("n1"), forged) },

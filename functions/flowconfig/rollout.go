@@ -39,14 +39,10 @@ func (r *run) advance(ctx context.Context, cause outcome) error {
 	if err != nil {
 		return err
 	}
-	whyWait := f.whyWait()
-	r.noteWait(whyWait)
+	r.noteWait(f.whyWait())
 	// What a plan did has left the real work undone.
 	if !slices.ContainsFunc(r.pass.Kube.Changes(), func(change kube.Change) bool { return change.Held }) {
-		r.lastCount = census{key: r.key, taken: began, sightings: sightingsOf(f), whyWait: whyWait}
-		if len(f.waiting) > 0 {
-			r.lastCount.nodes, r.lastCount.nodesListed = f.nodes, nodesListed
-		}
+		r.lastCount = newCensus(r.key, f, began, nodesListed)
 	}
 	return nil
 }

@@ -43,15 +43,22 @@ func (c *controller) sweep(ctx context.Context, pass *function.Pass) (function.L
 	reconcile := func(ctx context.Context, pass *function.Pass, key string) error {
 		r := runOf(pass, key)
 		if key == rolloutKey {
-			left, err := r.roll(ctx, listed, "")
-			if err == nil {
-				r.noteWait(left.whyWait())
-			}
-			return err
+			return r.rollListed(ctx, listed)
 		}
 		// If the pod has become Ready since the lists, its own event takes it from here.
 		_, err := r.converge(ctx, key, false)
 		return err
 	}
 	return function.SkipSettled(keys, isSettled, reconcile), nil
+}
+
+func (r *run) rollListed(ctx context.Context, listed *fleet) error {
+	if err := r.forgetCount(ctx); err != nil {
+		return err
+	}
+	left, err := r.roll(ctx, listed, "")
+	if err == nil {
+		r.noteWait(left.whyWait())
+	}
+	return err
 }
