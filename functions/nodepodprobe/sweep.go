@@ -16,13 +16,6 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// A page is held whole, beside the ledger, and a NodePodProbe grows with the pods
-// of its node. These sizes keep a page near 1 MiB or below.
-const (
-	nppsPerPage = 50
-	podsPerPage = 125
-)
-
 // fewNamespaces are listed one by one. On a busy server each list may wait 100 ms
 // for the cache, so more than that are read with one list of the whole cluster.
 const fewNamespaces = 10
@@ -54,7 +47,7 @@ func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 // readSteps gives a step for each Node and NodePodProbe, and fills the ledger.
 func readSteps(ctx context.Context, client *kube.Client, entries ledger) (map[string]step, error) {
 	npps, steps := map[string]presence{}, map[string]step{}
-	err := nodePodProbes.Each(ctx, client, kube.Query{PageSize: nppsPerPage}, func(npp *nodePodProbe) {
+	err := nodePodProbes.Each(ctx, client, kube.Query{}, func(npp *nodePodProbe) {
 		npps[npp.Name] = presenceOf(&npp.ObjectMeta)
 		steps[npp.Name] = stepFor(npps[npp.Name], nil) // Until its node turns up.
 		entries.add(npp)
@@ -105,7 +98,7 @@ func settleEntries(ctx context.Context, pass *function.Pass, entries ledger) (ca
 
 // eachRunningPod visits at least the running pods of namespaces.
 func eachRunningPod(ctx context.Context, client *kube.Client, namespaces map[string]bool, visit func(*corev1.Pod)) error {
-	query := kube.Query{Fields: fields.ParseSelectorOrDie(runningPods), PageSize: podsPerPage}
+	query := kube.Query{Fields: fields.ParseSelectorOrDie(runningPods)}
 	if len(namespaces) > fewNamespaces {
 		return kube.Pods.Each(ctx, client, query, visit)
 	}

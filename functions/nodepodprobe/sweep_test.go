@@ -30,8 +30,6 @@ var sweepScenarios = []rig.Scenario{
 		w.Sweep().Succeeded().Wrote("patch pods/status games/on-n2", "patch pods/status games/on-n3")
 		calls := w.Sweep().Succeeded().WroteNothing().Calls
 		require.Len(w, calls, 4)
-		require.Equal(w, "50", calls[0].Query.Get("limit"), "a page of NodePodProbes must stay small")
-		require.Equal(w, "125", calls[3].Query.Get("limit"), "a page of pods must stay small")
 		require.Equal(w, games, calls[3].Namespace, "no other namespace has an entry")
 	}},
 	{Name: "a sweep lists a few namespaces one by one, and many at once", Run: func(w *rig.World) {
