@@ -48,11 +48,11 @@ func isOffloaded(labels map[string]string) bool { return labels[offloadedLabel] 
 func wantedLabels(labels map[string]string, node health) (wanted map[string]string, differ bool) {
 	marked := labels[markLabel] == "true"
 	switch {
-	case !isOffloaded(labels): // PS-9
-	case node == notReady && !marked: // PS-5
+	case !isOffloaded(labels): // Liqo can copy the mark to a pod on the providing cluster (PS-9).
+	case node == notReady && !marked: // Any other value counts as no mark (PS-5).
 		wanted = maps.Clone(labels)
 		wanted[markLabel] = "true"
-	case node == ready && marked: // PS-6
+	case node == ready && marked: // Another value is not ours to remove (PS-6).
 		wanted = maps.Clone(labels)
 		delete(wanted, markLabel)
 	}

@@ -103,7 +103,8 @@ var moves = []faults.Move{
 			offloadedPod(w, pod.Name, "")
 		}
 		_, err := w.Dynamic(kube.Pods.Kind, shop).Create(w.Context(), &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1", "kind": "Binding", "metadata": map[string]any{"name": pod.Name}, "target": map[string]any{"name": faults.OneOf(pick, "v", "w")},
+			"apiVersion": "v1", "kind": "Binding",
+			"metadata": map[string]any{"name": pod.Name}, "target": map[string]any{"name": faults.OneOf(pick, "v", "w")},
 		}}, metav1.CreateOptions{}, "binding")
 		require.NoError(w, err)
 	}),

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -28,9 +28,8 @@ func readyCondition(status corev1.ConditionStatus) []corev1.NodeCondition {
 }
 
 func virtualNode(w *rig.World, name string, status corev1.ConditionStatus) {
-	rig.Create(w, kube.Nodes, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"liqo.io/type": "virtual-node"}},
-		Status:     corev1.NodeStatus{Conditions: readyCondition(status)},
+	fixtures.Node(w, name, fixtures.NodeLabel("liqo.io/type", "virtual-node"), func(node *corev1.Node) {
+		node.Status.Conditions = readyCondition(status)
 	})
 }
 
@@ -40,18 +39,16 @@ func setReady(w *rig.World, name string, status corev1.ConditionStatus) {
 
 // offloadedPod creates an unmarked, offloaded pod in shop, unless edits say otherwise.
 func offloadedPod(w *rig.World, name, node string, edits ...func(*corev1.Pod)) {
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: name, Labels: map[string]string{"liqo.io/shadowPod": "true"}},
-		Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "app", Image: "app"}}},
-	}
-	for _, edit := range edits {
-		edit(pod)
-	}
-	rig.Create(w, kube.Pods, pod)
+	offloaded := fixtures.PodLabel("liqo.io/shadowPod", "true")
+	fixtures.Pod(w, shop, name, node, append([]func(*corev1.Pod){offloaded}, edits...)...)
 }
 
 func withMark(value string) func(*corev1.Pod) {
-	return func(pod *corev1.Pod) { pod.Labels["liqo.io/remote-unavailable"] = value }
+	return fixtures.PodLabel("liqo.io/remote-unavailable", value)
+}
+
+func removeMark(w *rig.World, name string) {
+	w.MergePatch(kube.Pods.Kind, shop, name, `{"metadata":{"labels":{"liqo.io/remote-unavailable":null}}}`)
 }
 
 func notOffloaded(pod *corev1.Pod) { delete(pod.Labels, "liqo.io/shadowPod") }

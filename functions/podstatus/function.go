@@ -6,9 +6,13 @@
 package podstatus
 
 import (
+	"context"
+
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
+
+const nodeNameField = "spec.nodeName"
 
 // Function is the declaration. It has no settings.
 var Function = function.Declare("podstatus", "Marks offloaded pods while their virtual node is down", func(struct{}) function.Spec {
@@ -39,9 +43,19 @@ var Function = function.Declare("podstatus", "Marks offloaded pods while their v
 func podWatch(selector string) function.Watch {
 	return function.Watch{
 		Kind: kube.Pods.Kind, Selector: selector,
-		FieldSelector: "spec.nodeName!=",
+		FieldSelector: nodeNameField + "!=",
 		On:            []function.Action{function.Add},
+		KeyFields:     []string{nodeNameField}, QuietKeyFields: true, Keys: keyOfPod,
 	}
+}
+
+// keyOfPod prefers the pod's node. Each mark comes back as an event, and those of
+// one node can then be merged into one pass.
+func keyOfPod(_ context.Context, _ *function.Pass, pod function.Subject) ([]string, error) {
+	if node := pod.Fields[nodeNameField]; node != "" {
+		return []string{node}, nil
+	}
+	return []string{pod.Namespace + "/" + pod.Name}, nil
 }
 
 // The permission to patch a pod would also let this account change its images.
@@ -52,7 +66,8 @@ var confinement = function.Confinement{Kind: kube.Pods.Kind, Checks: []function.
 		Message:    "only offloaded pods may be changed",
 	},
 	{
-		Expression: "[object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})].all(labels, labels.all(key, key == '" + markLabel + "' || " +
+		Expression: "[object.metadata.?labels.orValue({}), oldObject.metadata.?labels.orValue({})]" +
+			".all(labels, labels.all(key, key == '" + markLabel + "' || " +
 			"object.metadata.?labels[key] == oldObject.metadata.?labels[key]))",
 		Message: "only the label " + markLabel + " may change",
 	},

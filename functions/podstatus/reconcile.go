@@ -39,38 +39,41 @@ func reconcile(ctx context.Context, pass *function.Pass, key string) error {
 	})
 }
 
-// observeNode is PS-2 and PS-4.
-func observeNode(ctx context.Context, client *kube.Client, name string) (seen observation, err error) {
-	seen.node = name
-	if seen.health, err = readHealth(ctx, client, name); err != nil || seen.health == irrelevant {
+// observeNode lists only the pods that are wrong for the node's health, which
+// are usually none (PS-2).
+func observeNode(ctx context.Context, client *kube.Client, name string) (observation, error) {
+	node, err := kube.Nodes.Get(ctx, client, "", name)
+	seen := observation{node: name, health: healthOf(node)}
+	if err != nil || seen.health == irrelevant {
 		return seen, err
 	}
-	// Only the pods that are wrong for this health, which are usually none.
-	wrong := markedPods
+	query := kube.Query{Labels: markedPods, Fields: kube.OnNode(name)}
 	if seen.health == notReady {
-		wrong = unmarkedPods
+		query.Labels = unmarkedPods
 	}
-	seen.pods, err = kube.Pods.Metadata().List(ctx, client, kube.Query{Labels: wrong, Fields: kube.OnNode(name)})
+	err = kube.Pods.Metadata().Each(ctx, client, query, func(pod *podMeta) {
+		seen.pods = append(seen.pods, markable(&pod.ObjectMeta))
+	})
 	return seen, err
 }
 
-// observePod is PS-3.
-func observePod(ctx context.Context, client *kube.Client, namespace, name string) (seen observation, err error) {
+// observePod needs no list, so a pod's event costs the same on any node (PS-3).
+func observePod(ctx context.Context, client *kube.Client, namespace, name string) (observation, error) {
 	pod, err := kube.Pods.Get(ctx, client, namespace, name)
 	if pod == nil || pod.Spec.NodeName == "" || !isOffloaded(pod.Labels) {
-		return seen, err
+		return observation{}, err
 	}
-	seen.node, seen.pods = pod.Spec.NodeName, []*podMeta{{ObjectMeta: pod.ObjectMeta}}
-	seen.health, err = readHealth(ctx, client, seen.node)
-	return seen, err
+	node, err := kube.Nodes.Get(ctx, client, "", pod.Spec.NodeName)
+	return observation{node: pod.Spec.NodeName, health: healthOf(node), pods: []*podMeta{markable(&pod.ObjectMeta)}}, err
 }
 
-func readHealth(ctx context.Context, client *kube.Client, name string) (health, error) {
-	node, err := kube.Nodes.Get(ctx, client, "", name)
-	return healthOf(node), err
+// markable keeps what a patch of the mark needs. A pod's annotations alone can
+// hold 256 KiB.
+func markable(pod *metav1.ObjectMeta) *podMeta {
+	return &podMeta{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels}}
 }
 
-// mark is PS-10 to PS-13.
+// mark tries every pod, whatever becomes of the others (PS-12).
 func mark(ctx context.Context, client *kube.Client, seen observation) error {
 	wrong := slices.DeleteFunc(seen.pods, func(pod *podMeta) bool {
 		_, differ := wantedLabels(pod.Labels, seen.health)
@@ -79,6 +82,7 @@ func mark(ctx context.Context, client *kube.Client, seen observation) error {
 	if len(wrong) == 0 {
 		return nil
 	}
+	// An outage causes many status writes, which must not fail the patch (PS-10).
 	edit := kube.Edit{Reason: fmt.Sprintf("node %s is %s", seen.node, seen.health), AnyVersion: true}
 	failed := function.TryAll(ctx, wrong, func(pod *podMeta) error {
 		wanted := *pod
@@ -86,16 +90,11 @@ func mark(ctx context.Context, client *kube.Client, seen observation) error {
 		_, err := kube.Pods.Metadata().Patch(ctx, client, pod, &wanted, edit)
 		return kube.IgnoreNotFound(err)
 	})
-	// A newer invocation may have finished while we wrote.
-	now, err := readHealth(ctx, client, seen.node)
-	if err == nil && now != seen.health {
-		err = fmt.Errorf("node %s: %w", seen.node, function.ErrStale)
-	}
-	return function.Join(failed, err)
+	unchanged := func(now *corev1.Node) bool { return healthOf(now) == seen.health }
+	return function.Join(failed, function.Recheck(ctx, client, kube.Nodes, "", seen.node, unchanged))
 }
 
-// sweep finds the nodes that have a wrong pod with two lists, and reconciles
-// only those. They are read again, so no write rests on the lists.
+// sweep finds the nodes that may have a wrong pod with two lists.
 func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 	nodes := map[string]health{}
 	err := kube.Nodes.Each(ctx, pass.Kube, kube.Query{Labels: virtualNodes}, func(node *corev1.Node) {
@@ -105,17 +104,12 @@ func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 		return function.Lap{}, err
 	}
 	// On a ready node only a marked pod can be wrong, and few are marked.
-	suspect := map[string]bool{}
+	hasMarks := map[string]bool{}
 	err = kube.Pods.Each(ctx, pass.Kube, kube.Query{Labels: markedPods}, func(pod *corev1.Pod) {
-		suspect[pod.Spec.NodeName] = true
+		hasMarks[pod.Spec.NodeName] = true
 	})
-	return function.Lap{
-		Keys: slices.Collect(maps.Keys(nodes)),
-		Reconcile: func(ctx context.Context, pass *function.Pass, node string) error {
-			if nodes[node] == ready && !suspect[node] {
-				return nil
-			}
-			return reconcile(ctx, pass, node)
-		},
-	}, err
+	isSettled := func(_ context.Context, _ *function.Pass, node string) (bool, error) {
+		return nodes[node] == ready && !hasMarks[node], nil
+	}
+	return function.SkipSettled(slices.Collect(maps.Keys(nodes)), isSettled, reconcile), err
 }

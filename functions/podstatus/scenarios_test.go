@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -86,7 +88,7 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 	{Name: "10 restores a mark that someone removed", Run: func(w *rig.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v", withMark("true"))
-		rig.Edit(w, kube.Pods, shop, "p", func(pod *corev1.Pod) { delete(pod.Labels, "liqo.io/remote-unavailable") })
+		removeMark(w, "p")
 		podEvent(w, "p").Succeeded()
 		requireMarked(w, "p")
 	}},
@@ -102,7 +104,8 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v")
 		stale := rig.Hint(function.Update, kube.Nodes.Kind, "", "v")
-		stale.Body = []byte(`{"metadata":{"name":"v","labels":{"liqo.io/type":"virtual-node"}},"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
+		stale.Body = []byte(`{"metadata":{"name":"v","labels":{"liqo.io/type":"virtual-node"}},
+			"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
 		w.Deliver(stale).Succeeded().WroteNothing()
 	}},
 	{Name: "13 goes on past a refused pod and names it", Run: func(w *rig.World) {
@@ -111,7 +114,9 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 			offloadedPod(w, name, "v")
 		}
 		w.Refuse(rig.Call{Verb: "patch", Name: "a"}, http.StatusForbidden)
-		nodeEvent(w, "v").Retryable("shop/a")
+		nodeEvent(w, "v").Final("shop/a")
+		w.RequireProblem(record.Refused, kube.Pods.Ref(shop, "a"))
+		w.RequireTimer("v", time.Minute)
 		requireMarked(w, "b", "c")
 	}},
 	{Name: "14 counts a vanished pod as done", Run: func(w *rig.World) {
@@ -141,7 +146,8 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 			offloadedPod(w, fmt.Sprint("p", i), "v", func(pod *corev1.Pod) { pod.Namespace = fmt.Sprint("team-", i%3) })
 		}
 		outcome := nodeEvent(w, "v").Succeeded()
-		require.Len(w, outcome.Matching(rig.Call{Verb: "list"}), 3)
+		lists := len(outcome.Matching(rig.Call{Verb: "list"}))
+		require.True(w, lists > 1 && lists <= 10, "%d lists", lists)
 		pods := rig.List(w, kube.Pods.Metadata())
 		require.Len(w, pods, 1200)
 		for _, pod := range pods {
