@@ -27,7 +27,8 @@ const (
 	maxFightWrites = 15
 	// repairWithin is how soon after a fight timers alone must make the write.
 	repairWithin = 90 * time.Second
-	maxWakes     = 20
+	// retryPause is the least time between wakes, as when a timer's ping is retried.
+	retryPause = 3 * time.Second
 )
 
 // fight is one write of a delivery, undone or denied each time that it is made.
@@ -157,12 +158,13 @@ func (f *fight) overwrite(live *unstructured.Unstructured) bool {
 func (f *fight) awaitRepair(problemType record.ProblemType) []Finding {
 	limit := f.Clock.Now().Add(repairWithin)
 	made := func() bool { return slices.ContainsFunc(f.writes, f.isAbout) }
-	for wakes := 0; wakes < maxWakes && !made(); wakes++ {
+	for !made() {
 		next := f.Record().Timers.Next()
-		if next.IsZero() || next.After(limit) {
+		wait := max(retryPause, next.Sub(f.Clock.Now()))
+		if next.IsZero() || f.Clock.Now().Add(wait).After(limit) {
 			break
 		}
-		f.Clock.Advance(max(0, next.Sub(f.Clock.Now())))
+		f.Clock.Advance(wait)
 		f.send(rig.TimerPing())
 	}
 	if made() {
