@@ -3,11 +3,17 @@
 //	spec.nodeName                          a field
 //	metadata.labels[liqo.io/type]          a map key that is not a plain word
 //	status.conditions[type=Ready].status   the list items with that field value
-//	status.podProbeStatuses[*].uid         every list item
+//	status.podProbeStatuses[*].uid         every list item, with or without the [*]
+//	spec.containers[0].image               one list item
+//	metadata.finalizers[a.io/b]            the list item that is this text
+//
+// A value is written with no quotes, whether it is a string, number or boolean.
 package fieldpath
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -39,7 +45,8 @@ func isWord(key string) bool {
 	return key != "" && !strings.ContainsAny(key, "./[]=* ")
 }
 
-// Parse reads a path.
+// Parse reads a path. It refuses the forms of JSONPath and of selectors, which
+// would match nothing.
 func Parse(text string) (Path, error) {
 	var path Path
 	for rest := "." + text; rest != ""; {
@@ -49,25 +56,49 @@ func Parse(text string) (Path, error) {
 		}
 		path, rest = append(path, step), after
 	}
+	for i := 1; i < len(path)-1; i++ {
+		ofStrings := path[i-1].Key == "metadata" && (path[i].Key == "labels" || path[i].Key == "annotations")
+		if ofStrings && (path[i+1].Key == "" || len(path) > i+2) {
+			return nil, fmt.Errorf("%q can match nothing: name one key, as in metadata.%s[example.com/key], or none", text, path[i].Key)
+		}
+	}
 	return path, nil
+}
+
+// IsPlural reports whether the path has a [*].
+func (p Path) IsPlural() bool {
+	return slices.ContainsFunc(p, func(step Step) bool { return step.Every })
 }
 
 func cutStep(text string) (step Step, rest string, ok bool) {
 	if text[0] == '.' {
 		end := strings.IndexAny(text[1:]+".", ".[") + 1
-		return Step{Key: text[1:end]}, text[end:], isWord(text[1:end])
+		return Step{Key: text[1:end]}, text[end:], isFieldName(text[1:end])
 	}
 	inner, rest, closed := strings.Cut(text[1:], "]")
 	where, equals, isMatch := strings.Cut(inner, "=")
 	switch {
 	case inner == "*":
-		step.Every = true
+		step, ok = Step{Every: true}, true
 	case isMatch:
-		step.Where, step.Equals = where, equals
+		step, ok = Step{Where: where, Equals: equals}, isFieldName(where) && isValue(equals)
 	default:
-		step.Key = inner
+		step, ok = Step{Key: inner}, inner != "" && !strings.ContainsAny(inner, `"'`) && !isSlice(inner)
 	}
-	return step, rest, text[0] == '[' && closed && where != ""
+	return step, rest, ok && closed && text[0] == '['
+}
+
+func isFieldName(text string) bool {
+	return isWord(text) && text != "$" && !strings.ContainsAny(text, `{}()"'!<>?,`)
+}
+
+func isValue(text string) bool {
+	return strings.TrimSpace(text) == text && !strings.ContainsAny(text, `="'`)
+}
+
+// isSlice recognises [-1] and [0:2].
+func isSlice(text string) bool {
+	return strings.Trim(text, "0123456789:-") == "" && (text[0] == '-' || strings.Contains(text, ":"))
 }
 
 // Select gives the values that the path reaches in decoded JSON.
@@ -78,17 +109,33 @@ func (p Path) Select(value any) []any {
 	if len(p) == 0 {
 		return []any{value}
 	}
-	step := p[0]
-	if step.Key != "" {
-		fields, _ := value.(map[string]any)
-		return p[1:].Select(fields[step.Key])
+	if fields, isObject := value.(map[string]any); isObject && p[0].Key != "" {
+		return p[1:].Select(fields[p[0].Key])
 	}
 	var selected []any
-	items, _ := value.([]any)
-	for _, item := range items {
-		if fields, _ := item.(map[string]any); step.Every || fields[step.Where] == step.Equals {
-			selected = append(selected, p[1:].Select(item)...)
+	list, _ := value.([]any)
+	for i, item := range list {
+		fields, isObject := item.(map[string]any)
+		if rest, ok := p.into(i, isObject, item, func(key string) any { return fields[key] }); ok {
+			selected = append(selected, rest.Select(item)...)
 		}
 	}
 	return selected
+}
+
+// into reports whether the path leads into a list's item, and with which steps.
+func (p Path) into(index int, isObject bool, item any, field func(key string) any) (rest Path, ok bool) {
+	step := p[0]
+	switch {
+	case step.Every:
+		return p[1:], true
+	case step.Where != "":
+		text, isText := Text(field(step.Where))
+		return p[1:], isText && text == step.Equals
+	case strings.Trim(step.Key, "0123456789") == "":
+		return p[1:], step.Key == strconv.Itoa(index)
+	case isObject:
+		return p, true
+	}
+	return p[1:], item == step.Key
 }

@@ -16,7 +16,10 @@ import (
 // Mask replaces a secret value.
 const Mask = "***"
 
-var secretWords = []string{"password", "passwd", "secret", "token", "credential", "apikey", "api-key", "api_key", "accesskey", "access-key", "access_key", "privatekey", "private-key", "private_key", "authorization", "last-applied-configuration"}
+var secretWords = []string{
+	"password", "passwd", "secret", "token", "credential", "authorization", "last-applied-configuration",
+	"apikey", "api-key", "api_key", "accesskey", "access-key", "access_key", "privatekey", "private-key", "private_key",
+}
 
 func mentionsSecret(text string) bool {
 	text = strings.ToLower(text)
@@ -42,7 +45,8 @@ func Path(path string) bool {
 // Compiled on first use, to keep them out of a cold start.
 var (
 	assignment = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)((?:` + strings.Join(secretWords, "|") + `)[\w-]*\\?"?\s*=\s*|--[\w-]*(?:` + strings.Join(secretWords, "|") + `)[\w-]*\s+|bearer\s+)("[^"]*"|'[^']*'|[^\s"',]+)`)
+		word := `(?:` + strings.Join(secretWords, "|") + `)[\w-]*`
+		return regexp.MustCompile(`(?i)(` + word + `\\?"?\s*=\s*|--[\w-]*` + word + `\s+|bearer\s+)("[^"]*"|'[^']*'|[^\s"',]+)`)
 	})
 	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`) })
 )
@@ -96,7 +100,8 @@ func walk(path string, value any) any {
 		afterSecretFlag := false
 		for i, item := range value {
 			text, _ := item.(string)
-			if value[i] = walk(path+"[*]", item); afterSecretFlag {
+			value[i] = walk(path+"[*]", item)
+			if afterSecretFlag {
 				value[i] = Mask
 			}
 			afterSecretFlag = strings.HasPrefix(text, "-") && !strings.Contains(text, "=") && mentionsSecret(text)

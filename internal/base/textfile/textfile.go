@@ -1,5 +1,5 @@
-// Package textfile reads text as people save it: UTF-8 or UTF-16, with or
-// without a byte order mark, and with any system's line ends.
+// Package textfile reads text as people save it: UTF-8, with or without a byte
+// order mark, or UTF-16 with one, and with any system's line ends.
 package textfile
 
 import (
@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Stdin is the path that stands for standard input.
@@ -22,7 +23,8 @@ func Read(path string, limit int64) ([]byte, error) {
 	file := os.Stdin
 	if path != Stdin {
 		var err error
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
@@ -34,25 +36,20 @@ func Read(path string, limit int64) ([]byte, error) {
 	if int64(len(data)) > limit {
 		return nil, fmt.Errorf("%s: the file is over %d MiB", path, limit>>20)
 	}
-	if data, err = Decode(data); err != nil {
+	data, err = Decode(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil
 }
 
-// Decode is Read for bytes in hand. It returns clean text without copying it.
-func Decode(data []byte) (text []byte, err error) {
-	// What we read starts with an ASCII character, so a zero byte gives away
-	// UTF-16 that has no mark.
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		data, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		data, err = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	}
-	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("the text is neither UTF-8 nor UTF-16: save it as UTF-8")
+// Decode is Read for bytes in hand.
+func Decode(saved []byte) (text []byte, err error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	// The UTF-16 decoder reports no error, and puts this rune in its place.
+	damaged := !utf8.Valid(saved) && bytes.ContainsRune(data, utf8.RuneError)
+	if err != nil || damaged || bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is not valid text, being neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8")
 	}
 	const byteOrderMark = "\uFEFF"
 	for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r"} {
