@@ -18,7 +18,9 @@ import (
 )
 
 // TokenReviews asks the API server whose a token is. It stores nothing.
-var TokenReviews = kube.Resource[authenticationv1.TokenReview]{Kind: kube.Kind{Group: authenticationv1.GroupName, Version: "v1", Name: "TokenReview", Plural: "tokenreviews"}}
+var TokenReviews = kube.Resource[authenticationv1.TokenReview]{Kind: kube.Kind{
+	Group: authenticationv1.GroupName, Version: "v1", Name: "TokenReview", Plural: "tokenreviews",
+}}
 
 const (
 	// trustFor is how long an admitted token is admitted again unasked, and so
@@ -37,18 +39,27 @@ type Authenticator struct {
 	cluster  *kube.Cluster
 	audience string
 	allowed  []string
-	admitted *cache.LRUExpireCache
+	// triggersIn are the namespaces that were given with Declared.
+	triggersIn []string
+	builtIn    []string
+	admitted   *cache.LRUExpireCache
 }
 
-// New makes an authenticator for accounts given as namespace/name.
-func New(cluster *kube.Cluster, audience string, accounts []string) (*Authenticator, error) {
-	a := &Authenticator{cluster: cluster, audience: audience, admitted: cache.NewLRUExpireCache(64)}
+// New makes an authenticator for accounts given as namespace/name. builtIn
+// names the functions that count as [Declared] even with no declaration, which
+// older manifests lack.
+func New(cluster *kube.Cluster, audience string, accounts []string, builtIn ...string) (*Authenticator, error) {
+	a := &Authenticator{cluster: cluster, audience: audience, builtIn: builtIn, admitted: cache.NewLRUExpireCache(64)}
 	for _, account := range accounts {
 		namespace, name, _ := strings.Cut(account, "/")
 		if namespace == "" || name == "" {
 			return nil, fmt.Errorf("%.80q is not a ServiceAccount as namespace/name", account)
 		}
-		a.allowed = append(a.allowed, Username(namespace, name))
+		if name == Declared {
+			a.triggersIn = append(a.triggersIn, namespace)
+		} else {
+			a.allowed = append(a.allowed, Username(namespace, name))
+		}
 	}
 	return a, nil
 }
@@ -73,9 +84,26 @@ func (a *Authenticator) Admit(ctx context.Context, authorization string) error {
 	// An authenticator that knows no audiences answers with none.
 	case !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, a.audience):
 		return &receiver.Refusal{Status: http.StatusUnauthorized, Cause: "the sender's credentials are not valid for the audience " + a.audience}
-	case !slices.Contains(a.allowed, review.Status.User.Username):
-		return &receiver.Refusal{Status: http.StatusForbidden, Cause: review.Status.User.Username + " may not send events here: add it to authentication.accounts"}
+	}
+	if err := a.authorize(ctx, review.Status.User.Username); err != nil {
+		return err
 	}
 	a.admitted.Add(digest, true, trustFor)
 	return nil
+}
+
+func (a *Authenticator) authorize(ctx context.Context, user string) error {
+	if slices.Contains(a.allowed, user) {
+		return nil
+	}
+	for _, namespace := range a.triggersIn {
+		isTrigger, err := a.isTrigger(ctx, namespace, user)
+		if err != nil {
+			return fmt.Errorf("cannot check the sender: %w", err)
+		}
+		if isTrigger {
+			return nil
+		}
+	}
+	return &receiver.Refusal{Status: http.StatusForbidden, Cause: user + " may not send events here: add it to authentication.accounts"}
 }

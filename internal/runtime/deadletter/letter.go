@@ -5,15 +5,16 @@ package deadletter
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
-	"fmt"
+	"encoding/hex"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/cloudevents/sdk-go/v2/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/base/redact"
@@ -43,11 +44,12 @@ type Letter struct {
 	Time    time.Time `json:"time"`
 	Count   int       `json:"count"`
 
-	// Entry is the letter's name in the store. It follows from the key.
+	// Entry is the letter's name in the store.
 	Entry string `json:"entry,omitempty"`
 }
 
 // Hint is the event to send again. It has no id, so a sweep runs a whole lap.
+// A timer's ping becomes a sweep too, which covers any key that was due.
 func (l Letter) Hint() sources.Hint {
 	hint := sources.Hint{Function: l.Function, Sweep: l.Object == nil, Action: l.Action}
 	if l.Object != nil {
@@ -59,27 +61,77 @@ func (l Letter) Hint() sources.Hint {
 	return hint
 }
 
-// letterOf reads an event as a Broker hands it to its dead-letter sink.
-func letterOf(e *event.Event, hint sources.Hint, known []*function.Function, now time.Time) (Letter, error) {
-	if !hint.Sweep && hint.Action == "" {
-		return Letter{}, function.Permanent(errors.New("no function would act on an event of this type, so it is not kept"))
+// work is what a letter stands for, as nearly as can be told with no access to
+// the cluster. The store keeps one letter for each.
+func (l Letter) work() string {
+	if l.Object == nil {
+		return l.Function
 	}
+	group := schema.FromAPIVersionAndKind(l.Object.APIVersion, l.Object.Kind).Group
+	key := l.Object.Name
+	if l.isKeyedByFields() {
+		key = "/" + string(fieldpath.Object(l.Fields))
+	}
+	return strings.Join([]string{l.Function, group, strings.ToLower(l.Object.Kind), l.Object.Namespace, key}, "\x00")
+}
+
+// isKeyedByFields is false with no stamp, since another function may go by the name.
+func (l Letter) isKeyedByFields() bool { return l.Function != "" && len(l.Fields) > 0 }
+
+// usualEntry is the letter's name unless other work has taken that.
+func (l Letter) usualEntry() string {
+	key := function.AllKeys
+	if l.isKeyedByFields() {
+		key = "/" + strings.Join(slices.Sorted(maps.Values(l.Fields)), ",")
+	} else if l.Object != nil {
+		key = l.Object.String()
+	}
+	return entryOf(l.Function + "\x00" + key)
+}
+
+func entryOf(text string) string {
+	digest := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(digest[:8])
+}
+
+// lettersOf reads an event as a Broker hands it to its dead-letter sink. One
+// that the source merged can stand for the work of several letters.
+func lettersOf(e *event.Event, hint sources.Hint, watches []function.Watch, now time.Time) []Letter {
 	status, _ := types.ToInteger(e.Extensions()["knativeerrorcode"]) // Zero if the Broker gave none.
 	letter := Letter{
-		Function: redact.Clip(hint.Function, 63), Action: hint.Action,
+		Function: stampOf(hint), Action: hint.Action,
 		EventID: redact.Clip(hint.ID, 64), Status: int(status), Cause: causeOf(e), Time: now.UTC().Truncate(time.Second), Count: 1,
 	}
-	key := function.AllKeys
-	if !hint.Sweep {
-		letter.Object = &kube.Ref{
-			APIVersion: redact.Clip(hint.Object.APIVersion, 128), Kind: redact.Clip(hint.Object.Kind, 63),
-			Namespace: redact.Clip(hint.Object.Namespace, 64), Name: redact.Clip(hint.Object.Name, 254),
-		}
-		key, letter.Fields = keyOf(hint, known)
+	if hint.Sweep {
+		return []Letter{letter}
 	}
-	digest := sha256.Sum256([]byte(letter.Function + "\x00" + key))
-	letter.Entry = fmt.Sprintf("%x", digest[:8])
-	return letter, nil
+	letter.Fields = keyFieldsOf(hint, watches)
+	var letters []Letter
+	seen := map[string]bool{}
+	for _, single := range hint.Split() {
+		letter.Object = &kube.Ref{
+			APIVersion: redact.Clip(single.Object.APIVersion, 320), Kind: redact.Clip(single.Object.Kind, 63),
+			Namespace: redact.Clip(single.Object.Namespace, 64), Name: nameOf(single),
+		}
+		if work := letter.work(); !seen[work] {
+			seen[work] = true
+			letters = append(letters, letter)
+		}
+	}
+	return letters
+}
+
+func stampOf(hint sources.Hint) string { return redact.Clip(hint.Function, 63) }
+
+// nameOf keeps a name as it is, so that a replay finds the object, unless it
+// would be unsafe to print.
+func nameOf(hint sources.Hint) string {
+	const maxBytes = 1024
+	name := hint.Object.Name
+	if len(name) <= maxBytes && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return name
+	}
+	return redact.Clip(name, 254)
 }
 
 func causeOf(e *event.Event) string {
@@ -91,32 +143,17 @@ func causeOf(e *event.Event) string {
 	return redact.Clip(strings.TrimSpace(string(cause)), 500)
 }
 
-// keyOf names the work that a hint stands for, as nearly as can be told with no
-// access to the cluster: its key, or else what its key is derived from.
-func keyOf(hint sources.Hint, known []*function.Function) (key string, fields map[string]string) {
-	key, fields = hint.Object.String(), map[string]string{}
-	for _, fn := range known {
-		if hint.Function != "" && hint.Function != fn.Name {
+// keyFieldsOf is the only part of an event's data that is stored.
+func keyFieldsOf(hint sources.Hint, watches []function.Watch) map[string]string {
+	fields := map[string]string{}
+	for _, watch := range watches {
+		if !hint.Concerns(watch.Kind) {
 			continue
 		}
-		spec, _ := fn.Configure(nil) // Default settings declare the same key fields.
-		for _, watch := range spec.Watches {
-			if !hint.Concerns(watch.Kind) {
-				continue
-			}
-			subject, err := engine.SubjectOf(hint, watch)
-			if err != nil {
-				continue
-			}
+		// The function would refuse a value that is no name.
+		if subject, err := engine.SubjectOf(hint, watch); err == nil {
 			maps.Copy(fields, subject.Fields)
-			switch {
-			case hint.Function == "":
-			case len(subject.Fields) > 0:
-				key = "/" + strings.Join(slices.Sorted(maps.Values(subject.Fields)), ",")
-			case watch.Keys == nil:
-				key = subject.Namespace + "/" + subject.Name
-			}
 		}
 	}
-	return key, fields
+	return fields
 }

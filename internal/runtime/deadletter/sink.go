@@ -2,21 +2,88 @@ package deadletter
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/shared/function"
 )
 
-// Sink is the handler of the dead-letter Service. It answers with no event,
-// since a Broker ignores a sink's reply.
-func Sink(store *Store, known []*function.Function) receiver.Handler {
+// Sink is the handler of the dead-letter Service. It keeps the letters of any
+// function. builtIn serves for those that were installed with no declaration.
+// It answers with no event, since a Broker ignores a sink's reply.
+func Sink(store *Store, builtIn []*function.Function) receiver.Handler {
+	s := sink{store: store, builtIn: builtIn}
 	return func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
-		letter, err := letterOf(delivery.Event, delivery.Hint, known, time.Now())
-		if err == nil && !delivery.DryRun {
-			err = store.Add(ctx, letter)
-		}
-		return []engine.Result{{Function: Name, Keys: []string{letter.Function + " " + delivery.Hint.String()}}}, err
+		key := stampOf(delivery.Hint) + " " + delivery.Hint.String()
+		return []engine.Result{{Function: Name, Keys: []string{key}}}, s.keep(ctx, delivery)
 	}
+}
+
+type sink struct {
+	store   *Store
+	builtIn []*function.Function
+}
+
+func (s sink) keep(ctx context.Context, delivery receiver.Delivery) error {
+	hint := delivery.Hint
+	if !hint.Sweep && hint.Action == "" {
+		return function.Permanent(errors.New("no function would act on an event of this type, so it is not kept"))
+	}
+	if delivery.DryRun {
+		return nil
+	}
+	var watches []function.Watch
+	// Key fields are all that a letter needs of a declaration, and only a body has them.
+	if len(hint.Body) > 0 {
+		var err error
+		watches, err = s.watchesOf(ctx, hint.Function)
+		if err != nil {
+			return fmt.Errorf("read the declarations: %w", err)
+		}
+	}
+	return s.store.Add(ctx, lettersOf(delivery.Event, hint, watches, time.Now())...)
+}
+
+// watchesOf gives the watches of one function, or of all if name is empty.
+func (s sink) watchesOf(ctx context.Context, name string) ([]function.Watch, error) {
+	declared, err := s.declarations(ctx, name)
+	// Older manifests allow no such read. Nor is a letter lost for a declaration that is wrong.
+	if _, invalid := errors.AsType[declaration.Invalid](err); err != nil && !invalid && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	var watches []function.Watch
+	for _, d := range declared {
+		watches = append(watches, d.Watches...)
+	}
+	for _, fn := range s.builtIn {
+		isDeclared := slices.ContainsFunc(declared, func(d declaration.Declaration) bool { return d.Name == fn.Name })
+		if !isDeclared && (name == "" || name == fn.Name) {
+			spec, _ := fn.Configure(nil) // Default settings declare the same key fields.
+			watches = append(watches, spec.Watches...)
+		}
+	}
+	return watches, nil
+}
+
+func (s sink) declarations(ctx context.Context, name string) ([]declaration.Declaration, error) {
+	if name == "" {
+		all, _, err := declaration.List(ctx, s.store.Cluster, s.store.Namespace)
+		return all, err
+	}
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return nil, nil
+	}
+	one, err := declaration.Get(ctx, s.store.Cluster, s.store.Namespace, name)
+	if one == nil {
+		return nil, err
+	}
+	return []declaration.Declaration{*one}, nil
 }

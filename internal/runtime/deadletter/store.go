@@ -70,28 +70,51 @@ func (s *Store) Read(ctx context.Context) (Contents, error) {
 	return contents, nil
 }
 
-// Add keeps a letter in place of any earlier one for its key, or counts it as
-// overflow.
-func (s *Store) Add(ctx context.Context, letter Letter) error {
-	key := letterPrefix + letter.Entry
-	letter.Entry = ""
+// Add keeps each letter in place of any earlier one for the same work, or counts
+// it as overflow.
+func (s *Store) Add(ctx context.Context, letters ...Letter) error {
 	return s.update(ctx, func(data map[string]string) {
-		text, replaces := data[key]
+		keyOfWork := map[string]string{}
 		count, size := 0, 0
-		for key, value := range data {
-			if size += len(value); strings.HasPrefix(key, letterPrefix) {
+		for key, text := range data {
+			size += len(text)
+			if strings.HasPrefix(key, letterPrefix) {
 				count++
+				keyOfWork[decode(text).work()] = key
 			}
 		}
-		if !replaces && (count >= MaxLetters || size >= maxBytes) {
-			overflowed, _ := strconv.Atoi(data[overflowedKey])
-			data[overflowedKey] = strconv.Itoa(overflowed + 1)
-			return
+		for _, letter := range letters {
+			key, replaces := keyOfWork[letter.work()]
+			if !replaces && (count >= MaxLetters || size >= maxBytes) {
+				addOverflow(data, 1)
+				continue
+			}
+			if !replaces {
+				count++
+				key = freeKey(data, letter)
+			}
+			letter.Entry, letter.Count = "", decode(data[key]).Count+1
+			encoded, _ := json.Marshal(letter) // Plain fields always encode.
+			size += len(encoded) - len(data[key])
+			data[key] = string(encoded)
 		}
-		letter.Count = decode(text).Count + 1
-		encoded, _ := json.Marshal(letter) // Plain fields always encode.
-		data[key] = string(encoded)
 	})
+}
+
+func freeKey(data map[string]string, letter Letter) string {
+	key := letterPrefix + cmp.Or(letter.Entry, letter.usualEntry())
+	if _, taken := data[key]; taken {
+		return letterPrefix + entryOf(letter.work())
+	}
+	return key
+}
+
+func addOverflow(data map[string]string, count int) {
+	overflowed, _ := strconv.Atoi(data[overflowedKey]) // Absent means none.
+	data[overflowedKey] = strconv.Itoa(overflowed + count)
+	if overflowed+count <= 0 {
+		delete(data, overflowedKey)
+	}
 }
 
 // Remove drops letters, except those whose key has failed again since they
@@ -108,12 +131,7 @@ func (s *Store) Remove(ctx context.Context, letters ...Letter) error {
 
 // ClearOverflow takes count off the overflow, once sweeps have made up for it.
 func (s *Store) ClearOverflow(ctx context.Context, count int) error {
-	return s.update(ctx, func(data map[string]string) {
-		overflowed, _ := strconv.Atoi(data[overflowedKey])
-		if data[overflowedKey] = strconv.Itoa(overflowed - count); overflowed <= count {
-			delete(data, overflowedKey)
-		}
-	})
+	return s.update(ctx, func(data map[string]string) { addOverflow(data, -count) })
 }
 
 // decode gives the zero Letter for one that is absent or garbled.
@@ -127,7 +145,8 @@ func decode(text string) (letter Letter) {
 func (s *Store) get(ctx context.Context) (*corev1.ConfigMap, error) {
 	stored, err := kube.ConfigMaps.Get(ctx, s.Cluster.NewClient(kube.Always(kube.Plan)), s.Namespace, StoreName)
 	if stored != nil && cmp.Or(stored.Data[versionKey], version) != version {
-		return nil, fmt.Errorf("ConfigMap %s/%s has format %.20q, and this release reads %s: use the newer lull", s.Namespace, StoreName, stored.Data[versionKey], version)
+		return nil, fmt.Errorf("ConfigMap %s/%s has format %.20q, and this release reads %s: use the newer lull",
+			s.Namespace, StoreName, stored.Data[versionKey], version)
 	}
 	return stored, err
 }
