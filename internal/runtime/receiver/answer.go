@@ -14,6 +14,7 @@ import (
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/google/uuid"
 
+	"lull.dev/lull/internal/base/ceheader"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
@@ -58,8 +59,16 @@ func answer(ctx context.Context, w http.ResponseWriter, delivery Delivery, resul
 	if err := reply.SetData(event.ApplicationJSON, done.Limit(maxReplyBytes)); err != nil {
 		return answerError(w, err)
 	}
-	_ = cehttp.WriteResponseWriter(ctx, binding.ToMessage(&reply), http.StatusOK, w) // The sender has gone.
+	_ = cehttp.WriteResponseWriter(ctx, binding.ToMessage(&reply), http.StatusOK, encodingWriter{w}) // The sender has gone.
 	return http.StatusOK
+}
+
+// encodingWriter encodes the attributes that the SDK has put in the header.
+type encodingWriter struct{ http.ResponseWriter }
+
+func (w encodingWriter) WriteHeader(status int) {
+	ceheader.Encode(w.Header())
+	w.ResponseWriter.WriteHeader(status)
 }
 
 func answerError(w http.ResponseWriter, err error) (status int) {

@@ -29,7 +29,8 @@ func parseDryRun(rawQuery string) (bool, error) {
 	for name, values := range query {
 		for _, value := range values {
 			isTrue := strings.EqualFold(value, "true")
-			if dryRun = dryRun || isTrue; !strings.EqualFold(name, "dryRun") || !isTrue && !strings.EqualFold(value, "false") {
+			dryRun = dryRun || isTrue
+			if !strings.EqualFold(name, "dryRun") || !isTrue && !strings.EqualFold(value, "false") {
 				err = errors.ErrUnsupported
 			}
 		}

@@ -30,6 +30,10 @@ func FuzzRequest(f *testing.F) {
 	f.Add("", binary+"\nCe-=", []byte{})
 	f.Add("", structured, []byte(`{"specversion":"1.0","id":"1","source":"s","type":"dev.knative.apiserver.resource.add","data":`+pod+`}`))
 	f.Add("", structured, []byte(`{"data_base64":"e30=","specversion":"0.3","id":"\u001b[2J","source":"s","type":"dev.knative.sources.ping","a":1}`))
+	f.Add("", binary+"\nCe-Kind=Pod\nCe-Namespace=%61\nCe-Name=\"b%2\"\nContent-Encoding=gzip", []byte("\x1f\x8b"))
+	sound := func(query, headers string, body []byte) bool {
+		return query == "" && headers == binary && string(body) == pod
+	}
 	f.Fuzz(func(t *testing.T, query, headers string, body []byte) {
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body))
 		request.URL.RawQuery = query
@@ -51,13 +55,17 @@ func FuzzRequest(f *testing.F) {
 		}).ServeHTTP(answer, request)
 
 		// Not 503, which would have a Broker send it again, and is what a panic gives.
-		require.Contains(t, []int{http.StatusNoContent, http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}, answer.Code, answer.Body.String())
+		require.Contains(t, []int{204, 400, 413, 415, 422}, answer.Code, answer.Body.String())
+		if sound(query, headers, body) {
+			require.Equal(t, function.Subject{Namespace: "a", Name: "b", Fields: map[string]string{"spec.nodeName": "n"}}, subject)
+			require.Equal(t, http.StatusNoContent, answer.Code)
+		}
 		require.Less(t, answer.Body.Len(), 512)
 		for _, line := range []string{answer.Body.String(), log.String()} {
 			require.False(t, strings.ContainsFunc(strings.TrimSuffix(line, "\n"), unicode.IsControl), "%q", line)
 		}
 		if answer.Code == http.StatusNoContent {
-			require.Empty(t, strings.Trim(subject.Namespace+subject.Name+subject.Fields["spec.nodeName"], "abcdefghijklmnopqrstuvwxyz0123456789.-"))
+			require.Regexp(t, `^[a-z0-9.-]* [a-z0-9.:-]*$`, subject.Namespace+subject.Name+" "+subject.Fields["spec.nodeName"])
 		}
 	})
 }

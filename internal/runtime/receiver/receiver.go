@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -25,9 +26,13 @@ const (
 )
 
 // ServesHeader is on the answer to every event that reached a function. It lists
-// what is served, as in "podstatus=apply". A 204 alone does not tell a sender
+// what is served, as in "a=apply,b=plan". A 204 alone does not tell a sender
 // whether its event came to the right place.
 const ServesHeader = "Lull-Serves"
+
+// WatchedHeader goes with ServesHeader. It is "false" if no served function
+// watches what the event names, and "true" otherwise.
+const WatchedHeader = "Lull-Watched"
 
 // maxInFlight events are worked on at once. More get 429.
 const maxInFlight = 64
@@ -48,6 +53,8 @@ type Options struct {
 	Log    *slog.Logger
 	// Serves is the value of ServesHeader.
 	Serves string
+	// Watches gives the value of WatchedHeader.
+	Watches func(sources.Hint) bool
 	// NotReady, if set, fails the readiness check and every event.
 	NotReady error
 	// Admit checks the sender's Authorization header. To refuse for good it
@@ -91,11 +98,15 @@ func (rc *receiver) invoke(w http.ResponseWriter, r *http.Request) {
 		if err := rc.check(ctx, w, r); err != nil {
 			return err
 		}
-		if delivery, err = decode(ctx, w, r, body); err != nil {
+		delivery, err = decode(ctx, w, r, body)
+		if err != nil {
 			return err
 		}
 		if rc.Serves != "" {
 			w.Header().Set(ServesHeader, rc.Serves)
+		}
+		if rc.Watches != nil {
+			w.Header().Set(WatchedHeader, strconv.FormatBool(rc.Watches(delivery.Hint)))
 		}
 		results, err = rc.handle(ctx, r.Header, delivery)
 		return err

@@ -51,7 +51,10 @@ func (r request) to(handler http.Handler) *httptest.ResponseRecorder {
 }
 
 func handling(handle func(receiver.Delivery) ([]engine.Result, error)) http.Handler {
-	return receiver.New(receiver.Options{Log: slog.New(slog.DiscardHandler), Handle: func(_ context.Context, d receiver.Delivery) ([]engine.Result, error) { return handle(d) }})
+	return receiver.New(receiver.Options{
+		Log:    slog.New(slog.DiscardHandler),
+		Handle: func(_ context.Context, d receiver.Delivery) ([]engine.Result, error) { return handle(d) },
+	})
 }
 
 func TestRequestsThatWillNeverWork(t *testing.T) {
@@ -166,9 +169,10 @@ func TestOneLogLinePerInvocation(t *testing.T) {
 // write the same attributes.
 func TestRecordedEvents(t *testing.T) {
 	files := rig.Upstream("events/*.json")
-	if len(files) == 0 {
+	if len(rig.Upstream("*")) == 0 {
 		t.Skip("no recordings of Knative's sources lie beside the repository")
 	}
+	require.NotEmpty(t, files)
 	for _, file := range files {
 		var recorded struct {
 			Headers map[string]string

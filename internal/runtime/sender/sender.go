@@ -16,6 +16,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
+	"lull.dev/lull/internal/base/ceheader"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/report"
@@ -80,6 +81,8 @@ type Reply struct {
 	report.Report
 	// Serves is the receiver's header of that name. A Broker sends none.
 	Serves string
+	// Unwatched means that no function there watches what the event names.
+	Unwatched bool
 }
 
 // Send posts an event in binary mode. An error is always a *Failure.
@@ -95,17 +98,37 @@ func (s *Sender) Send(ctx context.Context, e event.Event) (Reply, error) {
 	}
 	defer response.Body.Close()
 	reply.Serves = response.Header.Get(receiver.ServesHeader)
+	reply.Unwatched = response.Header.Get(receiver.WatchedHeader) == "false"
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	switch {
-	case err != nil:
+	if err != nil {
 		return reply, &Failure{Body: err.Error()}
-	case response.StatusCode >= http.StatusMultipleChoices:
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
 		return reply, &Failure{Status: response.StatusCode, Body: string(body), RetryAfter: response.Header.Get("Retry-After")}
-	case len(body) > 0 && response.Header.Get("Ce-Type") == "",
-		response.Header.Get("Ce-Type") == report.EventType && json.Unmarshal(body, &reply.Report) != nil:
+	}
+	if err := readReport(response.Header, body, &reply.Report); err != nil {
 		return reply, &Failure{Status: http.StatusBadGateway, Body: "the answer's body is not a CloudEvent"}
 	}
 	return reply, nil
+}
+
+// readReport reads an answer that is empty, or an event in either mode.
+func readReport(header http.Header, body []byte, into *report.Report) error {
+	eventType := header.Get("Ce-Type")
+	if len(body) > 0 && eventType == "" {
+		var e event.Event
+		if err := json.Unmarshal(body, &e); err != nil {
+			return err
+		}
+		if err := e.Validate(); err != nil {
+			return err
+		}
+		eventType, body = e.Type(), e.Data()
+	}
+	if eventType != report.EventType {
+		return nil
+	}
+	return json.Unmarshal(body, into)
 }
 
 func (s *Sender) request(ctx context.Context, e event.Event) (*http.Request, error) {
@@ -113,12 +136,17 @@ func (s *Sender) request(ctx context.Context, e event.Event) (*http.Request, err
 	if err != nil {
 		return nil, err
 	}
-	if request.Host = cmp.Or(s.Host, request.Host); s.Token != nil {
+	request.Host = cmp.Or(s.Host, request.Host)
+	if s.Token != nil {
 		token, err := s.Token()
 		if err != nil {
 			return nil, err
 		}
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	return request, cehttp.WriteRequest(ctx, binding.ToMessage(&e), request)
+	if err := cehttp.WriteRequest(ctx, binding.ToMessage(&e), request); err != nil {
+		return nil, err
+	}
+	ceheader.Encode(request.Header)
+	return request, nil
 }

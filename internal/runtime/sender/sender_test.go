@@ -49,3 +49,16 @@ func TestAnswersAreReadAsABrokerReadsThem(t *testing.T) {
 		server.Close()
 	}
 }
+
+func TestAStructuredReplyIsAnEvent(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/cloudevents+json")
+		_, _ = w.Write([]byte(`{"specversion":"1.0","id":"1","source":"s","type":"dev.lull.reconciled","data":{"changes":[{"verb":"delete"}]}}`))
+	}))
+	defer server.Close()
+	to, err := sender.New(server.URL)
+	require.NoError(t, err)
+	reply, err := to.Send(t.Context(), sources.Hint{Sweep: true}.Event("test"))
+	require.NoError(t, err)
+	require.Len(t, reply.Changes, 1)
+}

@@ -6,6 +6,9 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
+	"runtime/debug"
+	"slices"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -17,6 +20,7 @@ import (
 	"lull.dev/lull/internal/runtime/telemetry"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
 )
 
 // Service is a function, or several, or the dead-letter sink, ready to serve.
@@ -39,13 +43,18 @@ func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
 // Runtime connects to the cluster, without calling it.
 func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime, error) {
 	cluster, err := kube.Connect(config, s.Concurrency)
-	return engine.Runtime{Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log}, err
+	return engine.Runtime{
+		Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log,
+	}, err
 }
 
 // New calls nothing outside, so that a cold start waits for nothing.
 func New(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) (*Service, error) {
 	if settings.Functions == "" {
 		return nil, fmt.Errorf("%s is not set: set it to a function's name, a list of them, or all", FunctionVariable)
+	}
+	if limit := memoryLimit(os.DirFS("/")); limit > 0 && settings.Environment["GOMEMLIMIT"] == "" {
+		debug.SetMemoryLimit(limit)
 	}
 	observer, err := telemetry.Start(ctx, settings.Environment, "lull-"+settings.Functions, log)
 	if err != nil {
@@ -60,7 +69,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		options.Observe = observer.Observe
 	}
 	if settings.Audience != "" {
-		authenticator, err := authn.New(runtime.Cluster, settings.Audience, settings.Accounts)
+		authenticator, err := authn.New(runtime.Cluster, settings.Audience, settings.Accounts, namesOf(known)...)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", AccountsVariable, err)
 		}
@@ -75,15 +84,39 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		return nil, fmt.Errorf("%s: %w", FunctionVariable, err)
 	}
 	set, notReady := engine.Load(runtime, selected, settings.Environment, lenient)
-	if options.NotReady = notReady; notReady != nil {
+	options.NotReady = notReady
+	if notReady != nil {
 		log.ErrorContext(ctx, "not ready", "error", notReady)
 	} else {
 		options.Serves = set.Serves()
+		options.Watches = func(hint sources.Hint) bool {
+			return slices.ContainsFunc(set.Engines, func(e *engine.Engine) bool { return watches(e, hint) })
+		}
 	}
 	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
 		return set.Handle(ctx, delivery.Hint, delivery.DryRun)
 	}
 	return &Service{Handler: receiver.New(options), NotReady: notReady, telemetry: observer}, nil
+}
+
+func namesOf(functions []*function.Function) (names []string) {
+	for _, fn := range functions {
+		names = append(names, fn.Name)
+	}
+	return names
+}
+
+// watches reports whether a hint is for e, and asks for a sweep or names an object that e watches.
+func watches(e *engine.Engine, hint sources.Hint) bool {
+	if hint.Function != "" && hint.Function != e.Name {
+		return false
+	}
+	return hint.Sweep || slices.ContainsFunc(e.Spec.Watches, func(watch function.Watch) bool {
+		return slices.ContainsFunc(hint.Split(), func(single sources.Hint) bool {
+			object := watch.Kind.Ref(single.Object.Namespace, single.Object.Name)
+			return single.Concerns(watch.Kind) && watch.Covers(object.Namespace, object.Name)
+		})
+	})
 }
 
 // Close pushes out the traces and metrics that remain.
