@@ -16,7 +16,8 @@ func FuzzParse(f *testing.F) {
 	f.Add("", "", "", []byte(`{"kind":"Node","metadata":{"name":"a/b"}}`))
 	f.Add("Node", "", "\x1b[2J", []byte(`{"name":`))
 	f.Fuzz(func(t *testing.T, kind, namespace, name string, body []byte) {
-		sent := sources.Hint{ID: "1", Action: function.Update, Object: kube.Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}, Body: body}
+		object := kube.Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}
+		sent := sources.Hint{ID: "1", Action: function.Update, Object: object, Body: body}
 		got, err := sources.Parse(new(sent.Event("fuzz")))
 		if kind != "" && name != "" && (len(body) == 0 || json.Valid(body)) {
 			require.NoError(t, err, "a sound event was rejected")

@@ -203,7 +203,8 @@ func (s *scene) createPod(name, node string) {
 
 func (s *scene) patch(kind kube.Kind, name, patch string, subresource ...string) {
 	s.Helper()
-	_, err := s.Dynamic(kind, s.id).Patch(s.Context(), s.nameOf(kind, name), types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	client := s.Dynamic(kind, s.id)
+	_, err := client.Patch(s.Context(), s.nameOf(kind, name), types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
 	require.NoError(s, err)
 }
 

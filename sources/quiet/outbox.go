@@ -28,7 +28,8 @@ type outbox struct {
 	timers  timers
 	// awakeUntil is how long a further invocation would cost no wake of its own.
 	awakeUntil time.Time
-	lastSweep  time.Time
+	// lastSweep is from the Lease.
+	lastSweep, ignoreSweepsUntil time.Time
 	// repeats are pings to come, in case the first was lost in a rollout.
 	repeats []repeatedPing
 }
@@ -100,13 +101,17 @@ func (o *outbox) releasePatient(now time.Time) {
 // noteRecord takes the function's timers. Of the other writes to its Lease only
 // the end of a sweep counts, which shows that something else has woken it.
 func (o *outbox) noteRecord(r leaseRecord) {
-	o.edit(func(now time.Time) {
-		o.timers.stored = r.timers
-		if r.lastSweep.After(o.lastSweep) && now.Sub(r.lastSweep) < o.limits.awake {
-			o.noteAwake(now)
-		}
-		o.lastSweep = r.lastSweep
-	})
+	o.edit(func(now time.Time) { o.takeRecord(now, r) })
+}
+
+func (o *outbox) takeRecord(now time.Time, r leaseRecord) {
+	justSwept := r.lastSweep.After(o.lastSweep) && now.Sub(r.lastSweep) < o.limits.awake
+	o.timers.stored, o.lastSweep = r.timers, r.lastSweep
+	// What is released may cause a sweep, whose end must not release more.
+	if justSwept && now.After(o.ignoreSweepsUntil) {
+		o.ignoreSweepsUntil = now.Add(o.limits.send)
+		o.noteAwake(now)
+	}
 }
 
 // expectFirstSweep makes up for a first ping that is lost. A Broker accepts

@@ -215,6 +215,18 @@ func TestTooManyPatientEventsBecomeOnePingAtTheirTime(t *testing.T) {
 	require.True(t, isSweep(s.sent[0].Hint))
 }
 
+func TestSweepsAndPatientEventsDoNotKeepEachOtherGoing(t *testing.T) {
+	s := simulate()
+	for range 10 {
+		for i := range 100 {
+			s.patient.hold(s.limits, podHint(fmt.Sprint("p", i), ""), s.now.Add(time.Hour))
+		}
+		s.takeRecord(s.now, leaseRecord{lastSweep: s.now})
+		s.runFor(30 * time.Second)
+	}
+	require.Equal(t, []time.Duration{0}, s.times())
+}
+
 func TestAFirstPingIsRepeatedOnlyUntilASweepIsSeen(t *testing.T) {
 	lost, swept := simulate(), simulate()
 	for _, s := range []*simulation{lost, swept} {

@@ -234,7 +234,8 @@ func TestAForbiddenKindStopsNothingElse(t *testing.T) {
 
 func TestASelectorThatTheServerRejectsStopsNothingElse(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
-	s.subscribe("f", function.Watch{Kind: kube.Pods.Kind, FieldSelector: "spec.colour=red", Fields: []string{"spec"}}, s.watchOf(kube.ConfigMaps.Kind, adds))
+	rejected := function.Watch{Kind: kube.Pods.Kind, FieldSelector: "spec.colour=red", Fields: []string{"spec"}}
+	s.subscribe("f", rejected, s.watchOf(kube.ConfigMaps.Kind, adds))
 	s.start()
 
 	require.Equal(t, 1, s.logged("field label not supported: spec.colour"))
