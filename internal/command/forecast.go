@@ -65,3 +65,14 @@ func (a *App) forecast(cmd *cobra.Command, options forecast.Options) (err error)
 	}
 	return result.Write(cmd.OutOrStdout())
 }
+
+// withSource resolves an install again, since its default sweep periods depend on
+// the source. It does not read the file again, which may be standard input.
+func (a *App) withSource(install *config.Install, names []string, source string) (*config.Install, error) {
+	file, environment := install.File, a.environment
+	file.Source = source
+	if a.file != "" {
+		environment = nil
+	}
+	return file.Resolve(a.functions, names, environment)
+}

@@ -22,24 +22,23 @@ func (a *App) upCommand() *cobra.Command {
 It starts a control plane of its own. Only with --kubeconfig or --context does it use, and install RBAC in, another cluster.
 It refuses a cluster in which that would change an existing install. It reads no Secret and mounts no CA bundle: export those variables.`,
 		Example: a.examples("up " + a.example()),
-		RunE: func(cmd *cobra.Command, names []string) error {
+		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			if session.Idle < 0 {
 				return errors.New("--idle cannot be negative")
+			}
+			ownCluster := a.kubeconfig == "" && a.context == ""
+			if ownCluster && (a.as != "" || len(a.asGroups) > 0) {
+				return errors.New("--as is for another cluster: add --kubeconfig or --context")
 			}
 			source := config.QuietSource
 			if stock {
 				source = config.StockSource
 			}
-			names = a.namesOrEnvironment(names)
-			install, err := a.runnable(names)
+			session.Install, err = a.runnable(a.namesOrEnvironment(names), func(file *config.File) { file.Source = source })
 			if err != nil {
 				return err
 			}
-			session.Install, err = a.withSource(install, names, source)
-			if err != nil {
-				return err
-			}
-			if a.kubeconfig != "" || a.context != "" {
+			if !ownCluster {
 				session.Config, err = a.RESTConfig(cmd)
 				if err != nil {
 					return err
@@ -48,9 +47,9 @@ It refuses a cluster in which that would change an existing install. It reads no
 			if verbose {
 				session.Logs = cmd.ErrOrStderr()
 			}
-			reportSkipped(cmd, session.Install)
 			session.Kubeconfig, session.Inherited = a.kubeconfig, runner.Inheritable(a.environment, a.functions)
 			session.Out, session.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			session.Started = func() { reportSkipped(cmd, session.Install) }
 			return session.Run(cmd.Context())
 		},
 	}
@@ -61,17 +60,6 @@ It refuses a cluster in which that would change an existing install. It reads no
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	return cmd
-}
-
-// withSource resolves an install again, since its default sweep periods depend on
-// the source. It does not read the file again, which may be standard input.
-func (a *App) withSource(install *config.Install, names []string, source string) (*config.Install, error) {
-	file, environment := install.File, a.environment
-	file.Source = source
-	if a.file != "" {
-		environment = nil
-	}
-	return file.Resolve(a.functions, names, environment)
 }
 
 // controlPlaneCommand lets make show the first build's progress, which a test

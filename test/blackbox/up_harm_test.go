@@ -65,6 +65,12 @@ func TestUpLeavesAShadowInstallUnableToWrite(t *testing.T) {
 	require.False(t, mayWrite())
 }
 
+func TestUpRefusesBadFlagsBeforeItStartsAnything(t *testing.T) {
+	cli := lulltest.CLI{T: t}
+	cli.Run("up", "--as", "reader").Exits(2, "--as", "--kubeconfig")
+	require.Equal(t, 1, strings.Count(cli.Run("up", "--listen", "8080").Exits(2, "loopback").Stderr, "\n"))
+}
+
 func TestClosingTheTerminalOfUpLeavesNothingBehind(t *testing.T) {
 	temporary := t.TempDir()
 	up := lulltest.CLI{T: t, Env: []string{"TMPDIR=" + temporary}}.Start("up", "podstatus", "--listen", "127.0.0.1:0", "--idle", "1h")

@@ -19,6 +19,8 @@ type Session struct {
 	// Kubeconfig is the file that Config came from, if one was named.
 	Kubeconfig    string
 	Out, Progress io.Writer
+	// Started is called once nothing can refuse the run.
+	Started func()
 }
 
 // Run prints where the functions are, and then what they do, until ctx ends or
@@ -51,6 +53,7 @@ func (s Session) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer running.Stop()
+	s.Started()
 	output.open(s.addresses(running))
 	<-ctx.Done()
 	return nil
