@@ -22,7 +22,9 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-var accounts = kube.Resource[corev1.ServiceAccount]{Kind: kube.Kind{Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true}}
+var accounts = kube.Resource[corev1.ServiceAccount]{Kind: kube.Kind{
+	Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true,
+}}
 
 // bearer makes an account, and gives the Authorization header of its token.
 func bearer(w *rig.World, namespace, name, audience string) string {

@@ -81,7 +81,10 @@ func TestRequestsThatWillNeverWork(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
-	change := kube.Change{Verb: kube.Patch, Object: kube.Pods.Ref("shop", "web"), Reason: "why", Fields: []kube.Field{kube.TextField("metadata.labels.a", "b", "c")}}
+	change := kube.Change{
+		Verb: kube.Patch, Object: kube.Pods.Ref("shop", "web"), Reason: "why",
+		Fields: []kube.Field{kube.TextField("metadata.labels.a", "b", "c")},
+	}
 	for name, c := range map[string]struct {
 		handle func() ([]engine.Result, error)
 		status int
@@ -92,7 +95,8 @@ func TestOutcomes(t *testing.T) {
 			func() ([]engine.Result, error) {
 				return []engine.Result{{Function: "toy", Changes: []kube.Change{change}}}, nil
 			}, 200,
-			`{"version":1,"changes":[{"function":"toy","verb":"patch","object":{"apiVersion":"v1","kind":"Pod","namespace":"shop","name":"web"},"fields":[{"path":"metadata.labels.a","from":"b","to":"c"}],"reason":"why"}]}`,
+			`{"version":1,"changes":[{"function":"toy","verb":"patch","object":{"apiVersion":"v1","kind":"Pod","namespace":"shop","name":"web"},` +
+				`"fields":[{"path":"metadata.labels.a","from":"b","to":"c"}],"reason":"why"}]}`,
 		},
 		"retryable": {func() ([]engine.Result, error) { return nil, errors.New("later\x1b[2J") }, 503, "later\\x1b[2J\n"},
 		"permanent": {func() ([]engine.Result, error) { return nil, function.Permanent(errors.New("never")) }, 422, "never\n"},
@@ -107,7 +111,9 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestDryRunCannotBeTakenBack(t *testing.T) {
-	for target, wanted := range map[string]bool{"/": false, "/?dryRun=false": false, "/?dryRun=true": true, "/?dryrun=True": true, "/?dryRun=true&dryRun=false": true} {
+	for target, wanted := range map[string]bool{
+		"/": false, "/?dryRun=false": false, "/?dryRun=true": true, "/?dryrun=True": true, "/?dryRun=true&dryRun=false": true,
+	} {
 		var got []bool
 		structured("\uFEFF"+nodeEvent+"\r\n").at(http.MethodPost, target).to(handling(func(d receiver.Delivery) ([]engine.Result, error) {
 			got = append(got, d.DryRun)
@@ -121,9 +127,13 @@ func TestAnEventCanAskForADryRun(t *testing.T) {
 	for _, c := range []struct {
 		target, value string
 		wanted        bool
-	}{{"/", `"true"`, true}, {"/", `true`, true}, {"/", `"yes"`, true}, {"/", `"False"`, false}, {"/?dryRun=false", `"true"`, true}, {"/?dryRun=true", `"false"`, true}} {
+	}{
+		{"/", `"true"`, true}, {"/", `true`, true}, {"/", `"yes"`, true}, {"/", `"False"`, false},
+		{"/?dryRun=false", `"true"`, true}, {"/?dryRun=true", `"false"`, true},
+	} {
 		var got []bool
-		structured(strings.Replace(nodeEvent, "{", `{"lulldryrun":`+c.value+",", 1)).at(http.MethodPost, c.target).to(handling(func(d receiver.Delivery) ([]engine.Result, error) {
+		asking := strings.Replace(nodeEvent, "{", `{"lulldryrun":`+c.value+",", 1)
+		structured(asking).at(http.MethodPost, c.target).to(handling(func(d receiver.Delivery) ([]engine.Result, error) {
 			got = append(got, d.DryRun)
 			return nil, nil
 		}))
@@ -188,7 +198,8 @@ func TestRecordedEvents(t *testing.T) {
 		}))
 		name, header := filepath.Base(file), recorded.Headers
 		require.Equal(t, http.StatusNoContent, answer.Code, "%s: %s", name, answer.Body)
-		require.Equal(t, kube.Ref{APIVersion: header["Ce-Apiversion"], Kind: header["Ce-Kind"], Namespace: header["Ce-Namespace"], Name: header["Ce-Name"]}, hint.Object, name)
+		named := kube.Ref{APIVersion: header["Ce-Apiversion"], Kind: header["Ce-Kind"], Namespace: header["Ce-Namespace"], Name: header["Ce-Name"]}
+		require.Equal(t, named, hint.Object, name)
 		ours := hint.Event("t")
 		require.Equal(t, []string{header["Ce-Id"], header["Ce-Type"], header["Ce-Subject"]}, []string{ours.ID(), ours.Type(), ours.Subject()}, name)
 		if !hint.Sweep {

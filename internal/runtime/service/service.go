@@ -6,8 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"os"
-	"runtime/debug"
 	"slices"
 
 	"k8s.io/client-go/rest"
@@ -53,9 +51,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	if settings.Functions == "" {
 		return nil, fmt.Errorf("%s is not set: set it to a function's name, a list of them, or all", FunctionVariable)
 	}
-	if limit := memoryLimit(os.DirFS("/")); limit > 0 && settings.Environment["GOMEMLIMIT"] == "" {
-		debug.SetMemoryLimit(limit)
-	}
+	limitMemory()
 	observer, err := telemetry.Start(ctx, settings.Environment, "lull-"+settings.Functions, log)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,8 @@ func Variables() []function.Setting {
 	return []function.Setting{
 		{
 			Variable: FunctionVariable, Required: true,
-			Help: "A function's name, a comma-separated list, all, or deadletters. all skips a function whose CRDs or required settings are missing",
+			Help: "A function's name, a comma-separated list, all, or deadletters; for the source, also declared. " +
+				"all skips a function whose CRDs or required settings are missing",
 		},
 		{
 			Variable: ModeVariable, Key: "mode", Default: string(kube.Apply),
