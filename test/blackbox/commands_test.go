@@ -53,7 +53,7 @@ func TestAMistakeGivesOneLineWithItsFix(t *testing.T) {
 		{"", "pause podstatus", "has no Lease"},
 		{"", "serve", "LULL_FUNCTION is not set"},
 		{"", "source", "K_SINK is not set"},
-		{"", "up --listen 0.0.0.0:0 --kubeconfig " + s.Kubeconfig, "not a loopback address"},
+		{"", "up podstatus --listen 0.0.0.0:0 --kubeconfig " + s.Kubeconfig, "not a loopback address"},
 		{"LULL_MODE=dry", "serve podstatus", "set it to apply or plan"},
 		{"LULL_CONCURRENCY=0", "sweep podstatus", "from 1 to 1000"},
 		{"PORT=http", "serve podstatus", "a port such as"},

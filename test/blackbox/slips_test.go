@@ -122,7 +122,7 @@ func resumeSeesToHeldWork(t *testing.T, s site) {
 	s.Run("pause", "podstatus").Exits(0, "is paused")
 	s.Run("sweep", "podstatus").Exits(0, "none made")
 	s.Run("resume", "podstatus", "--as", "admin", "--as-group", "system:masters").
-		Exits(0, "the quiet source is asked to wake it", "lull sweep podstatus --installed --as admin --as-group system:masters")
+		Exits(0, "the quiet source is asked to wake it", "lull sweep podstatus --installed --as 'admin' --as-group 'system:masters'")
 	require.Equal(t, []string{function.AllKeys}, s.record("podstatus").Timers.Due(time.Now().Add(time.Second)))
 	s.Run("sweep", "podstatus", "--installed").Exits(0, "patched Pod default/web")
 	require.Empty(t, s.record("podstatus").Timers)
