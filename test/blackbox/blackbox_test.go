@@ -15,6 +15,7 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -77,13 +78,11 @@ func (s site) up(lullYAML string, flags ...string) (*lulltest.Daemon, string) {
 	return d, d.Await(`broker +(\S+)/\n`)
 }
 
-func (s site) installCRDsOf(names ...string) {
-	for _, fn := range functions.All() {
-		if slices.Contains(names, fn.Name) {
-			spec, _ := fn.Configure(nil) // Missing settings hide no kind.
-			s.InstallCRDs(s.T, spec)
-		}
-	}
+func specOf(name string) function.Spec {
+	all := functions.All()
+	index := slices.IndexFunc(all, func(fn *function.Function) bool { return fn.Name == name })
+	spec, _ := all[index].Configure(nil) // Missing settings hide no kind.
+	return spec
 }
 
 func writeFile(t testing.TB, content string) string {

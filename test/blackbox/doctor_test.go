@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/internal/operate/doctor"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -72,6 +73,8 @@ functions:
 		require.Regexp(t, c.wanted, found, c)
 		require.NotContains(t, found, "secret-value")
 	}
+	s.remove(kube.Leases.Kind, rig.Namespace, "lull-workloadguard")
+	s.editRecord("workloadguard", func(*record.Record) {})
 	noImage := writeFile(t, strings.Replace(installed, "image: example.com/lull:1", "", 1))
 	require.Empty(t, s.findings("file", "-f", noImage))
 	require.Contains(t, s.findings("file", "-f", noImage, "--image", "example.com/lull:2"), "image")
@@ -111,7 +114,7 @@ func doctorSeesThroughAnOverlay(t *testing.T, s site) {
 
 func doctorJudgesSleep(t *testing.T, s site) {
 	stock := func(function string) string { return writeFile(t, "functions: {"+function+": {}}") }
-	s.installCRDsOf("nodepodprobe")
+	s.InstallCRDs(t, specOf("nodepodprobe"))
 	s.install(teamA)
 
 	t.Log("one virtual node")
@@ -131,7 +134,7 @@ func doctorJudgesSleep(t *testing.T, s site) {
 	require.Empty(t, s.findings("sleep"), "the quiet source passes on neither")
 
 	t.Log("one object that is written all the time")
-	s.installCRDsOf("workloadguard")
+	s.InstallCRDs(t, specOf("workloadguard"))
 	s.apply(deployment, "kube-system", "busy", "a", 1)
 	stop, stopped := make(chan struct{}), make(chan error, 1)
 	go func() { stopped <- s.keepWriting(kube.Deployments.Kind, "busy", stop) }()

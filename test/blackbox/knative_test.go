@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -35,7 +36,10 @@ func installOnKnative(t *testing.T) (s site, file string) {
 	for _, kind := range append(knative.Kinds(), knative.Revisions.Kind) {
 		s.InstallCRD(t, kind)
 	}
-	s.installCRDsOf("vpcnode")
+	// Not the real CRDs, which may be too old to keep spec.managedBy.
+	for _, kind := range standin.ForeignKinds(specOf("vpcnode")) {
+		s.apply("%s", standin.CRD(kind))
+	}
 	for _, namespace := range []string{"knative-serving", "knative-eventing"} {
 		s.EnsureNamespace(t, namespace)
 		s.apply(deployment, namespace, "controller", "knative", 1)
@@ -93,7 +97,11 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 		require.NoError(t, err)
 		return cniNode.GetFinalizers()
 	}
-	s.Run("uninstall", "vpcnode", "--dry-run").Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode")
+	s.apply(`{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode, spec: {managedBy: eks-auto-mode},
+  metadata: {name: auto, finalizers: [networking.k8s.aws/resource-cleanup]}}`)
+	planned := s.Run("uninstall", "vpcnode", "--dry-run").
+		Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode", "stays on 1 of the cninodes")
+	require.NotContains(t, planned.Stdout, "CNINode auto")
 	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, "mode: plan"+withKnative)).Exits(0, "taken for upstream's")
 	require.NotContains(t, shadow.Stdout, "CNINode n1")
 	s.Run("uninstall", "--dry-run").Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")

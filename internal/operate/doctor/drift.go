@@ -11,7 +11,6 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 )
@@ -31,9 +30,11 @@ func (e *examination) drift(ctx context.Context) error {
 			// The check of Knative's objects has said so.
 		case o.err != nil && !kube.IsMissingKind(o.err):
 			unread = cmp.Or(unread, o.err)
-		case o.live == nil && o.kind != kube.Leases.Kind:
+		case o.kind == kube.Leases.Kind && (o.live == nil || o.live.GetAnnotations()[manifests.ModeAnnotation] == ""):
+			// Argo CD applies no Lease, and the function then makes a bare one.
+		case o.live == nil:
 			missing = append(missing, o.ref().String())
-		case o.live != nil:
+		default:
 			e.compare(o)
 		}
 	}
@@ -58,7 +59,11 @@ func (e *examination) compare(o *object) {
 		}
 	}
 	names := slices.Concat(slices.Compact(variables), fields)
-	e.find(Warning, e.reapply(), "the %s %s differs from the file in %s", o.kind.Name, o.rendered.GetName(), listed(names))
+	ref := o.ref()
+	if ref.Namespace == e.Namespace {
+		ref.Namespace = ""
+	}
+	e.find(Warning, e.reapply(), "the %s differs from the file in %s", ref, listed(names))
 }
 
 // isUnknowable is true for what the file does not decide.
@@ -117,9 +122,12 @@ func (e *examination) leftovers(ctx context.Context, objects []*object) error {
 	if err != nil {
 		return err
 	}
-	// What is shared may be another file's.
+	// What is shared may be another file's, unless this one renders it too.
 	if len(others) == 0 {
-		components = append(components, manifests.Base, manifests.QuietSource)
+		components = append(components, manifests.Base)
+	}
+	if len(others) == 0 || e.File.Source == config.QuietSource {
+		components = append(components, manifests.QuietSource)
 	}
 	owned, err := e.Owned(ctx, installed.OwnObjects(components...))
 	for _, each := range owned {
@@ -131,7 +139,7 @@ func (e *examination) leftovers(ctx context.Context, objects []*object) error {
 		if ref.Namespace != "" {
 			remove = append([]string{"-n", ref.Namespace}, remove...)
 		}
-		e.find(Warning, e.Kubectl(remove...), "%s, of %s, is in the cluster and not in the file", ref, each.Labels[record.NameLabel])
+		e.find(Warning, "once the file is applied: "+e.Kubectl(remove...), "%s is in the cluster and not in the file", ref)
 	}
 	return err
 }

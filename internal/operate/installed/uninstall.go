@@ -5,15 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -79,7 +75,8 @@ func (in *Installation) Uninstall(ctx context.Context, removal Removal, mode kub
 	if len(removal.Others) > 0 {
 		result.Notes = append(result.Notes, "what functions share stays, for "+strings.Join(removal.Others, ", "))
 	}
-	err := in.uninstall(ctx, client, removal, mode)
+	notes, err := in.uninstall(ctx, client, removal, mode)
+	result.Notes = append(result.Notes, notes...)
 	if err == nil && !removal.Shared && mode == kube.Apply {
 		// The functions are gone, so this is no reason to fail.
 		if err := in.dropLetters(ctx); err != nil {
@@ -90,26 +87,35 @@ func (in *Installation) Uninstall(ctx context.Context, removal Removal, mode kub
 	return result, err
 }
 
-func (in *Installation) uninstall(ctx context.Context, client *kube.Client, removal Removal, mode kube.Mode) error {
+func (in *Installation) uninstall(ctx context.Context, client *kube.Client, removal Removal, mode kube.Mode) (notes []string, err error) {
 	for _, fn := range in.Functions {
 		if fn.Wanted.Invalid != nil && !removal.KeepFinalizers {
-			return fmt.Errorf("cannot tell which finalizers to remove: %w: pass -f or --keep-finalizers", fn.Wanted.Invalid)
+			return nil, fmt.Errorf("cannot tell which finalizers to remove: %w: pass -f or --keep-finalizers", fn.Wanted.Invalid)
 		}
 	}
 	if err := in.deleteAll(ctx, client, wakersAndAccess(), removal.selector()); err != nil {
-		return err
+		return nil, err
 	}
 	for _, fn := range in.Functions {
 		if removal.KeepFinalizers || fn.Wanted.Access() == kube.Plan {
 			continue
 		}
 		for _, finalizer := range in.finalizersOf(fn) {
-			if err := in.release(ctx, client, mode, fn.Name, finalizer); err != nil {
-				return err
+			if mode == kube.Apply {
+				if err := in.awaitRevoked(ctx, fn.Name, finalizer.Kind); err != nil {
+					return notes, err
+				}
+			}
+			kept, err := in.release(ctx, client, fn.Name, finalizer)
+			if err != nil {
+				return notes, err
+			}
+			if kept > 0 {
+				notes = append(notes, fmt.Sprintf("%s stays on %d of the %s, for the controller in spec.managedBy", finalizer.Name, kept, finalizer.Kind))
 			}
 		}
 	}
-	return in.deleteAll(ctx, client, theRest(), removal.selector())
+	return notes, in.deleteAll(ctx, client, theRest(), removal.selector())
 }
 
 // finalizersOf prefers the declaration to settings that only this shell supplies.
@@ -158,40 +164,4 @@ func (in *Installation) deleteAll(ctx context.Context, client *kube.Client, kind
 		}
 	}
 	return nil
-}
-
-func (in *Installation) release(ctx context.Context, client *kube.Client, mode kube.Mode, name string, finalizer function.Finalizer) error {
-	if mode == kube.Apply {
-		if err := in.awaitRevoked(ctx, name, finalizer.Kind); err != nil {
-			return err
-		}
-	}
-	kind := anyKind{Kind: finalizer.Kind}
-	err := function.Converge(5, func() error {
-		objects, err := kind.List(ctx, client, kube.Query{})
-		return function.Join(err, function.TryAll(ctx, objects, func(object *metav1.PartialObjectMetadata) error {
-			released := *object
-			released.Finalizers = slices.DeleteFunc(slices.Clone(object.Finalizers), func(held string) bool { return held == finalizer.Name })
-			_, err := kind.Patch(ctx, client, object, &released, kube.Edit{Reason: name + " will not be there to remove its finalizer"})
-			return kube.IgnoreNotFound(err)
-		}))
-	})
-	if kube.IsMissingKind(err) {
-		return nil
-	}
-	return err
-}
-
-func (in *Installation) awaitRevoked(ctx context.Context, name string, kind kube.Kind) error {
-	patch := []function.Permission{{Kind: kind, Verbs: []string{"patch"}}}
-	for range 100 {
-		missing, err := access.Missing(ctx, in.Cluster, in.Namespace, record.Name(name), patch)
-		if err != nil || len(missing) > 0 {
-			return err
-		}
-		if err := in.Clock.Sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("%s may still patch %s, through a binding that is not lull's: remove it, and run this again", record.Name(name), kind)
 }

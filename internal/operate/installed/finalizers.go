@@ -1,0 +1,81 @@
+package installed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/operate/access"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// finalized is an object of any kind. By Kubernetes' convention, spec.managedBy
+// hands it to one of several controllers of that kind.
+type finalized struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		ManagedBy string `json:"managedBy,omitempty"`
+	} `json:"spec"`
+}
+
+// release strips a finalizer, and returns how many objects keep it because
+// they are another controller's.
+func (in *Installation) release(ctx context.Context, client *kube.Client, name string, finalizer function.Finalizer) (kept int, err error) {
+	kind := kube.Resource[finalized]{Kind: finalizer.Kind}
+	var others atomic.Int64
+	err = function.Converge(5, func() error {
+		others.Store(0)
+		objects, err := kind.List(ctx, client, kube.Query{})
+		objects = slices.DeleteFunc(objects, func(object *finalized) bool { return !slices.Contains(object.Finalizers, finalizer.Name) })
+		return function.Join(err, function.TryAll(ctx, objects, func(object *finalized) error {
+			foreign, err := in.isForeign(ctx, finalizer.Kind, object)
+			if err != nil {
+				return kube.IgnoreNotFound(err)
+			}
+			if foreign {
+				others.Add(1)
+				return nil
+			}
+			released := *object
+			released.Finalizers = slices.DeleteFunc(slices.Clone(object.Finalizers), func(held string) bool { return held == finalizer.Name })
+			_, err = kind.Patch(ctx, client, object, &released, kube.Edit{Reason: name + " will not be there to remove its finalizer"})
+			return kube.IgnoreNotFound(err)
+		}))
+	})
+	if kube.IsMissingKind(err) {
+		return 0, nil
+	}
+	return int(others.Load()), err
+}
+
+// isForeign is true for an object that names a manager, and that lull has never written.
+func (in *Installation) isForeign(ctx context.Context, kind kube.Kind, object *finalized) (bool, error) {
+	if object.Spec.ManagedBy == "" {
+		return false, nil
+	}
+	live, err := kind.ManagedMetadata(ctx, in.Reader(), object.Namespace, object.Name)
+	if err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == kube.FieldManager }), nil
+}
+
+func (in *Installation) awaitRevoked(ctx context.Context, name string, kind kube.Kind) error {
+	patch := []function.Permission{{Kind: kind, Verbs: []string{"patch"}}}
+	for range 100 {
+		missing, err := access.Missing(ctx, in.Cluster, in.Namespace, record.Name(name), patch)
+		if err != nil || len(missing) > 0 {
+			return err
+		}
+		if err := in.Clock.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s may still patch %s, through a binding that is not lull's: remove it, and run this again", record.Name(name), kind)
+}
