@@ -24,11 +24,13 @@ var updateReference = flag.Bool("update-reference", false, "rewrite docs/referen
 func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../../docs/reference.md"
 	var page strings.Builder
-	page.WriteString("# Reference\n\nGenerated from the code by `make generate`.\n\n## Commands\n\nAn error prints one line and exits with 2. Results go to stdout, and progress to stderr.\n")
+	page.WriteString("# Reference\n\nGenerated from the code by `make generate`.\n\n## Commands\n\n")
+	page.WriteString("An error prints one line and exits with 2. Results go to stdout, and progress to stderr.\n")
 	for _, command := range program().Root(nil).Commands() {
 		writeCommand(&page, command)
 	}
-	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n| Key | Default | Meaning |\n|---|---|---|\n")
+	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n")
+	page.WriteString("| Key | Default | Meaning |\n|---|---|---|\n")
 	for _, key := range config.Keys() {
 		fmt.Fprintf(&page, "| %s | %s | %s |\n", code(key.Path), code(key.Default), key.Help)
 	}
@@ -52,7 +54,8 @@ func writeCommand(page *strings.Builder, command *cobra.Command) {
 	if command.Hidden {
 		return
 	}
-	fmt.Fprintf(page, "\n### lull %s\n\n%s\n\n```text\nlull %s\n%s```\n", command.Name(), cmp.Or(command.Long, command.Short+"."), command.Use, command.Flags().FlagUsages())
+	fmt.Fprintf(page, "\n### lull %s\n\n%s\n\n```text\nlull %s\n%s```\n",
+		command.Name(), cmp.Or(command.Long, command.Short+"."), command.Use, command.Flags().FlagUsages())
 }
 
 func writeSettings(page *strings.Builder, settings []function.Setting) {

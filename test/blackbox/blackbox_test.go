@@ -30,7 +30,8 @@ type site struct {
 func newSite(t *testing.T, cluster *rig.Cluster, ready string) site {
 	s := site{cluster, lulltest.CLI{T: t, Env: []string{"KUBECONFIG=" + cluster.Kubeconfig}}}
 	s.setReady(ready)
-	s.apply(`{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: web, labels: {liqo.io/shadowPod: "true"}}, spec: {nodeName: v, containers: [{name: a, image: a}]}}`)
+	s.apply(`{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: web, labels: {liqo.io/shadowPod: "true"}},
+  spec: {nodeName: v, containers: [{name: a, image: a}]}}`)
 	return s
 }
 
@@ -57,7 +58,8 @@ func (s site) patch(kind kube.Kind, namespace, name, patch string, subresource .
 }
 
 func (s site) setReady(status string) {
-	s.apply(`{apiVersion: v1, kind: Node, metadata: {name: v, labels: {liqo.io/type: virtual-node}}, status: {conditions: [{type: Ready, status: %q}]}}`, status)
+	s.apply(`{apiVersion: v1, kind: Node, metadata: {name: v, labels: {liqo.io/type: virtual-node}},
+  status: {conditions: [{type: Ready, status: %q}]}}`, status)
 }
 
 func (s site) marked() bool {

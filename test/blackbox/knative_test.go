@@ -24,7 +24,8 @@ functions:
   vpcnode:
     settings: {clusterName: c, vpcID: vpc-0a0000000000000a1, region: eu-west-1, provision: true, ec2Endpoint: "http://127.0.0.1:1"}`
 
-	deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: %s}, status: {replicas: %[4]d, readyReplicas: %[4]d, availableReplicas: %[4]d},
+	deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: %s},
+  status: {replicas: %[4]d, readyReplicas: %[4]d, availableReplicas: %[4]d},
   spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: %[3]q}]}}}}`
 )
 
@@ -32,7 +33,8 @@ functions:
 // controllers would: those cannot run in a test.
 func installOnKnative(t *testing.T) (s site, file string) {
 	s, file = newSite(t, rig.NewCluster(t), "True"), writeFile(t, withKnative)
-	s.Run("doctor", "-f", file).Exits(1, "Knative Serving is not installed", "vpcnode needs cninodes", "ServiceAccount lull-system/lull-podstatus is missing", "has no Lease")
+	s.Run("doctor", "-f", file).Exits(1, "Knative Serving is not installed", "vpcnode needs cninodes",
+		"ServiceAccount lull-system/lull-podstatus is missing", "has no Lease")
 	for _, kind := range append(knative.Kinds(), knative.Revisions.Kind) {
 		s.InstallCRD(t, kind)
 	}
@@ -65,12 +67,15 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	require.NotContains(t, s.Run("doctor", "-f", file).Exits(0).Stdout, "warning")
 
 	t.Log("status")
-	s.patch(knative.Services.Kind, rig.Namespace, "podstatus", `{"status":{"latestReadyRevisionName":"r1","latestCreatedRevisionName":"r2"}}`, "status")
+	s.patch(knative.Services.Kind, rig.Namespace, "podstatus",
+		`{"status":{"latestReadyRevisionName":"r1","latestCreatedRevisionName":"r2"}}`, "status")
 	for replicas, state := range []string{"asleep", "awake"} {
-		s.apply("{apiVersion: serving.knative.dev/v1, kind: Revision, metadata: {namespace: lull-system, name: r1}, status: {actualReplicas: %d}}", replicas)
+		s.apply("{apiVersion: serving.knative.dev/v1, kind: Revision, metadata: {namespace: lull-system, name: r1}, status: {actualReplicas: %d}}",
+			replicas)
 		s.Run("status", "podstatus").Exits(0, state, "never", "the Revision r2 is not ready")
 	}
-	s.patch(kube.Leases.Kind, rig.Namespace, "lull-podstatus", fmt.Sprintf(`{"spec":{"renewTime":%q}}`, time.Now().Add(-2*time.Hour).UTC().Format("2006-01-02T15:04:05.000000Z")))
+	s.patch(kube.Leases.Kind, rig.Namespace, "lull-podstatus",
+		fmt.Sprintf(`{"spec":{"renewTime":%q}}`, time.Now().Add(-2*time.Hour).UTC().Format("2006-01-02T15:04:05.000000Z")))
 	s.Run("status").Exits(1, "podstatus: a sweep is overdue")
 	s.Run("doctor").Exits(1, "podstatus last completed a sweep: 12")
 	s.patch(knative.PingSources.Kind, rig.Namespace, "lull-podstatus", `{"spec":{"schedule":"0 * * * *"}}`)
@@ -88,12 +93,15 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	restless := writeFile(t, "source: quiet\nfunctions: {podstatus: {mode: plan, sweepEvery: 1m, idleWindow: 1m}}")
 	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus never sleeps", "differs from the file in LULL_MODE").Stdout
 	require.NotContains(t, output, "seldom")
-	require.Equal(t, strings.Count(output, "\nproblem")+strings.Count(output, "\nwarning")+1, strings.Count(output, " fix: "), "each finding gives its fix")
+	wrong := strings.Count(output, "\nproblem") + strings.Count(output, "\nwarning") + 1
+	require.Equal(t, wrong, strings.Count(output, " fix: "), "each finding gives its fix")
 
 	t.Log("uninstall")
-	s.apply("{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode, metadata: {name: n1, finalizers: [networking.k8s.aws/resource-cleanup, a.io/other]}}")
+	s.apply(`{apiVersion: vpcresources.k8s.aws/v1alpha1, kind: CNINode,
+  metadata: {name: n1, finalizers: [networking.k8s.aws/resource-cleanup, a.io/other]}}`)
 	finalizers := func() []string {
-		cniNode, err := s.Dynamic(kube.Kind{Group: "vpcresources.k8s.aws", Version: "v1alpha1", Plural: "cninodes"}, "").Get(t.Context(), "n1", metav1.GetOptions{})
+		cniNodes := kube.Kind{Group: "vpcresources.k8s.aws", Version: "v1alpha1", Plural: "cninodes"}
+		cniNode, err := s.Dynamic(cniNodes, "").Get(t.Context(), "n1", metav1.GetOptions{})
 		require.NoError(t, err)
 		return cniNode.GetFinalizers()
 	}

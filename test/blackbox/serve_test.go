@@ -75,7 +75,8 @@ func TestTelemetryContinuesTheTraceAndIsFlushedOnExit(t *testing.T) {
 	}))
 	defer collector.Close()
 	// With these delays, only the flush can deliver.
-	served, address := s.with("OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_BSP_SCHEDULE_DELAY=3600000", "OTEL_METRIC_EXPORT_INTERVAL=3600000").Serve("podstatus")
+	served, address := s.with("OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL,
+		"OTEL_BSP_SCHEDULE_DELAY=3600000", "OTEL_METRIC_EXPORT_INTERVAL=3600000").Serve("podstatus")
 	const traceID = "0af7651916cd43dd8448eb211c80319c"
 	e := sources.Hint{Sweep: true}.Event("test")
 	e.SetExtension("traceparent", "00-"+traceID+"-b7ad6b7169203331-01")
