@@ -45,7 +45,8 @@ func (a *App) sourceCommand() *cobra.Command {
 		Use:   "source [NAME...]",
 		Short: "Run the quiet source",
 		Long: `Watch for the named functions, or else those in LULL_FUNCTION, or else all, and send an event to K_SINK
-when a field that matters changes. It reads the same settings as the functions.`,
+when a field that matters changes. It reads the same settings as the functions, and sends their timers too.
+With LULL_FUNCTION=declared, as in the manifests, it follows the declarations in LULL_NAMESPACE.`,
 		Example: "  K_SINK=http://127.0.0.1:8080 LISTEN_ADDRESS=127.0.0.1:8081 " + a.name + " source " + a.example(),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			settings, err := service.FromEnvironment(names...)

@@ -24,7 +24,8 @@ type question struct {
 }
 
 // Missing lists, sorted, what the account lacks of permissions, each as in
-// "patch pods" or "get configmaps/amazon-vpc-cni in kube-system".
+// "patch pods" or "get configmaps/amazon-vpc-cni in kube-system". Events come
+// last, since no repair depends on them.
 func Missing(ctx context.Context, cluster *kube.Cluster, namespace, account string, permissions []function.Permission) ([]string, error) {
 	questions := questionsOf(permissions)
 	client := cluster.NewClient(kube.Always(kube.Apply))
@@ -40,14 +41,19 @@ func Missing(ctx context.Context, cluster *kube.Cluster, namespace, account stri
 	if err != nil {
 		return nil, err
 	}
-	var missing []string
+	var missing, forEvents []string
 	for _, q := range questions {
-		if !q.allowed {
+		switch {
+		case q.allowed:
+		case q.attributes.Resource == kube.Events.Plural:
+			forEvents = append(forEvents, q.description)
+		default:
 			missing = append(missing, q.description)
 		}
 	}
 	slices.Sort(missing)
-	return slices.Compact(missing), nil
+	slices.Sort(forEvents)
+	return slices.Compact(slices.Concat(missing, forEvents)), nil
 }
 
 func questionsOf(permissions []function.Permission) (questions []*question) {

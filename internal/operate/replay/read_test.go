@@ -45,17 +45,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	var compact bytes.Buffer
 	require.NoError(t, json.Compact(&compact, []byte(pretty)))
 	line, asYAML := compact.String(), string(must(yaml.JSONToYAML([]byte(pretty))))
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		return must(unicode.UTF16(order, mark).NewEncoder().String(pretty + pretty))
+	utf16 := func(order unicode.Endianness) string {
+		return must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(pretty + pretty))
 	}
 	for name, text := range map[string]string{
 		"joined":              pretty + pretty,
 		"JSON Lines":          "\n" + line + "\n\n  \n" + line,
 		"batch":               "[" + line + "," + pretty + "]",
 		"marks and CRLF":      strings.Repeat("\uFEFF"+strings.ReplaceAll(pretty, "\n", "\r\n"), 2),
-		"UTF-16":              utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 big-endian":   utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16, no mark":     utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16":              utf16(unicode.LittleEndian),
+		"UTF-16 big-endian":   utf16(unicode.BigEndian),
 		"letter case":         strings.NewReplacer("specversion", "specVersion", `"id"`, `"ID"`, `"type"`, `"Type"`).Replace(line + line),
 		"another time format": strings.ReplaceAll(line+line, "02T03", "02 03"),
 		"YAML":                "# saved\n---\n" + asYAML + "---\n" + asYAML + "---\n",
@@ -76,6 +75,7 @@ func TestABadFileGivesNoEventAndNamesTheCause(t *testing.T) {
 		good + `{"kind":"Pod"}`:    "event 2: not a valid CloudEvent",
 		"just words":               "not a CloudEvent",
 		strings.Repeat("[", 20000): "exceeded max depth",
+		"{\x00}\x00":               "neither UTF-8 nor UTF-16",
 		"\xff\xd8\xff":             "neither UTF-8 nor UTF-16",
 	} {
 		items, err := readText(t, text)

@@ -81,6 +81,8 @@ func (t *Target) Send(ctx context.Context, item Item) (sender.Reply, error) {
 		return reply, nil
 	case modeOf(reply, hint.Function) == "":
 		return reply, notServed(hint.Function, reply.Serves)
+	case reply.Unwatched:
+		return reply, notWatched(hint, cmp.Or(hint.Function, reply.Serves))
 	}
 	return reply, nil
 }
