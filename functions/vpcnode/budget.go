@@ -44,8 +44,8 @@ func (b *budget) encode() json.RawMessage {
 	return encoded
 }
 
-// reserve enters a deletion and returns zero, or else the time at which there may
-// be room. An interface that is tried again counts once. limit is at least 1.
+// reserve enters a deletion and returns zero, or else the time at which the whole
+// cap is free again. An interface that is tried again counts once. limit is at least 1.
 func (b *budget) reserve(id string, now time.Time, limit int) (roomAt time.Time) {
 	spent := 0
 	for _, d := range b.Deletions {
@@ -55,7 +55,7 @@ func (b *budget) reserve(id string, now time.Time, limit int) (roomAt time.Time)
 		spent += d.Count
 	}
 	if spent >= limit {
-		return b.Deletions[0].At.Add(capPeriod)
+		return b.Deletions[len(b.Deletions)-1].At.Add(capPeriod)
 	}
 	b.Deletions = append(b.Deletions, deletion{ID: id, Count: 1, At: now.UTC().Truncate(time.Second)})
 	if len(b.Deletions) > maxEntries {

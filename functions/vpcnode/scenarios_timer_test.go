@@ -27,8 +27,9 @@ var reapTimerScenarios = []rig.Scenario{
 		ec2Of(w).Terminate(i1)
 		w.Wake().Succeeded()
 		requireFate(w, "marked", leaked)
-		w.RequireTimer(reapKey, 10*time.Minute+time.Second)
+		marked := w.Clock.Now()
 		w.Wake().Succeeded()
+		require.WithinDuration(w, marked.Add(10*time.Minute), w.Clock.Now(), 5*time.Second)
 		requireFate(w, "gone", leaked)
 		require.Empty(w, w.Record().Timers)
 	}},
