@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions/workloadguard/api"
@@ -25,7 +26,7 @@ const functionName = "workloadguard"
 // Function is the declaration.
 var Function = function.Declare(functionName, "Recreates deleted workloads and reports their rollout", func(s settings) function.Spec {
 	s.Namespaces = slices.Compact(slices.Sorted(slices.Values(s.Namespaces)))
-	r := reconciler{settings: s, guards: newDirectory()}
+	r := reconciler{settings: s, guards: newDirectory(), slots: semaphore.NewWeighted(maxAtOnce)}
 	spec := function.Spec{
 		Watches: []function.Watch{
 			{

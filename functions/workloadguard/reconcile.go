@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +20,8 @@ import (
 const (
 	// maxPasses is a pass and three more (WG-12).
 	maxPasses = 4
+	// maxAtOnce bounds memory in a burst of events: each pass holds a guard's manifests in several forms.
+	maxAtOnce = 16
 	// pollEvery is how soon a guard is looked at again when no event would tell of a change.
 	pollEvery = 10 * time.Minute
 )
@@ -27,6 +30,7 @@ const (
 type reconciler struct {
 	settings
 	guards *directory
+	slots  *semaphore.Weighted
 }
 
 // outcome is what a pass makes of a guard.
@@ -41,6 +45,10 @@ type outcome struct {
 }
 
 func (r reconciler) reconcile(ctx context.Context, pass *function.Pass, name string) error {
+	if err := r.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.slots.Release(1)
 	return r.reconcileAmong(ctx, pass, name, nil)
 }
 

@@ -123,7 +123,7 @@ var targetScenarios = []rig.Scenario{
 	{Name: "a target that the guard drops during a pass is left alone", Run: func(w *rig.World) {
 		install(w)
 		declare(w)
-		w.After(guardWrite, func() { editGuard(w, noTargets) })
+		w.After(guardWrite, func() { w.MergePatch(api.Resource.Kind, "", antrea, `{"spec":{"reportTo":null}}`) })
 		guardEvent(w).Succeeded().Wrote(patchGuard)
 	}},
 	{Name: "a version waits for the workloads that state theirs", Run: func(w *rig.World) {
