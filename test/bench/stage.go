@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
-	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -156,7 +155,7 @@ func (s *stage) stop() {
 
 // ServeHTTP is the quiet source's Broker. The source does the retrying.
 func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	e, err := cehttp.NewEventFromHTTPRequest(r)
+	e, err := runner.EventOf(r)
 	if err == nil {
 		err = s.route(config.QuietSource, *e, func(name string) error {
 			_, err := s.functions[name].sender.Send(r.Context(), *e)

@@ -15,12 +15,12 @@ import (
 	"github.com/cloudevents/sdk-go/v2/types"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
+	"lull.dev/lull/internal/base/ceheader"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )
 
@@ -89,15 +89,7 @@ func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	request.Body = http.MaxBytesReader(w, request.Body, 4<<20)
-	var e *event.Event
-	// The SDK panics on a header named just "Ce-".
-	err := function.Recover(func() (err error) {
-		e, err = cehttp.NewEventFromHTTPRequest(request)
-		if err != nil {
-			return err
-		}
-		return e.Validate()
-	})
+	e, err := EventOf(request)
 	if err != nil {
 		http.Error(w, "not a valid CloudEvent", http.StatusBadRequest)
 		return
@@ -107,6 +99,20 @@ func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	w.WriteHeader(http.StatusAccepted)
+}
+
+// EventOf reads the valid CloudEvent that a request to a Broker holds.
+func EventOf(request *http.Request) (*event.Event, error) {
+	header, err := ceheader.Decode(request.Header)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	e, err := cehttp.NewEventFromHTTPRequest(request)
+	if err != nil {
+		return nil, err
+	}
+	return e, e.Validate()
 }
 
 var errFull = errors.New("the Broker is full")
