@@ -163,7 +163,7 @@ func (f *filter) body(o object) (json.RawMessage, error) {
 			return nil, fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
 		}
 		if len(values) == 1 {
-			if text, _ := values[0].(string); text != "" {
+			if text, _ := fieldpath.Text(values[0]); text != "" {
 				texts[path] = text
 			}
 		}
