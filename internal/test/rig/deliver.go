@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/base/ceheader"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/report"
@@ -130,6 +131,7 @@ func (p *Process) post(hint sources.Hint, target string) Outcome {
 	event := hint.Event("rig")
 	request := httptest.NewRequestWithContext(p.world.Context(), http.MethodPost, target, nil)
 	require.NoError(p.world, cehttp.WriteRequest(request.Context(), binding.ToMessage(&event), request))
+	ceheader.Encode(request.Header)
 	return p.Do(request)
 }
 
