@@ -64,6 +64,9 @@ func (s *session) measureCosts(ctx context.Context, p part) {
 		if ctx.Err() != nil {
 			return
 		}
+		for _, row := range judged {
+			progress("%s: %s, %s", row.Title, row.Result, row.Verdict)
+		}
 		rows = append(rows, judged...)
 	}
 	s.results.Costs[p.name] = rows

@@ -137,7 +137,7 @@ func (p *process) send(ctx context.Context, hint sources.Hint) error {
 
 // deliver is send with a Broker's retries. A large cluster's work takes many invocations.
 func (p *process) deliver(ctx context.Context, hint sources.Hint) error {
-	e, deadline := hint.Event("bench"), time.Now().Add(4*waitLimit)
+	e, deadline := hint.Event("bench"), time.Now().Add(15*time.Minute)
 	for {
 		_, err := p.sender.Send(ctx, e)
 		failure, failed := errors.AsType[*sender.Failure](err)
