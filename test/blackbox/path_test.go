@@ -25,7 +25,8 @@ var (
 )
 
 func (s site) allowPodVerbs(verbs string) {
-	s.patch(clusterRoles, "", "lull-podstatus", `{"rules":[{"apiGroups":[""],"resources":["nodes","pods"],"verbs":[`+verbs+`]}]}`)
+	s.patch(clusterRoles, "", "lull-podstatus", `{"rules":[{"apiGroups":[""],"resources":["nodes","pods"],"verbs":[`+verbs+`]},
+  {"apiGroups":[""],"resources":["events"],"verbs":["get","create"]}]}`)
 	rig.Eventually(s.T, "the change of RBAC is in force", func() bool {
 		return s.Allows(s.T, "lull-podstatus", patchPods) == strings.Contains(verbs, "patch")
 	})
