@@ -77,3 +77,11 @@ func TestConvergeRepeatsOnlyWhatIsStale(t *testing.T) {
 		require.Equal(t, wanted, attempts)
 	}
 }
+
+func TestAKeyFieldThatMatchesManyIsRefused(t *testing.T) {
+	_, err := function.Declare("toy", "", func(struct{}) function.Spec {
+		watch := function.Watch{Kind: kube.Pods.Kind, On: []function.Action{function.Add}, KeyFields: []string{"spec.volumes[*].name"}}
+		return function.Spec{Watches: []function.Watch{watch}}
+	}).Configure(nil)
+	require.ErrorContains(t, err, "names one object")
+}

@@ -102,9 +102,13 @@ func (w Watch) validate() error {
 			return fmt.Errorf("%q cannot be the name of a namespace", namespace)
 		}
 	}
-	for _, path := range slices.Concat(w.Fields, w.KeyFields) {
-		if _, err := fieldpath.Parse(path); err != nil {
+	for _, text := range slices.Concat(w.Fields, w.KeyFields) {
+		path, err := fieldpath.Parse(text)
+		if err != nil {
 			return err
+		}
+		if path.IsPlural() && slices.Contains(w.KeyFields, text) {
+			return fmt.Errorf("key field %q has [*], but a key field names one object", text)
 		}
 	}
 	return nil
