@@ -8,7 +8,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"lull.dev/lull/shared/kube"
 )
@@ -45,32 +44,37 @@ func (s Stored) Update(ctx context.Context, cluster *kube.Cluster, edit func(*Re
 // result. If another writer came first, edit is called again on a new read.
 // A missing Lease is made, since some GitOps tools do not apply that kind.
 func (s Stored) Updated(ctx context.Context, cluster *kube.Cluster, edit func(*Record)) (Stored, error) {
-	client := cluster.NewClient(kube.Always(kube.Apply))
-	stale := false
-	outrun := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) && s.Lease != nil }
-	err := retry.OnError(contention, outrun, func() (err error) {
-		if stale {
-			if s, err = Read(ctx, cluster, s.namespace, s.function); err != nil {
-				return err
-			}
+	// retry.OnError would report a write that timed out as a success.
+	for backoff := contention; ; {
+		updated, err := s.tryUpdate(ctx, cluster, edit)
+		outrun := apierrors.IsConflict(err) || apierrors.IsNotFound(err) && s.Lease != nil
+		if !outrun || backoff.Steps == 0 {
+			return updated, err
 		}
-		stale = true
-		if s.Lease == nil {
-			if s, err = s.create(ctx, cluster); err != nil {
-				return err
-			}
+		time.Sleep(backoff.Step())
+		s, err = Read(ctx, cluster, s.namespace, s.function)
+		if err != nil {
+			return s, err
 		}
-		// Both sides are encoded, so that what this release cannot read and does
-		// not change is left as it is.
-		wanted := Decode(s.Lease)
-		before := wanted.onto(s.Lease)
-		edit(&wanted)
-		lease, err := kube.Leases.Patch(ctx, client, before, wanted.onto(s.Lease), kube.Edit{})
-		if err == nil {
-			s.Record, s.Lease = wanted, lease
+	}
+}
+
+func (s Stored) tryUpdate(ctx context.Context, cluster *kube.Cluster, edit func(*Record)) (_ Stored, err error) {
+	if s.Lease == nil {
+		s, err = s.create(ctx, cluster)
+		if err != nil {
+			return s, err
 		}
-		return err
-	})
+	}
+	// Both sides are encoded, so that what this release cannot read and does
+	// not change is left as it is.
+	wanted := Decode(s.Lease)
+	before := wanted.onto(s.Lease)
+	edit(&wanted)
+	lease, err := kube.Leases.Patch(ctx, cluster.NewClient(kube.Always(kube.Apply)), before, wanted.onto(s.Lease), kube.Edit{})
+	if err == nil {
+		s.Record, s.Lease = wanted, lease
+	}
 	return s, err
 }
 
