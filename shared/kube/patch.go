@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -17,6 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/rest"
 )
+
+// maxAttempts bounds a patch of any version that needs a resourceVersion all the same.
+const maxAttempts = 20
+
+var errOvertaken = errors.New("the object changed before a struct could be removed from it")
 
 // Edit says why and how an object is patched.
 type Edit struct {
@@ -39,10 +45,13 @@ type Edit struct {
 //
 // Clearing a map or a struct removes the keys and fields that before had, and
 // spares any others. A struct of your own type is removed itself only if a read
-// shows that it holds nothing else, which AnyVersion cannot rely on.
+// shows that it holds nothing else.
 func (r Resource[T]) Patch(ctx context.Context, c *Client, before, after *T, edit Edit) (*T, error) {
 	ref := r.refOf(before)
 	patched, err := r.patch(ctx, c, ref, before, after, edit)
+	for attempt := 1; attempt < maxAttempts && errors.Is(err, errOvertaken); attempt++ {
+		patched, err = r.patch(ctx, c, ref, before, after, edit)
+	}
 	if isReplaced(err) {
 		err = apierrors.NewNotFound(r.groupResource(), ref.Name)
 	}
@@ -65,7 +74,11 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 	if err := c.dropWithheld(ref, read.GetResourceVersion(), from, to); err != nil {
 		return nil, err
 	}
-	removals := removals{live: sync.OnceValue(func() tree { return r.liveTree(ctx, c, read, edit) })}
+	var live tree
+	removals := removals{live: sync.OnceValue(func() tree {
+		live = r.liveTree(ctx, c, read, edit)
+		return live
+	})}
 	merge := mergePatch(from, to)
 	removals.narrow(merge, from, reflect.TypeFor[T](), nil)
 	if len(merge) == 0 {
@@ -83,7 +96,13 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 		}
 		removals.narrow(call.body, from, reflect.TypeFor[T](), nil)
 	}
+	if edit.AnyVersion {
+		call.builtOn, _ = subtree(live, "metadata")["resourceVersion"].(string)
+	}
 	stored, err := r.writeBy(ctx, c, change, call.send)
+	if call.builtOn != "" && apierrors.IsConflict(err) {
+		return nil, fmt.Errorf("%w: %w", errOvertaken, err)
+	}
 	if err != nil || stored != nil {
 		return stored, err
 	}
@@ -102,16 +121,17 @@ func strategicPatch(from, to tree, schema any) (tree, error) {
 
 // liveTree is [removals.live].
 func (r Resource[T]) liveTree(ctx context.Context, c *Client, read metav1.Object, edit Edit) tree {
-	if edit.AnyVersion {
-		return nil
-	}
 	request := c.cluster.request(http.MethodGet, r.Kind, read.GetNamespace()).Name(read.GetName()).SetHeader("Accept", runtime.ContentTypeJSON)
 	body, err := c.cluster.send(ctx, r.Kind, request)
 	if err != nil {
 		return nil
 	}
 	var live tree
-	if err := utiljson.Unmarshal(body, &live); err != nil || subtree(live, "metadata")["resourceVersion"] != read.GetResourceVersion() {
+	if err := utiljson.Unmarshal(body, &live); err != nil {
+		return nil
+	}
+	metadata := subtree(live, "metadata")
+	if metadata["uid"] != string(read.GetUID()) || !edit.AnyVersion && metadata["resourceVersion"] != read.GetResourceVersion() {
 		return nil
 	}
 	return live
@@ -160,10 +180,14 @@ type patchCall[T any] struct {
 	read     metav1.Object
 	edit     Edit
 	body     tree
+	// builtOn is the resourceVersion of a later read that body relies on.
+	builtOn string
 }
 
 func (p patchCall[T]) send(ctx context.Context, dryRun bool) ([]byte, error) {
 	switch {
+	case p.builtOn != "":
+		return p.sendAt(ctx, p.builtOn, dryRun)
 	case !p.edit.AnyVersion:
 		return p.sendAt(ctx, p.read.GetResourceVersion(), dryRun)
 	case p.edit.Status && p.resource.mayBeCustom():
@@ -188,9 +212,8 @@ func (p patchCall[T]) sendAt(ctx context.Context, resourceVersion any, dryRun bo
 // sendAtLatest is for a custom resource's status, where the server drops the
 // patch's metadata before it compares UIDs, and checks only the resourceVersion.
 func (p patchCall[T]) sendAtLatest(ctx context.Context, dryRun bool) (body []byte, err error) {
-	const attempts = 20
 	version := p.read.GetResourceVersion()
-	for range attempts {
+	for range maxAttempts {
 		body, err = p.sendAt(ctx, version, dryRun)
 		if !apierrors.IsConflict(err) {
 			break

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -94,6 +96,27 @@ func TestClearingAWholeObjectLeavesNoEmptyOne(t *testing.T) {
 	_, err := edited(w, widgets, w.Client(), read, kube.Edit{}, func(x *widget) { x.Spec.Target, x.Spec.Selector = nil, nil })
 	require.NoError(t, err)
 	require.JSONEq(t, `{"other":"c"}`, storedWidget(w, "spec"), "an empty selector would select everything")
+}
+
+func TestAFieldAddedDuringARemovalIsSpared(t *testing.T) {
+	w := newWorld(t)
+	clearTarget := func(x *widget) { x.Spec.Target = nil }
+	read := createWidget(w, "spec: {target: {ours: a}, other: c}")
+	rival := sync.OnceFunc(func() { w.MergePatch(widgets.Kind, "", "w", `{"spec":{"target":{"theirs":"b"}}}`) })
+	racing := through(w, 1, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method == http.MethodPatch {
+			rival()
+		}
+		return next.RoundTrip(r)
+	})
+	_, err := edited(w, widgets, racing, read, kube.Edit{AnyVersion: true}, clearTarget)
+	require.NoError(t, err)
+	require.JSONEq(t, `{"target":{"theirs":"b"},"other":"c"}`, storedWidget(w, "spec"))
+
+	w.MergePatch(widgets.Kind, "", "w", `{"spec":{"target":{"ours":"a","theirs":null}}}`)
+	_, err = edited(w, widgets, w.Client(), read, kube.Edit{AnyVersion: true}, clearTarget)
+	require.NoError(t, err)
+	require.JSONEq(t, `{"other":"c"}`, storedWidget(w, "spec"), "an empty target may lack required fields")
 }
 
 func TestRemovingTheLastKeySparesNewOnes(t *testing.T) {

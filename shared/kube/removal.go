@@ -14,8 +14,8 @@ import (
 // the read. Yet an emptied object is not a removed one: an empty selector
 // selects everything. So an object goes whole only if all of it is known.
 type removals struct {
-	// live reads the whole object as it was when the writer read it. It gives
-	// nil if that cannot be had, or may not hold when the patch arrives.
+	// live reads the whole object, at the version that the patch will
+	// require. It gives nil if that cannot be had.
 	live func() tree
 }
 
