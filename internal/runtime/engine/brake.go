@@ -58,12 +58,14 @@ type charge struct {
 }
 
 // draw pays for a write if it can. shared is what other copies, or an earlier
-// process, have left of the allowance. A write that is excused counts as a step.
+// process, have left of the allowance. A write that is excused counts as a step,
+// unless the last one was refused.
 func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excused bool) charge {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	object := b.recall(now, change.Object)
-	repeat := !excused && (b.repeats(object, change) || object.verb == "" && shared.After(now))
+	undone := b.isUndone(object, change) || object.verb == "" && shared.After(now)
+	repeat := object.refused || undone && !excused
 	cost := stepCost
 	if repeat {
 		cost = repeatCost
@@ -85,12 +87,9 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 	return charge{repeat: repeat, full: object.full}
 }
 
-// repeats reports whether our last write was refused, or another writer has
-// since undone it.
-func (b *brake) repeats(object *written, change kube.Change) bool {
+// isUndone reports whether another writer seems to have undone our last write.
+func (b *brake) isUndone(object *written, change kube.Change) bool {
 	switch {
-	case object.refused:
-		return true
 	case change.Verb == kube.Create:
 		return object.verb != "" && object.verb != kube.Delete
 	case change.Verb == kube.Delete:
