@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,6 +78,13 @@ functions:
 	}
 }
 
+func (w workstation) apply(path string) {
+	command := exec.CommandContext(w.Context(), "kubectl", "apply", "-f", path)
+	command.Env = w.environment()
+	output, err := command.CombinedOutput()
+	require.NoError(w, err, string(output))
+}
+
 // upgrade runs the manual's own commands on a lull.yaml, and returns what they print.
 func (w workstation) upgrade(choices string) string {
 	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?)```").FindSubmatch(read(w.T, rig.Root(), "docs", "install.md"))
@@ -99,20 +105,16 @@ func TestUpgradePrunesWhatIsNoLongerWantedAndNothingOfAnotherFile(t *testing.T) 
 	released := filepath.Join(rig.Root(), "test", "knfunc", "testdata", "released-quiet.yaml")
 	before, err := apply.Parse(read(t, released))
 	require.NoError(t, err)
-	first := exec.CommandContext(t.Context(), "kubectl", "apply", "-f", released)
-	first.Env = w.environment()
-	output, err := first.CombinedOutput()
-	require.NoError(t, err, string(output))
+	w.apply(released)
 
 	const stock = "functions: {podstatus: {}, workloadguard: {cronJob: {}}}"
 	const quiet = "{source: quiet, admissionPolicies: false, functions: {podstatus: {}, workloadguard: {}}}"
-	var theirs []*unstructured.Unstructured
-	for _, choices := range []string{quiet, "{source: quiet, functions: {nodepodprobe: {}}}", stock, quiet} {
+	theirs := w.manifests("nodepodprobe", "--source", "quiet")
+	rendered := lulltest.CLI{T: t}.Run("manifests", "nodepodprobe", "--source", "quiet").Exits(0).Stdout
+	w.apply(w.write("theirs.yaml", rendered))
+	for _, choices := range []string{quiet, stock, quiet} {
 		wanted := w.manifests("-f", w.write("lull.yaml", choices))
 		printed := w.upgrade(choices)
-		if strings.Contains(choices, "nodepodprobe") {
-			theirs, wanted = wanted, before
-		}
 		for _, object := range slices.Concat(before, wanted, theirs) {
 			isIt := func(other *unstructured.Unstructured) bool { return describe(other) == describe(object) }
 			isWanted := slices.ContainsFunc(slices.Concat(wanted, theirs), isIt)
