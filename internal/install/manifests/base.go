@@ -11,6 +11,7 @@ import (
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/authn"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
@@ -98,5 +99,5 @@ func (r renderer) deadLetterService() *knative.Service {
 	options := config.DefaultOptions()
 	options.MaxScale, options.Workload = 1, r.DeadLetters
 	variables := map[string]string{service.FunctionVariable: deadletter.Name, service.NamespaceVariable: r.Namespace}
-	return r.service(deadletter.Name, options, union(variables, r.authenticatorEnvironment(deadletter.Name, "@declared")))
+	return r.service(deadletter.Name, options, union(variables, r.authenticatorEnvironment(deadletter.Name, authn.Declared)))
 }

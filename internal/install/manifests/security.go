@@ -10,7 +10,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
-	"knative.dev/pkg/kmeta"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -44,9 +43,7 @@ func (r renderer) audience(name string) string { return path.Join("lull.dev", r.
 
 // TriggerAccount is the ServiceAccount that Eventing makes for a Trigger, and
 // sends its events as.
-func TriggerAccount(trigger string) string {
-	return strings.ToLower(kmeta.ChildName(trigger, "-oidc-"+knative.Triggers.Group+"-"+knative.Triggers.Name))
-}
+func TriggerAccount(trigger string) string { return authn.TriggerAccount(trigger) }
 
 // authenticatorEnvironment lets Triggers, and the user's own accounts, call a Service.
 func (r renderer) authenticatorEnvironment(name, triggers string) map[string]string {
