@@ -33,7 +33,11 @@ data:
           "fieldSelector": "spec.nodeName!=",
           "on": [
             "add"
-          ]
+          ],
+          "keyFields": [
+            "spec.nodeName"
+          ],
+          "quietKeyFields": true
         },
         {
           "version": "v1",
@@ -44,7 +48,11 @@ data:
           "fieldSelector": "spec.nodeName!=",
           "on": [
             "add"
-          ]
+          ],
+          "keyFields": [
+            "spec.nodeName"
+          ],
+          "quietKeyFields": true
         }
       ],
       "permissions": [
