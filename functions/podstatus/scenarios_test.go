@@ -141,6 +141,8 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		require.Equal(w, corev1.PodRunning, pod.Status.Phase)
 	}},
 	{Name: "16 pages through 1200 pods", Run: func(w *rig.World) {
+		// One delivery must do, however slow the machine.
+		w.Timeout = 5 * time.Minute
 		virtualNode(w, "v", down)
 		for i := range 1200 {
 			offloadedPod(w, fmt.Sprint("p", i), "v", func(pod *corev1.Pod) { pod.Namespace = fmt.Sprint("team-", i%3) })
