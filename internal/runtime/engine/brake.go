@@ -20,6 +20,9 @@ const (
 	stepCost = repeatCost / 50
 	// allowance is ten repeats, the first write included.
 	allowance = 10 * repeatCost
+	// reserve lets steps go on while repeats are put off, and lets a replacement
+	// that has begun with a delete reach its create.
+	reserve = 3 * repeatCost
 
 	// An object is remembered for so long after a write, and so many objects.
 	remembered    = 10 * time.Minute
@@ -39,6 +42,10 @@ type written struct {
 	at, full time.Time
 	verb     kube.Verb
 	refused  bool
+	// deleted lasts from our delete to our create, over a patch of finalizers.
+	deleted bool
+	// toFinish counts the writes that a repeated replacement may still need.
+	toFinish int
 	// values has a hash of what we last set, by a hash of its path.
 	values map[uint64]uint64
 }
@@ -65,25 +72,28 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 	defer b.mu.Unlock()
 	object := b.recall(now, change.Object)
 	undone := b.isUndone(object, change) || object.verb == "" && shared.After(now)
-	repeat := object.refused || undone && !excused
-	cost := stepCost
+	finishing := object.toFinish > 0 && change.Verb != kube.Delete && !object.refused
+	repeat := object.refused || finishing || undone && !excused
+	cost, limit := stepCost, allowance
 	if repeat {
 		cost = repeatCost
 	}
-	if repeat && change.Verb == kube.Delete {
-		// It pays for the create that follows too.
-		cost *= 2
-	}
-	// Steps may dip into a reserve, so that they go on while repeats are put off.
-	limit := allowance
-	if !repeat {
-		limit += 3 * repeatCost
+	if !repeat || finishing {
+		limit += reserve
 	}
 	full := latest(now, object.full, shared)
 	if wait := full.Add(cost).Sub(now) - limit; wait > 0 {
 		return charge{repeat: repeat, full: full, wait: wait}
 	}
 	object.at, object.full = now, full.Add(cost)
+	switch {
+	case change.Verb == kube.Delete && repeat:
+		object.toFinish = 2
+	case change.Verb == kube.Patch && finishing:
+		object.toFinish--
+	default:
+		object.toFinish = 0
+	}
 	return charge{repeat: repeat, full: object.full}
 }
 
@@ -91,7 +101,7 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 func (b *brake) isUndone(object *written, change kube.Change) bool {
 	switch {
 	case change.Verb == kube.Create:
-		return object.verb != "" && object.verb != kube.Delete
+		return object.verb != "" && !object.deleted
 	case change.Verb == kube.Delete:
 		return object.verb != ""
 	}
@@ -114,6 +124,9 @@ func (b *brake) remember(now time.Time, change kube.Change, refused bool) {
 		return
 	}
 	object.verb = change.Verb
+	if change.Verb != kube.Patch {
+		object.deleted = change.Verb == kube.Delete
+	}
 	if change.Verb != kube.Patch || len(object.values) >= maxFields {
 		clear(object.values)
 	}
