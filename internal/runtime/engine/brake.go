@@ -44,10 +44,17 @@ type written struct {
 	refused  bool
 	// deleted lasts from our delete to our create, over a patch of finalizers.
 	deleted bool
-	// toFinish counts the writes that a repeated replacement may still need.
+	// toFinish counts the writes that may still belong to a repeat: after a
+	// delete a patch of finalizers and a create, and after a create its status.
 	toFinish int
 	// values has a hash of what we last set, by a hash of its path.
 	values map[uint64]uint64
+}
+
+// isFinishedBy reports whether a write completes the last repeat. It is then
+// paid for as one, but may dip into the reserve.
+func (w *written) isFinishedBy(verb kube.Verb) bool {
+	return w.toFinish > 0 && !w.refused && (verb == kube.Patch || verb == kube.Create && w.deleted)
 }
 
 func newBrake() *brake {
@@ -72,7 +79,7 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 	defer b.mu.Unlock()
 	object := b.recall(now, change.Object)
 	undone := b.isUndone(object, change) || object.verb == "" && shared.After(now)
-	finishing := object.toFinish > 0 && change.Verb != kube.Delete && !object.refused
+	finishing := object.isFinishedBy(change.Verb)
 	repeat := object.refused || finishing || undone && !excused
 	cost, limit := stepCost, allowance
 	if repeat {
@@ -89,7 +96,9 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 	switch {
 	case change.Verb == kube.Delete && repeat:
 		object.toFinish = 2
-	case change.Verb == kube.Patch && finishing:
+	case change.Verb == kube.Create && repeat:
+		object.toFinish = 1
+	case finishing:
 		object.toFinish--
 	default:
 		object.toFinish = 0
