@@ -83,7 +83,7 @@ func TestReadsFollowWhatTheyConcern(t *testing.T) {
 		second := process.Send(hint).Succeeded()
 		requireGuard(w, healthy)
 		require.Len(t, second.Matching(rig.Call{Verb: "list"}), 1, "the first event lists the guards, and the second does not")
-		return len(second.Calls) - len(first.Calls), int(second.BytesRead - first.BytesRead)
+		return len(second.Calls) - len(first.Calls), second.BytesRead - first.BytesRead
 	}
 	calls, bytes := warm()
 	for i := range 24 {

@@ -92,7 +92,7 @@ func IgnoreNotFound(err error) error {
 // branches splits err at every join. errors.As would settle for the first branch.
 func branches(err error) []error {
 	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
-		if joined, ok := inner.(interface{ Unwrap() []error }); ok { //nolint:errorlint // This walks the tree itself.
+		if joined, ok := inner.(interface{ Unwrap() []error }); ok {
 			var all []error
 			for _, branch := range joined.Unwrap() {
 				all = append(all, branches(branch)...)

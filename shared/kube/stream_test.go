@@ -24,8 +24,9 @@ func TestTheServerMaySendOnlyALittleAhead(t *testing.T) {
 	server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
 		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 			head := make([]byte, preface+frameHeader)
-			_, err := io.ReadFull(conn, head)
-			assert.NoError(t, err)
+			if _, err := io.ReadFull(conn, head); !assert.NoError(t, err) {
+				return
+			}
 			for range head[preface+2] / 6 {
 				var setting struct {
 					ID    uint16

@@ -62,7 +62,8 @@ func (s site) interruptedForecast(kubeconfigPath string) (quiet, stock forecast.
 	<-d.Exited
 	require.Zero(s.T, d.End())
 	var result forecast.Forecast
-	require.NoError(s.T, json.Unmarshal([]byte(d.Output()[strings.Index(d.Output(), "{"):]), &result))
+	_, afterProgress, _ := strings.Cut(d.Output(), "{")
+	require.NoError(s.T, json.Unmarshal([]byte("{"+afterProgress), &result))
 	require.Equal(s.T, result.Seconds < 10, result.Interrupted)
 	require.Contains(s.T, result.Caveat, "proves little")
 	require.Len(s.T, result.Estimates, 2)
@@ -107,7 +108,7 @@ func TestForecastDoesNotTakeAnOutageForSleep(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "True")
 	d := s.Start("forecast", "podstatus", "--for", "1h")
 	d.Await("Watched for")
-	s.ControlPlane.Stop()
+	s.Stop()
 	require.Zero(t, d.End())
 	require.Regexp(t, `podstatus +quiet +unknown`, d.Output())
 }

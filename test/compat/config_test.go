@@ -51,13 +51,13 @@ func (b baseline) effectsOf(t *testing.T, p program, given facts) (found facts) 
 }
 
 func (b baseline) recordConfigFiles(t *testing.T, release program) {
-	var text string
+	var text strings.Builder
 	for _, file := range glob(t, b.path("config", "*.yaml")) {
-		text += read(t, file)
+		text.WriteString(read(t, file))
 	}
 	keys := regexp.MustCompile(`(?m)^key (?:\S+\.)?(\w+) by default|has the key = "(\w+)"`)
 	for _, match := range keys.FindAllStringSubmatch(read(t, b.path(settingsFile)), -1) {
-		require.Contains(t, text, match[1]+match[2]+":", "give that key a value in %s/config", inputs)
+		require.Contains(t, text.String(), match[1]+match[2]+":", "give that key a value in %s/config", inputs)
 	}
 	// What the functions get with no key at all is not the keys' doing.
 	anyway := renderedBy(t, release, b.path(installFile))

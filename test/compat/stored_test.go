@@ -191,7 +191,7 @@ func (b baseline) checkCluster(t *testing.T) {
 		exported, err := apply.Parse([]byte(read(t, b.path(guardFile))))
 		require.NoError(t, err)
 		_, err = c.Applier.DryRun(t.Context(), exported[0])
-		assert.NoError(t, err, "the guard that the release printed")
+		require.NoError(t, err, "the guard that the release printed")
 		// A sweep moves its own time and ends its cursor. All else must outlast it.
 		now = c.contents(t, p)
 		lost := b.lost(t, contentsFile, now)

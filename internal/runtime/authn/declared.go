@@ -11,7 +11,7 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 )
 
-// Declared, in place of an account's name, stands for the Trigger of every
+// Declared stands, in place of an account's name, for the Trigger of every
 // function in that namespace. The dead-letter sink's manifest thus names none.
 const Declared = "@declared"
 

@@ -108,10 +108,10 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 
 // isUndone reports whether another writer seems to have undone our last write.
 func (b *brake) isUndone(object *written, change kube.Change) bool {
-	switch {
-	case change.Verb == kube.Create:
+	switch change.Verb {
+	case kube.Create:
 		return object.verb != "" && !object.deleted
-	case change.Verb == kube.Delete:
+	case kube.Delete:
 		return object.verb != ""
 	}
 	for _, field := range change.Fields {

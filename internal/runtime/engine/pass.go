@@ -91,7 +91,7 @@ func all(err error, matches func(error) bool) bool {
 	if err == nil || matches(err) {
 		return true
 	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // errors.As would settle for any one branch.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !all(err, matches) })
 	}
 	inner := errors.Unwrap(err)
