@@ -108,7 +108,7 @@ func (f fleet) flip(t *testing.T) {
 // wrong counts the pods whose mark does not match their node.
 func (f fleet) wrong(t *testing.T) (count int) {
 	ready := f.readiness(t)
-	require.NoError(t, kube.Pods.Each(t.Context(), f.Client(), kube.Query{}, func(pod *corev1.Pod) {
+	require.NoError(t, kube.Pods.Each(t.Context(), f.Client(), kube.Query{Namespace: shop}, func(pod *corev1.Pod) {
 		if ready[pod.Spec.NodeName] == (pod.Labels["liqo.io/remote-unavailable"] == "true") {
 			count++
 		}
