@@ -36,6 +36,9 @@ func excuse(f faults.Finding) string {
 	if f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep {
 		return "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)"
 	}
+	if f.Problem == faults.LostTimer && f.Object == reapKey && strings.Contains(f.Scenario, "CNINode") {
+		return "a stale CNINode is the only sign that its instance left, so once it is replaced, reaping waits for the sweep (VN-23)"
+	}
 	isCreation := f.Problem == faults.ExtraWrite && f.Object == "post ec2:"+createInterface
 	if f.Fault == faults.Rival && (isCreation || isAboutGrantedSpare(f)) {
 		return "the loser of a race asks for a trunk, or grants a spare, that the node no longer needs (VN-13)"

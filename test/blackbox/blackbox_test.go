@@ -4,8 +4,10 @@ package blackbox
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,7 +21,13 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	// Under nohup the commands would inherit an ignored SIGHUP, which some tests send.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	rig.Main(m)
+}
 
 // site is a cluster with one virtual node and one offloaded pod, and a shell.
 type site struct {
