@@ -2,6 +2,7 @@ package engine
 
 import (
 	"hash/maphash"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,7 +43,7 @@ type written struct {
 	at, full time.Time
 	verb     kube.Verb
 	refused  bool
-	// deleted lasts from our delete to our create, over a patch of finalizers.
+	// deleted lasts from our delete, or our removal of a finalizer, to our create.
 	deleted bool
 	// toFinish counts the writes that may still belong to a repeat: after a
 	// delete a patch of finalizers and a create, and after a create its status.
@@ -133,8 +134,11 @@ func (b *brake) remember(now time.Time, change kube.Change, refused bool) {
 		return
 	}
 	object.verb = change.Verb
-	if change.Verb != kube.Patch {
-		object.deleted = change.Verb == kube.Delete
+	switch {
+	case change.Verb == kube.Delete, slices.ContainsFunc(change.Fields, removesFinalizer):
+		object.deleted = true
+	case change.Verb == kube.Create:
+		object.deleted = false
 	}
 	if change.Verb != kube.Patch || len(object.values) >= maxFields {
 		clear(object.values)
@@ -142,6 +146,10 @@ func (b *brake) remember(now time.Time, change kube.Change, refused bool) {
 	for _, field := range change.Fields[:min(len(change.Fields), maxFields)] {
 		object.values[maphash.String(b.seed, field.Path)] = maphash.Bytes(b.seed, field.To)
 	}
+}
+
+func removesFinalizer(field kube.Field) bool {
+	return field.Path == "metadata.finalizers" && len(field.To) < len(field.From)
 }
 
 func (b *brake) recall(now time.Time, ref kube.Ref) *written {
