@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/functions"
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/test/rig"
@@ -38,7 +39,7 @@ spec:
 	require.NoError(t, kubeconfig.Write(path, cluster.Config))
 	run := func(args ...string) (stdout, stderr string, err error) {
 		var out, progress strings.Builder
-		root := program().Root(nil)
+		root := stock().Root(functions.All(), nil)
 		root.SetOut(&out)
 		root.SetErr(&progress)
 		root.SetArgs(append([]string{"guard", "--kubeconfig", path}, args...))

@@ -3,18 +3,20 @@ package main
 
 import (
 	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/bundled/demo"
 	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/command"
+	"lull.dev/lull/shared/cli"
 )
 
 // version is set by the Makefile.
 var version string
 
-func program() command.Program {
+func stock() command.Program {
 	return command.Program{
-		Functions: functions.All(),
-		Version:   version,
+		Name:    program.Stock,
+		Version: version,
 		Extras: []command.Extra{
 			{Group: command.TryGroup, New: demo.Command},
 			{Group: command.InstallGroup, New: guard.Command},
@@ -22,4 +24,7 @@ func program() command.Program {
 	}
 }
 
-func main() { program().Main() }
+func main() {
+	command.Register(stock())
+	cli.Main(functions.All()...)
+}

@@ -26,7 +26,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Reference\n\nGenerated from the code by `make generate`.\n\n## Commands\n\n")
 	page.WriteString("An error prints one line and exits with 2. Results go to stdout, and progress to stderr.\n")
-	for _, command := range program().Root(nil).Commands() {
+	for _, command := range stock().Root(functions.All(), nil).Commands() {
 		writeCommand(&page, command)
 	}
 	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n")

@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func (a *App) initCommand() *cobra.Command {
 		Short: "Write a first lull.yaml in this folder",
 		Long: `Write a commented lull.yaml in this folder, for the named functions or else for all that need no settings.
 It chooses the quiet source and plan mode. lull.schema.json is written beside it, for editors. Nothing is overwritten.`,
-		Example:           "  lull init --image example.com/lull:v1\n  lull init --schema > lull.schema.json",
+		Example:           a.examples("init --image example.com/"+strings.ToLower(a.name)+":v1", "init --schema > lull.schema.json"),
 		ValidArgsFunction: a.CompleteFunctions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if schemaOnly {

@@ -20,7 +20,7 @@ func (a *App) manifestsCommand() *cobra.Command {
 		Short: "Print the manifests, or write them as kustomize folders",
 		Long: `Print the manifests of the named functions, or else of those in -f, or else of all that need no settings.
 It needs no cluster and reads no environment, so the same file always gives the same bytes. Warnings go to stderr.`,
-		Example: "  lull manifests -f lull.yaml | kubectl apply -f -\n  lull manifests -f lull.yaml --output-dir rendered",
+		Example: a.examples("manifests -f lull.yaml | kubectl apply -f -", "manifests -f lull.yaml --output-dir rendered"),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			// An unset shell variable must not turn a plan-mode file into the defaults.
 			if err := requireValues(cmd, "file", "source", "output-dir", "func-dir"); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
@@ -25,16 +26,20 @@ func foundUnless(inOrder bool) error {
 	return errFound
 }
 
-// Program is a command line for some functions.
+// Program is what a command line has besides its functions.
 type Program struct {
-	// Name is how help and printed commands call the program. It defaults to lull.
+	// Name is how help and printed commands call it. It defaults to its file's name.
 	Name string
-	// Functions holds at least one.
-	Functions []*function.Function
 	// Version is what the linker set, if anything.
 	Version string
 	Extras  []Extra
 }
+
+var registered Program
+
+// Register has [Main] run a program of this module. The public cli.Main takes
+// only functions, which keeps cobra and [App] out of the released API.
+func Register(p Program) { registered = p }
 
 // Extra is a command that belongs to a program's own functions.
 type Extra struct {
@@ -51,24 +56,32 @@ const (
 
 // Main runs the command that the process's arguments name, and exits with 1 if
 // it found changes or faults, or with 2 on an error.
-func (p Program) Main() {
-	root := p.Root(service.Environ())
-	err := root.ExecuteContext(untilSignalled())
-	if errors.Is(err, context.Canceled) {
-		err = errInterrupted
-	}
+func Main(functions []*function.Function) {
+	program.SetName(cmp.Or(registered.Name, os.Args[0]))
+	err := registered.run(functions)
 	switch {
 	case errors.Is(err, errFound):
 		os.Exit(1)
 	case err != nil:
-		fmt.Fprintln(os.Stderr, root.Name()+":", redact.Clip(err.Error(), 2000))
+		fmt.Fprintln(os.Stderr, program.Name()+":", redact.Clip(err.Error(), 2000))
 		os.Exit(2)
 	}
 }
 
-// Root is the tree of commands.
-func (p Program) Root(environment map[string]string) *cobra.Command {
-	a := &App{name: cmp.Or(p.Name, "lull"), functions: p.Functions, environment: environment, version: p.Version}
+func (p Program) run(functions []*function.Function) error {
+	if err := service.CheckFunctions(functions); err != nil {
+		return err
+	}
+	err := p.Root(functions, service.Environ()).ExecuteContext(untilSignalled())
+	if errors.Is(err, context.Canceled) {
+		return errInterrupted
+	}
+	return err
+}
+
+// Root is the tree of commands, for at least one function.
+func (p Program) Root(functions []*function.Function, environment map[string]string) *cobra.Command {
+	a := &App{name: program.Name(), functions: functions, environment: environment, version: p.Version}
 	var showVersion bool
 	root := &cobra.Command{
 		Use:               a.name,
@@ -98,7 +111,8 @@ func (p Program) Root(environment map[string]string) *cobra.Command {
 	}
 	group(TryGroup, a.planCommand(), a.forecastCommand(), a.upCommand())
 	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
-	group("Operate", a.statusCommand(), a.historyCommand(), a.pauseCommand(), a.resumeCommand(), a.replayCommand(), a.sweepCommand(), a.eventCommand())
+	group("Operate", a.statusCommand(), a.historyCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.replayCommand(), a.sweepCommand(), a.eventCommand())
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(a.versionCommand(), controlPlaneCommand())
 	for _, extra := range p.Extras {

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/shared/function"
 )
 
@@ -20,6 +21,8 @@ const FileName = "lull.yaml"
 
 // Starter is a first lull.yaml: safe to apply, and able to sleep.
 type Starter struct {
+	// Program is the command that its comments name. It defaults to the running one.
+	Program string
 	// Known are the program's functions.
 	Known []*function.Function
 	// Names are those to list. With none, it lists all that need no settings,
@@ -29,20 +32,20 @@ type Starter struct {
 }
 
 const starterHead = `# yaml-language-server: $schema=./` + SchemaName + `
-# Render it with: lull manifests -f ` + FileName + `
+# Render it with: %[1]s manifests -f ` + FileName + `
 version: 1
 
 # Where lull runs and keeps its records.
-namespace: %s
+namespace: %[2]s
 
 # The image of every pod. "make image IMAGE=..." builds and pushes one.
-%s
+%[3]s
 
 # The quiet source sends only the changes that matter, so functions can sleep.
 source: quiet
 
 # In plan mode functions have read-only rights, and report what they would change.
-# Once "lull history" shows what you expect, change this, or one function's, to apply.
+# Once "%[1]s history" shows what you expect, change this, or one function's, to apply.
 mode: plan
 
 # What your cluster requires of every pod. A function can override each key.
@@ -109,11 +112,12 @@ func (s Starter) text() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	image := "# image: registry.example.com/lull:v1"
+	command := cmp.Or(s.Program, program.Name())
+	image := "# image: registry.example.com/" + strings.ToLower(command) + ":v1"
 	if s.Image != "" {
 		image = "image: " + scalar(s.Image)
 	}
-	text := fmt.Appendf(nil, starterHead, scalar(file.Namespace), image)
+	text := fmt.Appendf(nil, starterHead, command, scalar(file.Namespace), image)
 	var sections []string
 	for _, declared := range s.Known {
 		isIt := func(fn Function) bool { return fn.Name == declared.Name }

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/record"
 )
@@ -45,8 +46,9 @@ func (r renderer) alerts(fn config.Function) []Object {
 			Alert: title, Expr: expr, For: fmt.Sprintf("%dm", pending/time.Minute),
 			Labels: map[string]string{"severity": "critical", "function": fn.Name},
 			Annotations: map[string]string{
-				"summary":     fn.Name + summary,
-				"description": fmt.Sprintf("Run `lull status -n %[1]s` and `lull doctor -n %[1]s`, then follow docs/runbook.md.", r.Namespace),
+				"summary": fn.Name + summary,
+				"description": fmt.Sprintf("Run `%[1]s status -n %[2]s` and `%[1]s doctor -n %[2]s`, then follow docs/runbook.md.",
+					program.Name(), r.Namespace),
 			},
 		}
 	}

@@ -1,15 +1,14 @@
 package manifests
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -113,11 +112,11 @@ func (r renderer) header(kind kube.Kind, component, name string) knative.Header 
 }
 
 func (r renderer) function(fn config.Function) (Folder, error) {
-	if slices.Contains([]string{Base, CRDs, QuietSource, deadletter.Name, declaration.Declared}, fn.Name) {
-		return Folder{}, errors.New("lull keeps that name for a part of its own: give the function another")
+	if err := service.CheckName(fn.Name); err != nil {
+		return Folder{}, err
 	}
-	service := r.functionService(fn)
-	declared, err := r.declaration(fn, service)
+	served := r.functionService(fn)
+	declared, err := r.declaration(fn, served)
 	if err != nil {
 		return Folder{}, err
 	}
@@ -132,7 +131,7 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		{"policy.yaml", decorate(workload, r.admissionPolicies(fn)...)},
 		{"rbac.yaml", decorate(workload, r.functionAccount(fn).Objects()...)},
 		{"lease.yaml", decorate(workload, lease)},
-		{"service.yaml", decorate(workload, service)},
+		{"service.yaml", decorate(workload, served)},
 		{triggerFile, decorate(workload, r.trigger(fn))},
 		{"sources.yaml", decorate(workload, sources...)},
 		// After the rights, since the quiet source starts to watch once it sees this.

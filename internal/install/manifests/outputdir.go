@@ -10,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -74,8 +73,8 @@ func (o outputDir) has(name string) bool {
 }
 
 func isGenerated(content []byte) bool {
-	// Without its line end, which a checkout may have changed.
-	return bytes.Contains(content, []byte(strings.TrimSpace(generatedNotice)))
+	// By any program, and with any line end, which a checkout may have changed.
+	return bytes.Contains(content, []byte(noticeHead)) && bytes.Contains(content, []byte(noticeTail))
 }
 
 func (o outputDir) requireOurs(files map[string][]byte) error {

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -80,7 +81,8 @@ func (r *run) withLease(ctx context.Context, step func(context.Context) error) e
 	holder := rand.Text()
 	err = r.acquire(ctx, holder)
 	if kube.IsRefused(err) || errors.Is(err, errNoLease) {
-		r.engine.runtime.Log.WarnContext(ctx, "cannot write the Lease, so other copies are not locked out: run lull doctor", "error", err)
+		r.engine.runtime.Log.WarnContext(ctx, "cannot write the Lease, so other copies are not locked out: run "+program.Name()+" doctor",
+			"error", err)
 		return step(ctx)
 	}
 	if err != nil {

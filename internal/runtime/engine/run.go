@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -81,7 +82,7 @@ func (r *run) readRecord() (record.Stored, error) {
 	runtime := r.engine.runtime
 	stored, err := record.Read(r.work, runtime.Cluster, runtime.Namespace, r.engine.Name)
 	if apierrors.IsForbidden(err) {
-		runtime.Log.WarnContext(r.ctx, "cannot read the record, so cannot be paused: run lull doctor", "error", err)
+		runtime.Log.WarnContext(r.ctx, "cannot read the record, so cannot be paused: run "+program.Name()+" doctor", "error", err)
 		return stored, nil
 	}
 	return stored, err
@@ -143,7 +144,7 @@ func (r *run) finish(err error) (Result, error) {
 	slices.SortFunc(result.Timers, func(a, b record.Timer) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.At.Compare(b.At)) })
 	result.Timers = slices.CompactFunc(result.Timers, func(a, b record.Timer) bool { return a.Key == b.Key })
 	if r.paused.Load() {
-		r.notes = append(r.notes, "paused, so no write was made: lull resume "+r.engine.Name)
+		r.notes = append(r.notes, "paused, so no write was made: "+program.Name()+" resume "+r.engine.Name)
 	}
 	slices.Sort(r.notes)
 	result.Notes = slices.Compact(r.notes)
