@@ -1,0 +1,41 @@
+// The operator of Sites.
+package main
+
+import (
+	"flag"
+	"log/slog"
+	"os"
+
+	"github.com/go-logr/logr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"lull.dev/lull/internal/test/operator"
+	"lull.dev/lull/shared/adapt"
+)
+
+func main() {
+	leaderElect := flag.Bool("leader-elect", false, "run one copy at a time")
+	probes := flag.String("health-probe-bind-address", "0", "where to serve probes")
+	flag.Parse()
+	ctrl.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil)))
+
+	mgr, err := adapt.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
+		Scheme:                 operator.Scheme(),
+		Metrics:                metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress: *probes,
+		LeaderElection:         *leaderElect,
+		LeaderElectionID:       "sites.web.example.com",
+	})
+	exitOn(err, "unable to create the manager")
+	ctx := ctrl.SetupSignalHandler()
+	exitOn(operator.Setup(ctx, mgr), "unable to create the controllers")
+	exitOn(mgr.Start(ctx), "problem running the manager")
+}
+
+func exitOn(err error, message string) {
+	if err != nil {
+		ctrl.Log.Error(err, message)
+		os.Exit(1)
+	}
+}
