@@ -44,9 +44,33 @@ func (h Hint) Event(source string) event.Event {
 	e.SetExtension("namespace", h.Object.Namespace)
 	e.SetExtension("name", h.Object.Name)
 	e.SetDataContentType(event.ApplicationJSON)
-	e.DataEncoded = withMerged(h.Body, h.Merged)
-	if h.Body == nil {
-		e.DataEncoded, _ = json.Marshal(h.Object) // Four strings always encode.
-	}
+	e.DataEncoded = h.data()
 	return e
+}
+
+// data is the body, or else a reference, with the members that lull adds.
+func (h Hint) data() []byte {
+	data := h.Body
+	if data == nil {
+		data, _ = json.Marshal(h.Object) // Four strings always encode.
+	}
+	if len(h.Merged) > 0 {
+		data = withMember(data, mergedMember, mergedObjects(h.Merged))
+	}
+	if h.Metadata != nil {
+		data = withMember(data, metadataMember, sentMetadata{Metadata: *h.Metadata, Previous: h.Previous})
+	}
+	return data
+}
+
+// withMember leaves data as it is unless it is a JSON object.
+func withMember(data []byte, name string, value any) []byte {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(data, &members) != nil || members == nil {
+		return data
+	}
+	// Strings, and JSON that has just been decoded, always encode.
+	members[name], _ = json.Marshal(value)
+	data, _ = json.Marshal(members)
+	return data
 }

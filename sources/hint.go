@@ -2,6 +2,7 @@ package sources
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +61,9 @@ type Hint struct {
 	// Merged are further objects of the kind that the event stands for. Their key
 	// fields have the values in Body. Only the quiet source merges events.
 	Merged []kube.Ref
+	// Metadata is the object's, if the event carried it. It holds for Merged too.
+	// Previous is what it replaced, if the quiet source saw it change.
+	Metadata, Previous *Metadata
 }
 
 // Parse reads an event. It fails only on an ApiServerSource event that does
@@ -94,11 +98,13 @@ func Parse(e *event.Event) (Hint, error) {
 	if hint.Object.Kind == "" || hint.Object.Name == "" {
 		return hint, noObjectIn(e.Data())
 	}
+	hint.Metadata, hint.Previous = metadataIn(e.Data())
 	if !hint.Quiet {
+		hint.Metadata = cmp.Or(hint.Metadata, metadataOfWhole(hint.Body))
 		return hint, nil
 	}
 	var err error
-	hint.Merged, err = mergedIn(hint.Body, hint.Object)
+	hint.Merged, err = mergedIn(e.Data(), hint.Object)
 	return hint, err
 }
 

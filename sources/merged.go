@@ -37,19 +37,12 @@ func (h Hint) Split() []Hint {
 	return hints
 }
 
-func withMerged(body json.RawMessage, merged []kube.Ref) json.RawMessage {
-	var members map[string]json.RawMessage
-	if len(merged) == 0 || json.Unmarshal(body, &members) != nil || members == nil {
-		return body
-	}
+func mergedObjects(merged []kube.Ref) []mergedObject {
 	objects := make([]mergedObject, len(merged))
 	for i, ref := range merged {
 		objects[i] = mergedObject{Namespace: ref.Namespace, Name: ref.Name}
 	}
-	// Strings, and JSON that has just been decoded, always encode.
-	members[mergedMember], _ = json.Marshal(objects)
-	body, _ = json.Marshal(members)
-	return body
+	return objects
 }
 
 // mergedIn reads the objects that an event about first also stands for.

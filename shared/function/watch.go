@@ -26,6 +26,10 @@ const (
 	Delete Action = "delete"
 )
 
+// AnyChange, as one of a watch's Fields, makes every update matter, the
+// function's own writes included.
+const AnyChange = "metadata.resourceVersion"
+
 // Watch says which changes should wake a function, and which keys they concern.
 // It limits only what sources send: an event of this kind that arrives anyway
 // is mapped to its keys, whatever its action or labels.
@@ -46,6 +50,13 @@ type Watch struct {
 	Fields []string
 	// FieldSelector narrows the quiet source's watch. Stock sources have none.
 	FieldSelector string
+	// OwnedBy narrows the quiet source's watch to objects with an owner of this
+	// kind, in any version. It implies Metadata.
+	OwnedBy kube.Kind
+	// Metadata makes events carry the object's labels and owner references, and a
+	// change to them count as one to Fields. A stock source then sends whole
+	// objects, but never a Secret.
+	Metadata bool
 	// QuietOnly leaves the watch out where a stock source would be too noisy.
 	QuietOnly bool
 	// Patience is how long the events can wait. The quiet source merges them, and

@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/base/wire"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -31,7 +32,9 @@ type filter struct {
 	// hashes maps the hash of an object's name to that of its UID and the values
 	// at paths. It is nil if no update can matter.
 	hashes map[uint64]uint64
-	seed   maphash.Seed
+	// metadata has the same keys. It is nil unless events carry metadata.
+	metadata map[uint64]packedMetadata
+	seed     maphash.Seed
 }
 
 // filtersOf makes a filter for each selection of each of a function's watches.
@@ -40,9 +43,6 @@ func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
 	for _, watch := range subscription.Watches {
 		if stock && watch.QuietOnly {
 			continue
-		}
-		if stock && watch.QuietKeyFields {
-			watch.KeyFields = nil
 		}
 		selections, badSelection := selectionsOf(subscription.Function, watch, stock)
 		paths, badPath := pathsOf(watch)
@@ -53,6 +53,9 @@ func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
 			f := &filter{watch: watch, selection: selection, stock: stock, paths: paths, seed: maphash.MakeSeed()}
 			if !stock && len(watch.Fields) > 0 {
 				f.hashes = map[uint64]uint64{}
+			}
+			if !stock && declaration.CarriesMetadata(watch) {
+				f.metadata = map[uint64]packedMetadata{}
 			}
 			filters = append(filters, f)
 		}
@@ -76,7 +79,7 @@ func pathsOf(watch function.Watch) ([]fieldpath.Path, error) {
 func (f *filter) needs() detail {
 	outsideMetadata := func(path fieldpath.Path) bool { return path[0].Key != "metadata" }
 	switch {
-	case f.stock && len(f.watch.KeyFields) > 0:
+	case f.stock && declaration.NeedsWholeObjects(f.watch):
 		return verbatim
 	case !f.stock && slices.ContainsFunc(f.paths, outsideMetadata):
 		return allFields
@@ -84,21 +87,28 @@ func (f *filter) needs() detail {
 	return metadataOnly
 }
 
-func (f *filter) remembers() bool { return f.hashes != nil }
+func (f *filter) remembers() bool { return f.hashes != nil || f.metadata != nil }
 
-func (f *filter) beginList() { clear(f.hashes) }
+func (f *filter) beginList() {
+	clear(f.hashes)
+	clear(f.metadata)
+}
 
 func (f *filter) listed(o object) error {
-	_, err := f.remember(o)
+	if !f.hasOwner(o) {
+		return nil
+	}
+	f.rememberMetadata(o)
+	_, err := f.rememberFields(o)
 	return err
 }
 
 // endList sends nothing: a ping stands for all that a list finds.
 func (f *filter) endList() {}
 
-// remember notes an object's state, and reports whether that is news.
-func (f *filter) remember(o object) (changed bool, err error) {
-	if !f.remembers() {
+// rememberFields notes an object's state, and reports whether that is news.
+func (f *filter) rememberFields(o object) (changed bool, err error) {
+	if f.hashes == nil {
 		return false, nil
 	}
 	var hash maphash.Hash
@@ -121,40 +131,65 @@ func (f *filter) remember(o object) (changed bool, err error) {
 	return !known || before != now, nil
 }
 
+func (f *filter) forget(o object) {
+	delete(f.hashes, f.nameHash(o))
+	delete(f.metadata, f.nameHash(o))
+}
+
 func (f *filter) nameHash(o object) uint64 {
 	return maphash.Comparable(f.seed, [2]string{o.GetNamespace(), o.GetName()})
 }
 
 // observe passes a change on if the watch wants it.
 func (f *filter) observe(ctx context.Context, action function.Action, o object) error {
-	wanted := f.stock || action != function.Update && slices.Contains(f.watch.On, action)
-	if action == function.Delete {
-		delete(f.hashes, f.nameHash(o))
-	} else {
-		changed, err := f.remember(o)
-		if err != nil {
-			return err
-		}
-		wanted = wanted || action == function.Update && changed
+	if f.stock {
+		return f.forward(ctx, action, o)
 	}
-	// A stock source has only its selector to keep lull's own pods out.
-	if !wanted || !f.stock && f.isOwn(f.watch.Kind, o) {
+	action, concerned := f.narrowByOwner(action, o)
+	if !concerned {
 		return nil
 	}
-	body, err := f.body(o)
+	metadata := f.rememberMetadata(o)
+	changed, err := f.rememberFields(o)
 	if err != nil {
 		return err
 	}
-	hint := sources.Hint{Action: action, Object: f.watch.Kind.Ref(o.GetNamespace(), o.GetName()), Body: body}
+	if action == function.Delete {
+		f.forget(o)
+	}
+	wanted := slices.Contains(f.watch.On, action)
+	if action == function.Update {
+		wanted = f.hashes != nil && (changed || metadata.changed())
+	}
+	if !wanted || f.isOwn(f.watch.Kind, o) {
+		return nil
+	}
+	hint := f.hint(action, o)
+	hint.Metadata, hint.Previous = metadata.unpack()
+	hint.Body, err = f.keyFields(o)
+	if err != nil {
+		return err
+	}
 	return f.out.post(ctx, hint, f.watch.Patience)
 }
 
-func (f *filter) body(o object) (json.RawMessage, error) {
+// forward sends a change as a stock source would, which has only its selector
+// to keep lull's own pods out.
+func (f *filter) forward(ctx context.Context, action function.Action, o object) error {
+	hint := f.hint(action, o)
+	if declaration.NeedsWholeObjects(f.watch) {
+		hint.Body = bytes.Clone(o.json)
+	}
+	return f.out.post(ctx, hint, 0)
+}
+
+func (f *filter) hint(action function.Action, o object) sources.Hint {
+	return sources.Hint{Action: action, Object: f.watch.Kind.Ref(o.GetNamespace(), o.GetName())}
+}
+
+func (f *filter) keyFields(o object) (json.RawMessage, error) {
 	if len(f.watch.KeyFields) == 0 {
 		return nil, nil
-	}
-	if f.stock {
-		return bytes.Clone(o.json), nil
 	}
 	texts := map[string]string{}
 	for i, path := range f.watch.KeyFields {

@@ -1,6 +1,7 @@
 package quiet
 
 import (
+	"encoding/json"
 	"slices"
 
 	"lull.dev/lull/shared/kube"
@@ -12,16 +13,23 @@ type mergeKey struct {
 	object kube.Ref
 	// keyFields count: a pod that returns on another node concerns both nodes.
 	keyFields string
-	timer     bool
+	// metadata counts likewise, since each owner and label may give a key.
+	metadata string
+	timer    bool
 	// id is set where events must not merge.
 	id string
 }
 
 // mergeKeyOf goes by what gives the function its keys: the values of the key
-// fields if the event has any, or else the object.
+// fields or the owners if the event has any, or else the object.
 func mergeKeyOf(hint sources.Hint) mergeKey {
 	key := mergeKey{object: hint.Object, keyFields: string(hint.Body), timer: hint.Timer}
-	if key.keyFields != "" && key.keyFields != "{}" {
+	owned := false
+	if hint.Metadata != nil {
+		text, _ := json.Marshal([]*sources.Metadata{hint.Metadata, hint.Previous}) // Strings always encode.
+		key.metadata, owned = string(text), len(hint.Metadata.Owners) > 0
+	}
+	if owned || key.keyFields != "" && key.keyFields != "{}" {
 		key.object.Namespace, key.object.Name = "", ""
 	}
 	return key

@@ -28,7 +28,7 @@ func TestTheHashTellsApartWhatAFunctionWould(t *testing.T) {
 		{"the value moves to the next path", "2", map[string]string{"b": "x"}, true},
 		{"empty is not absent", "2", map[string]string{"a": "", "b": "x"}, true},
 	} {
-		changed, err := filters[0].remember(object{Object: &metav1.PartialObjectMetadata{
+		changed, err := filters[0].rememberFields(object{Object: &metav1.PartialObjectMetadata{
 			ObjectMeta: metav1.ObjectMeta{Name: "n", UID: step.uid, Labels: step.labels},
 		}})
 		require.NoError(t, err)

@@ -80,11 +80,6 @@ func stockWatches(fn config.Function) []function.Watch {
 	return slices.DeleteFunc(slices.Clone(fn.Spec.Watches), needsQuiet)
 }
 
-// needsWholeObjects reports whether a stock source must send more than references.
-func needsWholeObjects(watch function.Watch) bool {
-	return len(watch.KeyFields) > 0 && !watch.QuietKeyFields
-}
-
 func (r renderer) stockSourceAccount(fn config.Function) Account {
 	account := Account{Component: fn.Name, Namespace: r.Namespace, Name: sourceRole(fn)}
 	for _, watch := range stockWatches(fn) {
@@ -149,7 +144,7 @@ func (r renderer) sourceFor(fn config.Function, watch function.Watch) (*knative.
 		SourceSpec: r.toBroker(fn.Name), Mode: knative.ReferenceMode,
 		Resources: []knative.WatchedResource{resource}, ServiceAccountName: r.stockSourceAccount(fn).Name,
 	}
-	if needsWholeObjects(watch) {
+	if declaration.NeedsWholeObjects(watch) {
 		spec.Mode = knative.ResourceMode
 	}
 	if watch.Kind.Namespaced {

@@ -11,6 +11,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/sources"
 )
@@ -24,7 +25,7 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 	typesByKind := map[string][]string{}
 	for _, watch := range stockWatches(fn) {
 		for _, action := range watch.On {
-			typesByKind[watch.Kind.Name] = append(typesByKind[watch.Kind.Name], sources.ObjectType(action, needsWholeObjects(watch)))
+			typesByKind[watch.Kind.Name] = append(typesByKind[watch.Kind.Name], sources.ObjectType(action, declaration.NeedsWholeObjects(watch)))
 		}
 	}
 	wakers := []knative.Filter{exact("type", sources.PingType), exact(sources.QuietExtension, "true")}

@@ -71,3 +71,14 @@ func WatchPermissions(watches []function.Watch) []function.Permission {
 	}
 	return permissions
 }
+
+// CarriesMetadata reports whether a watch's events have labels and owner references.
+func CarriesMetadata(watch function.Watch) bool { return watch.Metadata || watch.OwnedBy.Name != "" }
+
+// NeedsWholeObjects reports whether a stock source must send more than
+// references. It cannot send metadata alone, so a Secret goes without.
+func NeedsWholeObjects(watch function.Watch) bool {
+	return len(watch.KeyFields) > 0 && !watch.QuietKeyFields || CarriesMetadata(watch) && !isSecret(watch.Kind)
+}
+
+func isSecret(kind kube.Kind) bool { return kind.Group == "" && kind.Plural == "secrets" }

@@ -35,6 +35,7 @@ func example() declaration.Declaration {
 		Watches: []function.Watch{{
 			Kind: widgets, Namespaces: []string{"shop"}, Names: []string{"a"}, Selector: "app=web", FieldSelector: "metadata.name!=b",
 			On: adds, Fields: []string{"spec"}, KeyFields: []string{"spec.nodeName"},
+			OwnedBy: kube.Kind{Group: "apps", Name: "Deployment"}, Metadata: true,
 			QuietKeyFields: true, QuietOnly: true, Patience: time.Minute,
 		}},
 		Permissions: []function.Permission{
@@ -76,6 +77,7 @@ func TestDecodeNamesWhatIsWrong(t *testing.T) {
 		{"6h0m0s", "0s", "sweepEvery"},
 		{"1m0s", "-1m", "patience"},
 		{`"resource": "widgets"`, `"resource": "pods/web/log"`, "cannot be a kind"},
+		{`"Deployment"`, `"a b"`, "cannot be the kind of an owner"},
 		{"app=web", "==", "label selector"},
 		{`"add"`, `"create"`, "not add, update or delete"},
 		{`"spec"`, `"spec..x"`, "not a field path"},

@@ -53,9 +53,9 @@ type stored struct {
 
 type storedKind struct {
 	Group      string `json:"group,omitempty"`
-	Version    string `json:"version"`
+	Version    string `json:"version,omitempty"`
 	Name       string `json:"kind"`
-	Plural     string `json:"resource"`
+	Plural     string `json:"resource,omitempty"`
 	Namespaced bool   `json:"namespaced,omitempty"`
 	Custom     bool   `json:"custom,omitempty"`
 	Optional   bool   `json:"optional,omitempty"`
@@ -67,9 +67,11 @@ type storedWatch struct {
 	Names          []string          `json:"names,omitempty"`
 	Selector       string            `json:"selector,omitempty"`
 	FieldSelector  string            `json:"fieldSelector,omitempty"`
+	OwnedBy        storedKind        `json:"ownedBy,omitzero"`
 	On             []function.Action `json:"on,omitempty"`
 	Fields         []string          `json:"fields,omitempty"`
 	KeyFields      []string          `json:"keyFields,omitempty"`
+	Metadata       bool              `json:"metadata,omitempty"`
 	QuietKeyFields bool              `json:"quietKeyFields,omitempty"`
 	QuietOnly      bool              `json:"quietOnly,omitempty"`
 	Patience       metav1.Duration   `json:"patience,omitzero"`
@@ -110,28 +112,13 @@ func (d Declaration) ConfigMap(namespace string) (*corev1.ConfigMap, error) {
 
 // Decode reads and checks the declaration in a ConfigMap.
 func Decode(configMap *corev1.ConfigMap) (Declaration, error) {
-	text := strings.TrimPrefix(configMap.Data[dataKey], "\ufeff")
+	text := configMap.Data[dataKey]
 	if text == "" {
 		return Declaration{}, errors.New("it has no " + dataKey)
 	}
-	if len(text) > MaxBytes {
-		return Declaration{}, fmt.Errorf("its %s has %d bytes, and the limit is %d", dataKey, len(text), MaxBytes)
-	}
-	// The version is read even if a later format has changed another field's type.
-	var s stored
-	var header struct{ Version int }
-	err := json.Unmarshal([]byte(text), &header)
-	if header.Version > version {
-		return Declaration{}, fmt.Errorf("its format is version %d: %w", header.Version, ErrNewer)
-	}
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &s)
-	}
+	s, err := decode[stored](text)
 	if err != nil {
-		return Declaration{}, fmt.Errorf("read its %s: %w", dataKey, err)
-	}
-	if s.Version != version {
-		return Declaration{}, fmt.Errorf("its %s must have version %d", dataKey, version)
+		return Declaration{}, err
 	}
 	d := s.declaration()
 	if err := d.validate(); err != nil {
@@ -144,17 +131,35 @@ func Decode(configMap *corev1.ConfigMap) (Declaration, error) {
 	return d, nil
 }
 
+// decode reads a declaration or a description, which share their version.
+func decode[T any](text string) (T, error) {
+	var decoded T
+	if len(text) > MaxBytes {
+		return decoded, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), MaxBytes)
+	}
+	data := []byte(strings.TrimPrefix(text, "\ufeff"))
+	// The version is read even if a later format has changed another field's type.
+	var header struct{ Version int }
+	err := json.Unmarshal(data, &header)
+	if header.Version > version {
+		return decoded, fmt.Errorf("its format is version %d: %w", header.Version, ErrNewer)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &decoded)
+	}
+	if err != nil {
+		return decoded, fmt.Errorf("read its JSON: %w", err)
+	}
+	if header.Version != version {
+		return decoded, fmt.Errorf("it must have version %d", version)
+	}
+	return decoded, nil
+}
+
 func (d Declaration) stored() stored {
 	s := stored{
 		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
-		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Digest: d.Digest,
-	}
-	for _, w := range d.Watches {
-		s.Watches = append(s.Watches, storedWatch{
-			storedKind: storedKind(w.Kind), Namespaces: w.Namespaces, Names: w.Names,
-			Selector: w.Selector, FieldSelector: w.FieldSelector, On: w.On, Fields: w.Fields, KeyFields: w.KeyFields,
-			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: metav1.Duration{Duration: w.Patience},
-		})
+		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Digest: d.Digest, Watches: storeWatches(d.Watches),
 	}
 	for _, p := range d.Permissions {
 		s.Permissions = append(s.Permissions, storedPermission{
@@ -168,13 +173,9 @@ func (d Declaration) stored() stored {
 }
 
 func (s stored) declaration() Declaration {
-	d := Declaration{Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration, Digest: s.Digest}
-	for _, w := range s.Watches {
-		d.Watches = append(d.Watches, function.Watch{
-			Kind: kube.Kind(w.storedKind), Namespaces: w.Namespaces, Names: w.Names,
-			Selector: w.Selector, FieldSelector: w.FieldSelector, On: w.On, Fields: w.Fields, KeyFields: w.KeyFields,
-			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: w.Patience.Duration,
-		})
+	d := Declaration{
+		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source,
+		SweepEvery: s.SweepEvery.Duration, Digest: s.Digest, Watches: loadWatches(s.Watches),
 	}
 	for _, p := range s.Permissions {
 		d.Permissions = append(d.Permissions, function.Permission{
@@ -185,4 +186,30 @@ func (s stored) declaration() Declaration {
 		d.Finalizers = append(d.Finalizers, function.Finalizer{Kind: kube.Kind(f.storedKind), Name: f.Finalizer})
 	}
 	return d
+}
+
+func storeWatches(watches []function.Watch) []storedWatch {
+	var stored []storedWatch
+	for _, w := range watches {
+		stored = append(stored, storedWatch{
+			storedKind: storedKind(w.Kind), Namespaces: w.Namespaces, Names: w.Names,
+			Selector: w.Selector, FieldSelector: w.FieldSelector, OwnedBy: storedKind(w.OwnedBy),
+			On: w.On, Fields: w.Fields, KeyFields: w.KeyFields, Metadata: w.Metadata,
+			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: metav1.Duration{Duration: w.Patience},
+		})
+	}
+	return stored
+}
+
+func loadWatches(stored []storedWatch) []function.Watch {
+	var watches []function.Watch
+	for _, w := range stored {
+		watches = append(watches, function.Watch{
+			Kind: kube.Kind(w.storedKind), Namespaces: w.Namespaces, Names: w.Names,
+			Selector: w.Selector, FieldSelector: w.FieldSelector, OwnedBy: kube.Kind(w.OwnedBy),
+			On: w.On, Fields: w.Fields, KeyFields: w.KeyFields, Metadata: w.Metadata,
+			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: w.Patience.Duration,
+		})
+	}
+	return watches
 }

@@ -21,7 +21,7 @@ const MaxRequests = 500
 
 func (d Declaration) validate() error {
 	switch {
-	case len(validation.IsDNS1123Label(d.Name)) > 0:
+	case !isLabel(d.Name):
 		return fmt.Errorf("%.80q cannot be the name of a function", d.Name)
 	case strings.ContainsFunc(d.Summary, unicode.IsControl):
 		return errors.New("its summary must be one line of text")
@@ -71,13 +71,14 @@ func (d Declaration) kinds() []kube.Kind {
 
 // isKind keeps the parts of a URL from naming another path, such as a pod's log.
 func isKind(kind kube.Kind) bool {
-	problems := slices.Concat(
-		validation.IsDNS1123Label(kind.Version),
-		validation.IsDNS1123Label(kind.Plural),
-		validation.IsDNS1123Label(strings.ToLower(kind.Name)),
-	)
-	return len(problems) == 0 && (kind.Group == "" || len(validation.IsDNS1123Subdomain(kind.Group)) == 0)
+	return isGroupKind(kind) && isLabel(kind.Version) && isLabel(kind.Plural)
 }
+
+func isGroupKind(kind kube.Kind) bool {
+	return isLabel(strings.ToLower(kind.Name)) && (kind.Group == "" || len(validation.IsDNS1123Subdomain(kind.Group)) == 0)
+}
+
+func isLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }
 
 func validateWatch(watch function.Watch) error {
 	for _, action := range watch.On {
@@ -87,6 +88,9 @@ func validateWatch(watch function.Watch) error {
 	}
 	if slices.Contains(watch.Names, "") {
 		return errors.New("one of its names is empty")
+	}
+	if owner := watch.OwnedBy; owner != (kube.Kind{}) && !isGroupKind(owner) {
+		return fmt.Errorf("%.80q in the group %.80q cannot be the kind of an owner", owner.Name, owner.Group)
 	}
 	if watch.Patience < 0 {
 		return errors.New("its patience is negative")
@@ -112,7 +116,7 @@ func isReference(kind kube.Kind, path fieldpath.Path) bool {
 	if path[0].Key == "metadata" {
 		return len(path) > 1 && slices.Contains([]string{"name", "namespace", "labels", "ownerReferences"}, path[1].Key)
 	}
-	holdsData := kind.Group == "" && (kind.Plural == "secrets" || kind.Plural == "configmaps")
+	holdsData := isSecret(kind) || kind.String() == kube.ConfigMaps.String()
 	// A step that picks a list's item by its value would confirm a guess at it.
 	picksItem := slices.ContainsFunc(path, func(step fieldpath.Step) bool { return step.Key == "" })
 	isName, _ := regexp.MatchString(`^(name|namespace|kind)$|(Name|Namespace|Ref)$`, path[len(path)-1].Key) // The pattern is valid.

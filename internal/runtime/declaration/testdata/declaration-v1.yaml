@@ -34,6 +34,10 @@ data:
           ],
           "selector": "app=web",
           "fieldSelector": "metadata.name!=b",
+          "ownedBy": {
+            "group": "apps",
+            "kind": "Deployment"
+          },
           "on": [
             "add"
           ],
@@ -43,6 +47,7 @@ data:
           "keyFields": [
             "spec.nodeName"
           ],
+          "metadata": true,
           "quietKeyFields": true,
           "quietOnly": true,
           "patience": "1m0s"
