@@ -14,7 +14,7 @@ import (
 )
 
 // Call is one request from the function to the API server. As a pattern, its
-// empty fields match anything.
+// empty fields match anything, and a Name like "web-*" matches by its prefix.
 type Call struct {
 	// Verb is get, list, create, patch or delete, or check for a dry run.
 	Verb string
@@ -48,7 +48,11 @@ func (c Call) isProblemEvent() bool {
 	return event.Reason == record.Refused || event.Reason == record.Contested
 }
 
-func (c Call) matches(call Call) bool {
+// Matches reports whether a call fits the pattern c.
+func (c Call) Matches(call Call) bool {
+	if prefix, starred := strings.CutSuffix(c.Name, "*"); starred && strings.HasPrefix(call.Name, prefix) {
+		c.Name = ""
+	}
 	is := func(pattern, value string) bool { return pattern == "" || pattern == value }
 	return is(c.Verb, call.Verb) && is(c.Resource, call.Resource) && is(c.Namespace, call.Namespace) && is(c.Name, call.Name)
 }
@@ -60,7 +64,7 @@ func callOf(request *http.Request) (Call, error) {
 		segments = segments[1:]
 	}
 	segments = segments[2:]
-	if len(segments) > 2 && segments[0] == "namespaces" {
+	if len(segments) > 2 && segments[0] == "namespaces" && segments[2] != "status" && segments[2] != "finalize" {
 		call.Namespace, segments = segments[1], segments[2:]
 	}
 	if len(segments) > 1 {
@@ -81,11 +85,16 @@ func callOf(request *http.Request) (Call, error) {
 	case call.Verb == "get" && call.Name == "":
 		call.Verb = "list"
 	case call.Verb == "post":
-		var created struct{ Metadata struct{ Name string } }
+		var created struct {
+			Metadata struct{ Name, GenerateName string }
+		}
 		if err := json.Unmarshal(call.Body, &created); err != nil {
 			return call, err
 		}
 		call.Verb, call.Name = "create", created.Metadata.Name
+		if call.Name == "" && created.Metadata.GenerateName != "" {
+			call.Name = created.Metadata.GenerateName + "*"
+		}
 	}
 	if call.Query.Has("dryRun") {
 		call.Verb = "check"

@@ -16,7 +16,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,7 +27,6 @@ import (
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/controlplane"
-	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -45,16 +43,21 @@ type Cluster struct {
 	// done remembers the namespaces, CRDs and accounts that are in place.
 	done     sync.Map
 	accounts sync.Map
+	// builtIns holds, by kind, the objects that worlds must leave as they found them.
+	builtIns sync.Map
 }
 
 var shared struct {
 	once    sync.Once
 	cluster *Cluster
 	err     error
+	// inMain says that the cluster will be stopped.
+	inMain bool
 }
 
 // Main is the TestMain of a package that uses [Shared] or a [Suite].
 func Main(m *testing.M) {
+	shared.inMain = true
 	code := m.Run()
 	if shared.cluster != nil {
 		shared.cluster.Stop()
@@ -66,6 +69,9 @@ func Main(m *testing.M) {
 // cache, which would make each list after a write wait up to 100 ms.
 func Shared(t testing.TB) *Cluster {
 	t.Helper()
+	if !shared.inMain {
+		t.Fatal("nothing would stop the API server: add `func TestMain(m *testing.M) { functiontest.Main(m) }` to this package")
+	}
 	shared.once.Do(func() {
 		shared.cluster, shared.err = start("--watch-cache=false", "--enable-priority-and-fairness=false")
 	})
@@ -83,7 +89,10 @@ func NewCluster(t testing.TB, flags ...string) *Cluster {
 }
 
 func start(flags ...string) (*Cluster, error) {
-	plane, err := controlplane.Start(context.Background(), controlplane.Options{Progress: os.Stderr, Flags: flags})
+	if _, err := controlplane.Binaries(context.Background(), &buildProgress{}); err != nil {
+		return nil, err
+	}
+	plane, err := controlplane.Start(context.Background(), controlplane.Options{Flags: flags})
 	if err != nil {
 		return nil, err
 	}
@@ -110,64 +119,14 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-func (c *Cluster) applyOnce(t testing.TB, key string, documents func() []byte) {
-	t.Helper()
-	if _, done := c.done.Load(key); !done {
-		require.NoError(t, c.Applier.Apply(t.Context(), documents()))
-		c.done.Store(key, true)
-	}
-}
-
-// EnsureNamespace creates a namespace unless name is empty.
-func (c *Cluster) EnsureNamespace(t testing.TB, name string) {
-	t.Helper()
-	if name != "" {
-		c.applyOnce(t, "namespace "+name, func() []byte {
-			return fmt.Appendf(nil, "{apiVersion: v1, kind: Namespace, metadata: {name: %q}}", name)
-		})
-	}
-}
-
-// InstallCRDs installs the function's own CRDs and those of the other projects
-// it works with: the real ones if [Upstream] has them, or else stand-ins.
-func (c *Cluster) InstallCRDs(t testing.TB, spec function.Spec) {
-	t.Helper()
-	for _, crd := range spec.CRDs {
-		c.applyOnce(t, string(crd), func() []byte { return crd })
-	}
-	for _, kind := range standin.ForeignKinds(spec) {
-		c.InstallCRD(t, kind)
-	}
-}
-
-// InstallCRD installs the real CRD of a kind, or else a stand-in.
-func (c *Cluster) InstallCRD(t testing.TB, kind kube.Kind) {
-	t.Helper()
-	c.applyOnce(t, "crd "+kind.String(), func() []byte {
-		for _, file := range Upstream("crds/*/*.yaml") {
-			crd, err := os.ReadFile(file)
-			require.NoError(t, err)
-			if strings.Contains(string(crd), "\n  name: "+kind.String()+"\n") {
-				return crd
-			}
-		}
-		t.Logf("using a stand-in for the CRD %s", kind)
-		return standin.CRD(kind)
-	})
-}
-
 // Root is the top of the repository.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-// Upstream lists matching files among other projects' CRDs, schemas and
-// recorded events. Those are optional, and kept beside the repository.
-func Upstream(pattern string) []string {
-	files, _ := filepath.Glob(filepath.Join(Root(), "..", "shared", "testdata", pattern))
-	return files
-}
+// Soak reports whether the long tests were asked for.
+func Soak() bool { return os.Getenv("LULL_SOAK") != "" }
 
 // Account gives the credentials of a ServiceAccount with exactly these
 // permissions.

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"slices"
+	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
@@ -22,6 +22,12 @@ import (
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
+
+// HostileNames would alter a URL, a selector, a key or a terminal.
+var HostileNames = []string{
+	"a/b", "..", ".", "../../secrets", "a%2Fb", "a?watch=true", "a#b", "a,b", "a=b", "a,spec.nodeName!=a", "a b", function.AllKeys,
+	"a\nb", "a\r\nb", "a\x00b", "\x1b[2Ja", "\x1b]0;a\a", "\u009b2J", "a\u202eb", strings.Repeat("a", 254),
+}
 
 // Hint is a reference event about an object.
 func Hint(action function.Action, kind kube.Kind, namespace, name string) sources.Hint {
@@ -81,9 +87,9 @@ func (w *World) Start() *Process {
 func (w *World) process(access kube.Mode, clock *Clock, hooked bool) *Process {
 	w.Helper()
 	spec, _ := w.Function.Configure(w.Settings) // Load reports the error.
-	w.InstallCRDs(w, spec)
+	w.adopt(spec)
 	permissions := engine.Permissions(w.Function.Name, Namespace, spec, access)
-	for _, permission := range slices.Concat(spec.Permissions, permissions) {
+	for _, permission := range permissions {
 		w.track(permission.Kind)
 	}
 	p := &Process{world: w, tap: &tap{world: w, hooked: hooked}}
@@ -132,7 +138,9 @@ func (p *Process) post(hint sources.Hint, target string) Outcome {
 	request := httptest.NewRequestWithContext(p.world.Context(), http.MethodPost, target, nil)
 	require.NoError(p.world, cehttp.WriteRequest(request.Context(), binding.ToMessage(&event), request))
 	ceheader.Encode(request.Header)
-	return p.Do(request)
+	outcome := p.Do(request)
+	outcome.hint = hint
+	return outcome
 }
 
 // Do sends any request.

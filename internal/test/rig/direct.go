@@ -19,7 +19,7 @@ type Director func(hint sources.Hint, deliver func() Outcome) Outcome
 func (w *World) Direct(director Director) { w.director = director }
 
 func (w *World) directed(hint sources.Hint, deliver func() Outcome) Outcome {
-	if w.director == nil || w.sending.Load() > 0 {
+	if w.director == nil || w.IsDelivering() {
 		return deliver()
 	}
 	return w.director(hint, deliver)
@@ -37,6 +37,9 @@ func (w *World) Race(n int, racer func(i int)) {
 	}
 	group.Wait()
 }
+
+// IsDelivering reports whether a delivery is under way, as it is within a hook.
+func (w *World) IsDelivering() bool { return w.sending.Load() > 0 }
 
 // Deliveries counts the events sent so far, in any way.
 func (w *World) Deliveries() int { return int(w.sent.Load()) }

@@ -33,7 +33,7 @@ func (h *hook) matches(call Call) bool {
 	if h.once && call.IsRecord() && h.pattern.Resource == "" {
 		return false
 	}
-	return h.pattern.matches(call)
+	return h.pattern.Matches(call)
 }
 
 // Intercept handles matching calls until [World.Heal]. Plans are not intercepted.
@@ -73,7 +73,7 @@ func (w *World) Heal() {
 	defer w.mu.Unlock()
 	for _, hook := range w.hooks {
 		if hook.once {
-			w.Errorf("the function never called %q", hook.pattern)
+			w.Errorf("the scenario staged something before or after %q, and the function made no such call", hook.pattern)
 		}
 	}
 	w.hooks = nil
@@ -160,13 +160,20 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 func (t *tap) send(request *http.Request, call Call) (*http.Response, error) {
 	if t.through != nil {
 		detached := request.WithContext(context.WithoutCancel(request.Context()))
-		return t.through(request, call, func() (*http.Response, error) { return t.next.RoundTrip(detached) })
+		return t.through(request, call, func() (*http.Response, error) { return t.forward(detached, call) })
 	}
 	if t.hooked {
 		if hook := t.world.takeHook(call); hook != nil {
 			t.disturbed.Store(true)
-			return hook.intercept(request, call, func() (*http.Response, error) { return t.next.RoundTrip(request) })
+			return hook.intercept(request, call, func() (*http.Response, error) { return t.forward(request, call) })
 		}
+	}
+	return t.forward(request, call)
+}
+
+func (t *tap) forward(request *http.Request, call Call) (*http.Response, error) {
+	if err := t.world.generated.assignIn(request, call); err != nil {
+		return nil, err
 	}
 	return t.next.RoundTrip(request)
 }

@@ -3,56 +3,37 @@ package rig
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"lull.dev/lull/internal/install/apply"
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
-
-// Apply applies YAML as an administrator, with any status. It suits objects
-// with fields that the function's own types leave out.
-func (w *World) Apply(documents string) {
-	w.Helper()
-	objects, err := apply.Parse([]byte(documents))
-	require.NoError(w, err)
-	for _, object := range objects {
-		kind := object.GroupVersionKind()
-		if kind.Kind != "Namespace" && kind.Kind != "CustomResourceDefinition" {
-			resource, _ := meta.UnsafeGuessKindToResource(kind)
-			w.track(kube.Kind{
-				Group: kind.Group, Version: kind.Version, Name: kind.Kind,
-				Plural: resource.Resource, Namespaced: object.GetNamespace() != "",
-			})
-		}
-		w.EnsureNamespace(w, object.GetNamespace())
-	}
-	require.NoError(w, w.Applier.Apply(w.Context(), []byte(documents)))
-}
 
 // Create creates an object as an administrator, with any status.
 func Create[T any](w *World, resource kube.Resource[T], object *T) *T {
 	w.Helper()
-	w.track(resource.Kind)
-	w.EnsureNamespace(w, any(object).(metav1.Object).GetNamespace())
-	created, err := resource.Create(w.Context(), w.Client(), object, "")
+	named := *object
+	meta := any(&named).(metav1.Object)
+	w.generated.assign(meta)
+	w.prepare(resource.Kind, resource.Ref(meta.GetNamespace(), meta.GetName()))
+	created, err := resource.Create(w.Context(), w.Client(), &named, "")
 	require.NoError(w, err)
 	status := statusOf(w, object)
 	if status == statusOf(w, new(T)) {
 		return created
 	}
-	name := any(created).(metav1.Object)
-	w.MergePatch(resource.Kind, name.GetNamespace(), name.GetName(), `{"status":`+status+`}`, "status")
-	return Get(w, resource, name.GetNamespace(), name.GetName())
+	client, patch := w.Dynamic(resource.Kind, meta.GetNamespace()), []byte(`{"status":`+status+`}`)
+	_, err = client.Patch(w.Context(), meta.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	if apierrors.IsNotFound(err) { // The kind has no such subresource.
+		_, err = client.Patch(w.Context(), meta.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	require.NoError(w, err)
+	return Get(w, resource, meta.GetNamespace(), meta.GetName())
 }
 
 func statusOf[T any](w *World, object *T) string {
@@ -93,6 +74,7 @@ func EditStatus[T any](w *World, resource kube.Resource[T], namespace, name stri
 
 func patch[T any](w *World, resource kube.Resource[T], namespace, name string, edit func(*T), status bool) *T {
 	w.Helper()
+	w.track(resource.Kind)
 	before, after := Get(w, resource, namespace, name), new(T)
 	require.NotNil(w, before, "%s does not exist", resource.Ref(namespace, name))
 	data, err := json.Marshal(before)
@@ -107,6 +89,7 @@ func patch[T any](w *World, resource kube.Resource[T], namespace, name string, e
 // MergePatch sends a JSON merge patch as an administrator.
 func (w *World) MergePatch(kind kube.Kind, namespace, name, patch string, subresource ...string) {
 	w.Helper()
+	w.track(kind)
 	_, err := w.Dynamic(kind, namespace).Patch(w.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
 	require.NoError(w, err)
 }
@@ -115,18 +98,27 @@ func (w *World) MergePatch(kind kube.Kind, namespace, name, patch string, subres
 // finalizers, stays terminating.
 func (w *World) Terminate(kind kube.Kind, namespace, name string) {
 	w.Helper()
-	require.NoError(w, w.Dynamic(kind, namespace).Delete(w.Context(), name, metav1.DeleteOptions{}))
+	w.track(kind)
+	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	require.NoError(w, w.Dynamic(kind, namespace).Delete(w.Context(), name, options))
 }
 
-// Remove makes an object vanish at once, whatever its finalizers.
+// Remove makes an object vanish at once, whatever its finalizers. A Namespace
+// takes its contents with it.
 func (w *World) Remove(kind kube.Kind, namespace, name string) {
 	w.Helper()
+	w.track(kind)
+	if IsNamespace(kind) {
+		require.NoError(w, w.emptyNamespace(name))
+		require.NoError(w, w.removeNamespace(w.Context(), name))
+		return
+	}
 	require.NoError(w, w.remove(w.Context(), kind, namespace, name))
 }
 
 func (c *Cluster) remove(ctx context.Context, kind kube.Kind, namespace, name string) error {
 	client := c.Dynamic(kind, namespace)
-	if err := client.Delete(ctx, name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}); err != nil {
+	if err := client.Delete(ctx, name, atOnce()); err != nil {
 		return err
 	}
 	_, err := client.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
@@ -137,37 +129,4 @@ func (c *Cluster) remove(ctx context.Context, kind kube.Kind, namespace, name st
 func (c *Cluster) Dynamic(kind kube.Kind, namespace string) dynamic.ResourceInterface {
 	resource := schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Plural}
 	return c.Applier.Dynamic.Resource(resource).Namespace(kind.Ref(namespace, "").Namespace)
-}
-
-func (w *World) track(kind kube.Kind) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.kinds[kind.String()] = kind
-}
-
-// empty removes what the test and the function made, and spares the API
-// server's own objects.
-func (w *World) empty() {
-	ctx := context.Background()
-	require.NoError(w, function.TryAll(ctx, slices.Collect(maps.Values(w.kinds)), func(kind kube.Kind) error {
-		objects, err := kube.Resource[metav1.PartialObjectMetadata]{Kind: kind}.List(ctx, w.Client(), kube.Query{})
-		if kube.IsMissingKind(err) {
-			return nil
-		}
-		return function.Join(err, function.TryAll(ctx, objects, func(object *metav1.PartialObjectMetadata) error {
-			if isBuiltIn(object) {
-				return nil
-			}
-			if len(object.Finalizers) == 0 {
-				atOnce := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
-				return kube.IgnoreNotFound(w.Dynamic(kind, object.Namespace).Delete(ctx, object.Name, atOnce))
-			}
-			return kube.IgnoreNotFound(w.remove(ctx, kind, object.Namespace, object.Name))
-		}))
-	}))
-}
-
-func isBuiltIn(object *metav1.PartialObjectMetadata) bool {
-	return object.Labels["kubernetes.io/bootstrapping"] != "" || strings.HasPrefix(object.Name, "rig-") ||
-		object.Namespace == metav1.NamespaceSystem && strings.Contains(object.Name, "apiserver")
 }

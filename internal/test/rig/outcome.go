@@ -1,14 +1,15 @@
 package rig
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
-
-	"github.com/stretchr/testify/require"
+	"strings"
 
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
 )
 
 // Outcome is what one delivery did. Its checks return it, so that they chain.
@@ -31,12 +32,13 @@ type Outcome struct {
 	BytesRead int
 
 	world     *World
+	hint      sources.Hint
 	disturbed bool
 }
 
 // Matching are the calls that fit a pattern.
 func (o Outcome) Matching(pattern Call) []Call {
-	return slices.DeleteFunc(slices.Clone(o.Calls), func(call Call) bool { return !pattern.matches(call) })
+	return slices.DeleteFunc(slices.Clone(o.Calls), func(call Call) bool { return !pattern.Matches(call) })
 }
 
 // Writes are the calls that tried to change something, failed ones too.
@@ -47,7 +49,9 @@ func (o Outcome) Writes() []Call {
 // Succeeded requires 200 or 204.
 func (o Outcome) Succeeded() Outcome {
 	o.world.Helper()
-	require.Contains(o.world, []int{http.StatusOK, http.StatusNoContent}, o.Status, o.Body)
+	if o.Status != http.StatusOK && o.Status != http.StatusNoContent {
+		o.world.Fatalf("%q should succeed, but %s", o.hint, o.Verdict())
+	}
 	return o
 }
 
@@ -66,11 +70,36 @@ func (o Outcome) Final(mentions ...string) Outcome {
 
 func (o Outcome) failed(status int, mentions []string) Outcome {
 	o.world.Helper()
-	require.Equal(o.world, status, o.Status, o.Body)
+	if o.Status != status {
+		o.world.Fatalf("%q should %s, but %s", o.hint, failures[status], o.Verdict())
+	}
 	for _, text := range mentions {
-		require.Contains(o.world, o.Body, text)
+		if !strings.Contains(o.Body, text) {
+			o.world.Fatalf("the error of %q should mention %q, but %s", o.hint, text, o.Verdict())
+		}
 	}
 	return o
+}
+
+var failures = map[int]string{
+	http.StatusServiceUnavailable:  "fail and ask for redelivery",
+	http.StatusUnprocessableEntity: "fail for good",
+}
+
+// Verdict says how the delivery ended, and what an author can do about a common failure.
+func (o Outcome) Verdict() string {
+	if o.Status < http.StatusBadRequest {
+		return "it succeeded"
+	}
+	how := map[int]string{http.StatusServiceUnavailable: " and asked for redelivery", http.StatusUnprocessableEntity: " for good"}
+	verdict := fmt.Sprintf("it failed%s (%d): %s", how[o.Status], o.Status, strings.TrimSpace(o.Body))
+	switch {
+	case strings.Contains(o.Body, "cannot set blockOwnerDeletion"):
+		verdict += "\nAdd the verb update on the owner's subresource finalizers to Spec.Permissions, or leave blockOwnerDeletion out."
+	case strings.Contains(o.Body, `:rig-`) && strings.Contains(o.Body, "cannot "):
+		verdict += "\nThe function may do only what Spec.Permissions lists. Add that verb and kind there."
+	}
+	return verdict
 }
 
 // isClean reports whether the delivery met no hook, no failure and no problem.
@@ -78,24 +107,70 @@ func (o Outcome) isClean() bool {
 	return !o.disturbed && o.Status < http.StatusBadRequest && len(o.Problems) == 0
 }
 
+// attempts describes the writes that were sent or made, inside Kubernetes or out.
+func (o Outcome) attempts() (lines []string) {
+	for _, change := range o.Changes {
+		if !change.Held {
+			lines = append(lines, report.Line(change)+pathsOf(change))
+		}
+	}
+	if len(lines) > 0 {
+		return lines
+	}
+	for _, call := range o.Writes() {
+		lines = append(lines, call.String()+", which failed or changed nothing")
+	}
+	return lines
+}
+
+func pathsOf(change kube.Change) string {
+	if change.Verb != kube.Patch {
+		return ""
+	}
+	var paths []string
+	for _, field := range change.Fields {
+		paths = append(paths, field.Path)
+	}
+	return " (" + strings.Join(paths, ", ") + ")"
+}
+
 // WroteNothing requires that no write was sent or made, inside Kubernetes or out.
 func (o Outcome) WroteNothing() Outcome {
 	o.world.Helper()
-	o.Wrote()
-	for _, change := range o.Changes {
-		require.True(o.world, change.Held, "expected no write, but %s", report.Line(change))
+	if writes := o.attempts(); len(writes) > 0 {
+		o.world.Fatalf("%q should write nothing, but the function wrote:%s", o.hint, list(writes))
 	}
 	return o
 }
 
 // Wrote requires exactly these writes to have been sent, in any order. Each is
-// spelt like "patch pods/status shop/web".
+// spelt like "patch pods/status shop/web", and a generated name like "web-*".
 func (o Outcome) Wrote(writes ...string) Outcome {
 	o.world.Helper()
-	var sent []string
+	missing := slices.Clone(writes)
+	var unexpected []string
 	for _, call := range o.Writes() {
-		sent = append(sent, call.String())
+		at := slices.Index(missing, call.String())
+		if at < 0 {
+			at = slices.Index(missing, o.world.Starred(call.String()))
+		}
+		if at < 0 {
+			unexpected = append(unexpected, call.String())
+			continue
+		}
+		missing = slices.Delete(missing, at, at+1)
 	}
-	require.ElementsMatch(o.world, writes, sent)
+	if len(missing)+len(unexpected) > 0 {
+		o.world.Fatalf("%q did not write what the scenario expects; %s\nexpected and not sent:%s\nsent and not expected:%s",
+			o.hint, o.Verdict(), list(missing), list(unexpected))
+	}
 	return o
+}
+
+// list puts each item on a line of its own.
+func list(items []string) string {
+	if len(items) == 0 {
+		return " nothing"
+	}
+	return "\n  " + strings.Join(items, "\n  ")
 }

@@ -23,24 +23,41 @@ func (w *World) Deliver(hint sources.Hint) Outcome {
 	switch {
 	case outcome.isClean() && hint.Timer:
 		// A plan reads no record, so it takes a timer for a sweep.
-		require.Subset(w, w.outline(plan.Changes), w.outline(outcome.Changes), "the plan's answer: %d %s", plan.Status, plan.Body)
+		planned := w.outline(plan.Changes)
+		if slices.ContainsFunc(w.outline(outcome.Changes), func(done string) bool { return !slices.Contains(planned, done) }) {
+			w.failPlan(plan, outcome)
+		}
 		w.foreseen = true
 	case outcome.isClean():
-		require.Equal(w, w.outline(outcome.Changes), w.outline(plan.Changes),
-			"the plan (actual) is not what was then done (expected); the plan's answer: %d %s", plan.Status, plan.Body)
+		if !slices.Equal(w.outline(outcome.Changes), w.outline(plan.Changes)) {
+			w.failPlan(plan, outcome)
+		}
 		w.foreseen = true
 	case len(plan.Changes) > 0 && len(outcome.Writes()) > 0:
 		// A plan cannot foresee a fault or a rival, but it must start alike.
 		tried := func(change kube.Change) bool {
 			return slices.ContainsFunc(outcome.Writes(), func(call Call) bool {
-				return string(change.Verb) == call.Verb && change.Object.Name == call.Name
+				return string(change.Verb) == call.Verb && (change.Object.Name == call.Name || change.Object.Name == "")
 			})
 		}
 		untried := slices.DeleteFunc(slices.Clone(plan.Changes), tried)
-		require.Less(w, len(untried), len(plan.Changes), "none of %v was in the plan %v", outcome.Writes(), w.outline(plan.Changes))
+		if len(untried) == len(plan.Changes) {
+			w.failPlan(plan, outcome)
+		}
 		w.foreseen = w.foreseen || len(untried) == 0
 	}
 	return outcome
+}
+
+func (w *World) failPlan(plan, outcome Outcome) {
+	w.Helper()
+	advice := "A plan runs the same code with read permissions and holds its writes back, so that users can see what the function would do. " +
+		"If a write rests on what only the server can give, such as a new Service's clusterIP, set the Scenario's SkipPlan."
+	if outcome.hint.Timer {
+		advice += " A timer is planned as a sweep, so Spec.Sweep must list its key."
+	}
+	w.Fatalf("the plan of %q is not what the function then did.\nplanned (%s):%s\ndone (%s):%s\n%s",
+		outcome.hint, plan.Verdict(), list(w.outline(plan.Changes)), outcome.Verdict(), list(w.outline(outcome.Changes)), advice)
 }
 
 // Foresee plans an event that deliver then sends several times, or to a process
@@ -71,7 +88,7 @@ func (w *World) outline(changes []kube.Change) []string {
 			path, _, _ := strings.Cut(field.Path, "[uid=")
 			paths = append(paths, path)
 		}
-		lines = append(lines, fmt.Sprint(change.Verb, " ", change.Object, " ", change.Subresource, paths))
+		lines = append(lines, w.Starred(fmt.Sprint(change.Verb, " ", change.Object, " ", change.Subresource, paths)))
 	}
 	slices.Sort(lines)
 	return lines

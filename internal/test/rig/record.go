@@ -1,12 +1,14 @@
 package rig
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
@@ -29,23 +31,55 @@ func (w *World) Record() record.Record {
 // RequireTimer requires a stored timer for a key, due so long after the clock's time.
 func (w *World) RequireTimer(key string, after time.Duration) {
 	w.Helper()
-	timers := w.Record().Timers
-	require.NotZero(w, timers.Of(key), "%q has no timer among %v", key, timers)
+	timer := w.Record().Timers.Of(key)
+	if timer.Key == "" {
+		w.Fatalf("the key %q has no timer. Each pass replaces its key's timer, so call WakeAfter or WakeAt on every pass that still needs it."+
+			"\nstored timers:%s", key, w.timerList())
+	}
+	off := timer.At.Sub(w.Clock.Now().Add(after))
 	// Times are stored in whole milliseconds.
-	require.WithinDuration(w, w.Clock.Now().Add(after), timers.Of(key).At, time.Millisecond, "the timer of %q", key)
+	if off.Abs() > time.Millisecond && !w.isStampedAt(w.Clock.Started().Add(off)) {
+		w.Fatalf("the timer of %q should be due in %s, and is due in %s", key, after, after+off)
+	}
+}
+
+// isStampedAt reports whether the server, which keeps real time, gave some
+// object that creationTimestamp. A timer that counts from it is off by as much
+// as it is from the clock's start.
+func (w *World) isStampedAt(when time.Time) bool {
+	return slices.ContainsFunc(w.Kinds(), func(kind kube.Kind) bool {
+		objects, err := w.Objects(w.Context(), kind, "")
+		require.NoError(w, err)
+		return slices.ContainsFunc(objects, func(object unstructured.Unstructured) bool {
+			isOwn := object.GetNamespace() != Namespace && kind != kube.Events.Kind && !w.IsBuiltIn(&object)
+			return isOwn && object.GetCreationTimestamp().Time.Equal(when)
+		})
+	})
+}
+
+func (w *World) timerList() string {
+	var lines []string
+	for _, timer := range w.Record().Timers {
+		lines = append(lines, fmt.Sprintf("%q in %s", timer.Key, timer.At.Sub(w.Clock.Now())))
+	}
+	return list(lines)
 }
 
 // RequireNoTimer requires that a key has no stored timer.
 func (w *World) RequireNoTimer(key string) {
 	w.Helper()
-	require.Zero(w, w.Record().Timers.Of(key), "the timer of %q", key)
+	if w.Record().Timers.Of(key).Key != "" {
+		w.Fatalf("the key %q should have no timer, so that the function can sleep.\nstored timers:%s", key, w.timerList())
+	}
 }
 
 // AdvanceToTimer moves the clock on to the earliest stored timer, which must exist.
 func (w *World) AdvanceToTimer() {
 	w.Helper()
 	timers := w.Record().Timers
-	require.NotEmpty(w, timers, "the function has no timer")
+	if len(timers) == 0 {
+		w.Fatal("the function has no timer to wake it: its last pass over each key called neither WakeAfter nor WakeAt")
+	}
 	w.Clock.Advance(max(0, timers[0].At.Sub(w.Clock.Now())))
 }
 

@@ -23,6 +23,8 @@ type Suite struct {
 	Function *function.Function
 	// Settings are environment variables for every scenario.
 	Settings map[string]string
+	// CRDs take the place of stand-ins.
+	CRDs [][]byte
 	// Setup, if set, runs before each scenario.
 	Setup     func(*World)
 	Scenarios []Scenario
@@ -44,7 +46,7 @@ func (s Suite) Run(t *testing.T) {
 			if numbered := unicode.IsDigit(rune(scenario.Name[0])); numbered {
 				require.True(t, w.foreseen, "a numbered scenario must show that a whole plan is then carried out: use Deliver or Foresee")
 			}
-			w.requireSettled()
+			w.RequireSettled()
 		})
 	}
 }
@@ -60,6 +62,11 @@ type World struct {
 	Mode     kube.Mode
 	Timeout  time.Duration
 	Clock    *Clock
+	// Outside is the function's second server, if it has one.
+	Outside Outside
+
+	generated      generatedNames
+	usedNamespaces sync.Map
 
 	mu    sync.Mutex
 	hooks []*hook
@@ -84,15 +91,16 @@ func (s Suite) NewWorld(t testing.TB) *World {
 	w := &World{
 		TB: t, Cluster: Shared(t), Function: s.Function,
 		Settings: map[string]string{}, Mode: kube.Apply, Timeout: engine.DefaultTimeout,
-		Clock: &Clock{now: time.Now().Truncate(time.Second)},
+		Clock: &Clock{},
 		kinds: map[string]kube.Kind{},
 	}
 	maps.Copy(w.Settings, s.Settings)
 	t.Cleanup(w.empty)
 	w.EnsureNamespace(t, Namespace)
 	Create(w, kube.Leases, manifests.Lease(s.Function.Name, Namespace))
+	w.Define(t, s.CRDs...)
 	if spec, err := s.Function.Configure(w.Settings); err == nil || function.IsUnset(err) {
-		w.InstallCRDs(t, spec)
+		w.adopt(spec)
 	}
 	if s.Setup != nil {
 		s.Setup(w)
@@ -100,47 +108,48 @@ func (s Suite) NewWorld(t testing.TB) *World {
 	return w
 }
 
-// requireSettled lifts the hooks and repeats the last event, which must write
-// nothing. A delivery that was disturbed first gets its redelivery.
-func (w *World) requireSettled() {
+// Of is the world behind a test: the World itself, or a functiontest.World.
+func Of(t testing.TB) *World { return t.Context().Value(worldKey{}).(*World) }
+
+type worldKey struct{}
+
+// Context is the test's, and leads [Of] back to the world.
+func (w *World) Context() context.Context { return context.WithValue(w.TB.Context(), worldKey{}, w) }
+
+// adopt gives the world the kinds and namespaces that a function names.
+func (w *World) adopt(spec function.Spec) {
 	w.Helper()
-	require.NotNil(w, w.last, "the scenario delivered no event")
+	w.InstallCRDs(w, spec)
+	for _, kind := range kindsOf(spec) {
+		w.track(kind)
+	}
+	for _, permission := range spec.Permissions {
+		// One that the scenario has removed stays away.
+		if !w.hasUsed(permission.Namespace) {
+			w.useNamespace(permission.Namespace)
+		}
+	}
+}
+
+// Foreseen reports whether a whole plan has been compared with what was then done or tried.
+func (w *World) Foreseen() bool { return w.foreseen }
+
+// RequireSettled lifts the hooks and repeats the last event, which must write
+// nothing. A delivery that was disturbed first gets its redelivery.
+func (w *World) RequireSettled() {
+	w.Helper()
+	if w.last == nil {
+		w.Fatal("the scenario never ran the function: call Event, Sweep or Wake")
+	}
 	w.Heal()
 	if w.unsettled {
 		w.Send(*w.last)
 	}
-	w.Send(*w.last).WroteNothing()
+	again := w.Send(*w.last)
+	if writes := again.attempts(); len(writes) > 0 {
+		w.Fatalf("the scenario's last event, %q, was delivered again and the function wrote again:%s\n%s", *w.last, list(writes), secondPassAdvice)
+	}
 }
 
-// Clock stands still until it is moved or slept on.
-type Clock struct {
-	mu  sync.Mutex
-	now time.Time
-}
-
-// Now is the clock's time.
-func (c *Clock) Now() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.now
-}
-
-// Set moves the clock to now.
-func (c *Clock) Set(now time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.now = now
-}
-
-// Advance moves the clock on.
-func (c *Clock) Advance(d time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.now = c.now.Add(d)
-}
-
-// Sleep moves the clock on, and returns at once.
-func (c *Clock) Sleep(ctx context.Context, d time.Duration) error {
-	c.Advance(d)
-	return ctx.Err()
-}
+const secondPassAdvice = "A second pass must write nothing, or the function would keep waking itself. Do all the work in one pass, " +
+	"and leave alone what the server has defaulted. If the scenario changed something after its last event, deliver another."

@@ -1,0 +1,335 @@
+package faults
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+)
+
+const (
+	leastDeadline = 25 * time.Millisecond
+	maxMisses     = 3
+)
+
+// trials are the cases of one delivery.
+type trials struct {
+	*matrix
+	t *testing.T
+	delivery
+
+	// plain is the run without faults, and writeless says that its delivery wrote nothing.
+	plain     ending
+	writeless bool
+	// plainEnded is in real time, and learned says that the run has been repeated.
+	plainEnded time.Time
+	learned    bool
+	changed    map[changedRun]ending
+	// endings are by the situation that a first invocation left. A function has
+	// no memory, so cases that leave the same one end alike.
+	endings map[[sha256.Size]byte]ending
+}
+
+// changedRun is a run without faults, in which an object is deleted or
+// recreated before or after the delivery.
+type changedRun struct {
+	change injection
+	after  bool
+}
+
+// verdict is what one attempt at a case came to.
+type verdict struct {
+	missed bool
+	// end is nil if there is nothing to compare.
+	end *ending
+	// found are the findings that need no comparison.
+	found []Finding
+	// untouched means that the world is as it was, and can serve the next case.
+	untouched bool
+}
+
+// runPlain makes the run without faults, and returns its first invocation's calls.
+func (c *trials) runPlain() (calls []observed) {
+	c.changed, c.endings = map[changedRun]ending{}, map[[sha256.Size]byte]ending{}
+	require.NoError(c.t, c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
+		first := s.deliver(hint, nil)
+		left := s.situation(first.status)
+		s.redeliver(hint, first.status)
+		calls, c.writeless = first.calls, s.written() == 0
+		for n := range calls {
+			calls[n].builtIn = calls[n].succeeded && s.isBuiltIn(calls[n].site)
+		}
+		c.plain = s.finish()
+		c.endings[left] = c.plain
+	}))
+	c.plainEnded = time.Now()
+	return calls
+}
+
+func (c *trials) run() {
+	calls := c.runPlain()
+	c.tally.add(1, "run: deliveries")
+	c.deadline = max(leastDeadline, c.deadline/2)
+	pending := append(c.casesOf(c.delivery, calls), c.fightsOf(c.delivery, calls)...)
+	misses := map[injection]int{}
+	for len(pending) > 0 {
+		var last verdict
+		err := c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
+			restore := s.checkpoint()
+			for {
+				last = c.attempt(s, hint, pending[0])
+				if s.Failed() || !last.untouched || len(pending) == 1 {
+					return
+				}
+				pending = c.conclude(pending, last, misses)
+				restore()
+			}
+		})
+		if err != nil {
+			c.t.Errorf("%s: %v", pending[0], err)
+			last = verdict{}
+		}
+		pending = c.conclude(pending, last, misses)
+	}
+}
+
+// conclude judges the first of the pending cases, and returns those that remain.
+func (c *trials) conclude(pending []injection, v verdict, misses map[injection]int) []injection {
+	i := pending[0]
+	switch {
+	case v.missed && i.fault == Hangs && c.deadline < patience:
+		c.deadline *= 2
+		return pending
+	case v.missed && misses[i] < maxMisses:
+		misses[i]++
+		return pending
+	case v.missed:
+		c.t.Errorf("%s: the call was made without faults, and not in %d more tries. %s", i, maxMisses+1, unstableNames)
+	default:
+		if i.fault == Hangs {
+			c.deadline = max(leastDeadline, c.deadline*3/4)
+		}
+		c.tally.add(1, "run: cases")
+		c.tally.add(1, "run: cases where "+string(i.fault))
+		if v.end != nil {
+			v.found = c.compare(i, *v.end)
+		}
+		c.judge(i, v.found)
+	}
+	return pending[1:]
+}
+
+func (c *trials) attempt(s *stage, hint sources.Hint, i injection) verdict {
+	if i.fault.isFight() {
+		found, fought := s.fight(hint, i)
+		c.countFight(i, fought)
+		return verdict{found: found}
+	}
+	restore := func() {}
+	if i.fault == Hangs {
+		restore = s.within(c.deadline)
+	}
+	first := s.deliver(hint, i.aim)
+	restore()
+	if first.struck.fault == "" {
+		return verdict{missed: true, untouched: s.written() == 0}
+	}
+	unchanged := func() bool { return s.written() == 0 && !i.changesInputs() }
+	switch {
+	// A function has no memory, so a redelivery to the same world is the plain run.
+	case unchanged() && isRetryable(first.status) && !s.recordWritten && !i.at.isRecord():
+		return verdict{untouched: true}
+	case i.fault == Overtaken:
+		return verdict{found: s.checkLastWord(hint, first)}
+	case !i.changesInputs() && !c.writeless:
+		return verdict{end: new(c.endingOf(s, hint, first.status))}
+	}
+	s.redeliver(hint, first.status)
+	if unchanged() && c.writeless {
+		return verdict{untouched: true, found: c.idleTimersLost(s, i)}
+	}
+	return verdict{end: new(s.finish())}
+}
+
+// endingOf redelivers and sweeps, unless an earlier case did so from the same situation.
+func (c *trials) endingOf(s *stage, hint sources.Hint, status int) ending {
+	left := s.situation(status)
+	if end, known := c.endings[left]; known {
+		c.tally.add(1, "run: cases that left the world, the record and the answer of an earlier one")
+		return end
+	}
+	s.redeliver(hint, status)
+	c.endings[left] = s.finish()
+	return c.endings[left]
+}
+
+// situation is all that an invocation leaves for its redelivery and the sweeps.
+func (s *stage) situation(status int) [sha256.Size]byte {
+	var writes []string
+	for _, write := range s.writes {
+		writes = append(writes, write.String())
+	}
+	slices.Sort(writes)
+	stored := s.Record()
+	kept := []any{stored.Paused, stored.Lock != nil, len(stored.Problems), len(stored.Brakes), s.timers()}
+	if stored.Cursor != nil {
+		cursor := *stored.Cursor
+		cursor.Events = make([]string, len(cursor.Events)) // The ids are random.
+		kept = append(kept, cursor)
+	}
+	return sha256.Sum256(fmt.Append(nil, isRetryable(status), s.state(), writes, kept))
+}
+
+// idleTimersLost judges a case in which no object was written.
+func (c *trials) idleTimersLost(s *stage, i injection) []Finding {
+	if len(c.plain.timers.due) == 0 || i.takesRecord() {
+		return nil
+	}
+	return ending{delivered: c.plain.delivered, timers: s.timers()}.lostTimers(c.plain)
+}
+
+func (s *stage) checkLastWord(hint sources.Hint, first *invocation) (found []Finding) {
+	status := s.redeliver(hint, first.status)
+	s.redeliver(hint, first.rivalStatus)
+	before := s.written()
+	s.deliver(hint, nil)
+	if !isRetryable(status) && s.written() > before {
+		write := s.writes[before].call().String()
+		found = []Finding{{Problem: LastWord, Object: write}}
+		if first.rivalWrote {
+			s.Errorf("the older invocation overwrote the newer: the event, sent again, made %s. %s", write, advice[LastWord])
+		}
+	}
+	s.settle()
+	return found
+}
+
+// checkpoint gives a function that puts the record and the clock back.
+func (s *stage) checkpoint() (restore func()) {
+	at := site{resource: kube.Leases.Plural, namespace: rig.Namespace, name: record.Name(s.Function.Name)}
+	now, lease := s.Clock.Now(), s.read(at)
+	content := func(lease *unstructured.Unstructured) string {
+		if lease == nil {
+			return ""
+		}
+		text, _ := json.Marshal([]any{lease.GetAnnotations(), lease.Object["spec"]}) // It came from JSON.
+		return string(text)
+	}
+	return func() {
+		s.Clock.Set(now)
+		s.recordWritten = false
+		if content(s.read(at)) == content(lease) {
+			return
+		}
+		s.change(injection{Deleted, at})
+		if lease != nil {
+			create(s.World, object{kube.Leases.Kind, lease})
+		}
+	}
+}
+
+// compare holds a case's ending against the runs without its fault.
+func (c *trials) compare(i injection, end ending) []Finding {
+	found, sweeps := c.differences(i, end)
+	if len(found) > 0 && !c.learned {
+		c.learnVolatile()
+		found, sweeps = c.differences(i, end)
+	}
+	if end.sweeps > sweeps+1 {
+		c.t.Errorf("%s: it took %d sweeps to finish the work, and %d without the fault. Do all of a key's work in one pass.", i, end.sweeps, sweeps)
+	}
+	return found
+}
+
+// differences also gives how many sweeps wrote without the fault.
+func (c *trials) differences(i injection, end ending) (found []Finding, sweeps int) {
+	end = end.without(c.volatile)
+	if !i.changesInputs() {
+		plain := c.plain.without(c.volatile)
+		found = append(end.compare(plain), end.lateness(plain)...)
+		if !i.takesRecord() {
+			found = append(found, end.lostTimers(plain)...)
+		}
+		return found, plain.sweeps
+	}
+	// A change in the midst of a delivery may count as before it for one
+	// object, and as after it for another.
+	before := c.withChange(changedRun{i, false}).without(c.volatile)
+	if len(end.compare(before)) == 0 {
+		return nil, before.sweeps
+	}
+	after := c.withChange(changedRun{i, true}).without(c.volatile)
+	return end.compare(before, after), max(before.sweeps, after.sweeps)
+}
+
+// learnVolatile repeats the run without faults, to find what differs by itself.
+func (c *trials) learnVolatile() {
+	c.learned = true
+	// Times in whole seconds must differ too.
+	time.Sleep(time.Until(c.plainEnded.Truncate(time.Second).Add(time.Second)))
+	known := maps.Clone(c.volatile)
+	require.NoError(c.t, c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
+		s.send(hint)
+		again := s.finish()
+		c.volatile.learn(c.plain.delivered, again.delivered)
+		c.volatile.learn(c.plain.settled, again.settled)
+		for _, name := range slices.Sorted(maps.Keys(c.plain.settled)) {
+			if _, exists := again.settled[name]; !exists {
+				c.t.Errorf("%s exists in one run without faults, and not in the next. %s", name, unstableNames)
+			}
+		}
+	}))
+	for path := range c.volatile {
+		if !known[path] {
+			c.tally.add(1, "left out: the value of "+path+", which differs between runs without faults")
+		}
+	}
+}
+
+const unstableNames = "Runs can be compared only if names are the same in each: derive a name from other names, or use generateName."
+
+func (c *trials) judge(i injection, found []Finding) {
+	var excuses []string
+	for _, finding := range found {
+		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, publicCall(i.at.call())
+		finding.Case = found
+		if c.Allow == nil || c.Allow(finding) == "" {
+			c.t.Errorf("%s: %s", i, finding)
+			continue
+		}
+		excuse := fmt.Sprintf("allowed: cases with %s: %s", finding.Problem, c.Allow(finding))
+		if !slices.Contains(excuses, excuse) {
+			excuses = append(excuses, excuse)
+			c.tally.add(1, excuse)
+		}
+	}
+}
+
+func (c *trials) withChange(run changedRun) ending {
+	at := run.change.at
+	run.change.at = site{resource: at.resource, namespace: at.namespace, name: at.name, outside: at.outside}
+	if _, known := c.changed[run]; !known {
+		require.NoError(c.t, c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {
+			if !run.after {
+				s.change(run.change)
+			}
+			s.send(hint)
+			if run.after {
+				s.change(run.change)
+			}
+			c.changed[run] = s.finish()
+		}))
+	}
+	return c.changed[run]
+}

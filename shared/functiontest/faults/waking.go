@@ -1,0 +1,142 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
+	"lull.dev/lull/sources/quiet"
+)
+
+// runWaking shows that the watches filter out no change that matters: if a move
+// gives a settled function work, the quiet source's events get it done.
+func (s Matrix) runWaking(t *testing.T) {
+	open := s.opener(t)
+	counted := newTally(t, s.Suite.Function.Name)
+	play := func(history []step) error {
+		return open(func(world *stage) {
+			for _, step := range history {
+				counted.add(1, world.wakeFor(step))
+			}
+		})
+	}
+	// Each move first, so that a short run cannot miss one.
+	for _, name := range s.moveNames() {
+		require.NoError(t, play([]step{
+			{Move: name, Picks: []int{0}}, {Move: name, Picks: []int{0, 1, 1}}, {Move: name, Picks: []int{1}},
+		}))
+	}
+	check(t, 3, 25, func(r *rapid.T) { require.NoError(r, play(steps(s.moveNames(), 0).Draw(r, "history"))) })
+	if len(s.Moves) > 0 {
+		require.NoError(t, showsWaking(s.Moves, counted.counts))
+	}
+}
+
+// What came of a move.
+const (
+	noWork          = "moves that changed no decision"
+	settledBySweep  = "moves left to the sweep: "
+	settledByEvents = "moves settled by the quiet source's events and timers"
+)
+
+// showsWaking fails if the moves put the watches to no test.
+func showsWaking(moves []Move, counts map[string]int) error {
+	watched := slices.ContainsFunc(moves, func(move Move) bool { return move.LeftToSweep == "" })
+	if watched && counts[settledByEvents] == 0 {
+		return errors.New("no move gave the function work that an event had to settle")
+	}
+	for result := range counts {
+		if result != noWork {
+			return nil
+		}
+	}
+	return errors.New("no move gave the function any work")
+}
+
+// wakeFor makes a move in a settled world, settles it again, and says how.
+func (s *stage) wakeFor(step step) string {
+	// A source of its own, so that no earlier move's event can stand in.
+	events, stop := s.listen()
+	defer stop()
+	move := s.make(step)
+	due := s.due()
+	if len(due) == 0 {
+		return noWork
+	}
+	defer s.requireCorrect()
+	if move.LeftToSweep != "" {
+		s.settle()
+		return settledBySweep + move.Name + ", because " + move.LeftToSweep
+	}
+	// The source keeps real time, so it cannot know what is due by the world's clock.
+	if len(s.Record().Timers.Due(s.Clock.Now())) > 0 {
+		s.send(rig.TimerPing())
+		due = s.due()
+	}
+	for len(due) > 0 {
+		select {
+		case hint := <-events:
+			s.send(hint)
+			due = s.due()
+		case <-time.After(patience):
+			s.Fatalf("after %q nothing woke the function for this work, which would wait for a sweep: %s\n"+
+				"A Watch must cover the change with its On or Fields, and its Keys must give the key. Or give the Move a LeftToSweep.",
+				move.Name, report.Line(due[0]))
+		}
+	}
+	return settledByEvents
+}
+
+// due is what a sweep would do. Events and the world outside are not watched.
+func (s *stage) due() []kube.Change {
+	return slices.DeleteFunc(s.Plan(rig.Ping()).Succeeded().Changes, func(change kube.Change) bool {
+		return !s.InCluster(change.Object) || change.Object.Kind == kube.Events.Name
+	})
+}
+
+// listen runs the quiet source, and discards the ping that follows its start.
+func (s *stage) listen() (events <-chan sources.Hint, stop func()) {
+	hints := make(chan sources.Hint)
+	// Patience only delays an event, by minutes that a test does not have.
+	watches := slices.Clone(s.spec().Watches)
+	for i := range watches {
+		watches[i].Patience = 0
+	}
+	source, err := quiet.New(quiet.Options{
+		Config: s.Config, Log: slog.New(slog.DiscardHandler),
+		Subscriptions: []quiet.Subscription{{Function: s.Function.Name, Watches: watches}},
+		Send: func(ctx context.Context, e event.Event) error {
+			hint, err := sources.Parse(&e)
+			if err != nil || hint.Sweep {
+				return err
+			}
+			select {
+			case hints <- hint:
+			case <-ctx.Done():
+			}
+			return ctx.Err()
+		},
+	})
+	require.NoError(s, err)
+	ctx, cancel := context.WithCancel(s.Context())
+	var running sync.WaitGroup
+	running.Go(func() { source.Run(ctx) })
+	select {
+	case <-source.Started():
+	case <-time.After(patience):
+		s.Error("the quiet source did not start")
+	}
+	return hints, func() { cancel(); running.Wait() }
+}
