@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"lull.dev/lull/shared/kube"
 )
 
 // nodeState is the little that the rules need of a node.
@@ -89,13 +91,10 @@ func stateOfPod(pod *corev1.Pod) *podState {
 	if hostname, ok := pod.Spec.NodeSelector[hostnameLabel]; ok {
 		state.hostname = &hostname
 	}
-	for _, condition := range pod.Status.Conditions {
-		switch {
-		case condition.Type == corev1.PodReady:
-			state.ready = condition.Status == corev1.ConditionTrue && !state.finished && !state.terminating
-		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable && !state.scheduled:
-			state.unschedulable = condition.Reason + ": " + condition.Message
-		}
+	state.ready = kube.IsConditionTrue(pod.Status.Conditions, corev1.PodReady) && !state.finished && !state.terminating
+	scheduling := kube.FindCondition(pod.Status.Conditions, corev1.PodScheduled)
+	if scheduling != nil && scheduling.Reason == corev1.PodReasonUnschedulable && !state.scheduled {
+		state.unschedulable = scheduling.Reason + ": " + scheduling.Message
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)

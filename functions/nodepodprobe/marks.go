@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"lull.dev/lull/shared/kube"
 )
 
 // The states that the daemon reports.
@@ -174,12 +176,11 @@ func conditionOf(conditionType corev1.PodConditionType, r result) corev1.PodCond
 
 // setCondition ignores times, which the daemon refreshes every ten minutes (NP-12).
 func setCondition(pod *corev1.Pod, wanted corev1.PodCondition) {
-	conditions := pod.Status.Conditions
-	i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == wanted.Type })
+	current := kube.FindCondition(pod.Status.Conditions, wanted.Type)
 	switch {
-	case i < 0:
+	case current == nil:
 		pod.Status.Conditions = append(pod.Status.Conditions, wanted)
-	case conditions[i].Status != wanted.Status || conditions[i].Message != wanted.Message:
-		conditions[i] = wanted
+	case current.Status != wanted.Status || current.Message != wanted.Message:
+		*current = wanted
 	}
 }

@@ -2,9 +2,10 @@ package podstatus
 
 import (
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"lull.dev/lull/shared/kube"
 )
 
 // Liqo's labels.
@@ -34,9 +35,7 @@ func healthOf(node *corev1.Node) health {
 	switch {
 	case node == nil || node.Labels[nodeTypeLabel] != virtualType:
 		return irrelevant
-	case slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}):
+	case kube.IsConditionTrue(node.Status.Conditions, corev1.NodeReady):
 		return ready
 	}
 	return notReady

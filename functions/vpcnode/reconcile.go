@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -99,10 +98,9 @@ func (v *invocation) retire(ctx context.Context, cni *cniNode, node *corev1.Node
 			return false, function.ErrStale
 		}
 	}
-	released := cni.clone()
-	released.Finalizers = slices.DeleteFunc(released.Finalizers, func(name string) bool { return name == finalizer })
-	edit := kube.Edit{Reason: "it is being deleted, and sweeps find its interfaces by their tags"}
-	if _, err := cniNodes.Patch(ctx, v.provisioner, cni, released, edit); err != nil {
+	const reason = "it is being deleted, and sweeps find its interfaces by their tags"
+	released, err := cniNodes.RemoveFinalizer(ctx, v.provisioner, cni, finalizer, reason)
+	if err != nil {
 		return false, err
 	}
 	if len(released.Finalizers) > 0 {

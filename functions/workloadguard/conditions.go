@@ -3,7 +3,6 @@ package workloadguard
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/shared/kube"
 )
 
 // Condition types.
@@ -34,7 +34,7 @@ const (
 func sameStatus(a, b api.Status) bool { return equality.Semantic.DeepEqual(a, b) }
 
 func messageOf(g *api.WorkloadGuard, conditionType string) string {
-	if c := find(g.Status.Conditions, conditionType); c != nil {
+	if c := kube.FindCondition(g.Status.Conditions, conditionType); c != nil {
 		return c.Message
 	}
 	return ""
@@ -94,38 +94,6 @@ func causeOf(refusal *apierrors.StatusError) string {
 
 func condition(conditionType string, status metav1.ConditionStatus, reason string, lines []string) api.Condition {
 	return api.Condition{Type: conditionType, Status: status, Reason: reason, Message: strings.Join(lines, "\n")}
-}
-
-func find(conditions []api.Condition, conditionType string) *api.Condition {
-	if i := slices.IndexFunc(conditions, func(c api.Condition) bool { return c.Type == conditionType }); i >= 0 {
-		return &conditions[i]
-	}
-	return nil
-}
-
-// withConditions sets conditions by type, in a copy of stored.
-func withConditions(stored []api.Condition, now metav1.Time, wanted ...api.Condition) []api.Condition {
-	conditions := slices.Clone(stored)
-	for _, next := range wanted {
-		if current := find(conditions, next.Type); current != nil {
-			*current = transition(*current, next, now)
-		} else {
-			conditions = append(conditions, transition(api.Condition{}, next, now))
-		}
-	}
-	return conditions
-}
-
-// transition dates a condition (WG-11). One that is copied from another object
-// keeps its date, unless that would turn the clock back.
-func transition(current, next api.Condition, now metav1.Time) api.Condition {
-	switch {
-	case current.Status == next.Status && !current.LastTransitionTime.IsZero():
-		next.LastTransitionTime = current.LastTransitionTime
-	case next.LastTransitionTime.IsZero() || next.LastTransitionTime.Before(&current.LastTransitionTime):
-		next.LastTransitionTime = now
-	}
-	return next
 }
 
 // summary reads like "Available, Progressing (Deploying), not Degraded".

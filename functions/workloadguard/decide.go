@@ -10,6 +10,7 @@ import (
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
 const (
@@ -114,19 +115,20 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 	// With a workload unknown, anything else that we said could be wrong (WG-6).
 	if len(v.unreadable) > 0 {
 		status := g.Status
-		status.Conditions = withConditions(status.Conditions, now, condition(degraded, metav1.ConditionTrue, reasonUnreadable, v.unreadable))
+		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, v.unreadable)
+		status.Conditions = kube.WithConditions(status.Conditions, now.Time, unreadable)
 		return status
 	}
 	status := api.Status{
 		ObservedGeneration: g.Generation,
-		Conditions:         withConditions(g.Status.Conditions, now, v.available(previous), v.progressing(), v.degraded()),
+		Conditions:         kube.WithConditions(g.Status.Conditions, now.Time, v.available(previous), v.progressing(), v.degraded()),
 		Rollouts:           v.rollouts,
 	}
 	// A status from before there was a Drifted is not worth a write to say False.
-	if len(v.drifts) == 0 && find(status.Conditions, drifted) == nil && sameStatus(status, g.Status) {
+	if len(v.drifts) == 0 && kube.FindCondition(status.Conditions, drifted) == nil && sameStatus(status, g.Status) {
 		return status
 	}
-	status.Conditions = withConditions(status.Conditions, now, v.drifted())
+	status.Conditions = kube.WithConditions(status.Conditions, now.Time, v.drifted())
 	return status
 }
 

@@ -247,3 +247,5 @@ func asJSON(t testing.TB, value any) string {
 	require.NoError(t, err)
 	return string(data)
 }
+
+var find = kube.FindCondition[api.Condition, string]

@@ -109,7 +109,7 @@ func targetPermissions(t target) []function.Permission {
 func degradedGuards(ctx context.Context, pass *function.Pass) ([]string, error) {
 	var faults []string
 	err := api.Resource.Each(ctx, pass.Kube, kube.Query{}, func(g *api.WorkloadGuard) {
-		c := find(g.Status.Conditions, degraded)
+		c := kube.FindCondition(g.Status.Conditions, degraded)
 		if c == nil || c.Status != metav1.ConditionTrue || g.DeletionTimestamp != nil {
 			return
 		}

@@ -105,7 +105,7 @@ func (x *index) vouchesFor(g *api.WorkloadGuard) bool {
 	if !x.has(g) {
 		return false
 	}
-	stored := find(g.Status.Conditions, degraded)
+	stored := kube.FindCondition(g.Status.Conditions, degraded)
 	mayHideRival := stored != nil && stored.Reason == reasonUnreadable
 	return !mayHideRival && len(yieldsTo(g)) == 0 && len(x.holdersBefore(g)) == 0
 }

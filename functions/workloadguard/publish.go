@@ -93,7 +93,7 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 // versionHolds reports whether there is a version to publish, and neither the
 // spec nor a newer pass has overtaken it.
 func (o outcome) versionHolds(stored *api.WorkloadGuard) bool {
-	rollingOut := find(stored.Status.Conditions, progressing)
+	rollingOut := kube.FindCondition(stored.Status.Conditions, progressing)
 	return o.version != "" && stored.Generation == o.guard.Generation && rollingOut != nil && rollingOut.Status == metav1.ConditionFalse
 }
 

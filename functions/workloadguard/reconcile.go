@@ -141,7 +141,7 @@ func (r reconciler) assess(ctx context.Context, pass *function.Pass, g *api.Work
 		verdict: judge(g, d, sightings, now, r.HangTimeout),
 		guard:   g, sightings: sightings, targets: d.targets, failure: failureOf(sightings),
 	}
-	previous := find(g.Status.Conditions, available)
+	previous := kube.FindCondition(g.Status.Conditions, available)
 	for _, t := range d.targets {
 		if previous != nil || !result.needsHistory() {
 			break

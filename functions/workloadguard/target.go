@@ -114,7 +114,7 @@ func (s reportStatus) availability() *api.Condition {
 func (s reportStatus) merged(stored []api.Condition, now metav1.Time) reportStatus {
 	s.Conditions = slices.Clone(s.Conditions)
 	for _, conditionType := range []string{available, progressing, degraded} {
-		if next := find(stored, conditionType); next != nil {
+		if next := kube.FindCondition(stored, conditionType); next != nil {
 			s.set(*next, now)
 		}
 	}
@@ -127,11 +127,11 @@ func (s reportStatus) merged(stored []api.Condition, now metav1.Time) reportStat
 func (s *reportStatus) set(next api.Condition, now metav1.Time) {
 	i := s.index(next.Type)
 	if i < 0 {
-		s.Conditions = append(s.Conditions, reportCondition{Condition: transition(api.Condition{}, next, now)})
+		s.Conditions = append(s.Conditions, reportCondition{Condition: kube.WithConditions(nil, now.Time, next)[0]})
 		return
 	}
 	current := s.Conditions[i].Condition
-	next = transition(current, next, now)
+	next = kube.WithConditions([]api.Condition{current}, now.Time, next)[0]
 	if next != current && !isInstallers(current) {
 		s.Conditions[i] = reportCondition{Condition: next}
 	}
@@ -167,6 +167,6 @@ func (s reportStatus) withRelated(objects []relatedObject) reportStatus {
 
 // hidesOurs reports whether an installer's Degraded stands where the guard has one to show.
 func (s reportStatus) hidesOurs(stored []api.Condition) bool {
-	ours, i := find(stored, degraded), s.index(degraded)
+	ours, i := kube.FindCondition(stored, degraded), s.index(degraded)
 	return ours != nil && ours.Status == metav1.ConditionTrue && i >= 0 && isInstallers(s.Conditions[i].Condition)
 }

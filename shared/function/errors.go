@@ -27,15 +27,22 @@ func Permanent(err error) error {
 // IsPermanent reports whether err is [Permanent]. Joined errors are permanent
 // only if all of them are.
 func IsPermanent(err error) bool {
-	switch err := err.(type) { //nolint:errorlint // Walks the tree itself: errors.As would settle for any one branch.
-	case permanentError:
-		return true
-	case interface{ Unwrap() []error }:
-		return !slices.ContainsFunc(err.Unwrap(), func(err error) bool { return !IsPermanent(err) })
-	case interface{ Unwrap() error }:
-		return IsPermanent(err.Unwrap())
+	return inEveryBranch(err, func(err error) bool {
+		_, ok := err.(permanentError) //nolint:errorlint // inEveryBranch walks the tree.
+		return ok
+	})
+}
+
+// inEveryBranch reports whether each of the joined errors is or wraps one that
+// matches. errors.Is and errors.As would settle for any one of them.
+func inEveryBranch(err error, matches func(error) bool) bool {
+	if err == nil || matches(err) {
+		return err != nil
 	}
-	return false
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !inEveryBranch(err, matches) })
+	}
+	return inEveryBranch(errors.Unwrap(err), matches)
 }
 
 // ErrPutOff is in the error of a write that lull's brake did not let through,

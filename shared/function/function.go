@@ -2,6 +2,7 @@ package function
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,7 +55,11 @@ func Declare[S any](name, summary string, spec func(S) Spec) *Function {
 // Configure reads the settings from environment. When [IsUnset] holds for the
 // error, the Spec is still good for manifests, but must not be run.
 func (f *Function) Configure(environment map[string]string) (Spec, error) {
+	if f.configure == nil {
+		return Spec{}, fmt.Errorf("%s: make a function with function.Declare", f.Name)
+	}
 	spec, err := f.configure(environment)
+	spec = spec.withDefaults()
 	if err == nil || IsUnset(err) {
 		for _, watch := range spec.Watches {
 			if invalid := watch.validate(); invalid != nil {
@@ -103,6 +108,27 @@ type Spec struct {
 	Attachments map[string][]byte
 	// Upstream is the controller that the function takes over from, if any.
 	Upstream *Upstream
+}
+
+// withDefaults also turns a part that was forgotten into an error that names it.
+func (s Spec) withDefaults() Spec {
+	s.Watches = slices.Clone(s.Watches)
+	for i, watch := range s.Watches {
+		if watch.Keys == nil && watch.OwnedBy.Name != "" {
+			s.Watches[i].Keys = watch.keysOfOwners
+		}
+	}
+	if s.Reconcile != nil && s.Sweep == nil {
+		s.Sweep = func(context.Context, *Pass) (Lap, error) {
+			return Lap{}, Permanent(errors.New("the function's Spec has no Sweep: function.SweepAll makes the usual one"))
+		}
+	}
+	if s.Sweep != nil && s.Reconcile == nil {
+		s.Reconcile = func(context.Context, *Pass, string) error {
+			return Permanent(errors.New("the function's Spec has no Reconcile"))
+		}
+	}
+	return s
 }
 
 // Reconciler treats one key.

@@ -30,8 +30,8 @@ type Pass struct {
 	Deadline time.Time
 	// Key is the key that the pass treats, or [AllKeys] while a sweep lists.
 	Key string
-	// Record is nil outside an engine.
-	Record Record
+	// Record is for lull to set and use. Leave it nil in a Pass of your own making.
+	Record record
 
 	mu    sync.Mutex
 	wakes map[string]time.Time

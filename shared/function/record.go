@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 )
 
-// Record is what all copies of a function share: its Lease. The engine provides
+// record is what all copies of a function share: its Lease. The engine provides
 // it, and a function uses it through [Pass.Exclusively] and [Pass.Remember].
-type Record interface {
+type record interface {
 	Exclusively(ctx context.Context, step func(context.Context) error) error
 	Remember(ctx context.Context, edit func(stored json.RawMessage) json.RawMessage) error
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -70,7 +71,8 @@ type Watch struct {
 	// then send references, and Keys must cope without the fields.
 	QuietKeyFields bool
 	// Keys maps an event to keys, and may read the cluster. It defaults to the
-	// object's name, or to namespace/name for a namespaced kind.
+	// object's name, or to namespace/name for a namespaced kind. With OwnedBy it
+	// defaults to the keys of those owners, and may need get on the kind.
 	Keys KeyFunc
 }
 
@@ -86,6 +88,11 @@ type Subject struct {
 	Namespace, Name string
 	// Fields holds, by path, the watch's KeyFields that the event carried.
 	Fields map[string]string
+	// Labels and Owners are for a watch with Metadata or OwnedBy, and are unchecked
+	// text. Labels is nil if the event carried neither. When they have changed,
+	// Keys is called with the former ones too.
+	Labels map[string]string
+	Owners []metav1.OwnerReference
 }
 
 // Covers reports whether an object of the watch's kind is within its

@@ -31,7 +31,8 @@ func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, repl
 	if err != nil {
 		return fmt.Errorf("dry run of creating %s: %w", ref, err)
 	}
-	_, err = r.sendWrite(ctx, c, r.createRequest(c, root, ref.Namespace), true)
+	send := r.creator(c, object, root)
+	_, err = send(ctx, true)
 	if err == nil || apierrors.IsAlreadyExists(err) || r.fitsWithout(err, replaced) {
 		return nil
 	}

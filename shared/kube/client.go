@@ -39,6 +39,8 @@ type Client struct {
 	gate    Gate
 	// withholds is set by HoldUnless.
 	withholds bool
+	// manager is the field manager, if it is not the usual one.
+	manager string
 }
 
 // journal is what the clients of one invocation share.

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
-)
 
-const fieldManager = "lull"
+	"lull.dev/lull/internal/base/ownership"
+)
 
 // Cluster is a process's connection to the API server.
 type Cluster struct {
@@ -31,7 +31,7 @@ func Connect(config *rest.Config, concurrency int) (*Cluster, error) {
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	config.DisableCompression = true
 	if config.UserAgent == "" {
-		config.UserAgent = fieldManager
+		config.UserAgent = ownership.FieldManager
 	}
 	limitReceiveWindow(config)
 	client, err := rest.RESTClientFor(config)
@@ -46,7 +46,12 @@ func (c *Cluster) request(method string, kind Kind, namespace string) *rest.Requ
 	if kind.Group == "" {
 		root = "/api"
 	}
-	return c.rest.Verb(method).
+	request := c.rest.Verb(method)
+	if kind.isSecret() {
+		// client-go logs a policy's warnings, which may quote a value.
+		request.WarningHandler(rest.NoWarnings{})
+	}
+	return request.
 		AbsPath(root, kind.Group, kind.Version).
 		NamespaceIfScoped(namespace, kind.Namespaced && namespace != "").
 		Resource(kind.Plural)

@@ -1,8 +1,8 @@
 package kube
 
 import (
+	"encoding/json"
 	"reflect"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,7 +19,7 @@ func (Resource[T]) accept(suffix string) string {
 	}
 	// Any type that embeds ObjectMeta inherits an Unmarshal method, so only
 	// the package tells whether the method reads the whole object.
-	if strings.HasPrefix(reflect.TypeFor[T]().PkgPath(), "k8s.io/api/") {
+	if isBuiltIn(reflect.TypeFor[T]()) {
 		return runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	}
 	return runtime.ContentTypeJSON
@@ -40,4 +40,13 @@ func decodeItem[T any](item wire.Object) (*T, error) {
 	}
 	metaOf(object).SetManagedFields(nil)
 	return object, nil
+}
+
+// clone is a deep copy, for a type that may have no DeepCopy.
+func clone[T any](object *T) (*T, error) {
+	data, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	return decodeItem[T](wire.Object{Data: data})
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 )
 
 // plannedUID stands in for the UID of an object whose creation was held back.
@@ -37,7 +36,7 @@ func (r Resource[T]) create(ctx context.Context, c *Client, ref Ref, object *T, 
 		return nil, err
 	}
 	change := Change{Verb: Create, Object: ref, Reason: reason, Fields: diff(nil, "", identityOf(ref), root)}
-	stored, err := r.write(ctx, c, change, r.createRequest(c, root, ref.Namespace))
+	stored, err := r.write(ctx, c, change, r.creator(c, object, root))
 	if err != nil || stored != nil {
 		return stored, err
 	}
@@ -67,10 +66,12 @@ func newTreeOf[T any](object *T) (tree, error) {
 	return root, err
 }
 
-// createRequest also gives root its apiVersion and kind.
-func (k Kind) createRequest(c *Client, root tree, namespace string) *rest.Request {
-	root["apiVersion"], root["kind"] = k.APIVersion(), k.Name
-	return c.cluster.request(http.MethodPost, k, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(root)))
+// creator sends root, the tree of object. It also gives root its apiVersion and kind.
+func (r Resource[T]) creator(c *Client, object *T, root tree) sendFunc {
+	root["apiVersion"], root["kind"] = r.APIVersion(), r.Name
+	request := c.cluster.request(http.MethodPost, r.Kind, r.refOf(object).Namespace).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(root)))
+	return r.hidingValues(r.sender(c, request), object)
 }
 
 // identityOf is the part of a new object that its change's Ref already shows.

@@ -30,7 +30,7 @@ func (r Resource[T]) Delete(ctx context.Context, c *Client, object *T, reason st
 			SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(options)))
 		return c.cluster.send(ctx, r.Kind, request)
 	}
-	_, held, err := c.commit(ctx, r.Kind, Change{Verb: Delete, Object: ref, Reason: reason}, send)
+	_, held, err := c.commit(ctx, r.Kind, Change{Verb: Delete, Object: ref, Reason: reason}, r.hidingValues(send, object))
 	switch {
 	case err != nil:
 		return fmt.Errorf("delete %s: %w", ref, err)
@@ -50,7 +50,9 @@ func lingers[T any](object *T) bool {
 		(pod.Spec.TerminationGracePeriodSeconds == nil || *pod.Spec.TerminationGracePeriodSeconds != 0) {
 		return true
 	}
-	return len(metaOf(object).GetFinalizers()) > 0
+	// A Namespace has a finalizer in its spec.
+	_, isNamespace := any(object).(*corev1.Namespace)
+	return isNamespace || len(metaOf(object).GetFinalizers()) > 0
 }
 
 func hasEnded(pod *corev1.Pod) bool {

@@ -6,5 +6,6 @@
 // so a function needs no flag of its own to be planned.
 //
 // The package has no scheme and no discovery, because a function pays for
-// both at every cold start. A [Resource] states what it needs to know.
+// both at every cold start. A [Resource] states what it needs to know: declare
+// one with [BuiltIn] or [Custom]. [Resource.Ensure] keeps an owner's children.
 package kube

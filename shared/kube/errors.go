@@ -40,7 +40,7 @@ func explain(kind Kind, err error) error {
 	case apierrors.IsInvalid(err) && details != nil:
 		// A refusal quotes what it refuses: a value, a whole struct or a diff.
 		for _, cause := range details.Causes {
-			if mayQuoteSecret(cause) {
+			if mayQuoteSecret(cause) || kind.isSecret() && mayQuoteData(cause) {
 				status.ErrStatus.Message = strings.ReplaceAll(status.ErrStatus.Message, cause.Message, string(cause.Type))
 			}
 		}
@@ -51,6 +51,12 @@ func explain(kind Kind, err error) error {
 func mayQuoteSecret(cause metav1.StatusCause) bool {
 	quotesValues := strings.ContainsAny(cause.Message, "{\n") && strings.Contains(strings.ToLower(cause.Message), `value"`)
 	return quotesValues || redact.Path(cause.Field) || redact.Text(cause.Message) != cause.Message
+}
+
+// mayQuoteData recognises a Secret that the server could not decode, or a value
+// that it could not parse, of which it quotes a part.
+func mayQuoteData(cause metav1.StatusCause) bool {
+	return cause.Field == "patch" || strings.Contains(cause.Message, "<secret contents redacted>")
 }
 
 // isReplaced recognises a patch that met a newer object of the same name. The

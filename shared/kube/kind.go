@@ -56,11 +56,14 @@ func (r Resource[T]) Metadata() Resource[metav1.PartialObjectMetadata] {
 	return Resource[metav1.PartialObjectMetadata](r)
 }
 
-// The built-in kinds that lull uses. Declare any other in the same way.
+// The commonest built-in kinds. [BuiltIn] declares any other.
 var (
 	Nodes       = Resource[corev1.Node]{Kind{Version: "v1", Name: "Node", Plural: "nodes"}}
 	Pods        = Resource[corev1.Pod]{Kind{Version: "v1", Name: "Pod", Plural: "pods", Namespaced: true}}
 	ConfigMaps  = Resource[corev1.ConfigMap]{Kind{Version: "v1", Name: "ConfigMap", Plural: "configmaps", Namespaced: true}}
+	Secrets     = Resource[corev1.Secret]{Kind{Version: "v1", Name: "Secret", Plural: "secrets", Namespaced: true}}
+	Services    = Resource[corev1.Service]{Kind{Version: "v1", Name: "Service", Plural: "services", Namespaced: true}}
+	Namespaces  = Resource[corev1.Namespace]{Kind{Version: "v1", Name: "Namespace", Plural: "namespaces"}}
 	Events      = Resource[corev1.Event]{Kind{Version: "v1", Name: "Event", Plural: "events", Namespaced: true}}
 	DaemonSets  = Resource[appsv1.DaemonSet]{Kind{Group: "apps", Version: "v1", Name: "DaemonSet", Plural: "daemonsets", Namespaced: true}}
 	Deployments = Resource[appsv1.Deployment]{Kind{Group: "apps", Version: "v1", Name: "Deployment", Plural: "deployments", Namespaced: true}}

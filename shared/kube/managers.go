@@ -11,9 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// FieldManager is the name that lull's writes have in an object's managedFields.
-const FieldManager = fieldManager
-
 // ManagedMetadata reads an object's live metadata with its managedFields, which
 // every other read drops. A missing object is a NotFound error.
 func (k Kind) ManagedMetadata(ctx context.Context, c *Client, namespace, name string) (*metav1.PartialObjectMetadata, error) {
@@ -39,7 +36,8 @@ func (k Kind) Reserve(ctx context.Context, c *Client, namespace, name string, la
 	request := c.cluster.request(http.MethodPatch, k, namespace).Name(name).
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).Body([]byte(mustJSON(object)))
 	change := Change{Verb: Create, Object: ref, Reason: reason}
-	if _, err := (Resource[metav1.PartialObjectMetadata]{k}).write(ctx, c, change, request); err != nil {
+	r := Resource[metav1.PartialObjectMetadata]{k}
+	if _, err := r.write(ctx, c, change, r.sender(c, request)); err != nil {
 		return fmt.Errorf("create %s: %w", ref, err)
 	}
 	return nil

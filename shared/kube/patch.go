@@ -48,6 +48,9 @@ type Edit struct {
 // shows that it holds nothing else.
 func (r Resource[T]) Patch(ctx context.Context, c *Client, before, after *T, edit Edit) (*T, error) {
 	ref := r.refOf(before)
+	if edit.Strategic && r.Custom {
+		return nil, fmt.Errorf("patch %s: the server takes no strategic patch for a custom kind", ref)
+	}
 	patched, err := r.patch(ctx, c, ref, before, after, edit)
 	for attempt := 1; attempt < maxAttempts && errors.Is(err, errOvertaken); attempt++ {
 		patched, err = r.patch(ctx, c, ref, before, after, edit)
@@ -74,6 +77,14 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 	if err := c.dropWithheld(ref, read.GetResourceVersion(), from, to); err != nil {
 		return nil, err
 	}
+	// No patch changes these, and only some reads fill them in.
+	for _, key := range []string{"apiVersion", "kind"} {
+		delete(from, key)
+		delete(to, key)
+	}
+	if r.isFirstStatus(from, to, edit) {
+		delete(from, "status")
+	}
 	var live tree
 	removals := removals{live: sync.OnceValue(func() tree {
 		live = r.liveTree(ctx, c, read, edit)
@@ -99,7 +110,7 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 	if edit.AnyVersion {
 		call.builtOn, _ = subtree(live, "metadata")["resourceVersion"].(string)
 	}
-	stored, err := r.writeBy(ctx, c, change, call.send)
+	stored, err := r.write(ctx, c, change, r.hidingValues(call.send, before, after))
 	if call.builtOn != "" && apierrors.IsConflict(err) {
 		return nil, fmt.Errorf("%w: %w", errOvertaken, err)
 	}
@@ -110,6 +121,17 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 		c.noteWithheld(ref, withheldPatch{resourceVersion: read.GetResourceVersion(), patch: merge, undo: mergePatch(to, from)})
 	}
 	return r.holdEdit(c, before, after, merge, edit)
+}
+
+// isFirstStatus reports whether a custom object seems to get its first status. A
+// struct encodes its zero values though the server has none of them, and a patch
+// that left those out would lack fields that the CRD requires.
+func (r Resource[T]) isFirstStatus(from, to tree, edit Edit) bool {
+	if !edit.Status || edit.AnyVersion || !r.mayBeCustom() || reflect.DeepEqual(from["status"], to["status"]) {
+		return false
+	}
+	zero, err := treeOf(new(T))
+	return err == nil && reflect.DeepEqual(from["status"], zero["status"])
 }
 
 // strategicPatch works on copies, because the library sorts lists in place.
@@ -159,19 +181,21 @@ func (r Resource[T]) holdEdit(c *Client, before, after *T, merge tree, edit Edit
 }
 
 // ignores reports whether the server is sure to drop an edit of a top-level field.
-func (k Kind) ignores(field string, edit Edit) bool {
+func (r Resource[T]) ignores(field string, edit Edit) bool {
 	switch field {
 	case "status":
 		// A custom kind may have no status subresource.
-		return !edit.Status && !k.mayBeCustom()
+		return !edit.Status && !r.mayBeCustom()
 	case "metadata":
-		return edit.Status && k.Custom
+		return edit.Status && r.Custom
 	}
 	return edit.Status
 }
 
 // mayBeCustom does not rely on Custom being set. The group of every CRD has a dot.
-func (k Kind) mayBeCustom() bool { return k.Custom || strings.Contains(k.Group, ".") }
+func (r Resource[T]) mayBeCustom() bool {
+	return r.Custom || strings.Contains(r.Group, ".") && !isBuiltIn(reflect.TypeFor[T]())
+}
 
 // patchCall sends one patch with its preconditions.
 type patchCall[T any] struct {

@@ -50,12 +50,29 @@ func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string)
 }
 
 func (r Resource[T]) getLive(ctx context.Context, c *Client, ref Ref) (*T, error) {
+	object, err := r.getManaged(ctx, c, ref)
+	if object != nil {
+		metaOf(object).SetManagedFields(nil)
+	}
+	return object, err
+}
+
+// getManaged keeps the object's managedFields.
+func (r Resource[T]) getManaged(ctx context.Context, c *Client, ref Ref) (*T, error) {
 	request := c.cluster.request(http.MethodGet, r.Kind, ref.Namespace).Name(ref.Name).SetHeader("Accept", r.accept(""))
 	body, err := c.cluster.send(ctx, r.Kind, request)
 	if err != nil {
 		return nil, IgnoreNotFound(err)
 	}
-	return decode[T](body)
+	item, err := wire.Unwrap(body)
+	if err != nil {
+		return nil, err
+	}
+	object := new(T)
+	if err := item.Into(object); err != nil {
+		return nil, err
+	}
+	return object, nil
 }
 
 // List reads every match, in pages. If any page fails it returns nothing. It

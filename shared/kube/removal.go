@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -79,37 +78,6 @@ func covers(known, live tree) bool {
 		}
 	}
 	return true
-}
-
-// fieldType is the type behind a JSON key, less any pointers. It is nil if
-// parent does not say, as when it encodes itself.
-func fieldType(parent reflect.Type, key string) reflect.Type {
-	switch {
-	case parent == nil, reflect.PointerTo(parent).Implements(reflect.TypeFor[json.Marshaler]()):
-		return nil
-	case parent.Kind() == reflect.Map:
-		return indirect(parent.Elem())
-	case parent.Kind() != reflect.Struct:
-		return nil
-	}
-	var promoted reflect.Type
-	for field := range parent.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == key || name == "" && field.Name == key {
-			return indirect(field.Type)
-		}
-		if name == "" && field.Anonymous && promoted == nil {
-			promoted = fieldType(indirect(field.Type), key)
-		}
-	}
-	return promoted
-}
-
-func indirect(t reflect.Type) reflect.Type {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t
 }
 
 // keepEmptiedLists puts an empty list in to wherever one was left out, so that

@@ -1,24 +1,25 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/ownership"
 )
 
 // sendFunc sends a write, and returns the server's answer.
 type sendFunc func(ctx context.Context, dryRun bool) ([]byte, error)
 
-// write returns the stored object, or nil if the write was held back.
-func (r Resource[T]) write(ctx context.Context, c *Client, change Change, request *rest.Request) (*T, error) {
-	return r.writeBy(ctx, c, change, func(ctx context.Context, dryRun bool) ([]byte, error) {
-		return r.sendWrite(ctx, c, request, dryRun)
-	})
+func (r Resource[T]) sender(c *Client, request *rest.Request) sendFunc {
+	return func(ctx context.Context, dryRun bool) ([]byte, error) { return r.sendWrite(ctx, c, request, dryRun) }
 }
 
-func (r Resource[T]) writeBy(ctx context.Context, c *Client, change Change, send sendFunc) (*T, error) {
+// write returns the stored object, or nil if the write was held back.
+func (r Resource[T]) write(ctx context.Context, c *Client, change Change, send sendFunc) (*T, error) {
 	body, held, err := c.commit(ctx, r.Kind, change, send)
 	if err != nil || held {
 		return nil, err
@@ -27,7 +28,7 @@ func (r Resource[T]) writeBy(ctx context.Context, c *Client, change Change, send
 }
 
 func (r Resource[T]) sendWrite(ctx context.Context, c *Client, request *rest.Request, dryRun bool) ([]byte, error) {
-	request.SetHeader("Accept", r.accept("")).Param("fieldManager", fieldManager)
+	request.SetHeader("Accept", r.accept("")).Param("fieldManager", cmp.Or(c.manager, ownership.FieldManager))
 	if dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	}
@@ -40,7 +41,7 @@ func (c *Client) commit(ctx context.Context, kind Kind, change Change, send send
 	if err != nil {
 		return nil, false, err
 	}
-	change.Held = mode != Apply
+	change.Held, change.Fields = mode != Apply, withoutFieldsRecord(change.Fields)
 	earlier := c.heldFor(change.Object)
 	switch {
 	case mode == Apply:

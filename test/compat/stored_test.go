@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/test/rig"
@@ -102,7 +103,7 @@ func (b baseline) restoreRecords(t *testing.T, c *cluster) {
 		require.NoError(t, err)
 		object.SetUID(live.GetUID())
 		object.SetResourceVersion(live.GetResourceVersion())
-		_, err = client.Update(t.Context(), object, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+		_, err = client.Update(t.Context(), object, metav1.UpdateOptions{FieldManager: ownership.FieldManager})
 		require.NoError(t, err)
 	}
 }

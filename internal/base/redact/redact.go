@@ -16,6 +16,9 @@ import (
 // Mask replaces a secret value.
 const Mask = "***"
 
+// maxNoteBytes is the longest annotation of a Secret that is shown.
+const maxNoteBytes = 128
+
 var secretWords = []string{
 	"password", "passwd", "secret", "token", "credential", "authorization", "last-applied-configuration",
 	"apikey", "api-key", "api_key", "accesskey", "access-key", "access_key", "privatekey", "private-key", "private_key",
@@ -70,6 +73,10 @@ func JSON(kind, path string, data json.RawMessage) json.RawMessage {
 	}
 	masked := json.RawMessage(strconv.Quote(Mask))
 	if kind == "Secret" && (strings.HasPrefix(path, "data") || strings.HasPrefix(path, "stringData")) {
+		return masked
+	}
+	// Tools keep a copy of what they applied in an annotation, each under a name of its own.
+	if kind == "Secret" && strings.HasPrefix(path, "metadata.annotations") && (strings.HasPrefix(string(data), `"{`) || len(data) > maxNoteBytes) {
 		return masked
 	}
 	var value any

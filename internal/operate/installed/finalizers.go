@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -42,9 +43,7 @@ func (in *Installation) release(ctx context.Context, client *kube.Client, name s
 				others.Add(1)
 				return nil
 			}
-			released := *object
-			released.Finalizers = slices.DeleteFunc(slices.Clone(object.Finalizers), func(held string) bool { return held == finalizer.Name })
-			_, err = kind.Patch(ctx, client, object, &released, kube.Edit{Reason: name + " will not be there to remove its finalizer"})
+			_, err = kind.RemoveFinalizer(ctx, client, object, finalizer.Name, name+" will not be there to remove its finalizer")
 			return kube.IgnoreNotFound(err)
 		}))
 	})
@@ -63,7 +62,8 @@ func (in *Installation) isForeign(ctx context.Context, kind kube.Kind, object *f
 	if err != nil {
 		return false, err
 	}
-	return !slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == kube.FieldManager }), nil
+	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ownership.FieldManager }
+	return !slices.ContainsFunc(live.ManagedFields, isOurs), nil
 }
 
 func (in *Installation) awaitRevoked(ctx context.Context, name string, kind kube.Kind) error {

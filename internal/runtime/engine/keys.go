@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -60,16 +61,35 @@ func (e *Engine) keysOfObject(ctx context.Context, pass *function.Pass, hint sou
 			keys = append(keys, path.Join(subject.Namespace, subject.Name))
 			continue
 		}
-		err = function.Recover(func() error {
-			mapped, err := watch.Keys(ctx, pass, subject)
-			keys = append(keys, mapped...)
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("find the keys of %s: %w", hint.Object, err)
+		for _, state := range statesOf(subject, hint, watch) {
+			err = function.Recover(func() error {
+				mapped, err := watch.Keys(ctx, pass, state)
+				keys = append(keys, mapped...)
+				return err
+			})
+			if err != nil {
+				return nil, fmt.Errorf("find the keys of %s: %w", hint.Object, err)
+			}
 		}
 	}
 	return keys, nil
+}
+
+// statesOf gives the subject with its labels and owners, if the watch asks for
+// them, and then with the former ones: a former owner has lost a child.
+func statesOf(subject function.Subject, hint sources.Hint, watch function.Watch) []function.Subject {
+	if hint.Metadata == nil || !watch.Metadata && watch.OwnedBy.Name == "" {
+		return []function.Subject{subject}
+	}
+	var states []function.Subject
+	for _, metadata := range []*sources.Metadata{hint.Metadata, hint.Previous} {
+		if metadata != nil {
+			subject.Labels, subject.Owners = map[string]string{}, metadata.Owners
+			maps.Copy(subject.Labels, metadata.Labels)
+			states = append(states, subject)
+		}
+	}
+	return states
 }
 
 // SubjectOf takes from a hint what a watch may see. It refuses, for good, any

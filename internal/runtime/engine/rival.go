@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -48,7 +49,7 @@ func rivalsOf(object *metav1.PartialObjectMetadata, change kube.Change) []string
 	for _, entry := range object.ManagedFields {
 		owns := func(field kube.Field) bool { return mentions(entry.FieldsV1, field.Path) }
 		switch {
-		case entry.Manager == kube.FieldManager:
+		case entry.Manager == ownership.FieldManager, entry.Manager == ownership.ChildManager:
 		case entry.FieldsV1 != nil && slices.ContainsFunc(change.Fields, owns):
 			return []string{entry.Manager}
 		// The kubelet and controllers write the status of every object.
