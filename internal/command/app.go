@@ -98,14 +98,6 @@ func (a *App) install(names []string, environment map[string]string, adjust ...f
 	return a.inputs().Install(names, environment, adjust...)
 }
 
-func (a *App) runnable(names []string, adjust ...func(*config.File)) (*config.Install, error) {
-	return a.inputs().Runnable(names, adjust...)
-}
-
-func (a *App) namesOrEnvironment(names []string) []string {
-	return a.inputs().NamesOrEnvironment(names)
-}
-
 // RESTConfig is the cluster's credentials, once they are known to work.
 func (a *App) RESTConfig(cmd *cobra.Command) (*rest.Config, error) {
 	return a.inputs().RESTConfig(cmd.Context())

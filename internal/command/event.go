@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/replay"
 )
 
@@ -30,7 +31,8 @@ func (a *App) eventCommand() *cobra.Command {
 		Use:   "event KIND NAME | sweep",
 		Short: "Print an event for an object, or a curl command for it, or send it",
 		Long: `Print a CloudEvent for an object or for a sweep. With --curl print a command that sends it, and with --url alone send it.
-The exit code is 2 if no function at that URL watches the object.`,
+The exit code is 2 if no function at that URL watches the object.
+If --function names another program's, its watches are read from -f, or else from its declaration in LULL_NAMESPACE.`,
 		Example: a.examples(
 			"event node n1 > event.json",
 			"event pod web-1 -n shop --curl --dry-run",
@@ -43,11 +45,15 @@ The exit code is 2 if no function at that URL watches the object.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.Kind, request.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
-			request.Function, err = a.inputs().OneFunction(request.Function)
+			request.Function, err = inputs.OneFunction(request.Function)
 			if err != nil {
 				return err
 			}
-			hint, err := replay.Compose(request, a.functions, a.environment)
+			known, err := a.inputs().Addressees(cmd.Context(), request.Function)
+			if err != nil {
+				return err
+			}
+			hint, err := replay.Compose(request, known, a.environment)
 			if err != nil {
 				return err
 			}
@@ -58,7 +64,9 @@ The exit code is 2 if no function at that URL watches the object.`,
 	cmd.Flags().StringVar(&request.Action, "action", "update", "add, update or delete")
 	cmd.Flags().StringToStringVar(&request.Fields, "field", nil, "a field that the key is derived from, such as spec.nodeName=n1")
 	cmd.Flags().StringVar(&request.Function, "function", "", "stamp the event for one function, as a Trigger requires")
+	cmd.Flags().StringVarP(&a.file, "file", "f", "", "lull.yaml, or - for standard input")
 	send.add(cmd)
+	a.AddClusterFlags(cmd)
 	a.AddOutputFlag(cmd)
 	return cmd
 }

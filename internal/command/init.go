@@ -32,6 +32,11 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 			if starter.Image == "" {
 				Progress(cmd, "set image in it")
 			}
+			if starter.Operator {
+				Progress(cmd, "next: go build -o bin/manager ./cmd && %s=describe bin/manager > declaration.json", config.RunVariable)
+				Progress(cmd, "then: %s plan -f %s", cmd.Root().Name(), config.FileName)
+				return nil
+			}
 			for _, fn := range install.Selected {
 				if fn.Unset != nil {
 					Progress(cmd, "fill in the settings marked Required: %v", fn.Unset)
@@ -44,6 +49,8 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 	cmd.Flags().StringVar(&starter.Image, "image", "", "the image to run")
 	cmd.Flags().StringVarP(&starter.Namespace, "namespace", "n", "", "lull's namespace (default lull-system)")
 	cmd.Flags().BoolVar(&schemaOnly, "schema", false, "print the JSON Schema of lull.yaml, and write nothing")
+	cmd.Flags().BoolVar(&starter.Operator, "operator", false, "NAME is the Kubebuilder project in this folder, which calls adapt.NewManager")
+	cmd.MarkFlagsMutuallyExclusive("schema", "operator")
 	cmd.MarkFlagsMutuallyExclusive("schema", "image")
 	cmd.MarkFlagsMutuallyExclusive("schema", "namespace")
 	return cmd

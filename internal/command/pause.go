@@ -15,10 +15,10 @@ func (a *App) pauseCommand() *cobra.Command {
 		Use:   "pause NAME...",
 		Short: "Stop a function's writes, with no rollout",
 		Long: `Make a function report its writes and make none, from its next invocation. Its CronJob and the sweep command heed this too.
-With -f, all means the file's functions.`,
+With -f, all means the file's functions, and otherwise those of every program in the namespace.`,
 		Example: a.examples("pause "+a.example(), "pause all"),
-	}, func(cmd *cobra.Command, c installed.Connection, selection inputs.Selection) error {
-		paused, err := c.Pause(cmd.Context(), selection.Functions, selection.All)
+	}, func(cmd *cobra.Command, selection inputs.Selection) error {
+		paused, err := selection.Pause(cmd.Context(), selection.Names, selection.All)
 		for _, name := range paused {
 			fmt.Fprintln(cmd.OutOrStdout(), name, "is paused. An invocation that has already begun may write until it ends.")
 		}
@@ -31,12 +31,12 @@ func (a *App) resumeCommand() *cobra.Command {
 		Use:   "resume NAME...",
 		Short: "Let a paused function write again",
 		Long: `Let a paused function write again. The quiet source wakes it to catch up. With stock sources it waits for its next sweep.
-With -f, all means the file's functions.`,
-	}, func(cmd *cobra.Command, c installed.Connection, selection inputs.Selection) error {
-		resumed, err := c.Resume(cmd.Context(), selection.Functions, selection.All)
+With -f, all means the file's functions, and otherwise those of every program in the namespace.`,
+	}, func(cmd *cobra.Command, selection inputs.Selection) error {
+		resumed, err := selection.Resume(cmd.Context(), selection.Names, selection.All)
 		for _, fn := range resumed {
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is resumed, and %s. To catch up now: %s\n",
-				fn.Name, catchingUp(fn), c.Suggest("sweep", fn.Name, "--installed"))
+				fn.Name, catchingUp(fn), selection.Suggest("sweep", fn.Name, "--installed"))
 		}
 		return err
 	})
@@ -53,7 +53,7 @@ func catchingUp(fn installed.Resumed) string {
 }
 
 // onSelection completes a command that acts on functions whatever their settings.
-func (a *App) onSelection(cmd *cobra.Command, run func(*cobra.Command, installed.Connection, inputs.Selection) error) *cobra.Command {
+func (a *App) onSelection(cmd *cobra.Command, run func(*cobra.Command, inputs.Selection) error) *cobra.Command {
 	cmd.Args = func(_ *cobra.Command, names []string) error {
 		if len(names) == 0 {
 			return fmt.Errorf("name a function, or all: %s %s", cmd.CommandPath(), a.example())
@@ -61,15 +61,15 @@ func (a *App) onSelection(cmd *cobra.Command, run func(*cobra.Command, installed
 		return refuseBlankNames(cmd, names)
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		selection, err := a.inputs().Select(names)
+		selection, err := a.inputs().Select(cmd.Context(), names)
 		if err != nil {
 			return err
 		}
-		connection, err := a.inputs().Connect(cmd.Context(), selection.Namespace)
-		if err != nil {
-			return err
+		err = run(cmd, selection)
+		if err == nil && selection.Unlisted != nil {
+			return fmt.Errorf("other programs' functions may have been missed: %w", selection.Unlisted)
 		}
-		return run(cmd, connection, selection)
+		return err
 	}
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)

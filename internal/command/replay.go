@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/operate/replay"
 	"lull.dev/lull/internal/runtime/deadletter"
@@ -26,6 +27,7 @@ func (a *App) replayCommand() *cobra.Command {
 		Short: "Run dead letters or saved events again",
 		Long: `Run the cluster's dead letters again, or the events in files: one event, JSON Lines or a batch, and - for standard input.
 They run in this process, with the installed functions' settings and modes, unless --url names a function.
+Another program's function is woken for one sweep in their place, through the quiet source.
 A dead letter is removed only after a success. With -f, other files' letters are left alone.`,
 		Example: a.examples("replay --list", "replay --function "+a.example(), "replay events.jsonl --url http://127.0.0.1:8080/"+a.example()),
 		RunE:    r.run,
@@ -54,7 +56,7 @@ func (r *replayCommand) run(cmd *cobra.Command, files []string) (err error) {
 			return err
 		}
 	}
-	r.filter.Function, err = r.inputs().OneFunction(r.filter.Function)
+	r.filter.Function, err = inputs.OneFunction(r.filter.Function)
 	if err != nil {
 		return err
 	}

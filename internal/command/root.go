@@ -114,7 +114,7 @@ func (p Program) Root(functions []*function.Function, environment map[string]str
 	group("Operate", a.statusCommand(), a.historyCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.replayCommand(), a.sweepCommand(), a.eventCommand())
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
-	root.AddCommand(a.versionCommand(), controlPlaneCommand())
+	root.AddCommand(a.versionCommand(), controlPlaneCommand(), a.catalogCommand())
 	for _, extra := range p.Extras {
 		command := extra.New(a)
 		command.GroupID = extra.Group

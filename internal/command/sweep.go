@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"lull.dev/lull/internal/operate/inputs"
-	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -17,7 +16,7 @@ func (a *App) planCommand() *cobra.Command {
 		Use:   "plan [NAME...]",
 		Short: "Show what a sweep would change",
 		Long: `Show what a sweep would change. It needs read permissions only, and nothing installed.
-Settings come from -f, or else from the environment.
+Settings come from -f, or else from the environment. An operator is planned by its binary.
 The exit code is 0 for no changes, 1 for changes and 2 for an error.`,
 		Example: a.examples("plan " + a.example()),
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -40,6 +39,7 @@ func (a *App) sweepCommand() *cobra.Command {
 		Short: "Reconcile every key once, with no Knative",
 		Long: `Reconcile every key once, in this process and with no deadline. Settings come from -f, or else from the environment.
 A function writes nothing if it is paused, or in plan mode there or in the cluster.
+Another program's function, if named, is woken in the cluster through the quiet source, and waited for.
 The exit code is 0, or 2 if anything failed.`,
 		Example: a.examples("sweep " + a.example() + " --installed"),
 		Args:    refuseBlankNames,
@@ -61,12 +61,11 @@ func (a *App) addSweepFlags(cmd *cobra.Command, sweep *inputs.Sweep) {
 }
 
 func (a *App) sweep(cmd *cobra.Command, names []string, sweep inputs.Sweep) (changes int, err error) {
-	set, install, err := a.inputs().Engines(cmd.Context(), names, sweep)
+	sweeper, err := a.inputs().Sweeper(cmd.Context(), names, sweep)
 	if err != nil {
 		return 0, err
 	}
-	reportSkipped(cmd, install)
-	results, failed := set.Sweep(cmd.Context(), sweep.Mode)
-	done := report.Of(results)
+	reportSkipped(cmd, sweeper.Install)
+	done, failed := sweeper.Run(cmd.Context())
 	return len(done.Changes), a.conclude(cmd, done, failed)
 }

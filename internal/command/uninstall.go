@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
@@ -25,12 +26,13 @@ func (a *App) uninstallCommand() *cobra.Command {
 		Short: "Remove functions, and leave no finalizer behind",
 		Long: `Delete the named functions' objects and strip their finalizers. With no names, do that for the functions in -f, or else for all,
 and delete what they share unless another function still needs it. With no names it asks first, if standard input is a terminal.
+Another program's function goes only if it is named. The quiet source goes when all that remain have stock sources.
 CRDs and their objects, the Namespace, and whatever a function made or guards all stay.`,
 		Example: a.examples("uninstall "+a.example()+" --dry-run", "uninstall -f lull.yaml --yes"),
 		Args:    refuseBlankNames,
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
-		all := a.inputs().MeansAll(cmd.Flags().Args())
+		all := inputs.MeansAll(cmd.Flags().Args())
 		removal, err := in.Removal(cmd.Context(), all)
 		if err != nil {
 			return err

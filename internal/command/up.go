@@ -10,18 +10,22 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/operate/external"
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/shared/function"
 )
 
 func (a *App) upCommand() *cobra.Command {
 	session := runner.Session{Options: runner.Options{Logs: io.Discard}}
 	var stock, verbose bool
+	var binaries []string
 	cmd := &cobra.Command{
 		Use:   "up [NAME...]",
 		Short: "Run functions on this machine, waking and sleeping as on Knative",
 		Long: `Act out the manifests on this machine until Ctrl-C, with each function as a child process under its own ServiceAccount.
 It starts a control plane of its own. Only with --kubeconfig or --context does it use, and install RBAC in, another cluster.
 It refuses a cluster in which that would change an existing install. It reads no Secret and mounts no CA bundle: export those variables.`,
-		Example: a.examples("up " + a.example()),
+		Example: a.examples("up "+a.example(), "up "+a.example()+" --with ../other/bin/other"),
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			if session.Idle < 0 {
 				return errors.New("--idle cannot be negative")
@@ -34,7 +38,9 @@ It refuses a cluster in which that would change an existing install. It reads no
 			if stock {
 				source = config.StockSource
 			}
-			session.Install, err = a.runnable(a.namesOrEnvironment(names), func(file *config.File) { file.Source = source })
+			in, setSource := a.inputs(), func(file *config.File) { file.Source = source }
+			var known []*function.Function
+			session.Install, known, err = in.WithPrograms(cmd.Context(), binaries, in.NamesOrEnvironment(names), setSource)
 			if err != nil {
 				return err
 			}
@@ -47,19 +53,37 @@ It refuses a cluster in which that would change an existing install. It reads no
 			if verbose {
 				session.Logs = cmd.ErrOrStderr()
 			}
-			session.Kubeconfig, session.Inherited = a.kubeconfig, runner.Inheritable(a.environment, a.functions)
+			session.Kubeconfig, session.Inherited = a.kubeconfig, runner.Inheritable(a.environment, known)
 			session.Out, session.Progress = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			session.Started = func() { reportSkipped(cmd, session.Install) }
 			return session.Run(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&session.Address, "listen", "127.0.0.1:8080", "the loopback address of the Broker and the functions")
+	cmd.Flags().StringArrayVar(&binaries, "with", nil, "also run this program's functions, all of them unless some are named; can be repeated")
 	cmd.Flags().BoolVar(&stock, "stock-source", false, "send what ApiServerSources would: every update, and nothing after a list")
 	cmd.Flags().DurationVar(&session.Idle, "idle", 0, "sleep after this long, in place of each function's idleWindow")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	return cmd
+}
+
+// catalogCommand is what another program's `up --with` runs.
+func (a *App) catalogCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    external.CatalogCommand,
+		Short:  "Print the functions as data, with the settings in the environment",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			text, err := declaration.Catalog(a.functions, a.environment)
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(text)
+			}
+			return err
+		},
+	}
 }
 
 // controlPlaneCommand lets make show the first build's progress, which a test

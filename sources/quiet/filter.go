@@ -95,7 +95,7 @@ func (f *filter) beginList() {
 }
 
 func (f *filter) listed(o object) error {
-	if !f.hasOwner(o) {
+	if !declaration.HasOwner(f.watch, o) {
 		return nil
 	}
 	f.rememberMetadata(o)

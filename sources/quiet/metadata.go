@@ -2,12 +2,9 @@ package quiet
 
 import (
 	"encoding/json"
-	"slices"
 	"unique"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )
@@ -60,14 +57,6 @@ func (f *filter) rememberMetadata(o object) metadataChange {
 	return change
 }
 
-// hasOwner reports whether an object has the owner that the watch asks for, if any.
-func (f *filter) hasOwner(o object) bool {
-	wanted := schema.GroupKind{Group: f.watch.OwnedBy.Group, Kind: f.watch.OwnedBy.Name}
-	return wanted.Empty() || slices.ContainsFunc(o.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
-		return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == wanted
-	})
-}
-
 // narrowByOwner does for OwnedBy what the server does for a selector: an object
 // that starts or stops matching is added or deleted.
 func (f *filter) narrowByOwner(action function.Action, o object) (narrowed function.Action, concerned bool) {
@@ -76,7 +65,7 @@ func (f *filter) narrowByOwner(action function.Action, o object) (narrowed funct
 	}
 	_, wasOwned := f.metadata[f.nameHash(o)]
 	switch {
-	case !f.hasOwner(o):
+	case !declaration.HasOwner(f.watch, o):
 		return function.Delete, wasOwned
 	case action == function.Update && !wasOwned:
 		return function.Add, true

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -78,14 +79,32 @@ func Load(path, contextName string) (*rest.Config, error) {
 // Write saves config as a kubeconfig that only its owner can read.
 func Write(path string, config *rest.Config) error {
 	const name = "lull"
+	cluster := &api.Cluster{
+		Server: config.Host, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
+		CertificateAuthority: config.CAFile, CertificateAuthorityData: config.CAData,
+	}
+	if config.Proxy != nil {
+		// A kubeconfig's proxy is the same for every request.
+		proxy, err := config.Proxy(&http.Request{URL: &url.URL{}})
+		if err != nil {
+			return err
+		}
+		if proxy != nil {
+			cluster.ProxyURL = proxy.String()
+		}
+	}
+	user := &api.AuthInfo{
+		Token: config.BearerToken, TokenFile: config.BearerTokenFile, Username: config.Username, Password: config.Password,
+		ClientCertificate: config.CertFile, ClientCertificateData: config.CertData, ClientKey: config.KeyFile, ClientKeyData: config.KeyData,
+		Exec: config.ExecProvider, AuthProvider: config.AuthProvider,
+		Impersonate: config.Impersonate.UserName, ImpersonateUID: config.Impersonate.UID,
+		ImpersonateGroups: config.Impersonate.Groups, ImpersonateUserExtra: config.Impersonate.Extra,
+	}
 	return clientcmd.WriteToFile(api.Config{
 		CurrentContext: name,
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: config.BearerToken}},
-		Clusters: map[string]*api.Cluster{name: {
-			Server: config.Host, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
-			CertificateAuthority: config.CAFile, CertificateAuthorityData: config.CAData,
-		}},
+		AuthInfos:      map[string]*api.AuthInfo{name: user},
+		Clusters:       map[string]*api.Cluster{name: cluster},
 	}, path)
 }
 

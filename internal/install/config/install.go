@@ -39,7 +39,14 @@ type Function struct {
 	// manifests, and cannot run.
 	Unset error
 
-	blankSettings []string
+	// External means that its code is in another program, so its Spec cannot be run.
+	External bool
+	// Adapted means that this program is a controller-runtime operator.
+	Adapted bool
+	// Binary is that program on this machine, if it is known.
+	Binary string
+
+	warnings []string
 }
 
 // Access is the function's mode.
@@ -52,9 +59,13 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
+	known, err := f.WithOperators(known)
+	if err != nil {
+		return nil, err
+	}
 	listed, _, err := engine.Select(known, slices.Sorted(maps.Keys(f.Functions)))
 	if err != nil {
-		return nil, fmt.Errorf("functions: %w", err)
+		return nil, fmt.Errorf("functions: %w; an operator needs the key operator, and another program's file needs that program", err)
 	}
 	if _, hasAll := f.Functions[engine.All]; hasAll || f.Functions != nil && len(f.Functions) == 0 {
 		return nil, errors.New("functions: name each function, or leave the key out for them all")
@@ -95,16 +106,12 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	}
 	fn := Function{Options: options, Name: declared.Name, Summary: declared.Summary}
 	var err error
-	fn.Variables, err = f.variables(declared, options, environment)
+	fn.Variables, err = f.Variables(declared, environment)
 	if err != nil {
 		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)
 	}
-	fn.blankSettings = blankSettings(declared, fn.Variables)
-	fn.Spec, err = declared.Configure(fn.Variables)
-	if function.IsUnset(err) {
-		fn.Unset = err
-	} else if err != nil {
-		return fn, withKey(declared, err, inFile)
+	if err := f.configure(&fn, declared); err != nil {
+		return fn, err
 	}
 	fn.Mode = strings.ToLower(cmp.Or(fn.Mode, f.Mode))
 	fn.SweepEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, f.Source))
@@ -116,7 +123,26 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	return fn, nil
 }
 
-func (f File) variables(declared *function.Function, options Options, environment map[string]string) (map[string]string, error) {
+// configure gives fn its Spec.
+func (f File) configure(fn *Function, declared *function.Function) error {
+	if fn.Operator != nil {
+		return under("functions."+fn.Name+".operator", f.loadOperator(fn))
+	}
+	fn.warnings = blankSettings(declared, fn.Variables)
+	var err error
+	fn.Spec, err = declared.Configure(fn.Variables)
+	if function.IsUnset(err) {
+		fn.Unset = err
+	} else if err != nil {
+		_, inFile := f.Functions[fn.Name]
+		return withKey(declared, err, inFile)
+	}
+	return nil
+}
+
+// Variables are a function's settings, by variable. An error starts with its key.
+func (f File) Variables(declared *function.Function, environment map[string]string) (map[string]string, error) {
+	options := f.Functions[declared.Name]
 	variables := map[string]string{}
 	var keys []string
 	for _, setting := range declared.Settings {
@@ -172,11 +198,14 @@ func (f File) keyThatSets(variable string, options Options) string {
 	return ""
 }
 
-// Engines runs the selected functions, each in its own mode, unless the runtime
-// only plans.
+// Engines runs those of the selected functions that are not External, each in
+// its own mode, unless the runtime only plans.
 func (i *Install) Engines(runtime engine.Runtime) *engine.Set {
 	set, mayApply := &engine.Set{Lenient: i.Everything}, runtime.Mode == kube.Apply
 	for _, fn := range i.Selected {
+		if fn.External {
+			continue
+		}
 		if mayApply {
 			runtime.Mode = fn.Access()
 		}

@@ -50,7 +50,9 @@ func keysOf(prefix string, value reflect.Value) []Key {
 			}
 		case reflect.TypeFor[map[string]Options]():
 			keys = append(keys, keysOf(key.Path+".NAME.", reflect.ValueOf(DefaultOptions()))...)
-		case reflect.TypeFor[*CronJob](), reflect.TypeFor[*CABundle]():
+		case reflect.TypeFor[map[string]Narrowing]():
+			keys = append(keys, keysOf(key.Path+".KIND.", reflect.ValueOf(Narrowing{}))...)
+		case reflect.TypeFor[*CronJob](), reflect.TypeFor[*CABundle](), reflect.TypeFor[*Operator]():
 			keys = append(keys, keysOf(key.Path+".", reflect.Zero(field.Type.Elem()))...)
 		default:
 			if key.Help == "" {

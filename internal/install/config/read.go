@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"reflect"
 	"strings"
 
@@ -35,6 +36,11 @@ func Read(path string) (File, error) {
 	if len(r.set) == 0 && file.Functions == nil {
 		return File{}, fmt.Errorf("%s is empty, or holds only comments and keys with no value: for the defaults, leave -f out", path)
 	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return File{}, err
+	}
+	file.anchor(dir)
 	return file, nil
 }
 

@@ -45,8 +45,13 @@ func Schema(known []*function.Function) ([]byte, error) {
 		options := g.object(reflect.TypeFor[Options]())
 		options.Description = declared.Summary
 		options.Properties["settings"] = settingsSchema(declared)
+		delete(options.Properties, "operator")
 		functions.Properties[declared.Name] = options
 	}
+	operator := g.object(reflect.TypeFor[Options]())
+	operator.Description, operator.Type, operator.Required = "A controller-runtime operator.", []string{"object"}, []string{"operator"}
+	g.definitions["Operator"].Required = []string{"declaration", "role"}
+	functions.AdditionalProperties = operator
 	root.Properties["functions"] = functions
 
 	text, err := json.MarshalIndent(root, "", "  ")

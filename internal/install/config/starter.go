@@ -29,6 +29,8 @@ type Starter struct {
 	// and shows the rest as comments.
 	Names            []string
 	Image, Namespace string
+	// Operator makes the one name that of a Kubebuilder project in this folder.
+	Operator bool
 }
 
 const starterHead = `# yaml-language-server: $schema=./` + SchemaName + `
@@ -40,6 +42,10 @@ namespace: %[2]s
 
 # The image of every pod. "make image IMAGE=..." builds and pushes one.
 %[3]s
+
+# Programs in one namespace share the quiet source and the dead-letter sink. Give all
+# their files one image for those, so that applying one file changes nothing of another's.
+# sharedImage: registry.example.com/lull:v1
 
 # The quiet source sends only the changes that matter, so functions can sleep.
 source: quiet
@@ -57,16 +63,38 @@ mode: plan
 functions:
 `
 
+const starterOperator = `  %[1]s:
+    # The operator's own image. The one above runs the source and the sink.
+    # image: registry.example.com/%[1]s:v1
+    # mode: apply
+    # env: {ENABLE_WEBHOOKS: "false"}
+    operator:
+      # Write it with: ` + RunVariable + `=describe bin/manager > declaration.json
+      declaration: declaration.json
+      role: config/rbac/role.yaml
+      # These two are for this machine alone.
+      binary: bin/manager
+      %[2]s
+      # args: [--zap-devel=false]
+      # Keep changes that do not matter from waking it.
+      # watches:
+      #   Pod: {ownedBy: Job, fields: [status.phase]}
+`
+
 // Write makes lull.yaml in dir, and the schema that it points editors to. It
 // replaces neither, and returns what the file resolves to.
 func (s Starter) Write(dir string) (*Install, error) {
-	text, err := s.text()
+	text, err := s.text(dir)
 	if err != nil {
 		return nil, err
 	}
 	file, err := Parse(text)
 	if err != nil {
 		return nil, err
+	}
+	// An operator's declaration is not written yet.
+	if s.Operator {
+		file.Functions = nil
 	}
 	install, err := file.Resolve(s.Known, nil, nil)
 	if err != nil {
@@ -105,19 +133,23 @@ func create(path string, content []byte) error {
 	return nil
 }
 
-func (s Starter) text() ([]byte, error) {
+func (s Starter) text(dir string) ([]byte, error) {
 	file := Default()
 	file.Namespace, file.Image = cmp.Or(s.Namespace, file.Namespace), cmp.Or(s.Image, file.Image)
-	chosen, err := file.Resolve(s.Known, s.Names, nil)
-	if err != nil {
-		return nil, err
-	}
 	command := cmp.Or(s.Program, program.Name())
 	image := "# image: registry.example.com/" + strings.ToLower(command) + ":v1"
 	if s.Image != "" {
 		image = "image: " + scalar(s.Image)
 	}
 	text := fmt.Appendf(nil, starterHead, command, scalar(file.Namespace), image)
+	if s.Operator {
+		section, err := s.operatorSection(dir)
+		return append(text, section...), err
+	}
+	chosen, err := file.Resolve(s.Known, s.Names, nil)
+	if err != nil {
+		return nil, err
+	}
 	var sections []string
 	for _, declared := range s.Known {
 		isIt := func(fn Function) bool { return fn.Name == declared.Name }
@@ -128,6 +160,23 @@ func (s Starter) text() ([]byte, error) {
 		}
 	}
 	return append(text, strings.Join(sections, "\n")...), nil
+}
+
+func (s Starter) operatorSection(dir string) (string, error) {
+	if len(s.Names) != 1 {
+		return "", errors.New("give the operator one name")
+	}
+	file := File{Functions: map[string]Options{s.Names[0]: {Operator: &Operator{}}}}
+	if _, err := file.WithOperators(s.Known); err != nil {
+		return "", err
+	}
+	// An operator of built-in kinds has none.
+	const bases = "config/crd/bases"
+	crds := "crds: " + bases
+	if _, err := os.Stat(filepath.Join(dir, bases)); err != nil {
+		crds = "# " + crds
+	}
+	return fmt.Sprintf(starterOperator, scalar(s.Names[0]), crds), nil
 }
 
 // starterSection shows every setting as a comment, so that defaults stay defaults.

@@ -51,6 +51,7 @@ func (f File) validate() error {
 		require(f.Version == 1, "version", "1, the only one that this release reads"),
 		require(isLabel(f.Namespace), "namespace", "a namespace's name: lower-case letters, digits and dashes"),
 		require(isImage(f.Image), "image", "an image reference such as example.com/lull:v1"),
+		require(f.SharedImage == "" || isImage(f.SharedImage), "sharedImage", "an image reference such as example.com/lull:v1"),
 		require(all(f.ImagePullSecrets, isName), "imagePullSecrets", "names of Secrets"),
 		require(f.Source == StockSource || f.Source == QuietSource, "source", "stock or quiet"),
 		require(f.Broker == "" || isName(f.Broker), "broker", "the name of a Broker in lull's namespace"),
@@ -78,6 +79,7 @@ func (f File) validateOptions(o Options) error {
 	window := o.IdleWindow
 	return cmp.Or(
 		require(isMode(o.Mode), "mode", "apply or plan"),
+		require(o.Image == "" || isImage(o.Image), "image", "an image reference such as example.com/operator:v1"),
 		require(fitsCron(o.SweepEvery), "sweepEvery", "minutes that divide an hour, such as 5m, or hours that divide a day"),
 		require(window >= 6*time.Second && window <= time.Hour && window%time.Second == 0, "idleWindow", "whole seconds from 6s to 1h"),
 		require(o.MaxScale >= 1 && o.MaxScale <= 1000, "maxScale", "from 1 to 1000"),

@@ -14,6 +14,7 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 // validateWorkload checks the last of layers, alone and over those below it.
@@ -184,7 +185,7 @@ func validateVariableNames(path string, names []string) error {
 		if len(validation.IsEnvVarName(name)) > 0 {
 			return fmt.Errorf("%s: %.60q cannot be a variable's name", path, name)
 		}
-		ours := strings.HasPrefix(name, "LULL_") && name != "LULL_LOG_LEVEL"
+		ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != SkipVariable
 		if ours || strings.HasPrefix(name, "K_") || slices.Contains([]string{"PORT", "LISTEN_ADDRESS", "KUBECONFIG"}, name) {
 			return fmt.Errorf("%s: %s is set by lull or Knative: remove it", path, name)
 		}

@@ -2,15 +2,17 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 )
 
 // Warnings are the choices that render, and are unlikely to be what was meant.
 func (i *Install) Warnings() []string {
 	var warnings []string
-	if i.Image == DefaultImage {
+	if i.usesDefaultImage() {
 		warnings = append(warnings, "no image is set, so the manifests name the placeholder "+DefaultImage+
 			", which no registry has: pass --image, or set image in lull.yaml")
 	}
@@ -27,6 +29,11 @@ func (i *Install) Warnings() []string {
 	return warnings
 }
 
+func (i *Install) usesDefaultImage() bool {
+	lacksImage := func(fn Function) bool { return fn.Image == "" }
+	return i.Image == DefaultImage && (i.SharedImage == "" || slices.ContainsFunc(i.Selected, lacksImage))
+}
+
 func (i *Install) warningsOf(fn Function) []string {
 	var warnings []string
 	if _, listed := i.Functions[fn.Name]; !listed && len(i.Functions) > 0 {
@@ -35,9 +42,28 @@ func (i *Install) warningsOf(fn Function) []string {
 	if fn.Unset != nil {
 		warnings = append(warnings, fmt.Sprintf("%v, or its Service will not become ready", fn.Unset))
 	}
-	warnings = append(warnings, fn.blankSettings...)
-	if i.Source != StockSource {
-		return warnings
+	if fn.Adapted && i.Functions[fn.Name].Image == "" {
+		warnings = append(warnings, fmt.Sprintf("%s has no image, so the manifests name the placeholder %s: set functions.%[1]s.image",
+			fn.Name, fn.Image))
+	}
+	warnings = append(warnings, fn.warnings...)
+	if i.Source == StockSource {
+		warnings = append(warnings, i.stockWarningsOf(fn)...)
+	}
+	return warnings
+}
+
+func (i *Install) stockWarningsOf(fn Function) []string {
+	var warnings []string
+	if fn.Adapted {
+		warnings = append(warnings, fn.Name+": with stock sources RequeueAfter waits for the next sweep, and only a selector "+
+			"narrows a watch: set source: quiet")
+	}
+	needsSecretsFields := func(watch function.Watch) bool {
+		return declaration.IsSecret(watch.Kind) && len(watch.KeyFields) > 0 && !watch.QuietKeyFields && !watch.QuietOnly
+	}
+	if slices.ContainsFunc(fn.Spec.Watches, needsSecretsFields) {
+		warnings = append(warnings, fn.Name+" gets no key fields of a Secret, since a stock source would send its data too: set source: quiet")
 	}
 	if cause := KeepsAwake(fn.Spec); cause != "" {
 		warnings = append(warnings, fmt.Sprintf("%s will seldom sleep, since stock sources wake it for %s: "+

@@ -5,6 +5,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,39 @@ import (
 // Permissions is all that a function's account may do: what it declares, less
 // the writes in plan mode, and its own record in either mode.
 func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []function.Permission {
+	if mode != kube.Apply {
+		spec.Permissions = slices.DeleteFunc(slices.Clone(spec.Permissions), opensConnection)
+	}
 	return engine.Permissions(name, namespace, spec, mode)
+}
+
+// opensConnection reports whether even get would let an account act.
+func opensConnection(permission function.Permission) bool {
+	return slices.Contains([]string{"attach", "exec", "portforward", "proxy"}, permission.Subresource)
+}
+
+// finalizersKey is an annotation of a function's ServiceAccount. It vouches for
+// the finalizers in the declaration, which more people may be able to write.
+const finalizersKey = "lull.dev/finalizers"
+
+func finalizersAnnotation(finalizers []function.Finalizer) map[string]string {
+	if len(finalizers) == 0 {
+		return nil
+	}
+	var entries []string
+	for _, finalizer := range finalizers {
+		entries = append(entries, finalizerEntry(finalizer))
+	}
+	return map[string]string{finalizersKey: strings.Join(entries, ",")}
+}
+
+func finalizerEntry(finalizer function.Finalizer) string {
+	return finalizer.Kind.String() + "=" + finalizer.Name
+}
+
+// VouchesFor reports whether a function's account was rendered with a finalizer.
+func VouchesFor(account *corev1.ServiceAccount, finalizer function.Finalizer) bool {
+	return account != nil && slices.Contains(strings.Split(account.Annotations[finalizersKey], ","), finalizerEntry(finalizer))
 }
 
 // What a Lease's manifest says about its function, so that `lull status` needs

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,21 +70,42 @@ func (r renderer) broker() []Object {
 }
 
 // crds have a folder of their own, so that deleting a function's folder does
-// not take the users' objects with it.
+// not take the users' objects with it. An operator's are left out: its files
+// lack what kustomize adds, such as a conversion webhook, and would remove that.
 func (r renderer) crds() (Folder, error) {
 	folder := Folder{Name: CRDs}
 	for _, fn := range r.Selected {
-		for _, text := range fn.Spec.CRDs {
-			crds, err := apply.Parse(text)
-			if err != nil {
-				return folder, fmt.Errorf("%s: read its CRD: %w", fn.Name, err)
-			}
-			for _, crd := range crds {
-				folder.Files = append(folder.Files, File{crd.GetName() + ".yaml", []Object{neverPruned(r.Effective(fn.Workload), crd)}})
+		if fn.Adapted {
+			continue
+		}
+		crds, err := CRDsOf(fn)
+		if err != nil {
+			return folder, err
+		}
+		for _, crd := range crds {
+			file := File{crd.GetName() + ".yaml", []Object{neverPruned(r.Effective(fn.Workload), crd)}}
+			// Functions of one program may share a kind.
+			if !slices.ContainsFunc(folder.Files, func(other File) bool { return other.Name == file.Name }) {
+				folder.Files = append(folder.Files, file)
 			}
 		}
 	}
 	return folder, nil
+}
+
+// CRDsOf parses the definitions of a function's own kinds.
+func CRDsOf(fn config.Function) ([]Object, error) {
+	var objects []Object
+	for _, text := range fn.Spec.CRDs {
+		crds, err := apply.Parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: read its CRD: %w", fn.Name, err)
+		}
+		for _, crd := range crds {
+			objects = append(objects, crd)
+		}
+	}
+	return objects, nil
 }
 
 func (r renderer) deadLetterAccount() Account {
@@ -97,7 +119,7 @@ func (r renderer) deadLetterAccount() Account {
 
 func (r renderer) deadLetterService() *knative.Service {
 	options := config.DefaultOptions()
-	options.MaxScale, options.Workload = 1, r.DeadLetters
+	options.MaxScale, options.Image, options.Workload = 1, r.SharedImage, r.DeadLetters
 	variables := map[string]string{service.FunctionVariable: deadletter.Name, service.NamespaceVariable: r.Namespace}
 	return r.service(deadletter.Name, options, union(variables, r.authenticatorEnvironment(deadletter.Name, authn.Declared)))
 }

@@ -29,8 +29,12 @@ func (r renderer) cronJob(fn config.Function) []Object {
 		variables["KUBERNETES_SERVICE_PORT"] = cmp.Or(server.Port(), "443")
 	}
 	workload := r.Effective(fn.Workload, fn.CronJob.Workload)
-	pod := r.podTemplate(fn.Name, workload, variables)
-	pod.Spec.Containers[0].Args = []string{"sweep", fn.Name}
+	args := []string{"sweep", fn.Name}
+	if fn.Operator != nil {
+		variables[config.RunVariable], args = "sweep", literalArgs(fn.Operator.Args)
+	}
+	pod := r.podTemplate(fn.Name, fn.Image, workload, variables)
+	pod.Spec.Containers[0].Args = args
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if fn.CronJob.HostNetwork {
 		pod.Spec.HostNetwork, pod.Spec.DNSPolicy = true, corev1.DNSDefault

@@ -149,14 +149,15 @@ func (r renderer) declaration(fn config.Function, service *knative.Service) (Obj
 	}
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
-		SweepEvery: fn.SweepEvery, Digest: hash,
+		SweepEvery: fn.SweepEvery, Digest: hash, Adapted: fn.Adapted, ReportsFaults: fn.Spec.Faults != nil,
 		Watches: fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
 	}.ConfigMap(r.Namespace)
 }
 
 func (r renderer) functionAccount(fn config.Function) Account {
 	return Account{
-		Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name), Annotations: fn.AccountAnnotations,
+		Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name),
+		Annotations: union(fn.AccountAnnotations, finalizersAnnotation(fn.Spec.Finalizers)),
 		Permissions: append(Permissions(fn.Name, r.Namespace, fn.Spec, fn.Access()), r.authenticatorPermissions()...),
 	}
 }

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -20,10 +21,11 @@ const (
 )
 
 // podTemplate is a pod of one component, under that component's account. Its
-// labels tell the sources that it is lull's own, and must wake nothing.
-func (r renderer) podTemplate(component string, workload config.Workload, variables map[string]string) corev1.PodTemplateSpec {
+// labels tell the sources that it is lull's own, and must wake nothing. With no
+// image it runs the file's.
+func (r renderer) podTemplate(component, image string, workload config.Workload, variables map[string]string) corev1.PodTemplateSpec {
 	container := corev1.Container{
-		Name: "lull", Image: r.Image,
+		Name: "lull", Image: cmp.Or(image, r.Image),
 		Resources: corev1.ResourceRequirements{
 			Requests: resourceList(workload.Resources.Requests), Limits: resourceList(workload.Resources.Limits),
 		},
@@ -54,11 +56,21 @@ func (r renderer) podTemplate(component string, workload config.Workload, variab
 	return corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod}
 }
 
+// literal keeps the kubelet from expanding $(NAME). It reads $$ as $.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+func literalArgs(args []string) []string {
+	var escaped []string
+	for _, arg := range args {
+		escaped = append(escaped, literal(arg))
+	}
+	return escaped
+}
+
 func containerEnv(values map[string]string, secrets map[string]config.SecretKey) []corev1.EnvVar {
 	var variables []corev1.EnvVar
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		// The kubelet would expand $(NAME), and reads $$ as $.
-		variables = append(variables, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(values[name], "$", "$$")})
+		variables = append(variables, corev1.EnvVar{Name: name, Value: literal(values[name])})
 	}
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		key := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secrets[name].Name}, Key: secrets[name].Key}

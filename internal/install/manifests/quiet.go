@@ -36,7 +36,7 @@ func (r renderer) quietSourceRoles(fn config.Function) []Object {
 
 func (r renderer) quietSource() (Folder, error) {
 	account, workload := r.quietSourceAccount(), r.QuietSourceWorkload()
-	template := r.podTemplate(QuietSource, workload, map[string]string{
+	template := r.podTemplate(QuietSource, r.SharedImage, workload, map[string]string{
 		service.FunctionVariable:  declaration.Declared,
 		service.NamespaceVariable: r.Namespace,
 		service.PortVariable:      strconv.Itoa(service.DefaultPort),

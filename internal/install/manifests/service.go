@@ -25,12 +25,19 @@ func (r renderer) environment(fn config.Function) map[string]string {
 
 func (r renderer) functionService(fn config.Function) *knative.Service {
 	authenticator := r.authenticatorEnvironment(fn.Name, TriggerAccount(record.Name(fn.Name)))
-	return r.service(fn.Name, fn.Options, union(r.environment(fn), authenticator))
+	variables := union(r.environment(fn), authenticator)
+	if fn.Operator == nil {
+		return r.service(fn.Name, fn.Options, variables)
+	}
+	variables[config.RunVariable] = "serve"
+	served := r.service(fn.Name, fn.Options, variables)
+	served.Spec.Template.Spec.Containers[0].Args = literalArgs(fn.Operator.Args)
+	return served
 }
 
 // service sets no command, so it runs both our image and one that `kn func` built.
 func (r renderer) service(name string, options config.Options, variables map[string]string) *knative.Service {
-	pod := r.podTemplate(name, r.Effective(options.Workload), variables)
+	pod := r.podTemplate(name, options.Image, r.Effective(options.Workload), variables)
 	// With no period, Knative's sidecar asks every 50 ms, which suits a cold start.
 	pod.Spec.Containers[0].ReadinessProbe = probe(receiver.ReadinessPath)
 	pod.Spec.Containers[0].LivenessProbe = probe(receiver.LivenessPath)

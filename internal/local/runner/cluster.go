@@ -10,6 +10,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/standin"
+	"lull.dev/lull/shared/function"
 )
 
 // StartCluster starts a control plane that has the kinds an install needs.
@@ -32,12 +33,14 @@ func InstallStandIns(ctx context.Context, admin *rest.Config, install *config.In
 	if err != nil {
 		return err
 	}
-	var crds []byte
+	var specs []function.Spec
 	for _, fn := range install.Selected {
-		for _, kind := range standin.ForeignKinds(fn.Spec) {
-			crds = append(crds, "---\n"...)
-			crds = append(crds, standin.CRD(kind)...)
-		}
+		specs = append(specs, fn.Spec)
+	}
+	var crds []byte
+	for _, kind := range standin.ForeignKinds(specs...) {
+		crds = append(crds, "---\n"...)
+		crds = append(crds, standin.CRD(kind)...)
 	}
 	return applier.Apply(ctx, crds)
 }

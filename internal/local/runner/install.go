@@ -44,8 +44,20 @@ func NewInstaller(admin *rest.Config, install *config.Install) (*Installer, erro
 	if err != nil {
 		return nil, err
 	}
+	objects := manifests.Objects(folders...)
+	for _, fn := range install.Selected {
+		// The manifests leave an operator's CRDs to its own installer.
+		if !fn.Adapted {
+			continue
+		}
+		crds, err := manifests.CRDsOf(fn)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, crds...)
+	}
 	applier, err := apply.New(admin)
-	return &Installer{Objects: manifests.Objects(folders...), admin: admin, applier: applier, install: install}, err
+	return &Installer{Objects: objects, admin: admin, applier: applier, install: install}, err
 }
 
 // Apply returns once the RBAC is in force. If any object belongs to another

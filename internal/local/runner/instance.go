@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -36,8 +35,10 @@ const (
 
 // instance is a Service that scales between zero and one child process.
 type instance struct {
-	runner      *Runner
-	name        string
+	runner *Runner
+	name   string
+	// program is the child's path and arguments.
+	program     []string
 	environment map[string]string
 	window      time.Duration
 	account     *credentials
@@ -62,7 +63,8 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instan
 		return nil, err
 	}
 	i := &instance{
-		runner: r, name: svc.Name, window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc),
+		runner: r, name: svc.Name, program: r.programOf(svc.Name),
+		window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc),
 		environment: map[string]string{}, transport: &http.Transport{MaxIdleConnsPerHost: 64},
 	}
 	// A runner that was killed has left its pods.
@@ -76,6 +78,19 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instan
 	maps.Copy(i.environment, own)
 	i.account, err = r.credentialsOf(ctx, template.Spec.ServiceAccountName)
 	return i, err
+}
+
+func (r *Runner) programOf(service string) []string {
+	for _, fn := range r.Install.Selected {
+		switch {
+		case fn.Name != service:
+		case fn.Operator != nil:
+			return append([]string{fn.Binary}, fn.Operator.Args...)
+		case fn.External:
+			return []string{fn.Binary, "serve"}
+		}
+	}
+	return []string{r.Executable, "serve"}
 }
 
 func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -128,8 +143,8 @@ func (i *instance) wake(ctx context.Context) error {
 		return errors.New("the runner has stopped")
 	}
 	began := time.Now()
-	var lastLine lastWrite
-	command, err := i.command(ctx, &lastLine)
+	complaint := &child.Complaint{}
+	command, err := i.command(ctx, complaint)
 	if err != nil {
 		return err
 	}
@@ -139,7 +154,7 @@ func (i *instance) wake(ctx context.Context) error {
 	}
 	if err := awaitListening(ctx, process, i.address); err != nil {
 		process.Stop(0)
-		return fmt.Errorf("%w: %s", err, lastLine)
+		return fmt.Errorf("%w: %s", err, complaint)
 	}
 	i.process = process
 	i.counts.Wakes++
@@ -163,20 +178,12 @@ func (i *instance) command(ctx context.Context, output io.Writer) (*exec.Cmd, er
 		return nil, err
 	}
 	i.environment["KUBECONFIG"], i.environment[service.AddressVariable] = path, i.address
-	command := exec.Command(i.runner.Executable, "serve") //nolint:noctx // It outlives the request that wakes it.
+	command := exec.Command(i.program[0], i.program[1:]...) //nolint:noctx // It outlives the request that wakes it.
 	command.Stderr = io.MultiWriter(i.runner.Logs, output)
 	for name, value := range i.environment {
 		command.Env = append(command.Env, name+"="+value)
 	}
 	return command, nil
-}
-
-// lastWrite keeps what a child said last. Read it only once the child has ended.
-type lastWrite []byte
-
-func (l *lastWrite) Write(data []byte) (int, error) {
-	*l = append((*l)[:0], bytes.TrimSpace(data)...)
-	return len(data), nil
 }
 
 func awaitListening(ctx context.Context, process *child.Process, address string) error {

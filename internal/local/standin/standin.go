@@ -5,9 +5,9 @@ package standin
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
+	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -20,7 +20,10 @@ func CRD(kind kube.Kind) []byte {
 	}
 	return fmt.Appendf(nil, `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %s}
+metadata:
+  name: %s
+  # The server requires this in groups under k8s.io.
+  annotations: {api-approved.kubernetes.io: "unapproved, a stand-in"}
 spec:
   group: %s
   scope: %s
@@ -35,15 +38,28 @@ spec:
 `, kind, kind.Group, scope, kind.Name, kind.Plural, strings.ToLower(kind.Name), kind.Version)
 }
 
-// ForeignKinds are the custom kinds that a function uses and does not own.
-func ForeignKinds(spec function.Spec) []kube.Kind {
+// ForeignKinds are the custom kinds that functions use, and none of them defines.
+func ForeignKinds(specs ...function.Spec) []kube.Kind {
+	var used []kube.Kind
+	defined := map[string]bool{}
+	for _, spec := range specs {
+		for _, permission := range spec.Permissions {
+			used = append(used, permission.Kind)
+		}
+		for _, watch := range spec.Watches {
+			used = append(used, watch.Kind)
+		}
+		for _, text := range spec.CRDs {
+			crds, _ := apply.Parse(text) // Installing it gives the error.
+			for _, crd := range crds {
+				defined[crd.GetName()] = true
+			}
+		}
+	}
 	var kinds []kube.Kind
-	for _, permission := range spec.Permissions {
-		kind := permission.Kind
-		owned := slices.ContainsFunc(spec.CRDs, func(crd []byte) bool {
-			return strings.Contains(string(crd), "name: "+kind.String()+"\n")
-		})
-		if kind.Custom && !owned && !slices.Contains(kinds, kind) {
+	for _, kind := range used {
+		if kind.Custom && !defined[kind.String()] {
+			defined[kind.String()] = true
 			kinds = append(kinds, kind)
 		}
 	}

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"lull.dev/lull/internal/operate/forecast"
-	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -37,7 +36,7 @@ const (
 	glance = 3 * time.Second
 )
 
-// activity is what one stock watch would send, judged from its objects.
+// activity is what one watch would send, judged from its objects.
 type activity struct {
 	kind    kube.Kind
 	objects int
@@ -103,13 +102,11 @@ func (as activities) busiest(idleWindow time.Duration) activity {
 	return slices.MinFunc(as, func(a, b activity) int { return cmp.Compare(a.asleep(idleWindow), b.asleep(idleWindow)) })
 }
 
-// sample reads what a function's stock sources watch.
-func (e *examination) sample(ctx context.Context, setup installed.Setup) (activities, error) {
+// sample reads what watches would send if each sent every change.
+func (e *examination) sample(ctx context.Context, declared []function.Watch) (activities, error) {
 	var watches []*function.Watch
-	for _, w := range setup.Spec.Watches {
-		if !w.QuietOnly && len(w.On) > 0 {
-			watches = append(watches, &w)
-		}
+	for _, w := range declared {
+		watches = append(watches, &w)
 	}
 	all := make(activities, len(watches))
 	err := function.TryAll(ctx, watches, func(w *function.Watch) error {
@@ -149,7 +146,7 @@ func (e *examination) sampleWatch(ctx context.Context, w function.Watch, query k
 	}
 	resource := client.Resource(schema.GroupVersionResource{Group: w.Kind.Group, Version: w.Kind.Version, Resource: w.Kind.Plural}).
 		Namespace(query.Namespace)
-	options := metav1.ListOptions{LabelSelector: query.Labels}
+	options := metav1.ListOptions{LabelSelector: query.Labels, FieldSelector: w.FieldSelector}
 	var version string
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := resource.List(ctx, options)
@@ -162,6 +159,9 @@ func (e *examination) sampleWatch(ctx context.Context, w function.Watch, query k
 	justWritten := false
 	err = pages.EachListItem(ctx, options, func(item runtime.Object) error {
 		object := item.(*unstructured.Unstructured)
+		if !declaration.HasOwner(w, object) {
+			return nil
+		}
 		a.add(object, now)
 		justWritten = justWritten || now.Sub(lastWrite(object)) < glance
 		return nil
@@ -170,7 +170,7 @@ func (e *examination) sampleWatch(ctx context.Context, w function.Watch, query k
 		return err
 	}
 	options.ResourceVersion = version
-	return a.watch(ctx, resource, options)
+	return a.watch(ctx, w, resource, options)
 }
 
 func (a *activity) add(object *unstructured.Unstructured, now time.Time) {
@@ -194,7 +194,7 @@ func (a *activity) addWrite(age time.Duration) {
 	}
 }
 
-func (a *activity) watch(ctx context.Context, resource dynamic.ResourceInterface, options metav1.ListOptions) error {
+func (a *activity) watch(ctx context.Context, w function.Watch, resource dynamic.ResourceInterface, options metav1.ListOptions) error {
 	ctx, cancel := context.WithTimeout(ctx, glance)
 	defer cancel()
 	events, err := resource.Watch(ctx, options)
@@ -203,7 +203,8 @@ func (a *activity) watch(ctx context.Context, resource dynamic.ResourceInterface
 	}
 	defer events.Stop()
 	for event := range events.ResultChan() {
-		if event.Type != watch.Error && event.Type != watch.Bookmark {
+		object, isObject := event.Object.(metav1.Object)
+		if isObject && event.Type != watch.Error && event.Type != watch.Bookmark && declaration.HasOwner(w, object) {
 			a.watched++
 		}
 	}

@@ -21,7 +21,7 @@ func (e *examination) declarations(ctx context.Context) error {
 	unserved, err := e.Unserved(ctx)
 	for _, each := range unserved {
 		fix := e.reapply()
-		if e.Find(each.Function) == nil {
+		if fn := e.Find(each.Function); fn == nil || fn.Live.External && e.File == nil {
 			fix = "apply that function's manifests again, with the program that has it"
 		}
 		e.find(Problem, fix, "%s: %s", each.Function, each.Cause)
@@ -57,6 +57,9 @@ func (e *examination) sweeps(ctx context.Context) error {
 func (e *examination) sweepsOf(fn installed.FunctionStatus) {
 	now := e.Clock.Now()
 	showFailures := e.Suggest("plan", fn.Name, "--installed", "--server-dry-run") + " shows what fails"
+	if e.Find(fn.Name).Live.External {
+		showFailures = "its log, or a plan by the program that has its code, shows what fails"
+	}
 	switch {
 	case !fn.Installed:
 		e.find(Problem, e.reapply(), "%s has no Lease, so it cannot be paused or watched", fn.Name)
@@ -98,7 +101,7 @@ func (e *examination) upstream(ctx context.Context) error {
 			if upstream.Conflict == "" || fn.Wanted.Access() == kube.Plan {
 				e.find(OK, "", "%s runs as %s, and %s is safe beside it as set up", upstream.Name, ref, fn.Name)
 			} else {
-				e.find(Warning, "stop one of them, as docs/functions/"+fn.Name+".md describes",
+				e.find(Warning, "stop one of them, as the manual of "+fn.Name+" describes",
 					"%s still runs as %s, beside %s: %s", upstream.Name, ref, fn.Name, upstream.Conflict)
 			}
 		}

@@ -164,7 +164,7 @@ func (e *examination) kinds(ctx context.Context) error {
 				e.find(Warning, "install that CRD, or turn off the setting that asks for it",
 					"%s is set to use %s, which the cluster does not serve", fn.Name, kind)
 			case !served:
-				e.find(Problem, "install that CRD, as docs/functions/"+fn.Name+".md describes",
+				e.find(Problem, "install that CRD, or the project that defines it",
 					"%s needs %s, which the cluster does not serve", fn.Name, kind)
 			}
 		}

@@ -29,6 +29,10 @@ func (s *subject) readObjects(ctx context.Context) ([]*object, error) {
 	var objects []*object
 	for _, install := range s.Installs() {
 		folders, err := manifests.Render(install)
+		// No program rendered such a declaration, and it must not hide the rest.
+		if err != nil && s.File == nil && install.Selected[0].External {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

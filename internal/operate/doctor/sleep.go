@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -11,9 +12,6 @@ import (
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
-
-// restless is the percentage of time at zero below which a function is said to seldom sleep.
-const restless = 60
 
 // sleep judges the functions side by side, since each may watch for a moment.
 func (e *examination) sleep(ctx context.Context) error {
@@ -32,30 +30,60 @@ func (e *examination) sleepOf(ctx context.Context, fn installed.Function) error 
 	setup := fn.Wanted
 	wake := forecast.WakeCost(setup.IdleWindow)
 	betweenSweeps := forecast.AtZeroWithRate(0, setup.IdleWindow, setup.SweepEvery)
-	if betweenSweeps < restless {
+	if betweenSweeps < forecast.Restless {
 		e.find(Warning, "lengthen sweepEvery or shorten idleWindow in lull.yaml",
-			"%s %s sleeps: it sweeps every %s, and each wake lasts %s", fn.Name, howRarely(betweenSweeps), setup.SweepEvery, wake)
+			"%s %s sleeps: it sweeps every %s, and each wake lasts %s", fn.Name, forecast.HowRarely(betweenSweeps), setup.SweepEvery, wake)
 		return nil
 	}
 	if setup.Shared.Source == config.QuietSource {
-		return e.stockLeftBehind(ctx, fn)
+		return e.quietSleepOf(ctx, fn, betweenSweeps)
 	}
-	seen, err := e.sample(ctx, setup)
+	seen, err := e.sample(ctx, stockWatches(setup.Spec))
+	if err == nil {
+		e.judge(fn, seen, betweenSweeps, "set source: quiet in lull.yaml")
+	}
+	return err
+}
+
+// quietSleepOf judges the watches that send every change, as an operator's do.
+func (e *examination) quietSleepOf(ctx context.Context, fn installed.Function, betweenSweeps float64) error {
+	setup := fn.Wanted
+	if cause := fn.KeptAwakeByTimers(); cause != "" {
+		e.find(Warning, "lengthen its RequeueAfter, or run it without LULL_RUN", "%s %s", fn.Name, cause)
+	}
+	watches := slices.DeleteFunc(slices.Clone(setup.Spec.Watches), func(w function.Watch) bool {
+		return w.Patience > 0 || !slices.Contains(w.Fields, function.AnyChange)
+	})
+	seen, err := e.sample(ctx, watches)
 	if err != nil {
 		return err
 	}
-	if atZero := betweenSweeps * seen.asleep(setup.IdleWindow); atZero < restless {
-		e.find(Warning, "set source: quiet in lull.yaml", "%s seldom sleeps: %s, and each wake lasts %s, which leaves about %.0f%% of the time",
-			fn.Name, seen.busiest(setup.IdleWindow), wake, atZero)
+	fix := "name the Fields that matter in that watch"
+	if setup.Adapted {
+		fix = "narrow that watch in lull.yaml, under functions." + fn.Name + ".operator.watches"
 	}
-	return nil
+	e.judge(fn, seen, betweenSweeps, fix)
+	return e.stockLeftBehind(ctx, fn)
 }
 
-func howRarely(atZero float64) string {
-	if atZero < 1 {
-		return "never"
+func (e *examination) judge(fn installed.Function, seen activities, betweenSweeps float64, fix string) {
+	window := fn.Wanted.IdleWindow
+	if atZero := betweenSweeps * seen.asleep(window); atZero < forecast.Restless {
+		e.find(Warning, fix, "%s seldom sleeps: %s, and each wake lasts %s, which leaves about %.0f%% of the time",
+			fn.Name, seen.busiest(window), forecast.WakeCost(window), atZero)
 	}
-	return "seldom"
+}
+
+// stockWatches are what a function's stock sources watch, which select by label alone.
+func stockWatches(spec function.Spec) []function.Watch {
+	var watches []function.Watch
+	for _, w := range spec.Watches {
+		if !w.QuietOnly && len(w.On) > 0 {
+			w.FieldSelector, w.OwnedBy = "", kube.Kind{}
+			watches = append(watches, w)
+		}
+	}
+	return watches
 }
 
 // stockLeftBehind finds the sources that a switch to the quiet one did not prune.

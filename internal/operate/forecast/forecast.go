@@ -37,6 +37,8 @@ type Estimate struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Unseen says why some changes could not be counted.
 	Unseen []string `json:"unseen,omitempty"`
+	// Restless says why even the quiet source would leave the function little sleep.
+	Restless string `json:"restless,omitempty"`
 }
 
 // Cause is a sort of change that would wake a function.
@@ -54,8 +56,11 @@ func (f *Forecast) sort() {
 	})
 }
 
-func caveat(sampled time.Duration) string {
-	const leftOut = "Knative's times are modelled, and a function's own writes and timers are not counted."
+func caveat(sampled time.Duration, withTimers bool) string {
+	leftOut := "Knative's times are modelled, and a function's own writes and timers are not counted."
+	if withTimers {
+		leftOut += " An operator's present timers are, as if each repeated."
+	}
 	if sampled >= Day {
 		return "Other days may differ. " + leftOut
 	}
@@ -71,6 +76,9 @@ func (f Forecast) Write(out io.Writer) error {
 	var notes []string
 	for _, e := range f.Estimates {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", e.Function, e.Source, e.share(), e.Events, redact.Line(e.wokenBy()))
+		if e.Restless != "" {
+			notes = append(notes, redact.Line(e.Function+" "+e.Restless+"."))
+		}
 		for _, why := range e.Unseen {
 			note := redact.Line(fmt.Sprintf("%s: %s, so its sleep is not known.", e.Function, why))
 			if !slices.Contains(notes, note) {
@@ -99,6 +107,8 @@ func (e Estimate) wokenBy() string {
 	switch {
 	case len(e.Causes) == 0 && len(e.Unseen) > 0:
 		return "unknown"
+	case len(e.Causes) == 0 && e.Restless != "":
+		return "its timers or sweeps"
 	case len(e.Causes) == 0:
 		return "its sweep, every " + e.SweepEvery
 	case e.Causes[0].Busiest == "":

@@ -14,6 +14,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 	"lull.dev/lull/sources/quiet"
 )
@@ -57,8 +58,8 @@ func (l *listener) watchesOf(fn config.Function) []function.Watch {
 			continue
 		}
 		watch.Selector = declaration.SelectorWithoutOwn(watch)
-		// With key fields the server would send whole objects, which a count does not need.
-		watch.KeyFields, watch.Patience = nil, 0
+		// With these the server would send whole objects, which a count does not need.
+		watch.KeyFields, watch.Metadata, watch.OwnedBy, watch.Patience = nil, false, kube.Kind{}, 0
 		watches = append(watches, watch)
 	}
 	return watches

@@ -15,6 +15,7 @@ import (
 
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources/quiet"
 )
@@ -31,7 +32,9 @@ type Options struct {
 	Config *rest.Config
 	// Functions are by source, since a function's default sweep period depends on it.
 	Functions map[string][]config.Function
-	For       time.Duration
+	// Timers are those of operators, by name. Only the quiet source sends them.
+	Timers map[string]record.Timers
+	For    time.Duration
 	// Progress is told when the watches stand, and about ten times after that.
 	Progress func(Status)
 }
@@ -48,6 +51,7 @@ type subject struct {
 	function config.Function
 	listener *listener
 	tally    *tally
+	timers   record.Timers
 	unseen   []string
 }
 
@@ -86,7 +90,7 @@ func Sample(ctx context.Context, options Options) (Forecast, error) {
 		forecast.Estimates = append(forecast.Estimates, s.estimate(sampled))
 	}
 	forecast.sort()
-	forecast.Caveat = caveat(sampled)
+	forecast.Caveat = caveat(sampled, len(options.Timers) > 0)
 	return forecast, nil
 }
 
@@ -105,6 +109,9 @@ func prepare(ctx context.Context, options Options) ([]*listener, []*subject, err
 		listeners = append(listeners, l)
 		for _, fn := range options.Functions[source] {
 			s := &subject{function: fn, listener: l, tally: newTally()}
+			if source == config.QuietSource {
+				s.timers = options.Timers[fn.Name]
+			}
 			subjects = append(subjects, s)
 			for _, watch := range l.watchesOf(fn) {
 				if err := s.follow(ctx, client, watch); err != nil {
@@ -186,7 +193,8 @@ func (s *subject) estimate(sampled time.Duration) Estimate {
 	if s.listener.trouble != "" {
 		estimate.Unseen = append(estimate.Unseen, s.listener.trouble)
 	}
-	share := math.Floor(10*s.tally.atZero(s.function, sampled)) / 10
+	share := math.Floor(10*s.tally.atZero(s.function, s.timers, sampled)) / 10
+	estimate.Restless = s.whyRestless(share)
 	switch {
 	case len(estimate.Unseen) == 0:
 		estimate.AtZero = &share
@@ -194,4 +202,15 @@ func (s *subject) estimate(sampled time.Duration) Estimate {
 		estimate.AtMost = &share
 	}
 	return estimate
+}
+
+// whyRestless is empty for stock sources, for which the quiet one is the remedy.
+func (s *subject) whyRestless(share float64) string {
+	if cause := KeptAwakeBy(s.timers, s.function.IdleWindow); cause != "" {
+		return cause
+	}
+	if s.listener.source != config.QuietSource || share >= Restless {
+		return ""
+	}
+	return "wakes too often to gain much by sleeping: narrow its watches, or leave it running"
 }

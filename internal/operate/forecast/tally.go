@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/sources"
 )
 
@@ -51,11 +52,11 @@ func (t *tally) add(at, patience time.Duration, hint sources.Hint) {
 	}
 }
 
-// atZero repeats a short sample through a day, beside the function's sweeps.
-func (t *tally) atZero(fn config.Function, sampled time.Duration) float64 {
+// atZero repeats a short sample through a day, beside the function's sweeps and timers.
+func (t *tally) atZero(fn config.Function, timers record.Timers, sampled time.Duration) float64 {
 	sampled = max(sampled, time.Second)
 	period := max(sampled, Day)
-	visits := Every(fn.SweepEvery, period, Visit{})
+	visits := append(Every(fn.SweepEvery, period, Visit{}), timerVisits(timers, period)...)
 	for visit := range t.visits {
 		visits = append(visits, Every(sampled, period, visit)...)
 	}

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -26,11 +28,7 @@ const (
 // judge sets Now in each held change, from a plan with the installed settings.
 // It returns what limits the verdicts.
 func judge(ctx context.Context, in *installed.Installation, fn installed.Function, changes []Change) (notes []string) {
-	var planned engine.Result
-	err := fn.Live.Err()
-	if err == nil {
-		planned, err = engine.New(in.Runtime, fn.Name, fn.Live.Spec).Sweep(ctx, kube.Plan)
-	}
+	planned, err := plan(ctx, in, fn)
 	switch {
 	case err != nil:
 		notes = append(notes, "cannot tell what still differs: "+redact.Clip(err.Error(), 500))
@@ -39,7 +37,7 @@ func judge(ctx context.Context, in *installed.Installation, fn installed.Functio
 	}
 	byObject := map[kube.Ref][]kube.Change{}
 	for _, change := range planned.Changes {
-		byObject[change.Object] = append(byObject[change.Object], change)
+		byObject[change.Object] = append(byObject[change.Object], change.Change)
 	}
 	for i, change := range changes {
 		switch {
@@ -53,6 +51,19 @@ func judge(ctx context.Context, in *installed.Installation, fn installed.Functio
 		}
 	}
 	return notes
+}
+
+func plan(ctx context.Context, in *installed.Installation, fn installed.Function) (report.Report, error) {
+	switch {
+	case fn.Wanted.Binary != "":
+		return external.Operator{Function: fn.Wanted.Function, File: fn.Wanted.Shared, Cluster: in.Config}.Sweep(ctx, kube.Plan)
+	case fn.Live.External:
+		return report.Report{}, in.CannotPlan(fn.Name)
+	case fn.Live.Err() != nil:
+		return report.Report{}, fn.Live.Err()
+	}
+	result, err := engine.New(in.Runtime, fn.Name, fn.Live.Spec).Sweep(ctx, kube.Plan)
+	return report.Of([]engine.Result{result}), err
 }
 
 // matches reports whether a write to the same object is still this change, or a part of it.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
@@ -17,7 +17,6 @@ import (
 	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
-	"lull.dev/lull/shared/kube"
 )
 
 // RESTConfig is the cluster's credentials, once they are known to work.
@@ -69,16 +68,12 @@ func (in Inputs) clusterFlags() []string {
 
 // Installation reads what is installed. A file says what should be.
 func (in Inputs) Installation(ctx context.Context, names []string, adjust ...func(*config.File)) (*installed.Installation, error) {
-	selected, all, err := engine.Select(in.Functions, names)
-	if err != nil {
-		return nil, err
-	}
 	if in.File == "" {
-		connection, err := in.Connect(ctx, "")
+		connection, err := in.connectFor(ctx, names, "")
 		if err != nil {
 			return nil, err
 		}
-		return installed.Discover(ctx, connection, selected, all, in.Environment)
+		return installed.Discover(ctx, connection, in.Functions, names, in.Environment)
 	}
 	wanted, err := in.Install(names, nil, adjust...)
 	if err != nil {
@@ -91,58 +86,50 @@ func (in Inputs) Installation(ctx context.Context, names []string, adjust ...fun
 	return installed.Compare(ctx, connection, in.Functions, wanted)
 }
 
-// Sweep says how to run functions in this process.
-type Sweep struct {
-	// Installed takes the functions and their settings from the cluster.
-	Installed bool
-	// Mode, if set, is one that does not write, and replaces each function's own.
-	Mode kube.Mode
+// Selection is functions that are chosen by name alone.
+type Selection struct {
+	installed.Connection
+	Names []string
+	// All is true if the user named none in particular.
+	All bool
+	// Unlisted says why All may have missed other programs' functions.
+	Unlisted error
 }
 
-// Engines also returns what was resolved from the file or the environment.
-func (in Inputs) Engines(ctx context.Context, names []string, sweep Sweep) (*engine.Set, *config.Install, error) {
-	if sweep.Installed {
-		installation, err := in.Installation(ctx, names)
-		if err != nil {
-			return nil, nil, err
-		}
-		set, err := installation.Engines(ctx)
-		return set, &config.Install{}, err
-	}
-	install, err := in.Runnable(in.NamesOrEnvironment(names))
+// Select checks no setting, so that a wrong one cannot stand in the way of a
+// pause. All means the file's functions, or else those of every program.
+func (in Inputs) Select(ctx context.Context, names []string) (Selection, error) {
+	var s Selection
+	file, err := in.readFileOnce()
 	if err != nil {
-		return nil, nil, err
+		return s, err
 	}
-	connection, err := in.Connect(ctx, install.Namespace)
+	namespace := ""
+	if in.File != "" {
+		namespace = file.Namespace
+	}
+	listed := slices.Sorted(maps.Keys(file.Functions))
+	in.Functions = slices.Clone(in.Functions)
+	for _, name := range listed {
+		if !hasName(in.Functions, name) && service.CheckName(name) == nil {
+			in.Functions = append(in.Functions, &function.Function{Name: name})
+		}
+	}
+	s.Connection, err = in.connectFor(ctx, names, namespace)
 	if err != nil {
-		return nil, nil, err
+		return s, err
 	}
-	connection.Mode = cmp.Or(sweep.Mode, connection.Mode)
-	for i := range install.Selected {
-		fn := &install.Selected[i]
-		deployed, err := connection.Restrain(ctx, fn)
-		if err == nil && in.File == "" && fn.Access() == kube.Apply {
-			err = in.requireInstalledSettings(*fn, deployed.Variables())
-		}
-		if err != nil {
-			return nil, nil, err
-		}
+	s.All = MeansAll(names)
+	if s.All && in.File != "" {
+		names = listed
 	}
-	return install.Engines(connection.Runtime), install, nil
-}
-
-// requireInstalledSettings refuses to write by a default where the installed
-// function has a setting, which is often what confines it.
-func (in Inputs) requireInstalledSettings(fn config.Function, deployed map[string]string) error {
-	index := slices.IndexFunc(in.Functions, func(declared *function.Function) bool { return declared.Name == fn.Name })
-	var missing []string
-	for _, setting := range in.Functions[index].Settings {
-		if value := deployed[setting.Variable]; value != "" && value != setting.Default && fn.Variables[setting.Variable] == "" {
-			missing = append(missing, setting.Variable)
-		}
+	functions, _, err := engine.Select(in.Functions, names)
+	if err != nil || s.All && in.File == "" {
+		functions, s.Unlisted = s.WithExternal(ctx, in.Functions)
+		functions, _, err = engine.Select(functions, names)
 	}
-	if len(missing) > 0 {
-		return fmt.Errorf("%s is installed with %s, which this sweep would lack: pass --installed or -f", fn.Name, strings.Join(missing, ", "))
+	for _, fn := range functions {
+		s.Names = append(s.Names, fn.Name)
 	}
-	return nil
+	return s, err
 }

@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
+	"strings"
 
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/config"
@@ -92,43 +92,26 @@ func (in Inputs) NamesOrEnvironment(names []string) []string {
 	return names
 }
 
-// OneFunction reads the value of --function. It gives "" for all.
-func (in Inputs) OneFunction(name string) (string, error) {
-	selected, all, err := engine.Select(in.Functions, []string{name})
+// OneFunction reads the value of --function, which may name any program's. It
+// gives "" for all.
+func OneFunction(name string) (string, error) {
+	chosen := words([]string{name})
 	switch {
-	case err != nil || all:
-		return "", err
-	case len(selected) > 1:
+	case MeansAll(chosen):
+		return "", nil
+	case len(slices.Compact(chosen)) > 1:
 		return "", errors.New("--function takes one name")
 	}
-	return selected[0].Name, nil
+	return chosen[0], service.CheckName(chosen[0])
 }
 
 // MeansAll reports whether names choose no function in particular.
-func (in Inputs) MeansAll(names []string) bool {
-	_, all, _ := engine.Select(in.Functions, names) // A wrong name does choose.
-	return all
+func MeansAll(names []string) bool {
+	chosen := words(names)
+	return len(chosen) == 0 || slices.Contains(chosen, engine.All)
 }
 
-// Selection is functions that are chosen by name alone.
-type Selection struct {
-	Functions []*function.Function
-	// All is true if the user named none in particular.
-	All bool
-	// Namespace is the file's, if there is one.
-	Namespace string
-}
-
-// Select checks no setting, so that a wrong one cannot stand in the way of a
-// pause. With a file, all means the file's.
-func (in Inputs) Select(names []string) (Selection, error) {
-	functions, all, err := engine.Select(in.Functions, names)
-	if err != nil || in.File == "" {
-		return Selection{Functions: functions, All: all}, err
-	}
-	file, err := in.ReadFile(in.File)
-	if err == nil && all {
-		functions, _, err = engine.Select(in.Functions, slices.Sorted(maps.Keys(file.Functions)))
-	}
-	return Selection{Functions: functions, All: all, Namespace: file.Namespace}, err
+// words splits names as [engine.Select] does.
+func words(names []string) []string {
+	return strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(names, " "), ",", " ")))
 }

@@ -51,7 +51,7 @@ func (in *Installation) Unserved(ctx context.Context) ([]Unserved, error) {
 	return unserved, nil
 }
 
-// foreignFunctions are those known by their declarations alone.
+// foreignFunctions are declarations that lack a function's name or labels.
 func (in *Installation) foreignFunctions(ctx context.Context) ([]Function, error) {
 	valid, invalid, err := declaration.List(ctx, in.Cluster, in.Namespace)
 	var functions []Function

@@ -5,13 +5,12 @@ import (
 	"fmt"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/kube"
 )
 
-// Engines runs the functions in this process, as they are wanted, but never
-// lets one write that is installed not to.
-func (in *Installation) Engines(ctx context.Context) (*engine.Set, error) {
+// Runnable is the functions as they are wanted, but never lets one write that is
+// installed not to.
+func (in *Installation) Runnable(ctx context.Context) (*config.Install, error) {
 	if err := in.RequireAny(ctx); err != nil {
 		return nil, err
 	}
@@ -21,12 +20,15 @@ func (in *Installation) Engines(ctx context.Context) (*engine.Set, error) {
 		if err := wanted.Err(); err != nil {
 			return nil, fmt.Errorf("%w: correct that, or name other functions", err)
 		}
-		if _, err := in.Restrain(ctx, &wanted.Function); err != nil {
-			return nil, err
+		// Another program's function runs under its own account, in its own mode.
+		if !wanted.External {
+			if _, err := in.Restrain(ctx, &wanted.Function); err != nil {
+				return nil, err
+			}
 		}
 		install.Selected = append(install.Selected, wanted.Function)
 	}
-	return install.Engines(in.Runtime), nil
+	return install, nil
 }
 
 // Restrain puts fn in plan mode if it is installed so. A command runs with the

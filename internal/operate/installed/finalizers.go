@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/base/ownership"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -23,6 +24,33 @@ type finalized struct {
 	Spec              struct {
 		ManagedBy string `json:"managedBy,omitempty"`
 	} `json:"spec"`
+}
+
+// finalizersOf gives those to strip, and notes on any that may stay. It prefers
+// the declaration to settings that only this shell supplies. But the user's
+// rights must not serve whoever wrote that ConfigMap, so the account has to agree.
+func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalizers []function.Finalizer, notes []string, err error) {
+	switch {
+	case fn.Wanted.Adapted:
+		return nil, []string{fn.Name + " is an operator, so any finalizers stay: run it without LULL_RUN to delete their objects"}, nil
+	case fn.Wanted.External && fn.Declaration == nil:
+		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
+	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):
+		return fn.Wanted.Spec.Finalizers, nil, nil
+	}
+	account, err := ServiceAccounts.Get(ctx, in.Reader(), in.Namespace, record.Name(fn.Name))
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, finalizer := range fn.Declaration.Finalizers {
+		if manifests.VouchesFor(account, finalizer) {
+			finalizers = append(finalizers, finalizer)
+		} else {
+			notes = append(notes, fmt.Sprintf("%s stays on the %s, since the declaration of %s names it and its ServiceAccount does not",
+				finalizer.Name, finalizer.Kind, fn.Name))
+		}
+	}
+	return finalizers, notes, nil
 }
 
 // release strips a finalizer, and returns how many objects keep it because

@@ -12,7 +12,7 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/deadletter"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
@@ -52,13 +52,24 @@ type Setup struct {
 // Err says why the function cannot run, if it cannot.
 func (s Setup) Err() error { return cmp.Or(s.Invalid, s.Unset) }
 
-// Discover works an installation out from the cluster. With whole it leaves out
-// functions of which there is no trace. environment supplies the settings of a
-// function that has no Service.
-func Discover(ctx context.Context, c Connection, functions []*function.Function, whole bool, environment map[string]string) (*Installation, error) {
+// Discover works an installation out from the cluster, for own functions and any
+// other program's. With no names it leaves out those of which there is no trace.
+// environment supplies the settings of a function that has no Service.
+func Discover(ctx context.Context, c Connection, own []*function.Function, names []string, environment map[string]string) (*Installation, error) {
+	selected, whole, err := engine.Select(own, names)
+	if err != nil || whole {
+		known, err := c.WithExternal(ctx, own)
+		if err != nil {
+			return nil, err
+		}
+		selected, whole, err = engine.Select(known, names)
+		if err != nil {
+			return nil, err
+		}
+	}
 	in := &Installation{Connection: c, Whole: whole}
-	for _, declared := range functions {
-		fn, err := c.read(ctx, declared, environment)
+	for _, chosen := range selected {
+		fn, err := c.read(ctx, chosen.Name, own, environment)
 		if err != nil {
 			return nil, err
 		}
@@ -73,8 +84,7 @@ func Discover(ctx context.Context, c Connection, functions []*function.Function,
 func Compare(ctx context.Context, c Connection, known []*function.Function, file *config.Install) (*Installation, error) {
 	in := &Installation{Connection: c, File: file}
 	for _, wanted := range file.Selected {
-		index := slices.IndexFunc(known, func(declared *function.Function) bool { return declared.Name == wanted.Name })
-		fn, err := c.read(ctx, known[index], wanted.Variables)
+		fn, err := c.read(ctx, wanted.Name, known, wanted.Variables)
 		if err != nil {
 			return nil, err
 		}
@@ -87,33 +97,34 @@ func Compare(ctx context.Context, c Connection, known []*function.Function, file
 	return in, nil
 }
 
-func (c Connection) read(ctx context.Context, declared *function.Function, environment map[string]string) (Function, error) {
-	deployed, err := c.deployed(ctx, declared.Name)
+func (c Connection) read(ctx context.Context, name string, own []*function.Function, environment map[string]string) (Function, error) {
+	deployed, err := c.deployed(ctx, name)
 	// A Service that cannot be read may hold other settings.
 	if err := cmp.Or(err, deployed.forbidden); err != nil {
 		return Function{}, err
 	}
-	live := setupOf(declared, deployed, environment)
+	live := setupOf(name, named(own, name), deployed, environment)
 	live.Shared.Namespace = c.Namespace
-	live.Shared.Source, err = c.source(ctx, declared.Name, deployed)
+	live.Shared.Source, err = c.source(ctx, name, deployed)
 	if err != nil {
 		return Function{}, err
 	}
-	period, err := c.sweepEvery(ctx, declared.Name, deployed)
+	period, err := c.sweepEvery(ctx, name, deployed)
 	if err != nil {
 		return Function{}, err
 	}
 	live.SweepEvery = cmp.Or(period, config.SweepEvery(live.Spec, live.Shared.Source))
-	trigger, err := optional(ctx, c, knative.Triggers, record.Name(declared.Name))
+	trigger, err := optional(ctx, c, knative.Triggers, record.Name(name))
 	if trigger != nil && trigger.Spec.Broker != manifests.OwnBroker {
 		live.Shared.Broker = trigger.Spec.Broker
 	}
-	return Function{Name: declared.Name, Deployed: deployed, Live: live, Wanted: live}, err
+	return Function{Name: name, Deployed: deployed, Live: live, Wanted: live}, err
 }
 
-func setupOf(declared *function.Function, deployed Deployed, environment map[string]string) Setup {
+// setupOf goes by the declaration in the cluster if declared is nil.
+func setupOf(name string, declared *function.Function, deployed Deployed, environment map[string]string) Setup {
 	s := Setup{Shared: config.Default()}
-	s.Name, s.Options, s.Variables = declared.Name, config.DefaultOptions(), environment
+	s.Name, s.Options, s.Variables = name, config.DefaultOptions(), environment
 	s.Mode = strings.ToLower(cmp.Or(string(deployed.Mode()), strings.TrimSpace(environment[service.ModeVariable]), string(kube.Apply)))
 	if deployed.Service != nil {
 		s.Variables = deployed.Variables()
@@ -122,7 +133,13 @@ func setupOf(declared *function.Function, deployed Deployed, environment map[str
 		s.Shared.Authentication.Enabled = s.Variables[service.AudienceVariable] != ""
 	}
 	var err error
-	s.Spec, err = declared.Configure(s.Variables)
+	switch {
+	case declared != nil:
+		s.Spec, err = declared.Configure(s.Variables)
+	case deployed.Declaration != nil:
+		s.Spec, s.Adapted = deployed.Declaration.Spec(), deployed.Declaration.Adapted
+	}
+	s.External = declared == nil
 	switch {
 	case s.Access() != kube.Apply && s.Access() != kube.Plan:
 		s.Invalid = fmt.Errorf("%s: %s is %.60q", s.Name, service.ModeVariable, s.Mode)
@@ -180,23 +197,6 @@ func (in *Installation) Find(name string) *Function {
 
 // Others lists the namespace's functions that are not among these.
 func (in *Installation) Others(ctx context.Context) ([]string, error) {
-	var others []string
-	// Every function has one of these at least, and nothing that is shared has.
-	for kind, selector := range map[kube.Kind]string{
-		kube.Leases.Kind:      ownLabel,
-		knative.Triggers.Kind: ownLabel,
-		kube.ConfigMaps.Kind:  ownLabel + "," + declaration.Label,
-	} {
-		objects, err := anyKind{Kind: kind}.List(ctx, in.Reader(), kube.Query{Namespace: in.Namespace, Labels: selector})
-		if err != nil && !kube.IsMissingKind(err) {
-			return nil, err
-		}
-		for _, object := range objects {
-			if name := object.Labels[record.NameLabel]; name != "" && in.Find(name) == nil {
-				others = append(others, name)
-			}
-		}
-	}
-	slices.Sort(others)
-	return slices.Compact(others), nil
+	names, err := in.present(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return in.Find(name) != nil }), err
 }

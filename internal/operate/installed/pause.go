@@ -12,10 +12,10 @@ import (
 
 // Pause stops the functions' writes, and returns the names of those that it
 // paused. With all, a function that is not installed is passed over.
-func (c Connection) Pause(ctx context.Context, functions []*function.Function, all bool) ([]string, error) {
+func (c Connection) Pause(ctx context.Context, names []string, all bool) ([]string, error) {
 	var paused []string
 	now := c.Clock.Now().UTC().Format(time.RFC3339)
-	err := c.eachInstalled(ctx, functions, all, func(name string, deployed Deployed) error {
+	err := c.eachInstalled(ctx, names, all, func(name string, deployed Deployed) error {
 		err := deployed.Record.Update(ctx, c.Cluster, func(rec *record.Record) { rec.Paused = cmp.Or(rec.Paused, now) })
 		if err == nil {
 			paused = append(paused, name)
@@ -35,16 +35,15 @@ type Resumed struct {
 }
 
 // Resume is the reverse of [Connection.Pause].
-func (c Connection) Resume(ctx context.Context, functions []*function.Function, all bool) ([]Resumed, error) {
+func (c Connection) Resume(ctx context.Context, names []string, all bool) ([]Resumed, error) {
 	var resumed []Resumed
-	err := c.eachInstalled(ctx, functions, all, func(name string, deployed Deployed) error {
+	err := c.eachInstalled(ctx, names, all, func(name string, deployed Deployed) error {
 		outcome := Resumed{Name: name, Woken: deployed.GetsTimers()}
 		outcome.SweepEvery, _ = c.sweepEvery(ctx, name, deployed) // It only refines the message.
 		err := deployed.Record.Update(ctx, c.Cluster, func(rec *record.Record) {
 			rec.Paused = ""
 			if outcome.Woken {
-				now := c.Clock.Now()
-				rec.Timers = rec.Timers.With(record.NewTimer(function.AllKeys, now, now))
+				c.addSweepTimer(rec)
 			}
 		})
 		if err == nil {
@@ -57,30 +56,30 @@ func (c Connection) Resume(ctx context.Context, functions []*function.Function, 
 
 // eachInstalled reads every function first, so a wrong name changes none. It
 // needs nothing but the Leases, so it works when all else is broken.
-func (c Connection) eachInstalled(ctx context.Context, functions []*function.Function, all bool, edit func(string, Deployed) error) error {
+func (c Connection) eachInstalled(ctx context.Context, names []string, all bool, edit func(string, Deployed) error) error {
 	found := map[string]Deployed{}
-	for _, fn := range functions {
-		deployed, err := c.deployed(ctx, fn.Name)
+	for _, name := range names {
+		deployed, err := c.deployed(ctx, name)
 		if deployed.Record.Lease == nil {
-			_, leaseErr := record.Read(ctx, c.Cluster, c.Namespace, fn.Name)
+			_, leaseErr := record.Read(ctx, c.Cluster, c.Namespace, name)
 			if err := cmp.Or(leaseErr, err); err != nil {
 				return err
 			}
 		}
 		switch {
 		case deployed.Exists():
-			found[fn.Name] = deployed
+			found[name] = deployed
 		case !all:
-			return fmt.Errorf("%s has no Lease in the namespace %s: pass -n, or apply its manifests", fn.Name, c.Namespace)
+			return fmt.Errorf("%s has no Lease in the namespace %s: pass -n, or apply its manifests", name, c.Namespace)
 		}
 	}
 	if len(found) == 0 {
 		return c.nothingInstalled(ctx)
 	}
 	var errs []error
-	for _, fn := range functions {
-		if deployed, ok := found[fn.Name]; ok {
-			errs = append(errs, edit(fn.Name, deployed))
+	for _, name := range names {
+		if deployed, ok := found[name]; ok {
+			errs = append(errs, edit(name, deployed))
 		}
 	}
 	return function.Join(errs...)

@@ -12,6 +12,7 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -174,6 +175,14 @@ func (f Function) timerOverdue(now time.Time) bool {
 		now = now.Add(-f.Live.SweepEvery)
 	}
 	return f.Record.Timers.Overdue(now)
+}
+
+// KeptAwakeByTimers says how an operator's RequeueAfter keeps it awake, or gives "".
+func (f Function) KeptAwakeByTimers() string {
+	if !f.Live.Adapted || !f.GetsTimers() {
+		return ""
+	}
+	return forecast.KeptAwakeBy(f.Record.Timers, f.Live.IdleWindow)
 }
 
 func (in *Installation) findingsOf(ctx context.Context, fn Function) ([]string, error) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -51,7 +50,7 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 		row.fault("its Service cannot run: %v", err)
 	}
 	if len(row.FailingKeys) > 0 {
-		row.fault("the sweep fails on %s", strings.Join(row.FailingKeys[:min(5, len(row.FailingKeys))], ", "))
+		row.fault("the sweep fails on %s", someKeys(row.FailingKeys))
 	}
 	if row.DeadLetters > 0 {
 		row.fault("it has dead letters: %s", in.Suggest("replay", "--list", "--function", row.Name))
@@ -66,6 +65,12 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 
 	if row.PausedSince != "" {
 		row.note("paused since %s: %s", row.PausedSince, in.Suggest("resume", row.Name))
+	}
+	if fn.Live.External && fn.Declaration != nil && fn.Declaration.ReportsFaults {
+		row.note("its own checks were not run, since its code is in another program")
+	}
+	if cause := fn.KeptAwakeByTimers(); cause != "" {
+		row.note("it %s", cause)
 	}
 	if row.StuckRevision != "" {
 		row.note("the Revision %s is not ready, so its changes are not in force", row.StuckRevision)

@@ -8,6 +8,8 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
@@ -19,32 +21,60 @@ type Removal struct {
 	Functions []string
 	// Shared adds what the functions share.
 	Shared bool
+	// Source adds the quiet source alone, which none of the others uses.
+	Source bool
 	// Others are the functions for whose sake the shared objects stay.
 	Others []string
 	// KeepFinalizers suits a controller that takes over, and uses the same ones.
 	KeepFinalizers bool
 }
 
-// Removal covers the installation's functions. With all it covers what they
-// share too, unless another file's or program's function still needs that.
+// Removal covers the installation's functions, but another program's only if it
+// was named. With all it covers what they share too, unless another function
+// still needs that.
 func (in *Installation) Removal(ctx context.Context, all bool) (Removal, error) {
+	if in.Whole {
+		in.DropExternal()
+	}
 	removal := Removal{Functions: in.Names()}
+	others, err := in.Others(ctx)
+	if err != nil {
+		return removal, err
+	}
 	if all {
-		others, err := in.Others(ctx)
-		if err != nil {
-			return removal, err
-		}
 		removal.Shared, removal.Others = len(others) == 0, others
 	}
 	if len(removal.Functions) == 0 && !removal.Shared {
-		return removal, fmt.Errorf("the namespace %s holds only other programs' functions: %s", in.Namespace, strings.Join(removal.Others, ", "))
+		return removal, in.OnlyExternal(others)
+	}
+	removal.Source, err = in.leavesOnlyStock(ctx, others)
+	if err != nil {
+		return removal, err
 	}
 	return removal, in.requireOwnership(ctx, removal.selector())
 }
 
+// leavesOnlyStock reports whether others remain, and stock sources wake them all.
+func (in *Installation) leavesOnlyStock(ctx context.Context, others []string) (bool, error) {
+	for _, name := range others {
+		deployed, err := in.deployed(ctx, name)
+		if err != nil || deployed.BadDeclaration != nil {
+			return false, err
+		}
+		source, err := in.source(ctx, name, deployed)
+		if err != nil || source == config.QuietSource {
+			return false, err
+		}
+	}
+	return len(others) > 0, nil
+}
+
 func (r Removal) selector() string {
-	if r.Shared {
+	switch {
+	case r.Shared:
 		return OwnObjects()
+	case r.Source:
+		return OwnObjects(append(slices.Clone(r.Functions), manifests.QuietSource)...)
 	}
 	return OwnObjects(r.Functions...)
 }
@@ -100,7 +130,12 @@ func (in *Installation) uninstall(ctx context.Context, client *kube.Client, remo
 		if removal.KeepFinalizers || fn.Wanted.Access() == kube.Plan {
 			continue
 		}
-		for _, finalizer := range in.finalizersOf(fn) {
+		finalizers, doubts, err := in.finalizersOf(ctx, fn)
+		if err != nil {
+			return notes, err
+		}
+		notes = append(notes, doubts...)
+		for _, finalizer := range finalizers {
 			if mode == kube.Apply {
 				if err := in.awaitRevoked(ctx, fn.Name, finalizer.Kind); err != nil {
 					return notes, err
@@ -116,14 +151,6 @@ func (in *Installation) uninstall(ctx context.Context, client *kube.Client, remo
 		}
 	}
 	return notes, in.deleteAll(ctx, client, theRest(), removal.selector())
-}
-
-// finalizersOf prefers the declaration to settings that only this shell supplies.
-func (in *Installation) finalizersOf(fn Function) []function.Finalizer {
-	if in.File == nil && fn.Service == nil && fn.Declaration != nil {
-		return fn.Declaration.Finalizers
-	}
-	return fn.Wanted.Spec.Finalizers
 }
 
 // dropLetters removes the letters that nothing is left to replay.

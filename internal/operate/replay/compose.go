@@ -33,9 +33,9 @@ func Compose(request Request, known []*function.Function, environment map[string
 		}
 		return sources.Hint{Sweep: true, Function: request.Function}, nil
 	}
-	nobody := "no function watches"
+	nobody, advice := "no function watches", "; for another program's function, pass --function"
 	if request.Function != "" {
-		nobody = request.Function + " does not watch"
+		nobody, advice = request.Function+" does not watch", ""
 		known = named(known, request.Function)
 	}
 	kinds := watchedKinds(known, environment)
@@ -47,7 +47,7 @@ func Compose(request Request, known []*function.Function, environment map[string
 		for _, kind := range kinds {
 			names = append(names, strings.ToLower(kind.Name))
 		}
-		return sources.Hint{}, fmt.Errorf("%s %.60q: choose from %s, or sweep", nobody, request.Kind, strings.Join(names, ", "))
+		return sources.Hint{}, fmt.Errorf("%s %.60q: choose from %s, or sweep%s", nobody, request.Kind, strings.Join(names, ", "), advice)
 	case action != function.Add && action != function.Update && action != function.Delete:
 		return sources.Hint{}, fmt.Errorf("--action is %.60q: use add, update or delete", request.Action)
 	case request.Name == "":
@@ -87,7 +87,10 @@ func watchedKinds(known []*function.Function, environment map[string]string) []k
 }
 
 func spells(word string, kind kube.Kind) bool {
-	short := map[string]string{"no": "nodes", "po": "pods", "ds": "daemonsets", "deploy": "deployments", "cm": "configmaps"}
+	short := map[string]string{
+		"cj": "cronjobs", "cm": "configmaps", "deploy": "deployments", "ds": "daemonsets", "ing": "ingresses", "no": "nodes",
+		"ns": "namespaces", "po": "pods", "pvc": "persistentvolumeclaims", "sa": "serviceaccounts", "sts": "statefulsets", "svc": "services",
+	}
 	word = strings.TrimSuffix(strings.ToLower(word), "."+kind.Group)
 	return word == strings.ToLower(kind.Name) || cmp.Or(short[word], word) == kind.Plural
 }

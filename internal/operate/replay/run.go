@@ -29,7 +29,10 @@ type Replay struct {
 	Progress func(format string, args ...any)
 
 	engines *engine.Set
-	done    report.Report
+	// swept has the outcome of the one sweep that stands for all the events of
+	// another program's function.
+	swept map[string]error
+	done  report.Report
 }
 
 // Run runs every item, whatever fails, and removes each dead letter that was
@@ -37,11 +40,11 @@ type Replay struct {
 func (r *Replay) Run(ctx context.Context, batch Batch) (report.Report, error) {
 	r.done = report.Of(nil)
 	if r.To == nil {
-		engines, err := r.Installation.Engines(ctx)
+		install, err := r.Installation.Runnable(ctx)
 		if err != nil {
 			return r.done, err
 		}
-		r.engines = engines
+		r.engines, r.swept = install.Engines(r.Installation.Runtime), map[string]error{}
 		r.DryRun = r.DryRun || r.Installation.Mode == kube.Plan
 	}
 	err := r.all(ctx, batch.Items)
@@ -117,6 +120,12 @@ func (r *Replay) deliver(ctx context.Context, item Item) (sender.Reply, error) {
 		return r.To.Send(ctx, item)
 	}
 	hint := item.Hint
+	if fn := r.Installation.Find(hint.Function); fn != nil && fn.Live.External {
+		return r.sweepInstead(ctx, *fn, item)
+	}
+	if len(r.engines.Engines) == 0 {
+		return sender.Reply{}, errors.New("no installed function's code is in this program: send the event with --url")
+	}
 	addressed := &engine.Set{Engines: slices.DeleteFunc(slices.Clone(r.engines.Engines), func(e *engine.Engine) bool {
 		return hint.Function != "" && hint.Function != e.Name
 	})}
@@ -141,6 +150,17 @@ func (r *Replay) deliver(ctx context.Context, item Item) (sender.Reply, error) {
 	return sender.Reply{Report: report.Of(results), Serves: r.engines.Serves()}, err
 }
 
+// sweepInstead makes up for an event whose function cannot be run here.
+func (r *Replay) sweepInstead(ctx context.Context, fn installed.Function, item Item) (sender.Reply, error) {
+	if receiver.IsDryRun(&item.Event) || fn.Wanted.Access() == kube.Plan && fn.Live.Access() == kube.Apply {
+		return sender.Reply{}, r.Installation.CannotPlan(fn.Name)
+	}
+	if _, asked := r.swept[fn.Name]; !asked {
+		r.swept[fn.Name] = r.Installation.RequestSweep(ctx, fn.Name)
+	}
+	return sender.Reply{Serves: fn.Name + "=" + fn.Live.Mode}, r.swept[fn.Name]
+}
+
 // reasonToKeep says why a success may not have made the repair.
 func (r *Replay) reasonToKeep(name string, served kube.Mode) string {
 	fn := cmp.Or(r.Installation.Find(name), &installed.Function{})
@@ -162,8 +182,12 @@ func (r *Replay) reasonToKeep(name string, served kube.Mode) string {
 func (r *Replay) makeUpForOverflow(ctx context.Context, overflowed int) error {
 	in := r.Installation
 	var sweeps []Item
-	for _, name := range in.Names() {
-		sweeps = append(sweeps, itemOf(sources.Hint{Function: name, Sweep: true}, nil))
+	for _, fn := range in.Functions {
+		if fn.Live.External && !fn.GetsTimers() {
+			r.Progress("%s cannot be woken from here, and catches up at its next sweep", fn.Name)
+			continue
+		}
+		sweeps = append(sweeps, itemOf(sources.Hint{Function: fn.Name, Sweep: true}, nil))
 	}
 	r.Progress("%d failures found the store full, so every function is swept", overflowed)
 	if err := r.all(ctx, sweeps); err != nil {

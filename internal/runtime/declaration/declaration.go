@@ -6,7 +6,11 @@ package declaration
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -34,6 +38,10 @@ type Declaration struct {
 	// Digest changes with whatever else decides what the function does, such as
 	// its settings and image. The source then asks for a sweep.
 	Digest string
+	// Adapted marks a controller-runtime program, whose finalizers are not known.
+	Adapted bool
+	// ReportsFaults says that the function has checks of its own, which take its code.
+	ReportsFaults bool
 	// Watches have no Keys once they are read back.
 	Watches []function.Watch
 	// Permissions are those that the function declares, whatever its mode.
@@ -44,6 +52,21 @@ type Declaration struct {
 // Spec is the part of the function's Spec that is data. It cannot be run.
 func (d Declaration) Spec() function.Spec {
 	return function.Spec{Watches: d.Watches, Permissions: d.Permissions, Finalizers: d.Finalizers}
+}
+
+// Function can be chosen by name and configured, and cannot be run.
+func (d Declaration) Function() *function.Function {
+	spec := d.Spec()
+	if d.Source == Quiet {
+		spec.QuietSweepEvery = d.SweepEvery
+	} else {
+		spec.SweepEvery = d.SweepEvery
+	}
+	return standIn(d.Name, d.Summary, spec)
+}
+
+func standIn(name, summary string, spec function.Spec) *function.Function {
+	return function.Declare(name, summary, func(struct{}) function.Spec { return spec })
 }
 
 // SourcePermissions are what the quiet source needs for itself: its namespace's
@@ -75,10 +98,20 @@ func WatchPermissions(watches []function.Watch) []function.Permission {
 // CarriesMetadata reports whether a watch's events have labels and owner references.
 func CarriesMetadata(watch function.Watch) bool { return watch.Metadata || watch.OwnedBy.Name != "" }
 
-// NeedsWholeObjects reports whether a stock source must send more than
-// references. It cannot send metadata alone, so a Secret goes without.
-func NeedsWholeObjects(watch function.Watch) bool {
-	return len(watch.KeyFields) > 0 && !watch.QuietKeyFields || CarriesMetadata(watch) && !isSecret(watch.Kind)
+// HasOwner reports whether an object has the owner that a watch asks for, if any.
+func HasOwner(watch function.Watch, object metav1.Object) bool {
+	return watch.OwnedBy.Name == "" || slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
+		return group == watch.OwnedBy.Group && strings.EqualFold(owner.Kind, watch.OwnedBy.Name)
+	})
 }
 
-func isSecret(kind kube.Kind) bool { return kind.Group == "" && kind.Plural == "secrets" }
+// NeedsWholeObjects reports whether a stock source must send more than
+// references. It cannot send a part of an object, so a Secret goes without.
+func NeedsWholeObjects(watch function.Watch) bool {
+	wanted := len(watch.KeyFields) > 0 && !watch.QuietKeyFields || CarriesMetadata(watch)
+	return wanted && !IsSecret(watch.Kind)
+}
+
+// IsSecret goes by the URL, since a declaration may call a kind anything.
+func IsSecret(kind kube.Kind) bool { return kind.Group == "" && kind.Plural == "secrets" }

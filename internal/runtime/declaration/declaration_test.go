@@ -32,6 +32,7 @@ var (
 func example() declaration.Declaration {
 	return declaration.Declaration{
 		Name: "widgets", Summary: "Keeps widgets", Mode: kube.Plan, Source: declaration.Quiet, SweepEvery: 6 * time.Hour, Digest: "0f3c",
+		Adapted: true, ReportsFaults: true,
 		Watches: []function.Watch{{
 			Kind: widgets, Namespaces: []string{"shop"}, Names: []string{"a"}, Selector: "app=web", FieldSelector: "metadata.name!=b",
 			On: adds, Fields: []string{"spec"}, KeyFields: []string{"spec.nodeName"},

@@ -39,13 +39,19 @@ func FunctionOf(configMap string) string {
 }
 
 type stored struct {
-	Version     int                `json:"version"`
-	Name        string             `json:"name"`
-	Summary     string             `json:"summary,omitempty"`
-	Mode        kube.Mode          `json:"mode"`
-	Source      Source             `json:"source"`
-	SweepEvery  metav1.Duration    `json:"sweepEvery"`
-	Digest      string             `json:"digest,omitempty"`
+	Version       int             `json:"version"`
+	Name          string          `json:"name"`
+	Summary       string          `json:"summary,omitempty"`
+	Mode          kube.Mode       `json:"mode"`
+	Source        Source          `json:"source"`
+	SweepEvery    metav1.Duration `json:"sweepEvery"`
+	Digest        string          `json:"digest,omitempty"`
+	Adapted       bool            `json:"adapted,omitempty"`
+	ReportsFaults bool            `json:"reportsFaults,omitempty"`
+	storedSpec
+}
+
+type storedSpec struct {
 	Watches     []storedWatch      `json:"watches,omitempty"`
 	Permissions []storedPermission `json:"permissions,omitempty"`
 	Finalizers  []storedFinalizer  `json:"finalizers,omitempty"`
@@ -54,7 +60,7 @@ type stored struct {
 type storedKind struct {
 	Group      string `json:"group,omitempty"`
 	Version    string `json:"version,omitempty"`
-	Name       string `json:"kind"`
+	Name       string `json:"kind,omitempty"`
 	Plural     string `json:"resource,omitempty"`
 	Namespaced bool   `json:"namespaced,omitempty"`
 	Custom     bool   `json:"custom,omitempty"`
@@ -116,6 +122,9 @@ func Decode(configMap *corev1.ConfigMap) (Declaration, error) {
 	if text == "" {
 		return Declaration{}, errors.New("it has no " + dataKey)
 	}
+	if len(text) > MaxBytes {
+		return Declaration{}, fmt.Errorf("its %s has %d bytes, and the limit is %d", dataKey, len(text), MaxBytes)
+	}
 	s, err := decode[stored](text)
 	if err != nil {
 		return Declaration{}, err
@@ -131,12 +140,9 @@ func Decode(configMap *corev1.ConfigMap) (Declaration, error) {
 	return d, nil
 }
 
-// decode reads a declaration or a description, which share their version.
+// decode reads any of this package's formats, which share their version.
 func decode[T any](text string) (T, error) {
 	var decoded T
-	if len(text) > MaxBytes {
-		return decoded, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), MaxBytes)
-	}
 	data := []byte(strings.TrimPrefix(text, "\ufeff"))
 	// The version is read even if a later format has changed another field's type.
 	var header struct{ Version int }
@@ -157,35 +163,46 @@ func decode[T any](text string) (T, error) {
 }
 
 func (d Declaration) stored() stored {
-	s := stored{
+	return stored{
 		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
-		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Digest: d.Digest, Watches: storeWatches(d.Watches),
+		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Digest: d.Digest,
+		Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, storedSpec: storeSpec(d.Spec()),
 	}
-	for _, p := range d.Permissions {
+}
+
+func (s stored) declaration() Declaration {
+	spec := s.spec()
+	return Declaration{
+		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration, Digest: s.Digest,
+		Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
+		Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
+	}
+}
+
+func storeSpec(spec function.Spec) storedSpec {
+	s := storedSpec{Watches: storeWatches(spec.Watches)}
+	for _, p := range spec.Permissions {
 		s.Permissions = append(s.Permissions, storedPermission{
 			storedKind: storedKind(p.Kind), Subresource: p.Subresource, Verbs: p.Verbs, Namespace: p.Namespace, Names: p.Names,
 		})
 	}
-	for _, f := range d.Finalizers {
+	for _, f := range spec.Finalizers {
 		s.Finalizers = append(s.Finalizers, storedFinalizer{storedKind: storedKind(f.Kind), Finalizer: f.Name})
 	}
 	return s
 }
 
-func (s stored) declaration() Declaration {
-	d := Declaration{
-		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source,
-		SweepEvery: s.SweepEvery.Duration, Digest: s.Digest, Watches: loadWatches(s.Watches),
-	}
+func (s storedSpec) spec() function.Spec {
+	spec := function.Spec{Watches: loadWatches(s.Watches)}
 	for _, p := range s.Permissions {
-		d.Permissions = append(d.Permissions, function.Permission{
+		spec.Permissions = append(spec.Permissions, function.Permission{
 			Kind: kube.Kind(p.storedKind), Subresource: p.Subresource, Verbs: p.Verbs, Namespace: p.Namespace, Names: p.Names,
 		})
 	}
 	for _, f := range s.Finalizers {
-		d.Finalizers = append(d.Finalizers, function.Finalizer{Kind: kube.Kind(f.storedKind), Name: f.Finalizer})
+		spec.Finalizers = append(spec.Finalizers, function.Finalizer{Kind: kube.Kind(f.storedKind), Name: f.Finalizer})
 	}
-	return d
+	return spec
 }
 
 func storeWatches(watches []function.Watch) []storedWatch {

@@ -17,7 +17,10 @@ import (
 const KnativeServiceLabel = "serving.knative.dev/service"
 
 // changedByWaking are the resources that change whenever a function runs.
-var changedByWaking = []string{"pods", "deployments.apps", "replicasets.apps", "jobs.batch", "leases.coordination.k8s.io"}
+var changedByWaking = []string{
+	"pods", "deployments.apps", "replicasets.apps", "jobs.batch", "leases.coordination.k8s.io",
+	"endpoints", "endpointslices.discovery.k8s.io",
+}
 
 // ChangedByWaking reports whether running a function changes objects of a kind.
 func ChangedByWaking(kind kube.Kind) bool { return slices.Contains(changedByWaking, kind.String()) }

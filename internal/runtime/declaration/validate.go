@@ -1,6 +1,7 @@
 package declaration
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -38,8 +39,7 @@ func (d Declaration) validate() error {
 		}
 	}
 	// A declaration in data meets the rules of one in code.
-	inCode := function.Declare(d.Name, d.Summary, func(struct{}) function.Spec { return d.Spec() })
-	if _, err := inCode.Configure(nil); err != nil {
+	if _, err := d.Function().Configure(nil); err != nil {
 		return err
 	}
 	if d.Source == Stock {
@@ -80,6 +80,16 @@ func isGroupKind(kind kube.Kind) bool {
 
 func isLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }
 
+// ValidateWatch refuses a watch that no declaration could hold.
+func ValidateWatch(watch function.Watch) error {
+	_, err := standIn("", "", function.Spec{Watches: []function.Watch{watch}}).Configure(nil)
+	if err != nil {
+		// Less the function's name, of which there is none.
+		return cmp.Or(errors.Unwrap(err), err)
+	}
+	return validateWatch(watch)
+}
+
 func validateWatch(watch function.Watch) error {
 	for _, action := range watch.On {
 		if action != function.Add && action != function.Update && action != function.Delete {
@@ -116,7 +126,7 @@ func isReference(kind kube.Kind, path fieldpath.Path) bool {
 	if path[0].Key == "metadata" {
 		return len(path) > 1 && slices.Contains([]string{"name", "namespace", "labels", "ownerReferences"}, path[1].Key)
 	}
-	holdsData := isSecret(kind) || kind.String() == kube.ConfigMaps.String()
+	holdsData := IsSecret(kind) || kind.String() == kube.ConfigMaps.String()
 	// A step that picks a list's item by its value would confirm a guess at it.
 	picksItem := slices.ContainsFunc(path, func(step fieldpath.Step) bool { return step.Key == "" })
 	isName, _ := regexp.MatchString(`^(name|namespace|kind)$|(Name|Namespace|Ref)$`, path[len(path)-1].Key) // The pattern is valid.

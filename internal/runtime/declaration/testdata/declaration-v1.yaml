@@ -17,6 +17,8 @@ data:
       "source": "quiet",
       "sweepEvery": "6h0m0s",
       "digest": "0f3c",
+      "adapted": true,
+      "reportsFaults": true,
       "watches": [
         {
           "group": "example.com",

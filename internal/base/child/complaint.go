@@ -1,0 +1,33 @@
+package child
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxComplaintBytes holds a long error and its stack trace.
+const maxComplaintBytes = 32 << 10
+
+// Complaint keeps the end of a child's standard error. Read it only once the
+// child has ended.
+type Complaint struct{ tail []byte }
+
+func (c *Complaint) Write(data []byte) (int, error) {
+	c.tail = append(c.tail, data...)
+	c.tail = c.tail[max(0, len(c.tail)-maxComplaintBytes):]
+	return len(data), nil
+}
+
+// String is the last line that is not part of a stack trace. Kubebuilder's
+// logger puts one after each error, as pairs of a function and an indented file.
+func (c *Complaint) String() string {
+	namesFunction := false
+	for _, line := range slices.Backward(strings.Split(string(c.tail), "\n")) {
+		namesFile := strings.HasPrefix(line, "\t")
+		if !namesFile && !namesFunction && line != "" && !strings.HasPrefix(line, "goroutine ") {
+			return strings.Join(strings.Fields(line), " ")
+		}
+		namesFunction = namesFile
+	}
+	return ""
+}

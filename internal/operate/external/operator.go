@@ -1,0 +1,115 @@
+package external
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/kube"
+)
+
+// Operator is a controller-runtime program, and the cluster to run it against.
+type Operator struct {
+	config.Function
+	// File has the namespace, and the variables of all its functions.
+	File    config.File
+	Cluster *rest.Config
+}
+
+// CheckBinary refuses an operator that cannot be run here. One that was built
+// before it was adapted would ignore LULL_RUN, and write during a plan.
+func CheckBinary(fn config.Function) error {
+	key := "functions." + fn.Name + ".operator.binary"
+	if fn.Binary == "" {
+		return fmt.Errorf("%s cannot run on this machine: build it, and set %s", fn.Name, key)
+	}
+	if err := requireImport(fn.Binary, "shared/adapt"); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
+}
+
+// requireImport looks for one of lull's packages among the names of a Go
+// binary's functions, which stripping leaves in place.
+func requireImport(binary, pkg string) error {
+	content, err := os.ReadFile(binary)
+	if err != nil {
+		return fmt.Errorf("%w: build it first", err)
+	}
+	if !bytes.Contains(content, []byte("lull.dev/lull/"+pkg+".")) {
+		return fmt.Errorf("%s is not a Go binary that uses lull's %s: build it again", binary, pkg)
+	}
+	return nil
+}
+
+// Sweep runs every key once, with the user's credentials. After a failure it
+// returns what was done all the same.
+func (o Operator) Sweep(ctx context.Context, mode kube.Mode) (report.Report, error) {
+	done, err := o.sweep(ctx, mode)
+	if err != nil {
+		return done, fmt.Errorf("%s: %w", o.Name, err)
+	}
+	return done, nil
+}
+
+func (o Operator) sweep(ctx context.Context, mode kube.Mode) (report.Report, error) {
+	var done report.Report
+	if mode == kube.ServerDryRun {
+		return done, errors.New("an operator's plan cannot be sent through admission: leave out --server-dry-run")
+	}
+	if err := CheckBinary(o.Function); err != nil {
+		return done, err
+	}
+	dir, err := os.MkdirTemp("", "lull-operator-")
+	if err != nil {
+		return done, err
+	}
+	defer os.RemoveAll(dir)
+	credentials := filepath.Join(dir, "kubeconfig")
+	if err := kubeconfig.Write(credentials, o.Cluster); err != nil {
+		return done, err
+	}
+	output, err := run(ctx, o.Binary, o.Operator.Args, o.environment(mode, credentials))
+	if json.Unmarshal(lastObject(output), &done) != nil || done.Version == 0 {
+		return report.Report{}, cmp.Or(err, errors.New("it printed no report: check that it starts the manager from adapt.NewManager"))
+	}
+	// A plan that finds changes exits with 1.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 && mode == kube.Plan && len(done.Changes) > 0 {
+		return done, nil
+	}
+	return done, err
+}
+
+// lastObject passes over what a program prints of its own before the report.
+func lastObject(output []byte) []byte {
+	return output[bytes.LastIndex(output, []byte("\n{"))+1:]
+}
+
+func (o Operator) environment(mode kube.Mode, credentials string) map[string]string {
+	run := "sweep"
+	if mode == kube.Plan {
+		run = "plan"
+	}
+	environment := service.Environ()
+	maps.Copy(environment, o.File.Effective(o.Workload).Env)
+	maps.Copy(environment, map[string]string{
+		config.RunVariable: run, config.OutputVariable: "json", "KUBECONFIG": credentials,
+		service.FunctionVariable: o.Name, service.ModeVariable: string(mode),
+		service.NamespaceVariable: o.File.Namespace, service.ConcurrencyVariable: strconv.Itoa(o.Concurrency),
+	})
+	return environment
+}

@@ -1,0 +1,165 @@
+package inputs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/external"
+	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Sweep says how to run functions from this machine.
+type Sweep struct {
+	// Installed takes the functions and their settings from the cluster.
+	Installed bool
+	// Mode, if set, is one that does not write, and replaces each function's own.
+	Mode kube.Mode
+}
+
+// Sweeper is the functions of one sweep, each in the mode that holds for it.
+type Sweeper struct {
+	*config.Install
+	connection installed.Connection
+	// mode is [Sweep.Mode].
+	mode kube.Mode
+}
+
+// Sweeper refuses at once a function that the sweep could not run.
+func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Sweeper, error) {
+	choose := in.wantedSweeper
+	if sweep.Installed || in.namesOnlyExternal(names) {
+		choose = in.installedSweeper
+	}
+	s, err := choose(ctx, names, sweep.Mode)
+	if err != nil {
+		return s, err
+	}
+	for _, fn := range s.Selected {
+		switch {
+		case !fn.External:
+		case fn.Binary == "" && s.connection.Mode == kube.Apply:
+		case fn.Operator == nil:
+			return s, s.connection.CannotPlan(fn.Name)
+		default:
+			if err := external.CheckBinary(fn); err != nil {
+				return s, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// namesOnlyExternal is true if only the cluster could know the named functions.
+func (in Inputs) namesOnlyExternal(names []string) bool {
+	chosen := words(names)
+	isOwn := func(name string) bool { return name == engine.All || hasName(in.Functions, name) }
+	return in.File == "" && len(chosen) > 0 && !slices.ContainsFunc(chosen, isOwn)
+}
+
+func (in Inputs) installedSweeper(ctx context.Context, names []string, mode kube.Mode) (Sweeper, error) {
+	installation, err := in.Installation(ctx, names)
+	if err != nil {
+		return Sweeper{}, err
+	}
+	var others []string
+	if installation.Whole {
+		others = installation.DropExternal()
+	}
+	if len(others) > 0 && len(installation.Functions) == 0 {
+		return Sweeper{}, installation.OnlyExternal(others)
+	}
+	install, err := installation.Runnable(ctx)
+	if err != nil {
+		return Sweeper{}, err
+	}
+	for _, name := range others {
+		install.Skipped = append(install.Skipped, config.Function{Unset: fmt.Errorf("%s: its code is in another program", name)})
+	}
+	connection := installation.Connection
+	connection.Mode = cmp.Or(mode, connection.Mode)
+	return Sweeper{Install: install, connection: connection, mode: mode}, nil
+}
+
+func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mode) (Sweeper, error) {
+	install, err := in.Runnable(in.NamesOrEnvironment(names))
+	if err != nil {
+		return Sweeper{}, err
+	}
+	connection, err := in.Connect(ctx, install.Namespace)
+	if err != nil {
+		return Sweeper{}, err
+	}
+	connection.Mode = cmp.Or(mode, connection.Mode)
+	for i := range install.Selected {
+		fn := &install.Selected[i]
+		deployed, err := connection.Restrain(ctx, fn)
+		if err == nil && in.File == "" && fn.Access() == kube.Apply {
+			err = in.requireInstalledSettings(*fn, deployed.Variables())
+		}
+		if err != nil {
+			return Sweeper{}, err
+		}
+	}
+	return Sweeper{Install: install, connection: connection, mode: mode}, nil
+}
+
+// requireInstalledSettings refuses to write by a default where the installed
+// function has a setting, which is often what confines it.
+func (in Inputs) requireInstalledSettings(fn config.Function, deployed map[string]string) error {
+	index := slices.IndexFunc(in.Functions, func(declared *function.Function) bool { return declared.Name == fn.Name })
+	var missing []string
+	for _, setting := range in.Functions[index].Settings {
+		if value := deployed[setting.Variable]; value != "" && value != setting.Default && fn.Variables[setting.Variable] == "" {
+			missing = append(missing, setting.Variable)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("%s is installed with %s, which this sweep would lack: pass --installed or -f", fn.Name, strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+// Run sweeps every function, whatever fails, and reports what was done.
+func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
+	results, err := s.Engines(s.connection.Runtime).Sweep(ctx, s.mode)
+	done, errs := report.Of(results), []error{err}
+	for _, fn := range s.Selected {
+		if !fn.External {
+			continue
+		}
+		part, err := s.sweepExternal(ctx, fn)
+		done.Changes = append(done.Changes, part.Changes...)
+		done.Notes = append(done.Notes, part.Notes...)
+		done.Timers = append(done.Timers, part.Timers...)
+		errs = append(errs, err)
+	}
+	return done, function.Join(errs...)
+}
+
+func (s Sweeper) sweepExternal(ctx context.Context, fn config.Function) (report.Report, error) {
+	if fn.Binary != "" {
+		mode := s.connection.Mode
+		if mode == kube.Apply {
+			mode = fn.Access()
+		}
+		return external.Operator{Function: fn, File: s.File, Cluster: s.connection.Config}.Sweep(ctx, mode)
+	}
+	if fn.Access() != kube.Apply {
+		if err := s.connection.RequirePlanMode(ctx, fn.Name); err != nil {
+			return report.Report{}, err
+		}
+	}
+	if err := s.connection.RequestSweep(ctx, fn.Name); err != nil {
+		return report.Report{}, err
+	}
+	text := "it has swept in the cluster, and its changes are not counted here: see " + s.connection.Suggest("history", fn.Name)
+	return report.Report{Notes: []report.Note{{Function: fn.Name, Text: text}}}, nil
+}

@@ -1,0 +1,123 @@
+package declaration
+
+import (
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Entry is a function of another program, with all that it takes to install it.
+// A program's catalog lets one `lull up` run the functions of several.
+// testdata/catalog-v1.json pins the format.
+type Entry struct {
+	// Function cannot be run, and its Spec stays as it was when it was printed.
+	*function.Function
+	// Problem says why it could not run with the settings that it was given.
+	Problem string
+}
+
+type storedCatalog struct {
+	Version   int           `json:"version"`
+	Functions []storedEntry `json:"functions"`
+}
+
+type storedEntry struct {
+	Name            string              `json:"name"`
+	Summary         string              `json:"summary,omitempty"`
+	Problem         string              `json:"problem,omitempty"`
+	Settings        []storedSetting     `json:"settings,omitempty"`
+	SweepEvery      metav1.Duration     `json:"sweepEvery,omitzero"`
+	QuietSweepEvery metav1.Duration     `json:"quietSweepEvery,omitzero"`
+	Confinements    []storedConfinement `json:"confinements,omitempty"`
+	CRDs            []string            `json:"crds,omitempty"`
+	storedSpec
+}
+
+type storedSetting struct {
+	Key      string `json:"key"`
+	Variable string `json:"variable"`
+}
+
+type storedConfinement struct {
+	storedKind
+	Subresource string        `json:"subresource,omitempty"`
+	Create      bool          `json:"create,omitempty"`
+	Checks      []storedCheck `json:"checks"`
+}
+
+type storedCheck struct {
+	Expression string `json:"expression"`
+	Message    string `json:"message,omitempty"`
+}
+
+// Catalog describes functions as environment configures them. It holds no setting's value.
+func Catalog(functions []*function.Function, environment map[string]string) ([]byte, error) {
+	catalog := storedCatalog{Version: version}
+	for _, fn := range functions {
+		catalog.Functions = append(catalog.Functions, storeEntry(fn, environment))
+	}
+	text, err := json.MarshalIndent(catalog, "", "  ")
+	return append(text, '\n'), err
+}
+
+func storeEntry(fn *function.Function, environment map[string]string) storedEntry {
+	spec, err := fn.Configure(environment)
+	entry := storedEntry{
+		Name: fn.Name, Summary: fn.Summary, storedSpec: storeSpec(spec),
+		SweepEvery: metav1.Duration{Duration: spec.SweepEvery}, QuietSweepEvery: metav1.Duration{Duration: spec.QuietSweepEvery},
+	}
+	if err != nil {
+		entry.Problem = err.Error()
+	}
+	for _, setting := range fn.Settings {
+		entry.Settings = append(entry.Settings, storedSetting{Key: setting.Key, Variable: setting.Variable})
+	}
+	for _, crd := range spec.CRDs {
+		entry.CRDs = append(entry.CRDs, string(crd))
+	}
+	for _, c := range spec.Confinements {
+		confinement := storedConfinement{storedKind: storedKind(c.Kind), Subresource: c.Subresource, Create: c.Create}
+		for _, check := range c.Checks {
+			confinement.Checks = append(confinement.Checks, storedCheck(check))
+		}
+		entry.Confinements = append(entry.Confinements, confinement)
+	}
+	return entry
+}
+
+// ParseCatalog reads what [Catalog] wrote.
+func ParseCatalog(text []byte) ([]Entry, error) {
+	catalog, err := decode[storedCatalog](string(text))
+	if err != nil {
+		return nil, fmt.Errorf("its list of functions cannot be used: %w", err)
+	}
+	var entries []Entry
+	for _, stored := range catalog.Functions {
+		fn := standIn(stored.Name, stored.Summary, stored.wholeSpec())
+		for _, setting := range stored.Settings {
+			fn.Settings = append(fn.Settings, function.Setting{Key: setting.Key, Variable: setting.Variable})
+		}
+		entries = append(entries, Entry{Function: fn, Problem: stored.Problem})
+	}
+	return entries, nil
+}
+
+func (e storedEntry) wholeSpec() function.Spec {
+	spec := e.spec()
+	spec.SweepEvery, spec.QuietSweepEvery = e.SweepEvery.Duration, e.QuietSweepEvery.Duration
+	for _, crd := range e.CRDs {
+		spec.CRDs = append(spec.CRDs, []byte(crd))
+	}
+	for _, c := range e.Confinements {
+		confinement := function.Confinement{Kind: kube.Kind(c.storedKind), Subresource: c.Subresource, Create: c.Create}
+		for _, check := range c.Checks {
+			confinement.Checks = append(confinement.Checks, function.Check(check))
+		}
+		spec.Confinements = append(spec.Confinements, confinement)
+	}
+	return spec
+}
