@@ -3,6 +3,7 @@ package engine
 import (
 	"hash/maphash"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,6 +49,8 @@ type written struct {
 	// toFinish counts the writes that may still belong to a repeat: after a
 	// delete a patch of finalizers and a create, and after a create its status.
 	toFinish int
+	// owners is a hash of the owners that we last created the object with.
+	owners uint64
 	// values has a hash of what we last set, by a hash of its path.
 	values map[uint64]uint64
 }
@@ -111,17 +114,58 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 func (b *brake) isUndone(object *written, change kube.Change) bool {
 	switch change.Verb {
 	case kube.Create:
-		return object.verb != "" && !object.deleted
+		// A child that went with its owner, and comes back with the next, was not undone.
+		return object.verb != "" && !object.deleted && (object.owners == 0 || object.owners == b.ownersIn(change))
 	case kube.Delete:
 		return object.verb != ""
 	}
+	return len(b.undoneFields(object, change)) > 0
+}
+
+// undoneFields are those of a change that are not as we left them.
+func (b *brake) undoneFields(object *written, change kube.Change) []kube.Field {
+	var undone []kube.Field
 	for _, field := range change.Fields {
 		left, ours := object.values[maphash.String(b.seed, field.Path)]
 		if ours && left != maphash.Bytes(b.seed, field.From) {
-			return true
+			undone = append(undone, field)
 		}
 	}
-	return false
+	return undone
+}
+
+// suspects are the fields for which a patch may count as a repeat. In a process
+// that has not written the object, that is any of them.
+func (b *brake) suspects(now time.Time, change kube.Change) []kube.Field {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	object := b.recall(now, change.Object)
+	if object.verb == "" {
+		return change.Fields
+	}
+	return b.undoneFields(object, change)
+}
+
+// ownersIn hashes the owner references that a create sets. It is zero for none.
+func (b *brake) ownersIn(change kube.Change) uint64 {
+	var hash uint64
+	for _, field := range change.Fields {
+		if strings.HasPrefix(field.Path, "metadata.ownerReferences") {
+			hash += maphash.Bytes(b.seed, field.To)
+		}
+	}
+	return hash
+}
+
+// isSpent reports whether an object's allowance cannot pay for a repeat.
+func (b *brake) isSpent(now time.Time, ref kube.Ref, shared time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	full := latest(now, shared)
+	if object, known := b.objects.Get(ref); known {
+		full = latest(full, object.(*written).full)
+	}
+	return full.Add(repeatCost).Sub(now) > allowance
 }
 
 // remember notes a write that was made or refused.
@@ -138,7 +182,7 @@ func (b *brake) remember(now time.Time, change kube.Change, refused bool) {
 	case change.Verb == kube.Delete, slices.ContainsFunc(change.Fields, removesFinalizer):
 		object.deleted = true
 	case change.Verb == kube.Create:
-		object.deleted = false
+		object.deleted, object.owners = false, b.ownersIn(change)
 	}
 	if change.Verb != kube.Patch || len(object.values) >= maxFields {
 		clear(object.values)

@@ -30,6 +30,8 @@ type Runtime struct {
 	Timeout time.Duration
 	Clock   function.Clock
 	Log     *slog.Logger
+	// Program is set if the function is a controller-runtime program.
+	Program Program
 }
 
 // Engine runs one function.
@@ -40,6 +42,7 @@ type Engine struct {
 	runtime Runtime
 	passes  merger
 	brake   *brake
+	leader  leadership
 	// What takes turns within this process: the passes over a key, exclusive
 	// steps, the invocations of an exclusive function, and writes of the record.
 	keys, steps, invocations, saves keyLocks
@@ -70,17 +73,29 @@ func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Re
 	defer cancel()
 	// A plan reads no record, so it takes a timer for a sweep.
 	hint.Timer = hint.Timer && !dryRun
-	keys, err := e.keysFor(ctx, hint)
-	results := make([]Result, len(keys))
-	if err == nil {
-		err = function.TryAll(ctx, keys, func(key string) (err error) {
-			index, _ := slices.BinarySearch(keys, key)
-			results[index], err = e.passes.join(ctx, passID{key, dryRun}, hint, func(hints []sources.Hint) (Result, error) {
-				return e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
-			})
-			return err
-		})
+	var keys []string
+	var err error
+	if e.runtime.Program != nil && hint.Action != "" {
+		keys, err = e.programKeys(ctx, hint, dryRun)
+	} else {
+		keys, err = e.keysFor(ctx, hint)
 	}
+	if err != nil {
+		return Result{Function: e.Name}, err
+	}
+	return e.HandleKeys(ctx, keys, hint, dryRun)
+}
+
+// HandleKeys is [Engine.Handle] for keys that are known, and sorted.
+func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hint, dryRun bool) (Result, error) {
+	results := make([]Result, len(keys))
+	err := function.TryAll(ctx, keys, func(key string) (err error) {
+		index, _ := slices.BinarySearch(keys, key)
+		results[index], err = e.passes.join(ctx, passID{key, dryRun}, hint, func(hints []sources.Hint) (Result, error) {
+			return e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
+		})
+		return err
+	})
 	total := Result{Function: e.Name, Keys: keys}
 	for _, result := range results {
 		total.Changes = append(total.Changes, result.Changes...)

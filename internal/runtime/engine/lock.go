@@ -19,7 +19,7 @@ const (
 	// A step is short, so a copy waits a moment before it asks for redelivery.
 	lockWait = time.Second
 	lockPoll = 50 * time.Millisecond
-	// Only a command, which has no deadline, holds the lock long enough to renew it.
+	// A command, which has no deadline, or a busy program may hold the lock for long.
 	lockRenewal = record.LockDuration / 4
 )
 
@@ -58,6 +58,9 @@ func (r *run) Exclusively(ctx context.Context, step func(context.Context) error)
 
 // asDeclared runs a whole invocation under the lock if the function asks for that.
 func (r *run) asDeclared(work func(context.Context) error) error {
+	if r.engine.runtime.Program != nil {
+		return r.asProgram(work)
+	}
 	if !r.engine.Spec.Exclusive {
 		return work(r.work)
 	}
@@ -100,13 +103,18 @@ func (r *run) withLease(ctx context.Context, step func(context.Context) error) e
 	defer lost()
 	renewing.Go(func() {
 		defer lost()
-		_ = wait.PollUntilContextCancel(ctx, lockRenewal, false, func(ctx context.Context) (bool, error) {
-			ctx, cancel := context.WithTimeout(ctx, lockRenewal)
-			defer cancel()
-			return false, r.tryLock(ctx, holder)
-		}) // Whatever ends the renewals ends the step.
+		r.renew(ctx, holder)
 	})
 	return step(ctx)
+}
+
+// renew keeps the lock until ctx ends or a renewal fails. Either must end the work.
+func (r *run) renew(ctx context.Context, holder string) {
+	_ = wait.PollUntilContextCancel(ctx, lockRenewal, false, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, lockRenewal)
+		defer cancel()
+		return false, r.tryLock(ctx, holder)
+	})
 }
 
 func (r *run) acquire(ctx context.Context, holder string) error {

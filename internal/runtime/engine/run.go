@@ -46,6 +46,8 @@ type run struct {
 	// stored is the record as the run found it.
 	stored func() (record.Stored, error)
 	paused atomic.Bool
+	// term is set while a program's run holds the lock.
+	term *term
 
 	mu    sync.Mutex
 	notes []string
@@ -70,7 +72,8 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 		r.cancel = func() { cancelWork(); cancelAll() }
 	}
 	r.stored = func() (record.Stored, error) { return record.Stored{}, nil }
-	if !opts.dryRun {
+	// A program's run reads the record as it takes the lock.
+	if !opts.dryRun && !r.mustLead() {
 		r.stored = sync.OnceValues(r.readRecord)
 		// Beside the function's first read, so the pause costs no latency.
 		go r.stored() //nolint:errcheck // Whoever needs the record asks again, and gets the error.

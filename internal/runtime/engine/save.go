@@ -49,8 +49,15 @@ func (r *run) save(result Result) error {
 	found, err := r.stored()
 	wanted := found.Record
 	r.amend(&wanted, found.Record, result)
+	var edit func(*record.Record)
 	if err == nil && !reflect.DeepEqual(wanted, found.Record) {
-		err = r.update(r.ctx, func(rec *record.Record) { r.amend(rec, found.Record, result) })
+		edit = func(rec *record.Record) { r.amend(rec, found.Record, result) }
+	}
+	switch {
+	case r.term != nil:
+		err = cmp.Or(r.stepDown(edit), err)
+	case edit != nil:
+		err = r.update(r.ctx, edit)
 	}
 	r.announce(found.Problems, wanted.Problems)
 	if err == nil || errors.Is(err, errNoLease) {

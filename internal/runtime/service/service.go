@@ -27,6 +27,8 @@ type Service struct {
 	// NotReady is the wrong setting of a function, if there is one. The service
 	// then runs, and says so to every probe and event.
 	NotReady error
+	// Set is the functions. It is nil for the sink, and while NotReady.
+	Set *engine.Set
 
 	telemetry *telemetry.Telemetry
 }
@@ -43,6 +45,7 @@ func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime
 	cluster, err := kube.Connect(config, s.Concurrency)
 	return engine.Runtime{
 		Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log,
+		Program: s.Program,
 	}, err
 }
 
@@ -92,7 +95,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
 		return set.Handle(ctx, delivery.Hint, delivery.DryRun)
 	}
-	return &Service{Handler: receiver.New(options), NotReady: notReady, telemetry: observer}, nil
+	return &Service{Handler: receiver.New(options), NotReady: notReady, Set: set, telemetry: observer}, nil
 }
 
 func namesOf(functions []*function.Function) (names []string) {
