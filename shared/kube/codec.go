@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"lull.dev/lull/internal/base/wire"
@@ -34,11 +35,25 @@ func decode[T any](body []byte) (*T, error) {
 }
 
 func decodeItem[T any](item wire.Object) (*T, error) {
-	object := new(T)
-	if err := item.Into(object); err != nil {
+	object, err := decodeManaged[T](item)
+	if err != nil {
 		return nil, err
 	}
 	metaOf(object).SetManagedFields(nil)
+	return object, nil
+}
+
+// decodeManaged keeps the object's managedFields.
+func decodeManaged[T any](item wire.Object) (*T, error) {
+	object := new(T)
+	var target any = object
+	// Its own decoder needs a kind, which a list's items lack, and its error quotes the whole object.
+	if untyped, ok := target.(*unstructured.Unstructured); ok {
+		target = &untyped.Object
+	}
+	if err := item.Into(target); err != nil {
+		return nil, err
+	}
 	return object, nil
 }
 

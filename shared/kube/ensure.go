@@ -165,7 +165,6 @@ func (r Resource[T]) merged(live *T, wanted, managed tree) (*T, error) {
 		root.live, root.last = stored, lastFields(metaOf(live))
 	}
 	value, fields := root.mergeObject()
-	value["apiVersion"], value["kind"] = r.APIVersion(), r.Name
 	next, err := decodeItem[T](wire.Object{Data: mustJSON(value)})
 	if err != nil {
 		return nil, err

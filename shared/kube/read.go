@@ -68,11 +68,7 @@ func (r Resource[T]) getManaged(ctx context.Context, c *Client, ref Ref) (*T, er
 	if err != nil {
 		return nil, err
 	}
-	object := new(T)
-	if err := item.Into(object); err != nil {
-		return nil, err
-	}
-	return object, nil
+	return decodeManaged[T](item)
 }
 
 // List reads every match, in pages. If any page fails it returns nothing. It
