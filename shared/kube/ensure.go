@@ -19,7 +19,8 @@ import (
 
 // Ensure creates a child of owner, or brings it in line with want, and returns
 // it as stored. want holds only the fields that the owner decides. Its namespace
-// defaults to the owner's, and its status is ignored.
+// defaults to the owner's, and its status is ignored. In a plan, the result lacks
+// what the server would have filled in, such as a Service's address.
 //
 //   - A field that want sets is repaired, and one that it no longer sets is
 //     removed. The annotation lull.dev/fields remembers them.
@@ -44,7 +45,7 @@ func (r Resource[T]) Ensure(ctx context.Context, c *Client, owner Owner, want *T
 		return nil, fmt.Errorf("get %s: %w", ref, err)
 	}
 	if live != nil && !owner.owns(metaOf(live)) {
-		return nil, fmt.Errorf("%s: %w %s", ref, ErrNotOwned, owner.ref())
+		return nil, fmt.Errorf("%s: %w", ref, owner.notOwned(metaOf(live)))
 	}
 	if live != nil && metaOf(live).GetDeletionTimestamp() != nil {
 		return live, nil

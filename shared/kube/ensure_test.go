@@ -63,14 +63,17 @@ func (f family[T]) ensure(text string) []string {
 	reader, err := kube.Connect(f.Account(f, reads), 4)
 	require.NoError(f, err)
 	plan, apply := reader.NewClient(kube.Always(kube.Plan)), f.Client()
+	var generations []int64
 	for _, client := range []*kube.Client{plan, apply} {
-		_, err := f.kind.Ensure(f.Context(), client, f.owner, f.parse(text), "")
+		made, err := f.kind.Ensure(f.Context(), client, f.owner, f.parse(text), "")
 		require.NoError(f, err)
+		generations = append(generations, max(1, any(made).(metav1.Object).GetGeneration()))
 		first := client.Changes()
 		_, err = f.kind.Ensure(f.Context(), client, f.owner, f.parse(text), "")
 		require.NoError(f, err)
 		require.Equal(f, jsonText(f, first), jsonText(f, client.Changes()), "the second pass wrote")
 	}
+	require.Equal(f, generations[1], generations[0], "the planned generation")
 	planned := plan.Changes()
 	paths := []string{}
 	for i := range planned {
@@ -201,7 +204,7 @@ func TestEnsureLeavesWhatIsNotTheOwners(t *testing.T) {
 	theirs := rig.Create(f.World, kube.Secrets, &corev1.Secret{ObjectMeta: named("child")})
 	_, err := kube.Secrets.Ensure(t.Context(), f.Client(), f.owner, f.parse("{}"), "")
 	require.ErrorIs(t, err, kube.ErrNotOwned)
-	require.EqualError(t, err, "Secret kube/child: it exists already, and does not belong to ConfigMap kube/parent")
+	require.EqualError(t, err, "Secret kube/child: the name is taken by an object that ConfigMap kube/parent does not own")
 	require.NoError(t, kube.Secrets.EnsureAbsent(t.Context(), f.Client(), f.owner, "", "child", ""))
 	require.Equal(t, theirs, f.child())
 
@@ -210,7 +213,8 @@ func TestEnsureLeavesWhatIsNotTheOwners(t *testing.T) {
 	f.Remove(kube.ConfigMaps.Kind, namespace, "parent")
 	successor := newFamily(f.World, kube.Secrets)
 	_, err = kube.Secrets.Ensure(t.Context(), f.Client(), successor.owner, f.parse("{}"), "")
-	require.ErrorIs(t, err, kube.ErrNotOwned, "the garbage collector is about to delete it")
+	require.ErrorIs(t, err, kube.ErrNotOwned)
+	require.ErrorContains(t, err, "waits for the garbage collector")
 }
 
 func TestAChildInAnotherNamespaceHasNoOwnerReference(t *testing.T) {

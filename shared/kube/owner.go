@@ -15,7 +15,7 @@ import (
 
 // ErrNotOwned is in the error of [Resource.Ensure] when the child's name is
 // taken by an object that is not the owner's.
-var ErrNotOwned = errors.New("it exists already, and does not belong to")
+var ErrNotOwned = errors.New("the name is taken")
 
 // Owner is an object that has children, at the version that they follow from.
 //
@@ -47,6 +47,15 @@ func (o Owner) owns(child metav1.Object) bool {
 		return metav1.IsControlledBy(child, o.object)
 	}
 	return child.GetAnnotations()[ownership.OwnerAnnotation] == o.annotation()
+}
+
+// notOwned says whose the object is.
+func (o Owner) notOwned(object metav1.Object) error {
+	controller := metav1.GetControllerOfNoCopy(object)
+	if controller != nil && controller.Kind == o.kind.Name && controller.Name == o.object.GetName() {
+		return fmt.Errorf("%w by the child of an earlier %s, which waits for the garbage collector", ErrNotOwned, o.ref())
+	}
+	return fmt.Errorf("%w by an object that %s does not own", ErrNotOwned, o.ref())
 }
 
 // mark lets a source select child, and a function find its owner.

@@ -42,9 +42,10 @@ func (t timers) cover(key string) bool {
 // finish sweeps a world whose deliveries are over.
 func (s *stage) finish() ending {
 	end := ending{delivered: s.state(), timers: s.timers()}
+	collected := s.collectGarbage(end.delivered)
 	end.sweeps = s.settle()
 	end.settled, end.writes = end.delivered, s.repairs()
-	if end.sweeps > 0 {
+	if collected || end.sweeps > 0 {
 		end.settled = s.state()
 	}
 	if len(end.timers.due) > 0 {
