@@ -4,6 +4,7 @@ import (
 	"context"
 	"debug/buildinfo"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,7 +24,7 @@ func buildPrograms(ctx context.Context, lull, dir string) (programs, error) {
 	built := programs{lull: lull, withoutAWS: filepath.Join(dir, "lull-without-aws"), peer: filepath.Join(dir, "peer")}
 	info, err := buildinfo.ReadFile(lull)
 	if err != nil {
-		return built, fmt.Errorf("-lull: %w: run make build", err)
+		return built, fmt.Errorf("-lull: %w", err)
 	}
 	if err := buildLike(ctx, info, ".", "-o", built.peer, "./peer"); err != nil {
 		return built, err
@@ -42,7 +43,31 @@ func buildPrograms(ctx context.Context, lull, dir string) (programs, error) {
 	if slices.ContainsFunc(info.Deps, func(module *debug.Module) bool { return strings.HasPrefix(module.Path, "github.com/aws/") }) {
 		return built, fmt.Errorf("lull links the AWS SDK even with vpcnode left out of %s", functionList)
 	}
-	return built, nil
+	var badPeer error
+	built.peer, badPeer = unpack(built.peer, dir)
+	built.withoutAWS, err = unpack(built.withoutAWS, dir)
+	return built, errors.Join(badPeer, err)
+}
+
+// unpack copies a program into dir as a container runtime writes an image's
+// files, 32 KiB at a time. Linux maps a file in the pieces that it was written
+// in, so one straight from the linker shows up to 9 MiB more, and not always.
+func unpack(program, dir string) (path string, err error) {
+	content, err := os.ReadFile(program)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, filepath.Base(program)+".unpacked")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o700)
+	if err != nil {
+		return "", err
+	}
+	for piece := range slices.Chunk(content, 32<<10) {
+		if _, err := file.Write(piece); err != nil {
+			return "", errors.Join(err, file.Close())
+		}
+	}
+	return path, file.Close()
 }
 
 // buildLike runs go build with the flags that made another binary.

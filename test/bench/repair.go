@@ -57,7 +57,7 @@ func (c *cluster) measureSpeed(ctx context.Context, into *sizeResults, o options
 		return c.inTurns(ctx, 1, []contender{lull}, warm)
 	}
 	progress("building the peer, and lull without the AWS SDK")
-	c.programs, err = buildPrograms(ctx, o.lull, c.dir)
+	c.programs, err = buildPrograms(ctx, c.programs.lull, c.dir)
 	if err != nil {
 		return err
 	}
@@ -192,9 +192,10 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 	if err := c.repairs(ctx, who, m, into); err != nil {
 		return errors.Join(err, p.failure())
 	}
+	most, noPeak := p.memory(peak)
 	used, err := p.memory(resident)
-	into.Memory = append(into.Memory, used)
-	return err
+	into.BusyMemory, into.Memory = append(into.BusyMemory, most), append(into.Memory, used)
+	return errors.Join(noPeak, err)
 }
 
 func (c *cluster) repairs(ctx context.Context, who contender, m *marks, into *contenderResults) error {

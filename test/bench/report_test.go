@@ -18,7 +18,7 @@ func sampleResults() *results {
 		r.Measured[p.name] = "Nowhere."
 	}
 	contends := func(launch, memory, nodeFails float64) *contenderResults {
-		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}}
+		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}}
 	}
 	for _, nodes := range []int{100, 1000} {
 		r.Sizes = append(r.Sizes, &sizeResults{

@@ -33,7 +33,7 @@ func (s *sizeResults) of(who contender) *contenderResults {
 	return s.Contenders[who]
 }
 
-type contenderResults struct{ Launch, LaunchMemory, Memory, NodeFails, OnePod samples }
+type contenderResults struct{ Launch, LaunchMemory, BusyMemory, Memory, NodeFails, OnePod samples }
 
 type noiseResults struct {
 	// Quiet and Stock count invocations.

@@ -37,7 +37,10 @@ func (s *session) measure(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(s.dir)
-	s.programs.lull = s.lull
+	s.programs.lull, err = unpack(s.lull, s.dir)
+	if err != nil {
+		return fmt.Errorf("-lull: %w: run make build", err)
+	}
 	shared := slices.DeleteFunc(slices.Clone(s.parts), func(p part) bool { return p.measure == nil })
 	if len(shared) > 0 {
 		s.fail("the shared cluster", s.measureShared(ctx, shared))

@@ -14,6 +14,7 @@ type comparison struct {
 var (
 	launch       = comparison{"Launch to first repair", "ms", func(c *contenderResults) samples { return c.Launch }}
 	launchMemory = comparison{"Peak memory of that launch", "MiB", func(c *contenderResults) samples { return c.LaunchMemory }}
+	busyMemory   = comparison{"Peak memory of the warm repairs", "MiB", func(c *contenderResults) samples { return c.BusyMemory }}
 	awakeMemory  = comparison{"Memory when awake", "MiB", func(c *contenderResults) samples { return c.Memory }}
 	nodeFails    = comparison{"Node fails to 110 pods marked", "ms", func(c *contenderResults) samples { return c.NodeFails }}
 	onePod       = comparison{"One pod repaired, warm", "ms", func(c *contenderResults) samples { return c.OnePod }}
@@ -23,7 +24,7 @@ func (r *results) speedTables() []section {
 	size := r.largest()
 	heading := []string{fmt.Sprintf("At %s nodes", count(size.Nodes)), "lull", "Default peer", "Tuned peer"}
 	full, brief := table{heading}, table{heading}
-	for _, m := range []comparison{launch, launchMemory, awakeMemory, onePod, nodeFails} {
+	for _, m := range []comparison{launch, launchMemory, awakeMemory, busyMemory, onePod, nodeFails} {
 		of := func(who contender) samples { return m.pick(size.of(who)) }
 		median := func(who contender) string { return figure(of(who).median()) + " " + m.unit }
 		ours, briefly := of(lull).show(m.unit), median(lull)
@@ -32,7 +33,7 @@ func (r *results) speedTables() []section {
 			ours, briefly = ours+", or "+of(unconfined).show(m.unit)+without, briefly+", or "+median(unconfined)+without
 		}
 		full.add(m.title, ours, of(defaultPeer).show(m.unit), of(tunedPeer).show(m.unit))
-		if m.title != launchMemory.title {
+		if m.title != launchMemory.title && m.title != busyMemory.title {
 			brief.add(m.title, briefly, median(defaultPeer), median(tunedPeer))
 		}
 	}

@@ -54,7 +54,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	if settings.Functions == "" {
 		return nil, fmt.Errorf("%s is not set: set it to a function's name, a list of them, or all", FunctionVariable)
 	}
-	limitMemory()
+	LimitMemory()
 	observer, err := telemetry.Start(ctx, settings.Environment, "lull-"+settings.Functions, log)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	}
 	if settings.Functions == deadletter.Name {
 		options.Handle = deadletter.Sink(&deadletter.Store{Cluster: runtime.Cluster, Namespace: settings.Namespace}, known)
-		return &Service{Handler: receiver.New(options), telemetry: observer}, nil
+		return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), telemetry: observer}, nil
 	}
 	selected, lenient, err := engine.Select(known, []string{settings.Functions})
 	if err != nil {
@@ -95,7 +95,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
 		return set.Handle(ctx, delivery.Hint, delivery.DryRun)
 	}
-	return &Service{Handler: receiver.New(options), NotReady: notReady, Set: set, telemetry: observer}, nil
+	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: notReady, Set: set, telemetry: observer}, nil
 }
 
 func namesOf(functions []*function.Function) (names []string) {
