@@ -16,26 +16,26 @@ type fleet struct {
 	inventory
 	pools    sets.Set[corev1.ResourceName]
 	verdicts map[string]verdict
-	// allowed is how many pods may be unavailable.
-	allowed int
+	// wanted counts the nodes that should have a pod, which budget is a share of.
+	wanted int
+	budget budget
 	// unavailable and waiting are the nodes of that standing, in order.
 	unavailable, waiting []string
 }
 
 func (c *controller) assess(all inventory, now time.Time) *fleet {
-	f := &fleet{inventory: all, pools: poolsOf(all.nodes), verdicts: map[string]verdict{}}
+	f := &fleet{inventory: all, pools: poolsOf(all.nodes), verdicts: map[string]verdict{}, budget: c.maxUnavailable}
 	names := sets.KeySet(all.nodes)
 	for name, pod := range all.pods {
 		if pod.ours {
 			names.Insert(name)
 		}
 	}
-	wanted := 0
 	for _, name := range sets.List(names) {
 		v := c.decide(observation{name: name, pod: all.pods[name], agents: all.agents, node: all.nodes[name], pools: f.pools}, now)
 		f.verdicts[name] = v
 		if v.winner != nil {
-			wanted++
+			f.wanted++
 		}
 		switch v.standing {
 		case unavailable:
@@ -45,9 +45,11 @@ func (c *controller) assess(all inventory, now time.Time) *fleet {
 		case settled, stranded:
 		}
 	}
-	f.allowed = c.maxUnavailable.of(wanted)
 	return f
 }
+
+// allowed is how many pods may be unavailable.
+func (f *fleet) allowed() int { return f.budget.of(f.wanted) }
 
 func poolsOf(nodes map[string]*nodeState) sets.Set[corev1.ResourceName] {
 	pools := sets.New[corev1.ResourceName]()
@@ -84,7 +86,7 @@ func (p policy) isCurrentOnAnyNode(pod *podState, agents []*nodeAgent) bool {
 
 // freeTurns is how many of the waiting pods may go now (FC-16).
 func (f *fleet) freeTurns() int {
-	return max(0, min(len(f.waiting), f.allowed-len(f.unavailable)))
+	return max(0, min(len(f.waiting), f.allowed()-len(f.unavailable)))
 }
 
 // canGoOnWithOldNodes reports whether a fleet that was counted among remembered
@@ -105,7 +107,7 @@ func (f *fleet) whyWait() string {
 		return ""
 	}
 	return fmt.Sprintf("the rollout waits: no Ready pod on %s, and FLOWCONFIG_MAX_UNAVAILABLE allows %d; still to replace: %s",
-		someOf(f.unavailable), f.allowed, someOf(f.waiting))
+		someOf(f.unavailable), f.allowed(), someOf(f.waiting))
 }
 
 func someOf(names []string) string {

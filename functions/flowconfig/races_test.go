@@ -2,6 +2,7 @@ package flowconfig
 
 import (
 	"net/http"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -110,4 +111,14 @@ var raceScenarios = []rig.Scenario{
 		crEvent(w, "b").Succeeded()
 		requireClaim(w, "n1", poolP, "1", "net")
 	}},
+}
+
+func TestANodeThatLeavesDuringItsTurnTakesItsShareOfThePercentage(t *testing.T) {
+	w := suite.NewWorld(t)
+	w.Settings["FLOWCONFIG_MAX_UNAVAILABLE"] = "34%"
+	withReadyPods(w, "n1", "n2", "n3")
+	useImage(w, "uft:2")
+	w.Before(rig.Call{Verb: "get", Resource: "nodes", Name: "n1"}, func() { w.Remove(kube.Nodes.Kind, "", "n1") })
+	w.Send(rig.Ping()).Succeeded()
+	require.NotContains(t, stopping(w), "n3", "34% of two nodes is one pod, and that is n2's")
 }

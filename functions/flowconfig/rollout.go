@@ -126,6 +126,9 @@ func (r *run) takeTurns(ctx context.Context, f *fleet) error {
 			mu.Lock()
 			defer mu.Unlock()
 			refused = refused || done.refused
+			if err == nil && done.winner == nil {
+				f.wanted-- // The node has gone since the list, or lost its VFs.
+			}
 			if down {
 				f.unavailable = append(f.unavailable, name)
 			}

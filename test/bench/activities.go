@@ -19,6 +19,8 @@ import (
 type activity struct {
 	Name   string
 	PerDay int
+	// CountsFleet means that flowconfig must see whether a rollout can go on.
+	CountsFleet bool
 	// Reactions are measured, by doing it once.
 	Reactions reactions
 
@@ -93,12 +95,12 @@ func (c *cluster) activities(ctx context.Context) []activity {
 				c.exists(nodePodProbes, "", nodeName(joining)), c.exists(cniNodes, "", nodeName(joining)), c.hasTrunk(joining)),
 		},
 		{
-			Name: "Its flowconfig pod starts", PerDay: 3,
+			Name: "Its flowconfig pod starts", PerDay: 3, CountsFleet: true,
 			do:       func() error { return c.startDaemon(ctx, joining) },
 			repaired: invoked(flowconfig),
 		},
 		{
-			Name: "A node leaves", PerDay: 3,
+			Name: "A node leaves", PerDay: 3, CountsFleet: true,
 			do: func() error {
 				c.ec2.Terminate(instanceID(joining))
 				return errors.Join(

@@ -102,17 +102,23 @@ func (r *results) readGrowth() (ts targets) {
 		ts.show("Bytes read for one change", needsTwoSizes)
 		return ts
 	}
-	var bytes worst
+	var bytes, census worst
 	for i, a := range large.Day.Activities {
 		for _, s := range large.Day.Functions {
 			before := small.Day.Activities[i].Reactions[config.QuietSource][s.Function].Bytes
 			after := a.Reactions[config.QuietSource][s.Function].Bytes
-			bytes.see(s.Function+": "+a.Name, float64(after)/float64(max(before, floor)))
+			ratio := float64(after) / float64(max(before, floor))
+			if s.Function == flowconfig && a.CountsFleet {
+				census.see(a.Name, ratio)
+			} else {
+				bytes.see(s.Function+": "+a.Name, ratio)
+			}
 		}
 	}
 	growth := float64(large.Nodes) / float64(small.Nodes)
 	limit := (1 + growth) / 2
 	ts.judge(bytes.value <= limit, fmt.Sprintf("Bytes read for one change, at %g× the nodes: at most %g×", growth, limit),
 		fmt.Sprintf("%s (%s)", times(bytes.value), bytes.name))
+	ts.show("The same, when flowconfig lists its own pods, which events share for a minute", times(census.value))
 	return ts
 }
