@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, created]
 
 linters:
   default: standard
@@ -28,8 +28,10 @@ linters:
             - {pkg: net/http, desc: a function sees no HTTP}
             - {pkg: github.com/cloudevents, desc: a function sees no CloudEvent}
         cold-start:
-          files: ["!$test", "!**/test/**", "!**/bench/**"]
+          files: ["!$test", "!**/test/**", "!**/bench/**", "!${base-path}/internal/adapter/**", "!${base-path}/shared/adapt/**"]
           deny:
+            - {pkg: sigs.k8s.io/controller-runtime, desc: only a program that imports shared/adapt links it}
+            - {pkg: lull.dev/lull/internal/adapter, desc: it links controller-runtime}
             - {pkg: k8s.io/client-go/kubernetes, desc: its scheme is built at every cold start}
             - {pkg: k8s.io/client-go/discovery, desc: it imports that scheme}
         # A group of internal/ imports only itself and the groups before it.
@@ -46,6 +48,18 @@ linters:
           allow:
             - lull.dev/lull/internal/base
             - lull.dev/lull/internal/runtime
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        adapter:
+          list-mode: lax
+          files: ["${base-path}/internal/adapter/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/adapter
             - lull.dev/lull/shared/function
             - lull.dev/lull/shared/kube
             - lull.dev/lull/sources
@@ -131,7 +145,7 @@ linters:
             - {pkg: lull.dev/lull/functions, desc: shared code works for any list of functions}
             - {pkg: lull.dev/lull/internal/bundled, desc: shared code works for any list of functions}
         test-helpers:
-          files: ["!$test", "!${base-path}/internal/test/**", "!${base-path}/test/**"]
+          files: ["!$test", "!${base-path}/internal/test/**", "!${base-path}/test/**", "!${base-path}/shared/functiontest/**"]
           deny:
             - {pkg: lull.dev/lull/internal/test, desc: it is for tests}
     nolintlint:

@@ -29,6 +29,9 @@ control-plane: build
 # What tests run besides Go. See rig.Program.
 TEST_PROGRAMS := curl git kubectl make
 
+# Fault matrices replay scenarios that have just run under the race detector, and would take half as long again.
+MATRICES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestFaults(t ' .)))
+
 .PHONY: test
 test: control-plane ## Run the tests against a real API server, with the race detector
 	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
@@ -36,7 +39,8 @@ test: control-plane ## Run the tests against a real API server, with the race de
 	@for program in $(TEST_PROGRAMS); do \
 		command -v $$program >/dev/null || echo "No $$program on PATH: the tests that need it are skipped, or fail if CI=true."; \
 	done
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m ./...
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$' ./...
+	go test -timeout 30m -run '^TestFaults$$' $(MATRICES)
 	go -C test/bench test ./...
 
 .PHONY: compat
