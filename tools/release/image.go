@@ -23,20 +23,33 @@ import (
 )
 
 const (
-	programPath      = "usr/local/bin/lull"
+	programFolder    = "usr/local/bin"
 	licencesPath     = "usr/share/licenses"
 	certificatesPath = "etc/ssl/certs/ca-certificates.crt"
 )
 
+// identity is what an image says of its program.
+type identity struct{ name, version string }
+
+func (i identity) labels() map[string]string {
+	labels := map[string]string{"org.opencontainers.image.title": i.name, "org.opencontainers.image.version": i.version}
+	// The terms of anyone else's program are not known here.
+	if i.name == defaultName {
+		labels["org.opencontainers.image.licenses"] = "Apache-2.0"
+	}
+	return labels
+}
+
 // publishImage pushes the image, or else writes it to a file, and returns its
 // name by digest.
-func publishImage(ctx context.Context, binaries []binary, tagText, version, path string) (string, error) {
+func publishImage(ctx context.Context, binaries []binary, id identity, tagText, path string) (string, error) {
 	// With no default registry, a bare name cannot end up on a public one.
 	tag, err := name.NewTag(tagText, name.WithDefaultRegistry(""))
 	if err != nil || tag.RegistryStr() == "" {
-		return "", fmt.Errorf("%q is not an image to build: give a registry, a repository and a tag, as in registry.example.com/lull:v1", tagText)
+		return "", fmt.Errorf("%q is not an image to build: give a registry, a repository and a tag, as in registry.example.com/%s:v1",
+			tagText, id.name)
 	}
-	index, err := indexOf(binaries, version)
+	index, err := indexOf(binaries, id)
 	if err != nil {
 		return "", err
 	}
@@ -52,13 +65,13 @@ func publishImage(ctx context.Context, binaries []binary, tagText, version, path
 	return tag.Digest(digest.String()).String(), err
 }
 
-func indexOf(binaries []binary, version string) (v1.ImageIndex, error) {
+func indexOf(binaries []binary, id identity) (v1.ImageIndex, error) {
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
 	for _, program := range binaries {
 		if program.os != "linux" {
 			return nil, fmt.Errorf("%s is for %s: an image holds Linux programs only", program.path, program.os)
 		}
-		image, err := imageOf(program, version)
+		image, err := imageOf(program, id)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +81,8 @@ func indexOf(binaries []binary, version string) (v1.ImageIndex, error) {
 	return index, nil
 }
 
-func imageOf(program binary, version string) (v1.Image, error) {
+func imageOf(program binary, id identity) (v1.Image, error) {
+	programPath := programFolder + "/" + id.name
 	files := tree{certificatesPath: {content: certificates()}}
 	files.addLicences(licencesPath, program)
 	if err := files.addProgram(programPath, program); err != nil {
@@ -92,12 +106,8 @@ func imageOf(program binary, version string) (v1.Image, error) {
 			// The kubelet can verify runAsNonRoot only for a number.
 			User: "65532:65532",
 			// Without PORT, lull would listen on the container's loopback alone.
-			Env: []string{"PATH=/usr/local/bin", "PORT=8080"},
-			Labels: map[string]string{
-				"org.opencontainers.image.title":    "lull",
-				"org.opencontainers.image.version":  version,
-				"org.opencontainers.image.licenses": "Apache-2.0",
-			},
+			Env:    []string{"PATH=/usr/local/bin", "PORT=8080"},
+			Labels: id.labels(),
 		},
 	})
 	if err != nil {

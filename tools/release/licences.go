@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -51,14 +52,20 @@ func licencesOf(ctx context.Context, modules []*debug.Module) (tree, error) {
 
 func foldersOf(ctx context.Context, modules []*debug.Module) (map[string]string, error) {
 	folders := map[string]string{}
-	if len(modules) == 0 {
+	var published []string
+	for _, module := range modules {
+		source := cmp.Or(module.Replace, module)
+		// A folder that replaces a module has no version. It may be relative to the module being packed.
+		if source.Version == "" || source.Version == "(devel)" {
+			folders[module.Path] = source.Path
+		} else {
+			published = append(published, source.Path+"@"+source.Version)
+		}
+	}
+	if len(published) == 0 {
 		return folders, nil
 	}
-	args := []string{"mod", "download", "-json"}
-	for _, module := range modules {
-		args = append(args, module.Path+"@"+module.Version)
-	}
-	output, err := goCommand(ctx, args...)
+	output, err := goCommand(ctx, append([]string{"mod", "download", "-json"}, published...)...)
 	for found := json.NewDecoder(bytes.NewReader(output)); err == nil && found.More(); {
 		var module struct{ Path, Dir string }
 		err = found.Decode(&module)

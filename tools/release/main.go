@@ -15,8 +15,10 @@ import (
 	"strings"
 )
 
+const defaultName = "lull"
+
 const usage = `usage:
-  release image -tag IMAGE [-version VERSION] [-tarball FILE] BINARIES
+  release image -tag IMAGE [-name PROGRAM] [-version VERSION] [-tarball FILE] BINARIES
   release archives -version VERSION -dir DIR [-include PATHS] BINARIES`
 
 func main() {
@@ -35,6 +37,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
 	tag := flags.String("tag", "", "the image's name")
+	name := flags.String("name", defaultName, "the program's file name in the image")
 	version := flags.String("version", "unknown", "the version, for labels and file names")
 	tarball := flags.String("tarball", "", "write the image to this file, in place of pushing it")
 	dir := flags.String("dir", ".", "the folder for the archives")
@@ -49,7 +52,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	var made string
 	switch args[0] {
 	case "image":
-		made, err = publishImage(ctx, binaries, *tag, *version, *tarball)
+		made, err = publishImage(ctx, binaries, identity{*name, *version}, *tag, *tarball)
 	case "archives":
 		made, err = writeArchives(binaries, *version, *dir, strings.Fields(*include))
 	default:

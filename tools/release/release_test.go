@@ -165,7 +165,7 @@ func TestLicencesTravelWithTheProgram(t *testing.T) {
 
 	binaries, err := readBinaries(t.Context(), []string{self})
 	require.NoError(t, err)
-	image, err := imageOf(binaries[0], "v1")
+	image, err := imageOf(binaries[0], identity{defaultName, "v1"})
 	require.NoError(t, err)
 	require.Contains(t, string(filesOf(t, image)["usr/share/"+licence].content), "Apache License")
 }
