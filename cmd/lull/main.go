@@ -7,6 +7,7 @@ import (
 	"lull.dev/lull/internal/bundled/demo"
 	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/command"
+	"lull.dev/lull/internal/scaffold"
 	"lull.dev/lull/shared/cli"
 )
 
@@ -19,6 +20,7 @@ func stock() command.Program {
 		Version: version,
 		Extras: []command.Extra{
 			{Group: command.TryGroup, New: demo.Command},
+			{Group: command.TryGroup, New: scaffold.Command},
 			{Group: command.InstallGroup, New: guard.Command},
 		},
 	}

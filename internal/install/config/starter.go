@@ -81,16 +81,16 @@ const starterOperator = `  %[1]s:
       #   Pod: {ownedBy: Job, fields: [status.phase]}
 `
 
-// Write makes lull.yaml in dir, and the schema that it points editors to. It
-// replaces neither, and returns what the file resolves to.
-func (s Starter) Write(dir string) (*Install, error) {
+// Files are lull.yaml and the schema that it points editors to, by name, and
+// what the file resolves to. They are meant for dir, which is only read.
+func (s Starter) Files(dir string) (map[string][]byte, *Install, error) {
 	text, err := s.text(dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	file, err := Parse(text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// An operator's declaration is not written yet.
 	if s.Operator {
@@ -98,21 +98,27 @@ func (s Starter) Write(dir string) (*Install, error) {
 	}
 	install, err := file.Resolve(s.Known, nil, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	schemaText, err := Schema(s.Known)
+	return map[string][]byte{FileName: text, SchemaName: schemaText}, install, err
+}
+
+// Write makes the [Starter.Files] in dir, and replaces neither.
+func (s Starter) Write(dir string) (*Install, error) {
+	files, install, err := s.Files(dir)
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dir, FileName)
-	err = create(path, text)
+	err = create(path, files[FileName])
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s exists already: edit it, or run this in another folder", path)
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = create(filepath.Join(dir, SchemaName), schemaText)
+	err = create(filepath.Join(dir, SchemaName), files[SchemaName])
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, errors.Join(err, os.Remove(path))
 	}

@@ -55,9 +55,7 @@ func rootFiles(install *config.Install) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// func's scaffolding pins modules at versions older than ours, and its
-	// builders do not tidy.
-	root.Build.Envs = []Env{{"GOFLAGS", "-mod=mod"}}
+	root.Build.Envs = buildEnvs()
 	files := map[string][]byte{}
 	files[FileName], err = root.encode(repositoryNotice)
 	if err != nil {
