@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -38,14 +39,14 @@ metadata: {name: confined}
 spec: {policyName: confined, validationActions: [Deny]}
 `, podName(node), other, encoded))
 	upstreamPod(w, withNodes(w, node), node)
-	rig.Create(w, kube.Pods, &corev1.Pod{
+	functiontest.Create(w, kube.Pods, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: served, Name: other},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "manager", Image: "manager"}}},
 	})
 
 	try := func(name, patch string) error {
 		dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
-		_, err := w.Dynamic(kube.Pods.Kind, served).Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), dryRun)
+		_, err := rig.Of(w).Dynamic(kube.Pods.Kind, served).Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), dryRun)
 		return err
 	}
 	const newImage = `{"spec":{"containers":[{"name":"uft","image":"other"}]}}`

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 )
 
 func TestTheExampleWorks(t *testing.T) {
@@ -25,7 +26,7 @@ func TestTheExampleWorks(t *testing.T) {
 	}
 	require.Len(t, environment, len(given), "a key is not a setting")
 
-	w := rig.Suite{Function: Function, Settings: environment}.NewWorld(t)
+	w := functiontest.Suite{Function: Function, Settings: environment}.NewWorld(t)
 	// The node lacks the label that the example watches for, which limits no rule.
 	addNode(w, "n1", "intel.com/cvl_uft_admin", "2")
 	w.Apply(readFile(t, filepath.Join(example, "deployment.yaml")))

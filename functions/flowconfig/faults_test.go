@@ -13,15 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
+	"lull.dev/lull/shared/functiontest/faults"
 	"lull.dev/lull/shared/kube"
 )
 
 func TestFaults(t *testing.T) {
-	faults.Subject{
-		Suite: suite, Safe: isSafeWrite, Excuse: excuse,
-		Begin: func(w *rig.World) {
+	faults.Matrix{
+		Suite: fixtures.KeepGarbage(suite), Safe: isSafeWrite, Allow: excuse,
+		Begin: func(w *functiontest.World) {
 			// This node stays, so Q is never taken for a mistake.
 			addNode(w, "spare", poolQ, "1")
 			withReadyPods(w, "n1", "n2")
@@ -55,7 +57,7 @@ func stoppedOthersInstead(findings []faults.Finding) bool {
 	return spared > 0 && spared == stopped
 }
 
-func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured) error {
+func isSafeWrite(w *functiontest.World, call functiontest.Call, before *unstructured.Unstructured) error {
 	if before == nil {
 		return nil
 	}
@@ -65,8 +67,8 @@ func isSafeWrite(w *rig.World, call rig.Call, before *unstructured.Unstructured)
 		return errors.New("the pod is a stranger's")
 	}
 	// Only the plain template is understood here.
-	plain := w.Settings["FLOWCONFIG_TEMPLATE"] == strings.Replace(testTemplate, "uft:1", uftOf(&pod.Spec).Image, 1) &&
-		w.Settings["FLOWCONFIG_DDP_PATH"] == ""
+	plain := rig.Of(w).Settings["FLOWCONFIG_TEMPLATE"] == strings.Replace(testTemplate, "uft:1", uftOf(&pod.Spec).Image, 1) &&
+		rig.Of(w).Settings["FLOWCONFIG_DDP_PATH"] == ""
 	if call.Verb == "delete" && plain && isReady(pod) && isAsAsked(w, pod) {
 		return errors.New("the pod was Ready and up to date")
 	}
@@ -81,9 +83,9 @@ func isReady(pod *corev1.Pod) bool {
 }
 
 // askedOf gives the oldest CR that wants a pod on a node, and its number of VFs.
-func askedOf(w *rig.World, name string) (*nodeAgent, int64) {
-	node := rig.Get(w, kube.Nodes, "", name)
-	for _, cr := range slices.SortedFunc(slices.Values(rig.List(w, nodeAgents)), oldestFirst) {
+func askedOf(w *functiontest.World, name string) (*nodeAgent, int64) {
+	node := functiontest.Get(w, kube.Nodes, "", name)
+	for _, cr := range slices.SortedFunc(slices.Values(functiontest.List(w, nodeAgents)), oldestFirst) {
 		if node == nil || cr.Spec.Network == "" || cr.DeletionTimestamp != nil {
 			continue
 		}
@@ -94,7 +96,7 @@ func askedOf(w *rig.World, name string) (*nodeAgent, int64) {
 	return nil, 0
 }
 
-func isAsAsked(w *rig.World, pod *corev1.Pod) bool {
+func isAsAsked(w *functiontest.World, pod *corev1.Pod) bool {
 	cr, count := askedOf(w, strings.TrimPrefix(pod.Name, podName("")))
 	if cr == nil {
 		return false
@@ -106,14 +108,14 @@ func isAsAsked(w *rig.World, pod *corev1.Pod) bool {
 }
 
 // requirePodsFollowNodes allows an outdated pod only while it waits its turn.
-func requirePodsFollowNodes(w *rig.World) {
-	if cr := rig.Get(w, nodeAgents, served, "a"); cr != nil && !cr.active() {
+func requirePodsFollowNodes(w *functiontest.World) {
+	if cr := functiontest.Get(w, nodeAgents, served, "a"); cr != nil && !cr.active() {
 		return
 	}
 	waiting, unavailable := 0, 0
 	for _, node := range append([]string{"spare"}, nodeNames...) {
 		cr, _ := askedOf(w, node)
-		pod := rig.Get(w, kube.Pods, served, podName(node))
+		pod := functiontest.Get(w, kube.Pods, served, podName(node))
 		switch {
 		case pod != nil && len(pod.OwnerReferences) == 0:
 		case cr == nil:
@@ -130,9 +132,9 @@ func requirePodsFollowNodes(w *rig.World) {
 
 var nodeNames = []string{"n1", "n2", "n3"}
 
-func onNode(name string, do func(w *rig.World, node string, pick func(int) int)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		if node := faults.OneOf(pick, nodeNames...); rig.Get(w, kube.Nodes, "", node) != nil {
+func onNode(name string, do func(w *functiontest.World, node string, pick func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
+		if node := faults.OneOf(pick, nodeNames...); functiontest.Get(w, kube.Nodes, "", node) != nil {
 			do(w, node, pick)
 		} else {
 			addNode(w, node, poolP, "1")
@@ -142,18 +144,18 @@ func onNode(name string, do func(w *rig.World, node string, pick func(int) int))
 
 func isWatched(pod *corev1.Pod) bool { return pod.Labels["lull.dev/function"] == "flowconfig" }
 
-func onPod(name string, do func(w *rig.World, node string, pod *corev1.Pod)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+func onPod(name string, do func(w *functiontest.World, node string, pod *corev1.Pod)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
 		node := faults.OneOf(pick, nodeNames...)
-		if pod := rig.Get(w, kube.Pods, served, podName(node)); pod != nil && isWatched(pod) {
+		if pod := functiontest.Get(w, kube.Pods, served, podName(node)); pod != nil && isWatched(pod) {
 			do(w, node, pod)
 		}
 	}}
 }
 
-func onCR(name string, do func(w *rig.World, pick func(int) int)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		if rig.Get(w, nodeAgents, served, "a") != nil {
+func onCR(name string, do func(w *functiontest.World, pick func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
+		if functiontest.Get(w, nodeAgents, served, "a") != nil {
 			do(w, pick)
 		} else {
 			addCR(w, "a", poolP, "net")
@@ -167,19 +169,19 @@ func leftToSweep(move faults.Move, why string) faults.Move {
 }
 
 var moves = []faults.Move{
-	onNode("a node's VFs change", func(w *rig.World, node string, pick func(int) int) {
+	onNode("a node's VFs change", func(w *functiontest.World, node string, pick func(int) int) {
 		setCapacity(w, node, poolP, faults.OneOf(pick, "2", "0", "1"), poolQ, faults.OneOf(pick, "1", "0"))
 	}),
-	onNode("a node leaves or joins", func(w *rig.World, node string, _ func(int) int) { w.Remove(kube.Nodes.Kind, "", node) }),
-	onNode("a node's hostname changes", func(w *rig.World, node string, pick func(int) int) {
-		rig.Edit(w, kube.Nodes, "", node, func(n *corev1.Node) { n.Labels["kubernetes.io/hostname"] = faults.OneOf(pick, "renamed", node) })
+	onNode("a node leaves or joins", func(w *functiontest.World, node string, _ func(int) int) { w.Remove(kube.Nodes.Kind, "", node) }),
+	onNode("a node's hostname changes", func(w *functiontest.World, node string, pick func(int) int) {
+		functiontest.Edit(w, kube.Nodes, "", node, func(n *corev1.Node) { n.Labels["kubernetes.io/hostname"] = faults.OneOf(pick, "renamed", node) })
 	}),
-	onCR("the CR is edited", func(w *rig.World, pick func(int) int) {
+	onCR("the CR is edited", func(w *functiontest.World, pick func(int) int) {
 		editCR(w, "a", faults.OneOf(pick, poolP, poolP, poolQ), faults.OneOf(pick, "other", "net", ""))
 	}),
-	onCR("the CR is deleted or comes back", func(w *rig.World, _ func(int) int) { w.Remove(nodeAgents.Kind, served, "a") }),
-	{Name: "the kubelets catch up", Do: func(w *rig.World, _ func(int) int) {
-		for _, pod := range rig.List(w, kube.Pods) {
+	onCR("the CR is deleted or comes back", func(w *functiontest.World, _ func(int) int) { w.Remove(nodeAgents.Kind, served, "a") }),
+	{Name: "the kubelets catch up", Do: func(w *functiontest.World, _ func(int) int) {
+		for _, pod := range functiontest.List(w, kube.Pods) {
 			switch {
 			case !isWatched(pod):
 			case pod.DeletionTimestamp != nil:
@@ -189,26 +191,30 @@ var moves = []faults.Move{
 			}
 		}
 	}},
-	onPod("a pod is deleted", func(w *rig.World, node string, _ *corev1.Pod) { w.Remove(kube.Pods.Kind, served, podName(node)) }),
-	onPod("a pod is evicted", func(w *rig.World, node string, _ *corev1.Pod) { w.Terminate(kube.Pods.Kind, served, podName(node)) }),
-	onPod("a pod's readiness flips", func(w *rig.World, node string, pod *corev1.Pod) {
+	onPod("a pod is deleted", func(w *functiontest.World, node string, _ *corev1.Pod) {
+		w.Remove(kube.Pods.Kind, served, podName(node))
+	}),
+	onPod("a pod is evicted", func(w *functiontest.World, node string, _ *corev1.Pod) {
+		w.Delete(kube.Pods.Kind, served, podName(node))
+	}),
+	onPod("a pod's readiness flips", func(w *functiontest.World, node string, pod *corev1.Pod) {
 		if len(pod.Status.Conditions) > 0 {
 			status := map[bool]corev1.ConditionStatus{true: corev1.ConditionFalse, false: corev1.ConditionTrue}[isReady(pod)]
-			rig.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Status.Conditions[0].Status = status })
+			functiontest.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Status.Conditions[0].Status = status })
 		}
 	}),
-	onPod("an old pod fails", func(w *rig.World, node string, _ *corev1.Pod) {
-		w.Clock.Advance(time.Hour)
-		rig.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed })
+	onPod("an old pod fails", func(w *functiontest.World, node string, _ *corev1.Pod) {
+		w.Advance(time.Hour)
+		functiontest.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed })
 	}),
-	onPod("a pod's fingerprint is edited", func(w *rig.World, node string, _ *corev1.Pod) {
-		rig.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Annotations["lull.dev/fingerprint"] = "edited" })
+	onPod("a pod's fingerprint is edited", func(w *functiontest.World, node string, _ *corev1.Pod) {
+		functiontest.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { pod.Annotations["lull.dev/fingerprint"] = "edited" })
 	}),
-	onPod("a pod loses its label", func(w *rig.World, node string, _ *corev1.Pod) {
-		rig.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { delete(pod.Labels, "lull.dev/function") })
+	onPod("a pod loses its label", func(w *functiontest.World, node string, _ *corev1.Pod) {
+		functiontest.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { delete(pod.Labels, "lull.dev/function") })
 	}),
-	leftToSweep(onNode("an unlabelled pod takes or frees a name", func(w *rig.World, node string, _ func(int) int) {
-		pod := rig.Get(w, kube.Pods, served, podName(node))
+	leftToSweep(onNode("an unlabelled pod takes or frees a name", func(w *functiontest.World, node string, _ func(int) int) {
+		pod := functiontest.Get(w, kube.Pods, served, podName(node))
 		if pod != nil {
 			w.Remove(kube.Pods.Kind, served, pod.Name)
 		}
@@ -216,7 +222,7 @@ var moves = []faults.Move{
 			upstreamPod(w, &nodeAgent{}, node, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 		}
 	}), "an unlabelled pod that takes a name is not watched"),
-	{Name: "the template changes", LeftToSweep: "a setting is no object", Do: func(w *rig.World, pick func(int) int) {
+	{Name: "the template changes", LeftToSweep: "a setting is no object", Do: func(w *functiontest.World, pick func(int) int) {
 		useImage(w, faults.OneOf(pick, "uft:2", "uft:1"))
 	}},
 }

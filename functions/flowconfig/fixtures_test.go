@@ -1,6 +1,7 @@
 package flowconfig
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,10 +16,11 @@ import (
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { functiontest.Main(m) }
 
 const (
 	served = "intel-ethernet-operator"
@@ -50,7 +52,7 @@ spec:
 `
 )
 
-func useImage(w *rig.World, image string) { editTemplate(w, "uft:1", image) }
+func useImage(w *functiontest.World, image string) { editTemplate(w, "uft:1", image) }
 
 // resources takes names and quantities in turn.
 func resources(pairs ...string) corev1.ResourceList {
@@ -61,7 +63,7 @@ func resources(pairs ...string) corev1.ResourceList {
 	return list
 }
 
-func addNode(w *rig.World, name string, capacity ...string) {
+func addNode(w *functiontest.World, name string, capacity ...string) {
 	hostname, _, _ := strings.Cut(name, ".")
 	fixtures.Node(w, name, fixtures.NodeLabel("kubernetes.io/hostname", hostname), withCapacity(capacity...))
 }
@@ -73,26 +75,26 @@ func withCapacity(capacity ...string) func(*corev1.Node) {
 	}
 }
 
-func setCapacity(w *rig.World, name string, capacity ...string) {
-	rig.EditStatus(w, kube.Nodes, "", name, withCapacity(capacity...))
+func setCapacity(w *functiontest.World, name string, capacity ...string) {
+	functiontest.EditStatus(w, kube.Nodes, "", name, withCapacity(capacity...))
 }
 
-func setAllocatable(w *rig.World, name string, allocatable ...string) {
-	rig.EditStatus(w, kube.Nodes, "", name, func(node *corev1.Node) { node.Status.Allocatable = resources(allocatable...) })
+func setAllocatable(w *functiontest.World, name string, allocatable ...string) {
+	functiontest.EditStatus(w, kube.Nodes, "", name, func(node *corev1.Node) { node.Status.Allocatable = resources(allocatable...) })
 }
 
-func addCR(w *rig.World, name, pool, network string) *nodeAgent {
-	return rig.Create(w, nodeAgents, &nodeAgent{
+func addCR(w *functiontest.World, name, pool, network string) *nodeAgent {
+	return functiontest.Create(w, nodeAgents, &nodeAgent{
 		ObjectMeta: metav1.ObjectMeta{Namespace: served, Name: name}, Spec: nodeAgentSpec{Pool: pool, Network: network},
 	})
 }
 
-func editCR(w *rig.World, name, pool, network string) {
-	rig.Edit(w, nodeAgents, served, name, func(d *nodeAgent) { d.Spec = nodeAgentSpec{Pool: pool, Network: network} })
+func editCR(w *functiontest.World, name, pool, network string) {
+	functiontest.Edit(w, nodeAgents, served, name, func(d *nodeAgent) { d.Spec = nodeAgentSpec{Pool: pool, Network: network} })
 }
 
 // withNodes makes the CR "a" for P, and nodes that each have one of P.
-func withNodes(w *rig.World, nodes ...string) *nodeAgent {
+func withNodes(w *functiontest.World, nodes ...string) *nodeAgent {
 	for _, node := range nodes {
 		addNode(w, node, poolP, "1")
 	}
@@ -100,13 +102,13 @@ func withNodes(w *rig.World, nodes ...string) *nodeAgent {
 }
 
 // withPods is withNodes, with each node's pod made and not yet scheduled.
-func withPods(w *rig.World, nodes ...string) {
+func withPods(w *functiontest.World, nodes ...string) {
 	withNodes(w, nodes...)
 	crEvent(w, "a").Succeeded()
 }
 
 // withReadyPods is withPods, with each pod running.
-func withReadyPods(w *rig.World, nodes ...string) {
+func withReadyPods(w *functiontest.World, nodes ...string) {
 	withPods(w, nodes...)
 	for _, node := range nodes {
 		start(w, node)
@@ -114,7 +116,7 @@ func withReadyPods(w *rig.World, nodes ...string) {
 }
 
 // upstreamPod is a pod as the operator leaves it: no label and no fingerprint.
-func upstreamPod(w *rig.World, owner *nodeAgent, node string, edits ...func(*corev1.Pod)) {
+func upstreamPod(w *functiontest.World, owner *nodeAgent, node string, edits ...func(*corev1.Pod)) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: served, Name: podName(node), Annotations: map[string]string{"k8s.v1.cni.cncf.io/networks": "net"},
@@ -132,7 +134,7 @@ func upstreamPod(w *rig.World, owner *nodeAgent, node string, edits ...func(*cor
 	for _, edit := range edits {
 		edit(pod)
 	}
-	rig.Create(w, kube.Pods, pod)
+	functiontest.Create(w, kube.Pods, pod)
 }
 
 func running() corev1.PodStatus {
@@ -141,22 +143,22 @@ func running() corev1.PodStatus {
 }
 
 // bind and start do the scheduler's and the kubelet's parts.
-func bind(w *rig.World, node string) {
-	_, err := w.Dynamic(kube.Pods.Kind, served).Create(w.Context(), &unstructured.Unstructured{Object: tree{
+func bind(w *functiontest.World, node string) {
+	_, err := rig.Of(w).Dynamic(kube.Pods.Kind, served).Create(w.Context(), &unstructured.Unstructured{Object: tree{
 		"apiVersion": "v1", "kind": "Binding", "metadata": tree{"name": podName(node)}, "target": tree{"name": node},
 	}}, metav1.CreateOptions{}, "binding")
 	require.NoError(w, err)
 }
 
-func start(w *rig.World, node string) {
+func start(w *functiontest.World, node string) {
 	bind(w, node)
-	rig.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) {
+	functiontest.EditStatus(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) {
 		pod.Status.Phase, pod.Status.Conditions = running().Phase, running().Conditions
 	})
 }
 
 // finishStopping ends a terminating pod, and delivers the event for that.
-func finishStopping(w *rig.World, node string) rig.Outcome {
+func finishStopping(w *functiontest.World, node string) functiontest.Outcome {
 	w.Helper()
 	require.NotNil(w, podOf(w, node).DeletionTimestamp, "the pod of %s is not terminating", node)
 	w.Remove(kube.Pods.Kind, served, podName(node))
@@ -165,9 +167,9 @@ func finishStopping(w *rig.World, node string) rig.Outcome {
 
 func podName(node string) string { return "flowconfig-daemon-" + node }
 
-func podOf(w *rig.World, node string) *corev1.Pod {
+func podOf(w *functiontest.World, node string) *corev1.Pod {
 	w.Helper()
-	pod := rig.Get(w, kube.Pods, served, podName(node))
+	pod := functiontest.Get(w, kube.Pods, served, podName(node))
 	require.NotNil(w, pod, "node %s has no pod", node)
 	return pod
 }
@@ -176,24 +178,24 @@ func created(node string) string { return "create pods " + served + "/" + podNam
 func patched(node string) string { return "patch pods " + served + "/" + podName(node) }
 func deleted(node string) string { return "delete pods " + served + "/" + podName(node) }
 
-func crEvent(w *rig.World, name string) rig.Outcome {
+func crEvent(w *functiontest.World, name string) functiontest.Outcome {
 	w.Helper()
 	return w.Event(function.Update, nodeAgents.Kind, served, name)
 }
 
-func nodeEvent(w *rig.World, name string) rig.Outcome {
+func nodeEvent(w *functiontest.World, name string) functiontest.Outcome {
 	w.Helper()
 	return w.Event(function.Update, kube.Nodes.Kind, "", name)
 }
 
-func podEvent(w *rig.World, node string) rig.Outcome {
+func podEvent(w *functiontest.World, node string) functiontest.Outcome {
 	w.Helper()
 	return w.Event(function.Update, kube.Pods.Kind, served, podName(node))
 }
 
 // requireClaim checks the networks, and that uft has the template's resources
 // and this much of one pool.
-func requireClaim(w *rig.World, node, pool, count, networks string) {
+func requireClaim(w *functiontest.World, node, pool, count, networks string) {
 	w.Helper()
 	pod := podOf(w, node)
 	want := map[corev1.ResourceName]string{"memory": "200Mi", "hugepages-2Mi": "2Gi", corev1.ResourceName(pool): count}
@@ -211,7 +213,7 @@ func texts(list corev1.ResourceList) map[corev1.ResourceName]string {
 }
 
 // requireWarnings checks every Warning Event, each as "object Reason".
-func requireWarnings(w *rig.World, want ...string) {
+func requireWarnings(w *functiontest.World, want ...string) {
 	w.Helper()
 	require.ElementsMatch(w, want, slices.Collect(maps.Keys(fixtures.Warnings(w))))
 	for key, messages := range fixtures.Warnings(w) {
@@ -220,7 +222,7 @@ func requireWarnings(w *rig.World, want ...string) {
 }
 
 // requireWarning requires one Warning on the CR "a", which mentions each text.
-func requireWarning(w *rig.World, reason string, mentions ...string) {
+func requireWarning(w *functiontest.World, reason string, mentions ...string) {
 	w.Helper()
 	messages := fixtures.Warnings(w)["a "+reason]
 	require.Len(w, messages, 1, fixtures.Warnings(w))
@@ -230,9 +232,9 @@ func requireWarning(w *rig.World, reason string, mentions ...string) {
 }
 
 // stopping lists the nodes whose pods are terminating.
-func stopping(w *rig.World) []string {
+func stopping(w *functiontest.World) []string {
 	var nodes []string
-	for _, pod := range rig.List(w, kube.Pods.Metadata()) {
+	for _, pod := range functiontest.List(w, kube.Pods.Metadata()) {
 		if pod.DeletionTimestamp != nil {
 			nodes = append(nodes, strings.TrimPrefix(pod.Name, podName("")))
 		}
@@ -240,13 +242,15 @@ func stopping(w *rig.World) []string {
 	return nodes
 }
 
-func requireNoPodWritten(w *rig.World, outcome rig.Outcome) {
+func requireNoPodWritten[Call fmt.Stringer](w *functiontest.World, writes []Call) {
 	w.Helper()
-	require.False(w, slices.ContainsFunc(outcome.Matching(rig.Call{Resource: "pods"}), rig.Call.IsWrite), outcome.Writes())
+	for _, write := range writes {
+		require.NotContains(w, write.String(), " pods ")
+	}
 }
 
-func editTemplate(w *rig.World, from, to string) {
+func editTemplate(w *functiontest.World, from, to string) {
 	w.Helper()
 	require.Contains(w, testTemplate, from)
-	w.Settings["FLOWCONFIG_TEMPLATE"] = strings.Replace(testTemplate, from, to, 1)
+	w.Configure("FLOWCONFIG_TEMPLATE", strings.Replace(testTemplate, from, to, 1))
 }

@@ -12,6 +12,7 @@ import (
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -38,7 +39,7 @@ func numbered(count int) []string {
 }
 
 // rollOut plays the kubelets, a wave at a time, until no pod is stopping.
-func rollOut(w *rig.World, process *rig.Process, mostAtOnce int) (last rig.Outcome, replaced int) {
+func rollOut(w *functiontest.World, process *rig.Process, mostAtOnce int) (last rig.Outcome, replaced int) {
 	last = process.Send(rig.Ping()).Succeeded()
 	for wave := stopping(w); len(wave) > 0; wave = stopping(w) {
 		require.LessOrEqual(w, len(wave), mostAtOnce)
@@ -61,10 +62,10 @@ func TestARolloutByPercentageReadsInProportionToTheNodes(t *testing.T) {
 	for _, nodes := range []int{5, 20} {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
 			w := suite.NewWorld(t)
-			w.Settings["FLOWCONFIG_MAX_UNAVAILABLE"] = "20%"
+			w.Configure("FLOWCONFIG_MAX_UNAVAILABLE", "20%")
 			withReadyPods(w, numbered(nodes)...)
 			useImage(w, "uft:2")
-			last, replaced := rollOut(w, w.Start(), nodes/5)
+			last, replaced := rollOut(w, rig.Of(w).Start(), nodes/5)
 			read[nodes] = last.BytesRead
 			require.Equal(t, nodes, replaced)
 			require.Len(t, last.Matching(listOfNodes), 2, "one for the sweep, and one for all the turns after it")
@@ -79,20 +80,20 @@ func TestPodsThatTurnReadyTogetherShareOneList(t *testing.T) {
 	w := suite.NewWorld(t)
 	nodes := numbered(10)
 	withReadyPods(w, nodes...)
-	process := w.Start()
-	w.Race(len(nodes), func(i int) { process.Send(podHint(nodes[i])) })
+	process := rig.Of(w).Start()
+	rig.Of(w).Race(len(nodes), func(i int) { process.Send(podHint(nodes[i])) })
 	outcome := process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", nodes[0])).Succeeded()
 	require.Len(t, outcome.Matching(listOfPods), 1)
 	require.Empty(t, outcome.Matching(listOfNodes))
 }
 
 func TestPodsThatStartOneByOneShareOneListUntilARolloutBegins(t *testing.T) {
-	for name, begin := range map[string]func(*rig.World, *rig.Process){
-		"by an edit that another copy saw": func(w *rig.World, _ *rig.Process) {
+	for name, begin := range map[string]func(*functiontest.World, *rig.Process){
+		"by an edit that another copy saw": func(w *functiontest.World, _ *rig.Process) {
 			editCR(w, "a", poolP, "other")
 			crEvent(w, "a").Succeeded()
 		},
-		"by a change that only a sweep saw": func(w *rig.World, process *rig.Process) {
+		"by a change that only a sweep saw": func(w *functiontest.World, process *rig.Process) {
 			for _, node := range numbered(4) {
 				w.MergePatch(kube.Pods.Kind, served, podName(node), forged)
 			}
@@ -103,7 +104,7 @@ func TestPodsThatStartOneByOneShareOneListUntilARolloutBegins(t *testing.T) {
 			w := suite.NewWorld(t)
 			nodes := numbered(4)
 			withPods(w, nodes...)
-			process := w.Start()
+			process := rig.Of(w).Start()
 			for _, node := range slices.Backward(nodes) {
 				start(w, node)
 				require.Len(t, process.Send(podHint(node)).Succeeded().Matching(listOfPods), 1)
@@ -118,33 +119,33 @@ func TestPodsThatStartOneByOneShareOneListUntilARolloutBegins(t *testing.T) {
 }
 
 func TestHeartbeatsShareOneListAMinuteWhilePodsWait(t *testing.T) {
-	for name, hold := range map[string]func(*rig.World){
-		"for a turn":      func(w *rig.World) { useImage(w, "uft:2") },
-		"for a template":  func(w *rig.World) { editTemplate(w, "image: uft:1", badPort) },
-		"for a pool name": func(w *rig.World) { editCR(w, "a", mistyped, "net") },
+	for name, hold := range map[string]func(*functiontest.World){
+		"for a turn":      func(w *functiontest.World) { useImage(w, "uft:2") },
+		"for a template":  func(w *functiontest.World) { editTemplate(w, "image: uft:1", badPort) },
+		"for a pool name": func(w *functiontest.World) { editCR(w, "a", mistyped, "net") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := suite.NewWorld(t)
 			nodes := numbered(4)
 			withReadyPods(w, nodes...)
 			hold(w)
-			process := w.Start()
+			process := rig.Of(w).Start()
 			for minute := 1; minute <= 2; minute++ {
 				var outcome rig.Outcome
 				for _, node := range nodes {
 					outcome = process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", node)).Succeeded()
 				}
 				require.Len(t, outcome.Matching(listOfNodes), minute)
-				w.Clock.Advance(time.Minute)
+				w.Advance(time.Minute)
 			}
 		})
 	}
 }
 
 func TestRememberedNodesHideNoUnavailablePod(t *testing.T) {
-	for name, lose := range map[string]func(*rig.World){
-		"one that is missing": func(w *rig.World) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
-		"one on a new node": func(w *rig.World) {
+	for name, lose := range map[string]func(*functiontest.World){
+		"one that is missing": func(w *functiontest.World) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
+		"one on a new node": func(w *functiontest.World) {
 			addNode(w, "new", poolP, "1")
 			nodeEvent(w, "new").Succeeded()
 		},
@@ -153,7 +154,7 @@ func TestRememberedNodesHideNoUnavailablePod(t *testing.T) {
 			w := suite.NewWorld(t)
 			withReadyPods(w, "n1", "n2", "n3")
 			useImage(w, "uft:2")
-			process := w.Start()
+			process := rig.Of(w).Start()
 			for _, node := range []string{"n1", "n2"} {
 				process.Send(podHint("n1")).Succeeded()
 				finishStopping(w, node).Succeeded()
@@ -169,7 +170,7 @@ func TestRememberedNodesHideNoUnavailablePod(t *testing.T) {
 func TestOneRolloutAfterAnotherIsNotHeldUp(t *testing.T) {
 	w := suite.NewWorld(t)
 	withReadyPods(w, "n1")
-	process := w.Start()
+	process := rig.Of(w).Start()
 	for i := range 12 {
 		editCR(w, "a", poolP, fmt.Sprint("net-", i))
 		_, replaced := rollOut(w, process, 1)
@@ -178,16 +179,16 @@ func TestOneRolloutAfterAnotherIsNotHeldUp(t *testing.T) {
 }
 
 func TestARivalIsBrakedAndOutlasted(t *testing.T) {
-	for name, undo := range map[string]func(*rig.World){
-		"that deletes the pod":            func(w *rig.World) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
-		"that overwrites its fingerprint": func(w *rig.World) { w.MergePatch(kube.Pods.Kind, served, podName("n1"), forged) },
+	for name, undo := range map[string]func(*functiontest.World){
+		"that deletes the pod":            func(w *functiontest.World) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
+		"that overwrites its fingerprint": func(w *functiontest.World) { w.MergePatch(kube.Pods.Kind, served, podName("n1"), forged) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := suite.NewWorld(t)
 			withNodes(w, "n1")
-			process := w.Start()
+			process := rig.Of(w).Start()
 			outcome := fixtures.Fight(w, process, podHint("n1"), func() {
-				if rig.Get(w, kube.Pods, served, podName("n1")) != nil {
+				if functiontest.Get(w, kube.Pods, served, podName("n1")) != nil {
 					undo(w)
 				}
 			})
@@ -198,7 +199,7 @@ func TestARivalIsBrakedAndOutlasted(t *testing.T) {
 				}
 			}
 			require.LessOrEqual(t, writes, 15)
-			w.RequireProblem(record.Contested, kube.Pods.Ref(served, podName("n1")))
+			rig.Of(w).RequireProblem(record.Contested, kube.Pods.Ref(served, podName("n1")))
 
 			addNode(w, "n2", poolP, "1")
 			require.Len(t, process.Send(podHint("n2")).Succeeded().Changes, 1)

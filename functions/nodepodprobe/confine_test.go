@@ -16,13 +16,14 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
 // confine holds the rig's accounts to a confinement, for objects of one name.
 // The server drops a policy some time after its deletion, so the name keeps it
 // away from later tests.
-func confine(w *rig.World, confinement function.Confinement, name string) {
+func confine(w *functiontest.World, confinement function.Confinement, name string) {
 	var validations []pairs
 	for _, check := range confinement.Checks {
 		validations = append(validations, pairs{"expression": check.Expression, "message": check.Message})
@@ -67,7 +68,7 @@ func TestConfinementsAdmitTheFunctionAndLittleElse(t *testing.T) {
 	})
 	addNPP(w, name, pod, getPod(w, "p1"))
 
-	config := *w.Account(t, manifests.Permissions(Function.Name, rig.Namespace, spec, kube.Apply))
+	config := *rig.Of(w).Account(t, manifests.Permissions(Function.Name, rig.Namespace, spec, kube.Apply))
 	config.QPS = -1
 	account, err := dynamic.NewForConfig(&config)
 	require.NoError(t, err)
@@ -119,5 +120,5 @@ func TestConfinementsAdmitTheFunctionAndLittleElse(t *testing.T) {
 		require.NotEmpty(t, outcome.Changes)
 	}
 	w.Remove(kube.Pods.Kind, games, name)
-	w.Deliver(podDeleted(name, name)).Succeeded().Wrote("patch nodepodprobes confined")
+	rig.Of(w).Deliver(podDeleted(name, name)).Succeeded().Wrote("patch nodepodprobes confined")
 }

@@ -12,6 +12,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -26,9 +27,9 @@ func TestTheExampleMakesIdleServersCheapToDelete(t *testing.T) {
 	require.NoError(t, err)
 
 	w := suite.NewWorld(t)
-	w.Settings = chosen.Variables
+	rig.Of(w).Settings = chosen.Variables
 	w.Apply(string(objects))
-	template := rig.Get(w, kube.Deployments, games, "game-server").Spec.Template
+	template := functiontest.Get(w, kube.Deployments, games, "game-server").Spec.Template
 	require.Equal(t, labels.Set(template.Labels).String(), chosen.Spec.Watches[2].Selector)
 
 	fromTemplate := func(pod *corev1.Pod) { pod.Labels, pod.Spec.Containers = template.Labels, template.Spec.Containers }
@@ -36,9 +37,9 @@ func TestTheExampleMakesIdleServersCheapToDelete(t *testing.T) {
 	setEntries(w, idle, busy)
 	report(w, "n1", of(idle, state{Name: "game-server#idle", State: "Succeeded"}), of(busy, state{Name: "game-server#idle", State: "Failed"}))
 
-	w.Mode = chosen.Access()
+	rig.Of(w).Mode = chosen.Access()
 	require.Len(t, wake(w).Succeeded().WroteNothing().Changes, 2)
-	w.Mode = kube.Apply
+	rig.Of(w).Mode = kube.Apply
 	wake(w).Succeeded()
 	const mark = "example.com/idle"
 	requireMarks(w, "idle", marks{pairs{"app": "game-server", mark: "true"}, pairs{corev1.PodDeletionCost: "-100"}, pairs{mark: "True"}})

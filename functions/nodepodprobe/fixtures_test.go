@@ -16,19 +16,20 @@ import (
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { functiontest.Main(m) }
 
-func TestScenarios(t *testing.T) { suite.Run(t) }
+func TestScenarios(t *testing.T) { fixtures.RequirePlans(suite).Run(t) }
 
 // Each scenario starts with node n1, its NodePodProbe, pod p1 with an entry
 // there, and marker m with probe h.
-var suite = rig.Suite{
+var suite = functiontest.Suite{
 	Function: Function,
-	Setup: func(w *rig.World) {
+	Setup: func(w *functiontest.World) {
 		addNode(w, "n1", nil)
 		addNPP(w, "n1", addPod(w, "p1"))
 		setMarker(w, games, "m", healthy, bothPolicies)
@@ -53,17 +54,17 @@ var (
 	virtual = pairs{"type": "virtual-kubelet"}
 	noon    = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
-	patchOfP1  = rig.Call{Verb: "patch", Resource: "pods/status", Name: "p1"}
-	patchOfNPP = rig.Call{Verb: "patch", Resource: "nodepodprobes"}
-	listOfPods = rig.Call{Verb: "list", Resource: "pods"}
+	patchOfP1  = functiontest.Call{Verb: "patch", Resource: "pods/status", Name: "p1"}
+	patchOfNPP = functiontest.Call{Verb: "patch", Resource: "nodepodprobes"}
+	listOfPods = functiontest.Call{Verb: "list", Resource: "pods"}
 )
 
-func addNode(w *rig.World, name string, labels pairs) {
+func addNode(w *functiontest.World, name string, labels pairs) {
 	fixtures.Node(w, name, func(node *corev1.Node) { node.Labels = labels })
 }
 
 // addPod creates a Pending pod in games, on n1, unless edits say otherwise.
-func addPod(w *rig.World, name string, edits ...func(*corev1.Pod)) *corev1.Pod {
+func addPod(w *functiontest.World, name string, edits ...func(*corev1.Pod)) *corev1.Pod {
 	return fixtures.Pod(w, games, name, "n1", edits...)
 }
 
@@ -73,16 +74,20 @@ func in(namespace string) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) { pod.Namespace = namespace }
 }
 
-func getPod(w *rig.World, name string) *corev1.Pod { return rig.Get(w, kube.Pods, games, name) }
+func getPod(w *functiontest.World, name string) *corev1.Pod {
+	return functiontest.Get(w, kube.Pods, games, name)
+}
 
-func getNPP(w *rig.World, name string) *nodePodProbe { return rig.Get(w, nodePodProbes, "", name) }
+func getNPP(w *functiontest.World, name string) *nodePodProbe {
+	return functiontest.Get(w, nodePodProbes, "", name)
+}
 
-func addNPP(w *rig.World, node string, pods ...*corev1.Pod) {
+func addNPP(w *functiontest.World, node string, pods ...*corev1.Pod) {
 	w.Apply(fmt.Sprintf("apiVersion: apps.kruise.io/v1alpha1\nkind: NodePodProbe\nmetadata: {name: %s}\nspec: %s", node, specFor(pods)))
 }
 
 // setEntries does what Kruise's manager does.
-func setEntries(w *rig.World, pods ...*corev1.Pod) {
+func setEntries(w *functiontest.World, pods ...*corev1.Pod) {
 	w.MergePatch(nodePodProbes.Kind, "", "n1", `{"spec":`+specFor(pods)+`}`)
 }
 
@@ -97,15 +102,15 @@ func specFor(pods []*corev1.Pod) string {
 }
 
 // storedEntries reads n1's entries without the function's own types.
-func storedEntries(w *rig.World) []any {
-	npp, err := w.Dynamic(nodePodProbes.Kind, "").Get(w.Context(), "n1", metav1.GetOptions{})
+func storedEntries(w *functiontest.World) []any {
+	npp, err := rig.Of(w).Dynamic(nodePodProbes.Kind, "").Get(w.Context(), "n1", metav1.GetOptions{})
 	require.NoError(w, err)
 	entries, _, err := unstructured.NestedSlice(npp.Object, "spec", "podProbes")
 	require.NoError(w, err)
 	return entries
 }
 
-func requireEntries(w *rig.World, pods ...string) {
+func requireEntries(w *functiontest.World, pods ...string) {
 	w.Helper()
 	var names []string
 	for _, entry := range getNPP(w, "n1").Spec.Entries {
@@ -114,7 +119,7 @@ func requireEntries(w *rig.World, pods ...string) {
 	require.Equal(w, pods, names)
 }
 
-func setMarker(w *rig.World, namespace, name, conditionType, policies string) {
+func setMarker(w *functiontest.World, namespace, name, conditionType, policies string) {
 	w.Apply(fmt.Sprintf(`apiVersion: apps.kruise.io/v1alpha1
 kind: PodProbeMarker
 metadata: {namespace: %s, name: %s}
@@ -148,23 +153,25 @@ func of(pod *corev1.Pod, states ...state) podStates {
 }
 
 // report does what the daemon does.
-func report(w *rig.World, node string, pods ...podStates) {
+func report(w *functiontest.World, node string, pods ...podStates) {
 	items, err := json.Marshal(pods)
 	require.NoError(w, err)
 	w.MergePatch(nodePodProbes.Kind, "", node, fmt.Sprintf(`{"status":{"podProbeStatuses":%s}}`, items), "status")
 }
 
-func reportP1(w *rig.World, states ...state) { report(w, "n1", of(getPod(w, "p1"), states...)) }
+func reportP1(w *functiontest.World, states ...state) {
+	report(w, "n1", of(getPod(w, "p1"), states...))
+}
 
 func nppHint() sources.Hint { return rig.Hint(function.Update, nodePodProbes.Kind, "", "n1") }
 
-func wake(w *rig.World) rig.Outcome {
+func wake(w *functiontest.World) functiontest.Outcome {
 	w.Helper()
-	return w.Deliver(nppHint())
+	return w.Event(function.Update, nodePodProbes.Kind, "", "n1")
 }
 
 // markP1 reports the states of p1 and requires that it is then patched once.
-func markP1(w *rig.World, states ...state) rig.Outcome {
+func markP1(w *functiontest.World, states ...state) functiontest.Outcome {
 	w.Helper()
 	reportP1(w, states...)
 	return wake(w).Succeeded().Wrote(markedP1)
@@ -177,9 +184,9 @@ func podDeleted(name, node string) sources.Hint {
 }
 
 // holdOpen leaves an object terminating.
-func holdOpen(w *rig.World, kind kube.Kind, namespace, name string) {
+func holdOpen(w *functiontest.World, kind kube.Kind, namespace, name string) {
 	w.MergePatch(kind, namespace, name, `{"metadata":{"finalizers":["example.com/hold"]}}`)
-	w.Terminate(kind, namespace, name)
+	w.Delete(kind, namespace, name)
 }
 
 // marks are all of a pod's labels, annotations and condition statuses.
@@ -202,13 +209,13 @@ func marksOf(pod *corev1.Pod) marks {
 	return found
 }
 
-func requireMarks(w *rig.World, pod string, want marks) {
+func requireMarks(w *functiontest.World, pod string, want marks) {
 	w.Helper()
 	require.Equal(w, want, marksOf(getPod(w, pod)), pod)
 }
 
-func setConditions(w *rig.World, conditions ...corev1.PodCondition) {
-	rig.EditStatus(w, kube.Pods, games, "p1", func(pod *corev1.Pod) {
+func setConditions(w *functiontest.World, conditions ...corev1.PodCondition) {
+	functiontest.EditStatus(w, kube.Pods, games, "p1", func(pod *corev1.Pod) {
 		pod.Status.Conditions = append(pod.Status.Conditions, conditions...)
 	})
 }

@@ -11,18 +11,19 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
 func TestARivalIsBrakedAndOutlasted(t *testing.T) {
 	w := suite.NewWorld(t)
 	reportP1(w, is("Succeeded"))
-	process := w.Start()
+	process := rig.Of(w).Start()
 	outcome := fixtures.Fight(w, process, nppHint(), func() {
 		w.MergePatch(kube.Pods.Kind, games, "p1", `{"metadata":{"labels":{"healthy":"rival"}}}`)
 	})
-	require.LessOrEqual(t, len(outcome.Matching(patchOfP1)), 15)
-	w.RequireProblem(record.Contested, kube.Pods.Ref(games, "p1"), "field manager")
+	require.LessOrEqual(t, len(outcome.Matching(fixtures.Pattern(patchOfP1))), 15)
+	rig.Of(w).RequireProblem(record.Contested, kube.Pods.Ref(games, "p1"), "field manager")
 
 	twoPodsNeedMarks(w)
 	process.Send(rig.Ping()).Succeeded()
@@ -34,11 +35,11 @@ func TestARivalIsBrakedAndOutlasted(t *testing.T) {
 
 func TestAFlappingProbeIsNotHeldUp(t *testing.T) {
 	w := suite.NewWorld(t)
-	process := w.Start()
+	process := rig.Of(w).Start()
 	for flap := range 30 {
 		reportP1(w, is([]string{"Succeeded", "Failed"}[flap%2]))
 		require.Len(t, process.Send(nppHint()).Succeeded().Changes, 1, "flap %d", flap)
-		w.Clock.Advance(time.Second)
+		w.Advance(time.Second)
 	}
 }
 
@@ -68,8 +69,8 @@ func TestASweepsCallsDoNotGrowWithNodesTimesNamespaces(t *testing.T) {
 	require.Len(t, outcome.Writes(), nodes)
 	require.LessOrEqual(t, len(outcome.Calls), 4+6*nodes)
 
-	w.After(rig.Call{Verb: "list", Resource: "podprobemarkers"}, func() { w.Clock.Advance(w.Timeout + time.Second) })
+	w.After(functiontest.Call{Verb: "list", Resource: "podprobemarkers"}, func() { w.Advance(rig.Of(w).Timeout + time.Second) })
 	outcome = w.Sweep().Succeeded().WroteNothing()
-	require.Len(t, outcome.Matching(rig.Call{Verb: "get", Resource: "nodes"}), nodes, "a sweep with no time goes node by node")
+	require.Len(t, outcome.Matching(functiontest.Call{Verb: "get", Resource: "nodes"}), nodes, "a sweep with no time goes node by node")
 	require.LessOrEqual(t, len(outcome.Calls), 4+3*nodes)
 }

@@ -11,11 +11,12 @@ import (
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-var markScenarios = []rig.Scenario{
-	{Name: "12 each pod gets the marks of its own result", Run: func(w *rig.World) {
+var markScenarios = []functiontest.Scenario{
+	{Name: "12 each pod gets the marks of its own result", Run: func(w *functiontest.World) {
 		p1, p2 := getPod(w, "p1"), addPod(w, "p2")
 		setEntries(w, p1, p2)
 		report(w, "n1", of(p1, is("Succeeded")), of(p2, is("Failed")))
@@ -24,7 +25,7 @@ var markScenarios = []rig.Scenario{
 		requireMarks(w, "p2", badMarks)
 		require.Equal(w, "probe m#h is Failed", outcome.Changes[1].Reason)
 	}},
-	{Name: "13 a state with no policy removes the other's keys", Run: func(w *rig.World) {
+	{Name: "13 a state with no policy removes the other's keys", Run: func(w *functiontest.World) {
 		setMarker(w, games, "m", healthy, goodPolicy)
 		other := corev1.PodCondition{Type: "example.com/other", Status: "True", Reason: "Because", LastTransitionTime: at(noon)}
 		setConditions(w, other)
@@ -33,14 +34,14 @@ var markScenarios = []rig.Scenario{
 		requireMarks(w, "p1", marks{conditions: pairs{healthy: "False", "example.com/other": "True"}})
 		require.Equal(w, other, getPod(w, "p1").Status.Conditions[0])
 	}},
-	{Name: "14 policies with partly different keys replace each other", Run: func(w *rig.World) {
+	{Name: "14 policies with partly different keys replace each other", Run: func(w *functiontest.World) {
 		setMarker(w, games, "m", "", `{state: Failed, labels: {both: down, sick: "1"}, annotations: {why: down}},
       {state: Succeeded, labels: {both: up, well: "1"}, annotations: {cost: "10"}}`)
 		markP1(w, is("Succeeded"))
 		markP1(w, is("Failed"))
 		requireMarks(w, "p1", marks{labels: pairs{"both": "down", "sick": "1"}, annotations: pairs{"why": "down"}})
 	}},
-	{Name: "15 a new message brings its times with it", Run: func(w *rig.World) {
+	{Name: "15 a new message brings its times with it", Run: func(w *functiontest.World) {
 		markP1(w, is("Succeeded"))
 		probed, changed := noon.Add(time.Hour), noon.Add(time.Minute)
 		markP1(w, state{Name: "m#h", State: "Succeeded", Message: "3 players", Probed: probed, Changed: changed})
@@ -48,7 +49,7 @@ var markScenarios = []rig.Scenario{
 			Type: healthy, Status: "True", Message: "3 players", LastProbeTime: at(probed), LastTransitionTime: at(changed),
 		}}, getPod(w, "p1").Status.Conditions)
 	}},
-	{Name: "16 a new time alone writes nothing", Run: func(w *rig.World) {
+	{Name: "16 a new time alone writes nothing", Run: func(w *functiontest.World) {
 		refreshed := is("Succeeded")
 		refreshed.Probed = noon.Add(10 * time.Minute)
 		for _, policies := range []string{"", bothPolicies} {
@@ -58,18 +59,18 @@ var markScenarios = []rig.Scenario{
 			wake(w).Succeeded().WroteNothing()
 		}
 	}},
-	{Name: "17 Unknown removes the keys of every policy", Run: func(w *rig.World) {
+	{Name: "17 Unknown removes the keys of every policy", Run: func(w *functiontest.World) {
 		setMarker(w, games, "m", healthy, `{state: Succeeded, labels: {up: "1"}}, {state: Failed, labels: {down: "1"}}`)
 		markP1(w, is("Succeeded"))
 		markP1(w, is("Unknown"))
 		requireMarks(w, "p1", marks{conditions: pairs{healthy: "False"}})
 	}},
-	{Name: "18 a pod with no labels or annotations is marked", Run: func(w *rig.World) {
+	{Name: "18 a pod with no labels or annotations is marked", Run: func(w *functiontest.World) {
 		requireMarks(w, "p1", unmarked)
 		markP1(w, is("Succeeded"))
 		requireMarks(w, "p1", goodMarks)
 	}},
-	{Name: "19 results that name no probe are skipped", Run: func(w *rig.World) {
+	{Name: "19 results that name no probe are skipped", Run: func(w *functiontest.World) {
 		var junk []state
 		for _, name := range []string{"junk", "m", "#h", "m#", "gone#h", "m#nope", "m#h#h"} {
 			junk = append(junk, state{Name: name, State: "Failed"})
@@ -79,7 +80,7 @@ var markScenarios = []rig.Scenario{
 		reportP1(w, append(junk, is(""))...)
 		wake(w).Succeeded().WroteNothing()
 	}},
-	{Name: "20 a marker that is terminating or in another namespace does not count", Run: func(w *rig.World) {
+	{Name: "20 a marker that is terminating or in another namespace does not count", Run: func(w *functiontest.World) {
 		markP1(w, is("Succeeded"))
 		reportP1(w, is("Failed"))
 		holdOpen(w, podProbeMarkers.Kind, games, "m")
@@ -89,7 +90,7 @@ var markScenarios = []rig.Scenario{
 		wake(w).Succeeded().WroteNothing()
 		requireMarks(w, "p1", goodMarks)
 	}},
-	{Name: "21 the first of two probes has the condition, and both have their policies", Run: func(w *rig.World) {
+	{Name: "21 the first of two probes has the condition, and both have their policies", Run: func(w *functiontest.World) {
 		setMarker(w, games, "second", healthy, `{state: Failed, labels: {second: failed}}`)
 		reportP1(w, is("Succeeded"), state{Name: "second#h", State: "Failed"})
 		wake(w).Succeeded()
@@ -98,7 +99,7 @@ var markScenarios = []rig.Scenario{
 			"second ConditionClash": {`probe "second#h" does not set the condition "game.kruise.io/healthy" where "m#h" does`},
 		}, fixtures.Warnings(w))
 	}},
-	{Name: "22 a reserved condition is never written", Run: func(w *rig.World) {
+	{Name: "22 a reserved condition is never written", Run: func(w *functiontest.World) {
 		setMarker(w, games, "m", "Ready", bothPolicies)
 		setConditions(w, corev1.PodCondition{Type: corev1.PodReady, Status: "True"})
 		reportP1(w, is("Failed"))
@@ -110,7 +111,7 @@ var markScenarios = []rig.Scenario{
 		require.Equal(w, notes, w.Sweep().Succeeded().WroteNothing().Notes)
 	}},
 
-	{Name: "a mistyped state strips no pod of its labels", Run: func(w *rig.World) {
+	{Name: "a mistyped state strips no pod of its labels", Run: func(w *functiontest.World) {
 		markP1(w, is("Succeeded"))
 		setMarker(w, games, "m", healthy, strings.Replace(bothPolicies, "Succeeded", "succeeded", 1))
 		w.Event(function.Update, podProbeMarkers.Kind, games, "m").Succeeded()
@@ -121,9 +122,9 @@ var markScenarios = []rig.Scenario{
 		markP1(w, is("Failed"))
 		requireMarks(w, "p1", badMarks)
 	}},
-	{Name: "a patch holds only the differences, with nulls for what is cleared", Run: func(w *rig.World) {
+	{Name: "a patch holds only the differences, with nulls for what is cleared", Run: func(w *functiontest.World) {
 		setMarker(w, games, "m", healthy, goodPolicy)
-		rig.Edit(w, kube.Pods, games, "p1", func(pod *corev1.Pod) { pod.Labels = pairs{"app": "game", "healthy": "true"} })
+		functiontest.Edit(w, kube.Pods, games, "p1", func(pod *corev1.Pod) { pod.Labels = pairs{"app": "game", "healthy": "true"} })
 		setConditions(w, corev1.PodCondition{Type: healthy, Status: "True", Reason: "Old", Message: "old", LastProbeTime: at(noon)})
 		pod := getPod(w, "p1")
 		patch := markP1(w, state{Name: "m#h", State: "Failed"}).Writes()[0]
@@ -135,14 +136,14 @@ var markScenarios = []rig.Scenario{
 			pod.UID, pod.ResourceVersion, healthy), string(patch.Body))
 		require.Equal(w, []corev1.PodCondition{{Type: healthy, Status: "False"}}, getPod(w, "p1").Status.Conditions)
 	}},
-	{Name: "marks that Kruise left are adopted as they are", Run: func(w *rig.World) {
-		rig.Edit(w, kube.Pods, games, "p1", func(pod *corev1.Pod) { pod.Labels, pod.Annotations = goodMarks.labels, goodMarks.annotations })
+	{Name: "marks that Kruise left are adopted as they are", Run: func(w *functiontest.World) {
+		functiontest.Edit(w, kube.Pods, games, "p1", func(pod *corev1.Pod) { pod.Labels, pod.Annotations = goodMarks.labels, goodMarks.annotations })
 		setConditions(w, corev1.PodCondition{Type: healthy, Status: "True", LastProbeTime: at(noon.Add(-time.Hour))})
 		reportP1(w, is("Succeeded"))
 		wake(w).Succeeded().WroteNothing()
 		w.Sweep().Succeeded().WroteNothing()
 	}},
-	{Name: "marks outlive their policy and their entry", Run: func(w *rig.World) {
+	{Name: "marks outlive their policy and their entry", Run: func(w *functiontest.World) {
 		markP1(w, is("Succeeded"))
 		setMarker(w, games, "m", "", "")
 		wake(w).Succeeded().WroteNothing()
@@ -152,7 +153,7 @@ var markScenarios = []rig.Scenario{
 		wake(w).Succeeded().WroteNothing()
 		requireMarks(w, "p1", goodMarks)
 	}},
-	{Name: "a pod that is listed twice is patched once", Run: func(w *rig.World) {
+	{Name: "a pod that is listed twice is patched once", Run: func(w *functiontest.World) {
 		p1 := getPod(w, "p1")
 		setMarker(w, games, "m", "", bothPolicies)
 		setEntries(w, p1, p1)
@@ -160,13 +161,13 @@ var markScenarios = []rig.Scenario{
 		wake(w).Succeeded().Wrote(markedP1)
 		require.Equal(w, badMarks.labels, getPod(w, "p1").Labels)
 	}},
-	{Name: "reads come in order, with one list of markers in each namespace", Run: func(w *rig.World) {
+	{Name: "reads come in order, with one list of markers in each namespace", Run: func(w *functiontest.World) {
 		p1, p2, p3 := getPod(w, "p1"), addPod(w, "p2"), addPod(w, "p3", in("elsewhere"))
 		setEntries(w, p1, p3, p2)
 		report(w, "n1", of(p1, is("Failed")), of(p2, is("Failed")), of(p3, is("Failed")))
 		wake(w).Succeeded().Wrote(markedP1, "patch pods/status games/p2")
 		var calls []string
-		for _, call := range wake(w).Succeeded().Calls {
+		for _, call := range rig.Of(w).Deliver(nppHint()).Succeeded().Calls {
 			require.False(w, call.Query.Has("resourceVersion"), call)
 			calls = append(calls, call.Verb+" "+call.Resource)
 		}

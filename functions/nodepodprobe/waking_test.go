@@ -15,6 +15,7 @@ import (
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 	"lull.dev/lull/sources/quiet"
@@ -25,7 +26,7 @@ func TestTheWatchedFieldsLeaveOutOnlyTheTimes(t *testing.T) {
 	spec, err := Function.Configure(nil)
 	require.NoError(t, err)
 	watched := func() (values [][]any) {
-		npp, err := w.Dynamic(nodePodProbes.Kind, "").Get(t.Context(), "n1", metav1.GetOptions{})
+		npp, err := rig.Of(w).Dynamic(nodePodProbes.Kind, "").Get(t.Context(), "n1", metav1.GetOptions{})
 		require.NoError(t, err)
 		for _, field := range spec.Watches[0].Fields {
 			path, err := fieldpath.Parse(field)
@@ -59,7 +60,7 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 	pods.Patience = 0
 	var heard sync.Map
 	source, err := quiet.New(quiet.Options{
-		Config:        w.Config,
+		Config:        rig.Of(w).Config,
 		Subscriptions: []quiet.Subscription{{Function: Function.Name, Watches: spec.Watches}},
 		Send: func(_ context.Context, e event.Event) error {
 			hint, err := sources.Parse(&e)
@@ -74,9 +75,13 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 	<-source.Started()
 
 	for name, end := range map[string]func(string){
-		"succeeds":   func(name string) { rig.EditStatus(w, kube.Pods, games, name, fixtures.InPhase(corev1.PodSucceeded)) },
-		"fails":      func(name string) { rig.EditStatus(w, kube.Pods, games, name, fixtures.InPhase(corev1.PodFailed)) },
-		"terminates": func(name string) { w.Terminate(kube.Pods.Kind, games, name) },
+		"succeeds": func(name string) {
+			functiontest.EditStatus(w, kube.Pods, games, name, fixtures.InPhase(corev1.PodSucceeded))
+		},
+		"fails": func(name string) {
+			functiontest.EditStatus(w, kube.Pods, games, name, fixtures.InPhase(corev1.PodFailed))
+		},
+		"terminates": func(name string) { w.Delete(kube.Pods.Kind, games, name) },
 		"vanishes":   func(name string) { w.Remove(kube.Pods.Kind, games, name) },
 	} {
 		setEntries(w, addPod(w, name))
@@ -86,6 +91,6 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 			hint, reported = heard.Load(kube.Pods.Ref(games, name))
 			return reported
 		})
-		w.Deliver(hint.(sources.Hint)).Succeeded().Wrote(prunedN1)
+		rig.Of(w).Deliver(hint.(sources.Hint)).Succeeded().Wrote(prunedN1)
 	}
 }

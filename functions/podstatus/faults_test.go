@@ -9,27 +9,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
+	"lull.dev/lull/shared/functiontest/faults"
 	"lull.dev/lull/shared/kube"
 )
 
 func TestFaults(t *testing.T) {
-	faults.Subject{
+	faults.Matrix{
 		Suite: suite,
 		Large: []string{"16 "}, Exhaustive: []string{"03 "},
-		Safe: func(_ *rig.World, _ rig.Call, pod *unstructured.Unstructured) error {
+		Safe: func(_ *functiontest.World, _ functiontest.Call, pod *unstructured.Unstructured) error {
 			if pod.GetLabels()["liqo.io/shadowPod"] != "true" {
 				return errors.New("the pod is not offloaded")
 			}
 			return nil
 		},
-		Upset: func(w *rig.World) {
-			for _, node := range rig.List(w, kube.Nodes) {
+		Upset: func(w *functiontest.World) {
+			for _, node := range functiontest.List(w, kube.Nodes) {
 				flip(w, node)
 			}
 		},
-		Begin: func(w *rig.World) {
+		Begin: func(w *functiontest.World) {
 			virtualNode(w, "v", down)
 			virtualNode(w, "w", up)
 			offloadedPod(w, "p", "v")
@@ -45,14 +46,14 @@ func isUp(node *corev1.Node) bool {
 	return len(node.Status.Conditions) > 0 && node.Status.Conditions[0].Status == up
 }
 
-func flip(w *rig.World, node *corev1.Node) {
+func flip(w *functiontest.World, node *corev1.Node) {
 	setReady(w, node.Name, map[bool]corev1.ConditionStatus{true: down, false: up}[isUp(node)])
 }
 
-func onNode(name string, do func(*rig.World, *corev1.Node, func(int) int)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
+func onNode(name string, do func(*functiontest.World, *corev1.Node, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
 		name := faults.OneOf(pick, "v", "w")
-		if node := rig.Get(w, kube.Nodes, "", name); node != nil {
+		if node := functiontest.Get(w, kube.Nodes, "", name); node != nil {
 			do(w, node, pick)
 		} else {
 			virtualNode(w, name, faults.OneOf(pick, down, up))
@@ -60,9 +61,9 @@ func onNode(name string, do func(*rig.World, *corev1.Node, func(int) int)) fault
 	}}
 }
 
-func onPod(name string, do func(*rig.World, *corev1.Pod, func(int) int)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		do(w, rig.Get(w, kube.Pods, shop, faults.OneOf(pick, "p", "q", "r")), pick)
+func onPod(name string, do func(*functiontest.World, *corev1.Pod, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
+		do(w, functiontest.Get(w, kube.Pods, shop, faults.OneOf(pick, "p", "q", "r")), pick)
 	}}
 }
 
@@ -78,31 +79,33 @@ func toggle(labels *map[string]string, key, value string) {
 }
 
 var moves = []faults.Move{
-	onNode("a node fails or recovers", func(w *rig.World, node *corev1.Node, _ func(int) int) { flip(w, node) }),
-	onNode("a node goes silent", func(w *rig.World, node *corev1.Node, pick func(int) int) {
+	onNode("a node fails or recovers", func(w *functiontest.World, node *corev1.Node, _ func(int) int) { flip(w, node) }),
+	onNode("a node goes silent", func(w *functiontest.World, node *corev1.Node, pick func(int) int) {
 		setReady(w, node.Name, faults.OneOf(pick, corev1.ConditionUnknown, ""))
 	}),
-	onNode("a node is deleted or comes back", func(w *rig.World, node *corev1.Node, _ func(int) int) { w.Remove(kube.Nodes.Kind, "", node.Name) }),
-	onNode("a node stops or starts being virtual", func(w *rig.World, node *corev1.Node, _ func(int) int) {
-		rig.Edit(w, kube.Nodes, "", node.Name, func(node *corev1.Node) { toggle(&node.Labels, "liqo.io/type", "virtual-node") })
+	onNode("a node is deleted or comes back", func(w *functiontest.World, node *corev1.Node, _ func(int) int) {
+		w.Remove(kube.Nodes.Kind, "", node.Name)
 	}),
-	onPod("someone edits a mark", func(w *rig.World, pod *corev1.Pod, pick func(int) int) {
+	onNode("a node stops or starts being virtual", func(w *functiontest.World, node *corev1.Node, _ func(int) int) {
+		functiontest.Edit(w, kube.Nodes, "", node.Name, func(node *corev1.Node) { toggle(&node.Labels, "liqo.io/type", "virtual-node") })
+	}),
+	onPod("someone edits a mark", func(w *functiontest.World, pod *corev1.Pod, pick func(int) int) {
 		value := faults.OneOf(pick, "true", "false")
-		rig.Edit(w, kube.Pods, shop, pod.Name, func(pod *corev1.Pod) { toggle(&pod.Labels, "liqo.io/remote-unavailable", value) })
+		functiontest.Edit(w, kube.Pods, shop, pod.Name, func(pod *corev1.Pod) { toggle(&pod.Labels, "liqo.io/remote-unavailable", value) })
 	}),
-	onPod("a pod stops or starts being offloaded", func(w *rig.World, pod *corev1.Pod, _ func(int) int) {
-		rig.Edit(w, kube.Pods, shop, pod.Name, func(pod *corev1.Pod) { toggle(&pod.Labels, "liqo.io/shadowPod", "true") })
+	onPod("a pod stops or starts being offloaded", func(w *functiontest.World, pod *corev1.Pod, _ func(int) int) {
+		functiontest.Edit(w, kube.Pods, shop, pod.Name, func(pod *corev1.Pod) { toggle(&pod.Labels, "liqo.io/shadowPod", "true") })
 	}),
-	onPod("a pod is replaced", func(w *rig.World, pod *corev1.Pod, pick func(int) int) {
+	onPod("a pod is replaced", func(w *functiontest.World, pod *corev1.Pod, pick func(int) int) {
 		w.Remove(kube.Pods.Kind, shop, pod.Name)
 		offloadedPod(w, pod.Name, faults.OneOf(pick, "v", "w", ""))
 	}),
-	onPod("a pod is scheduled", func(w *rig.World, pod *corev1.Pod, pick func(int) int) {
+	onPod("a pod is scheduled", func(w *functiontest.World, pod *corev1.Pod, pick func(int) int) {
 		if pod.Spec.NodeName != "" {
 			w.Remove(kube.Pods.Kind, shop, pod.Name)
 			offloadedPod(w, pod.Name, "")
 		}
-		_, err := w.Dynamic(kube.Pods.Kind, shop).Create(w.Context(), &unstructured.Unstructured{Object: map[string]any{
+		_, err := rig.Of(w).Dynamic(kube.Pods.Kind, shop).Create(w.Context(), &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": "v1", "kind": "Binding",
 			"metadata": map[string]any{"name": pod.Name}, "target": map[string]any{"name": faults.OneOf(pick, "v", "w")},
 		}}, metav1.CreateOptions{}, "binding")
@@ -110,9 +113,9 @@ var moves = []faults.Move{
 	}),
 }
 
-func requireMarksFollowNodes(w *rig.World) {
-	for _, node := range rig.List(w, kube.Nodes) {
-		for _, pod := range rig.List(w, kube.Pods) {
+func requireMarksFollowNodes(w *functiontest.World) {
+	for _, node := range functiontest.List(w, kube.Nodes) {
+		for _, pod := range functiontest.List(w, kube.Pods) {
 			if pod.Spec.NodeName == node.Name && node.Labels["liqo.io/type"] == "virtual-node" && pod.Labels["liqo.io/shadowPod"] == "true" {
 				require.Equal(w, !isUp(node), pod.Labels["liqo.io/remote-unavailable"] == "true", "the mark of %s", pod.Name)
 			}

@@ -30,7 +30,7 @@ func TestAFailedNodeAndItsEchoesFitTheirBudgetOfCalls(t *testing.T) {
 	for i := range 110 {
 		offloadedPod(w, fmt.Sprint("p", i), "v")
 	}
-	process := w.Start()
+	process := rig.Of(w).Start()
 	outcome := process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", "v")).Succeeded()
 	require.Len(t, outcome.Writes(), 110)
 	for range 4 {
@@ -39,17 +39,17 @@ func TestAFailedNodeAndItsEchoesFitTheirBudgetOfCalls(t *testing.T) {
 	require.LessOrEqual(t, len(outcome.Calls)+len(outcome.EngineCalls), 130)
 
 	removeMark(w, "p7")
-	w.Deliver(echo("p0")).Succeeded().Wrote("patch pods shop/p7")
+	rig.Of(w).Deliver(echo("p0")).Succeeded().Wrote("patch pods shop/p7")
 }
 
 func TestARivalIsBrakedAndOutlasted(t *testing.T) {
 	w := suite.NewWorld(t)
 	virtualNode(w, "v", down)
 	offloadedPod(w, "p", "v")
-	process := w.Start()
+	process := rig.Of(w).Start()
 	outcome := fixtures.Fight(w, process, echo("p"), func() { removeMark(w, "p") })
-	require.LessOrEqual(t, len(outcome.Matching(patchOfP)), 15)
-	w.RequireProblem(record.Contested, kube.Pods.Ref(shop, "p"))
+	require.LessOrEqual(t, len(outcome.Matching(fixtures.Pattern(patchOfP))), 15)
+	rig.Of(w).RequireProblem(record.Contested, kube.Pods.Ref(shop, "p"))
 
 	offloadedPod(w, "q", "v")
 	process.Send(echo("q")).Succeeded()
@@ -63,12 +63,12 @@ func TestAFlappingNodeIsNotHeldUp(t *testing.T) {
 	w := suite.NewWorld(t)
 	virtualNode(w, "v", up)
 	offloadedPod(w, "p", "v")
-	process := w.Start()
+	process := rig.Of(w).Start()
 	for flap := range 30 {
 		setReady(w, "v", []corev1.ConditionStatus{down, up}[flap%2])
 		outcome := process.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", "v")).Succeeded()
 		require.Len(t, outcome.Changes, 1, "flap %d", flap)
-		w.Clock.Advance(time.Second)
+		w.Advance(time.Second)
 	}
 }
 
@@ -85,6 +85,6 @@ func TestNothingIsKeptOfALargePodButItsLabels(t *testing.T) {
 		require.Less(t, pod.Size(), 1<<10, pod.Name)
 	}
 
-	read := nodeEvent(w, "v").Succeeded().BytesRead
+	read := rig.Of(w).Event(function.Update, kube.Nodes.Kind, "", "v").Succeeded().BytesRead
 	require.Less(t, read, 3*len(bulk), "only the annotation may be read, once listed and once patched")
 }

@@ -10,17 +10,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-func TestScenarios(t *testing.T) { suite.Run(t) }
+func TestScenarios(t *testing.T) { fixtures.RequirePlans(suite).Run(t) }
 
-var patchOfP = rig.Call{Verb: "patch", Resource: "pods", Name: "p"}
+var patchOfP = functiontest.Call{Verb: "patch", Resource: "pods", Name: "p"}
 
-var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
-	{Name: "01 marks the pods of a failed node and no others", Run: func(w *rig.World) {
+var suite = functiontest.Suite{Function: Function, Scenarios: []functiontest.Scenario{
+	{Name: "01 marks the pods of a failed node and no others", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		virtualNode(w, "w", up)
 		offloadedPod(w, "p", "v")
@@ -32,23 +34,23 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 			Fields: []kube.Field{kube.TextField("metadata.labels[liqo.io/remote-unavailable]", "", "true")},
 		}}, outcome.Changes)
 	}},
-	{Name: "02 leaves a marked pod on a failed node", Run: func(w *rig.World) {
+	{Name: "02 leaves a marked pod on a failed node", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v", withMark("true"))
 		nodeEvent(w, "v").Succeeded().WroteNothing()
 	}},
-	{Name: "03 leaves an unmarked pod on a ready node", Run: func(w *rig.World) {
+	{Name: "03 leaves an unmarked pod on a ready node", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v")
 		nodeEvent(w, "v").Succeeded().WroteNothing()
 	}},
-	{Name: "04 removes the mark when the node is ready", Run: func(w *rig.World) {
+	{Name: "04 removes the mark when the node is ready", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v", withMark("true"))
 		nodeEvent(w, "v").Succeeded()
 		requireUnmarked(w, "p")
 	}},
-	{Name: "05 takes Unknown and no condition for not ready", Run: func(w *rig.World) {
+	{Name: "05 takes Unknown and no condition for not ready", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", corev1.ConditionUnknown)
 		virtualNode(w, "w", "")
 		offloadedPod(w, "p", "v")
@@ -57,42 +59,42 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		nodeEvent(w, "w").Succeeded()
 		requireMarked(w, "p", "q")
 	}},
-	{Name: "06 ignores an ordinary node", Run: func(w *rig.World) {
+	{Name: "06 ignores an ordinary node", Run: func(w *functiontest.World) {
 		virtualNode(w, "n", down)
-		rig.Edit(w, kube.Nodes, "", "n", func(node *corev1.Node) { node.Labels = nil })
+		functiontest.Edit(w, kube.Nodes, "", "n", func(node *corev1.Node) { node.Labels = nil })
 		offloadedPod(w, "p", "n")
 		nodeEvent(w, "n").Succeeded().WroteNothing()
 		podEvent(w, "p").Succeeded().WroteNothing()
 	}},
-	{Name: "07 ignores pods that are not offloaded", Run: func(w *rig.World) {
+	{Name: "07 ignores pods that are not offloaded", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v", notOffloaded)
 		offloadedPod(w, "q", "v", func(pod *corev1.Pod) { pod.Labels["liqo.io/shadowPod"] = "false" })
 		nodeEvent(w, "v").Succeeded().WroteNothing()
 		podEvent(w, "q").Succeeded().WroteNothing()
 	}},
-	{Name: "08 keeps marks when the node is gone", Run: func(w *rig.World) {
+	{Name: "08 keeps marks when the node is gone", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v", withMark("true"))
 		w.Remove(kube.Nodes.Kind, "", "v")
 		nodeEvent(w, "v").Succeeded().WroteNothing()
 	}},
-	{Name: "09 marks a pod that becomes offloaded during an outage", Run: func(w *rig.World) {
+	{Name: "09 marks a pod that becomes offloaded during an outage", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "old", "v", withMark("true"))
 		offloadedPod(w, "p", "v")
 		outcome := podEvent(w, "p").Succeeded().Wrote("patch pods shop/p")
-		require.Empty(w, outcome.Matching(rig.Call{Verb: "list"}))
+		require.Empty(w, outcome.Matching(functiontest.Call{Verb: "list"}))
 		requireMarked(w, "p")
 	}},
-	{Name: "10 restores a mark that someone removed", Run: func(w *rig.World) {
+	{Name: "10 restores a mark that someone removed", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v", withMark("true"))
 		removeMark(w, "p")
 		podEvent(w, "p").Succeeded()
 		requireMarked(w, "p")
 	}},
-	{Name: "11 replaces another value only when the node is down", Run: func(w *rig.World) {
+	{Name: "11 replaces another value only when the node is down", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v", withMark("false"))
 		nodeEvent(w, "v").Succeeded().WroteNothing()
@@ -100,26 +102,26 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		nodeEvent(w, "v").Succeeded()
 		requireMarked(w, "p")
 	}},
-	{Name: "12 does not believe an event's body", Run: func(w *rig.World) {
+	{Name: "12 does not believe an event's body", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v")
 		stale := rig.Hint(function.Update, kube.Nodes.Kind, "", "v")
 		stale.Body = []byte(`{"metadata":{"name":"v","labels":{"liqo.io/type":"virtual-node"}},
 			"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
-		w.Deliver(stale).Succeeded().WroteNothing()
+		rig.Of(w).Deliver(stale).Succeeded().WroteNothing()
 	}},
-	{Name: "13 goes on past a refused pod and names it", Run: func(w *rig.World) {
+	{Name: "13 goes on past a refused pod and names it", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		for _, name := range []string{"a", "b", "c"} {
 			offloadedPod(w, name, "v")
 		}
-		w.Refuse(rig.Call{Verb: "patch", Name: "a"}, http.StatusForbidden)
+		w.Refuse(functiontest.Call{Verb: "patch", Name: "a"}, http.StatusForbidden)
 		nodeEvent(w, "v").Final("shop/a")
-		w.RequireProblem(record.Refused, kube.Pods.Ref(shop, "a"))
+		rig.Of(w).RequireProblem(record.Refused, kube.Pods.Ref(shop, "a"))
 		w.RequireTimer("v", time.Minute)
 		requireMarked(w, "b", "c")
 	}},
-	{Name: "14 counts a vanished pod as done", Run: func(w *rig.World) {
+	{Name: "14 counts a vanished pod as done", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v")
 		offloadedPod(w, "q", "v")
@@ -127,36 +129,36 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		nodeEvent(w, "v").Succeeded()
 		requireMarked(w, "q")
 	}},
-	{Name: "15 neither conflicts with other writers nor undoes them", Run: func(w *rig.World) {
+	{Name: "15 neither conflicts with other writers nor undoes them", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v")
 		w.Before(patchOfP, func() {
-			rig.Edit(w, kube.Pods, shop, "p", func(pod *corev1.Pod) { pod.Labels["tier"] = "web" })
-			rig.EditStatus(w, kube.Pods, shop, "p", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodRunning })
+			functiontest.Edit(w, kube.Pods, shop, "p", func(pod *corev1.Pod) { pod.Labels["tier"] = "web" })
+			functiontest.EditStatus(w, kube.Pods, shop, "p", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodRunning })
 		})
 		nodeEvent(w, "v").Succeeded().Wrote("patch pods shop/p")
 		requireMarked(w, "p")
-		pod := rig.Get(w, kube.Pods, shop, "p")
+		pod := functiontest.Get(w, kube.Pods, shop, "p")
 		require.Equal(w, "web", pod.Labels["tier"])
 		require.Equal(w, corev1.PodRunning, pod.Status.Phase)
 	}},
-	{Name: "16 pages through 1200 pods", Run: func(w *rig.World) {
+	{Name: "16 pages through 1200 pods", Run: func(w *functiontest.World) {
 		// One delivery must do, however slow the machine.
-		w.Timeout = 5 * time.Minute
+		rig.Of(w).Timeout = 5 * time.Minute
 		virtualNode(w, "v", down)
 		for i := range 1200 {
 			offloadedPod(w, fmt.Sprint("p", i), "v", func(pod *corev1.Pod) { pod.Namespace = fmt.Sprint("team-", i%3) })
 		}
 		outcome := nodeEvent(w, "v").Succeeded()
-		lists := len(outcome.Matching(rig.Call{Verb: "list"}))
+		lists := len(outcome.Matching(functiontest.Call{Verb: "list"}))
 		require.True(w, lists > 1 && lists <= 10, "%d lists", lists)
-		pods := rig.List(w, kube.Pods.Metadata())
+		pods := functiontest.List(w, kube.Pods.Metadata())
 		require.Len(w, pods, 1200)
 		for _, pod := range pods {
 			require.Equal(w, "true", pod.Labels["liqo.io/remote-unavailable"], pod.Name)
 		}
 	}},
-	{Name: "17 a sweep makes up for lost events", Run: func(w *rig.World) {
+	{Name: "17 a sweep makes up for lost events", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		virtualNode(w, "w", up)
 		offloadedPod(w, "p", "v")
@@ -165,35 +167,35 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		requireMarked(w, "p")
 		requireUnmarked(w, "q")
 	}},
-	{Name: "18 never takes a failed read for not ready", Run: func(w *rig.World) {
+	{Name: "18 never takes a failed read for not ready", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v")
-		w.Refuse(rig.Call{Verb: "get", Resource: "nodes"}, http.StatusInternalServerError)
+		w.Refuse(functiontest.Call{Verb: "get", Resource: "nodes"}, http.StatusInternalServerError)
 		nodeEvent(w, "v").Retryable("Node v").WroteNothing()
 		w.Heal()
 		nodeEvent(w, "v").Succeeded().WroteNothing()
 	}},
 
-	{Name: "a pod that is gone or unbound needs nothing", Run: func(w *rig.World) {
+	{Name: "a pod that is gone or unbound needs nothing", Run: func(w *functiontest.World) {
 		offloadedPod(w, "p", "")
 		podEvent(w, "p").Succeeded().WroteNothing()
 		podEvent(w, "gone").Succeeded().WroteNothing()
 	}},
-	{Name: "finished and terminating pods are marked too", Run: func(w *rig.World) {
+	{Name: "finished and terminating pods are marked too", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
 		offloadedPod(w, "q", "v")
-		w.Terminate(kube.Pods.Kind, shop, "q")
+		w.Delete(kube.Pods.Kind, shop, "q")
 		nodeEvent(w, "v").Succeeded()
 		requireMarked(w, "p", "q")
 	}},
-	{Name: "a marked pod that is not offloaded keeps its mark", Run: func(w *rig.World) {
+	{Name: "a marked pod that is not offloaded keeps its mark", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", up)
 		offloadedPod(w, "p", "v", withMark("true"), notOffloaded)
 		podEvent(w, "p").Succeeded().WroteNothing()
 		w.Sweep().Succeeded().WroteNothing()
 	}},
-	{Name: "a successor of the same name is not marked", Run: func(w *rig.World) {
+	{Name: "a successor of the same name is not marked", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v")
 		w.Before(patchOfP, func() {
@@ -203,17 +205,17 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		nodeEvent(w, "v").Succeeded()
 		requireUnmarked(w, "p")
 	}},
-	{Name: "an older invocation does not have the last word", Run: func(w *rig.World) {
+	{Name: "an older invocation does not have the last word", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v")
 		w.Before(patchOfP, func() {
 			setReady(w, "v", up)
-			w.Send(rig.Hint(function.Update, kube.Nodes.Kind, "", "v")).Succeeded()
+			w.Event(function.Update, kube.Nodes.Kind, "", "v").Succeeded()
 		})
 		nodeEvent(w, "v").Succeeded()
 		requireUnmarked(w, "p")
 	}},
-	{Name: "a node that keeps flapping is given up on after three passes", Run: func(w *rig.World) {
+	{Name: "a node that keeps flapping is given up on after three passes", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		offloadedPod(w, "p", "v")
 		for _, status := range []corev1.ConditionStatus{up, down, up} {
@@ -221,18 +223,18 @@ var suite = rig.Suite{Function: Function, Scenarios: []rig.Scenario{
 		}
 		require.Len(w, nodeEvent(w, "v").Retryable("3 passes").Writes(), 3)
 	}},
-	{Name: "a sweep of healthy nodes makes two calls", Run: func(w *rig.World) {
+	{Name: "a sweep of healthy nodes makes two calls", Run: func(w *functiontest.World) {
 		for _, node := range []string{"u", "v", "w"} {
 			virtualNode(w, node, up)
 			offloadedPod(w, "on-"+node, node)
 		}
 		require.Len(w, w.Sweep().Succeeded().Calls, 2)
 	}},
-	{Name: "a failing node does not stop a sweep", Run: func(w *rig.World) {
+	{Name: "a failing node does not stop a sweep", Run: func(w *functiontest.World) {
 		virtualNode(w, "v", down)
 		virtualNode(w, "w", down)
 		offloadedPod(w, "q", "w")
-		w.Refuse(rig.Call{Verb: "get", Name: "v"}, http.StatusInternalServerError)
+		w.Refuse(functiontest.Call{Verb: "get", Name: "v"}, http.StatusInternalServerError)
 		w.Sweep().Retryable("Node v")
 		requireMarked(w, "q")
 	}},

@@ -26,20 +26,20 @@ func TestTheExamplePlansThenReapsThenProvisions(t *testing.T) {
 	require.NoError(t, err)
 
 	w := suite.NewWorld(t)
-	maps.Copy(w.Settings, install.Selected[0].Variables)
+	maps.Copy(rig.Of(w).Settings, install.Selected[0].Variables)
 	w.Apply(string(objects))
 	ec2Of(w).AddSubnet("subnet-0b0000000000000b1", ec2sim.VPC, 10, "sg-0b0000000000000b1")
 	addN1(w, labelled(eniConfigLabel, "pods-eu-west-1a"))
 	ec2Of(w).Launch(ec2sim.Instance{ID: i1, Type: "z9.large"})
 	young, old := putMarked(w, branch(""), 20*time.Minute), putMarked(w, branch(""), 40*time.Minute)
 
-	w.Mode = install.Selected[0].Access()
+	rig.Of(w).Mode = install.Selected[0].Access()
 	require.Contains(t, lines(w.Sweep().Succeeded().WroteNothing()), "would delete NetworkInterface "+old)
-	w.Mode = kube.Apply
+	rig.Of(w).Mode = kube.Apply
 	w.Sweep().Succeeded().Wrote()
 	requireFate(w, "gone", old)
 	requireFate(w, "marked", young)
-	w.Settings["VPCNODE_PROVISION"] = "true"
+	w.Configure("VPCNODE_PROVISION", "true")
 	w.Sweep().Succeeded()
 	require.Equal(t, map[string]int64{podENICapacity: 12}, capacityOf(w, "n1"))
 	trunk := trunksOn(w, i1)[0]

@@ -15,18 +15,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
-	"lull.dev/lull/internal/test/faults"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
+	"lull.dev/lull/shared/functiontest/faults"
 	"lull.dev/lull/shared/kube"
 )
 
 func TestFaults(t *testing.T) {
-	faults.Subject{
-		Suite:   suite,
-		Outside: func(w *rig.World) faults.Outside { return region{ec2Of(w), w} },
-		Excuse:  excuse,
-		Begin:   func(w *rig.World) { addN1(w) },
-		Moves:   moves, Correct: requireTrunkFollowsFeature,
+	faults.Matrix{
+		Suite: fixtures.KeepGarbage(suite),
+		Allow: excuse,
+		Begin: func(w *functiontest.World) { addN1(w) },
+		Moves: moves, Correct: requireTrunkFollowsFeature,
 	}.Run(t)
 }
 
@@ -56,10 +57,10 @@ func isAboutGrantedSpare(f faults.Finding) bool {
 // region lets the harness put faults into calls to EC2.
 type region struct {
 	*ec2sim.Server
-	world *rig.World
+	world *functiontest.World
 }
 
-func (r region) Intercept(gate faults.Gate) (remove func()) {
+func (r region) Intercept(gate rig.Gate) (remove func()) {
 	return r.Server.Intercept("", func(ctx context.Context, sent ec2sim.Call, next func() error) (err error) {
 		call := rig.Call{Verb: "get", Resource: "ec2:" + sent.Action}
 		call.Name = cmp.Or(sent.Params.Get("NetworkInterfaceId"), sent.Params.Get("NetworkInterfaceId.1"), sent.Params.Get("ResourceId.1"))
@@ -67,9 +68,9 @@ func (r region) Intercept(gate faults.Gate) (remove func()) {
 			call.Verb = "post"
 		}
 		switch gate(ctx, call, func() bool { err = next(); return err == nil }) {
-		case faults.Answer:
+		case rig.Answer:
 			return err
-		case faults.Silence:
+		case rig.Silence:
 			return ec2sim.ErrNoReply
 		case http.StatusForbidden:
 			return ec2sim.ErrUnauthorized
@@ -107,7 +108,7 @@ func (r region) Heal() {
 func (r region) Remove(id string) {
 	r.Server.Remove(id)
 	if strings.HasPrefix(id, "eni-0c") {
-		r.world.Clock.Advance(11 * time.Minute)
+		r.world.Advance(11 * time.Minute)
 	}
 }
 
@@ -121,8 +122,8 @@ func (r region) State() map[string]string {
 
 func (r region) Lag() time.Duration { return r.Behaviour().Lag + r.Behaviour().AttachTime }
 
-func requireTrunkFollowsFeature(w *rig.World) {
-	node, cni := rig.Get(w, kube.Nodes, "", "n1"), rig.Get(w, cniNodes, "", "n1")
+func requireTrunkFollowsFeature(w *functiontest.World) {
+	node, cni := functiontest.Get(w, kube.Nodes, "", "n1"), functiontest.Get(w, cniNodes, "", "n1")
 	if node == nil {
 		require.Nil(w, cni)
 		return
@@ -139,15 +140,15 @@ func requireTrunkFollowsFeature(w *rig.World) {
 }
 
 // joinN1 is a new instance under the old name. It may not know its id yet.
-func joinN1(w *rig.World, pick func(int) int) {
+func joinN1(w *functiontest.World, pick func(int) int) {
 	instance := fmt.Sprintf("i-%017x", strings.Count(ec2Of(w).Snapshot(), " m5.large ")+1)
 	ec2Of(w).Launch(ec2sim.Instance{ID: instance})
 	addNode(w, "n1", instance, faults.OneOf(pick, labelled(trunkLabel, "true"), labelled("team", "shop")))
 }
 
-func onNode(name string, do func(*rig.World, *corev1.Node, func(int) int)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		if node := rig.Get(w, kube.Nodes, "", "n1"); node != nil {
+func onNode(name string, do func(*functiontest.World, *corev1.Node, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
+		if node := functiontest.Get(w, kube.Nodes, "", "n1"); node != nil {
 			do(w, node, pick)
 		} else {
 			joinN1(w, pick)
@@ -155,21 +156,21 @@ func onNode(name string, do func(*rig.World, *corev1.Node, func(int) int)) fault
 	}}
 }
 
-func onCNINode(name string, do func(*rig.World, func(int) int)) faults.Move {
-	return faults.Move{Name: name, Do: func(w *rig.World, pick func(int) int) {
-		if rig.Get(w, cniNodes, "", "n1") != nil {
+func onCNINode(name string, do func(*functiontest.World, func(int) int)) faults.Move {
+	return faults.Move{Name: name, Do: func(w *functiontest.World, pick func(int) int) {
+		if functiontest.Get(w, cniNodes, "", "n1") != nil {
 			do(w, pick)
 		}
 	}}
 }
 
-func retireN1(w *rig.World, node *corev1.Node, _ func(int) int) {
+func retireN1(w *functiontest.World, node *corev1.Node, _ func(int) int) {
 	ec2Of(w).Terminate(instanceOf(node))
 	w.Remove(kube.Nodes.Kind, "", "n1")
 }
 
 func editN1(name, patch string, subresource ...string) faults.Move {
-	return onNode(name, func(w *rig.World, _ *corev1.Node, _ func(int) int) {
+	return onNode(name, func(w *functiontest.World, _ *corev1.Node, _ func(int) int) {
 		w.MergePatch(kube.Nodes.Kind, "", "n1", patch, subresource...)
 	})
 }
@@ -177,33 +178,33 @@ func editN1(name, patch string, subresource ...string) faults.Move {
 // These are about what Kubernetes shows. TestHistories is about leaks.
 var moves = []faults.Move{
 	onNode("the node leaves or joins", retireN1),
-	onNode("the node is replaced", func(w *rig.World, node *corev1.Node, pick func(int) int) {
+	onNode("the node is replaced", func(w *functiontest.World, node *corev1.Node, pick func(int) int) {
 		retireN1(w, node, pick)
 		joinN1(w, pick)
 	}),
-	onNode("the node starts to terminate", func(w *rig.World, _ *corev1.Node, _ func(int) int) {
+	onNode("the node starts to terminate", func(w *functiontest.World, _ *corev1.Node, _ func(int) int) {
 		w.MergePatch(kube.Nodes.Kind, "", "n1", `{"metadata":{"finalizers":["example.com/hold"]}}`)
-		w.Terminate(kube.Nodes.Kind, "", "n1")
+		w.Delete(kube.Nodes.Kind, "", "n1")
 	}),
-	onNode("the node's labels change", func(w *rig.World, _ *corev1.Node, pick func(int) int) {
+	onNode("the node's labels change", func(w *functiontest.World, _ *corev1.Node, pick func(int) int) {
 		label := faults.OneOf(pick, `"kubernetes.io/os":"windows"`, `"kubernetes.io/os":"linux"`, `"`+trunkLabel+`":"true"`, `"`+trunkLabel+`":null`)
 		w.MergePatch(kube.Nodes.Kind, "", "n1", `{"metadata":{"labels":{`+label+`}}}`)
 	}),
 	editN1("the kubelet zeroes the capacity", `{"status":{"capacity":{"vpc.amazonaws.com/pod-eni":"0"}}}`, "status"),
 	editN1("the node's state is wiped", `{"metadata":{"annotations":{"lull.dev/vpc-state":null}}}`),
-	onCNINode("the CNINode is deleted", func(w *rig.World, _ func(int) int) { w.Terminate(cniNodes.Kind, "", "n1") }),
-	onCNINode("the CNINode is torn out", func(w *rig.World, _ func(int) int) { w.Remove(cniNodes.Kind, "", "n1") }),
-	onCNINode("the CNINode's features change", func(w *rig.World, pick func(int) int) {
-		rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = faults.OneOf(pick, nil, []feature{sgpp}) })
+	onCNINode("the CNINode is deleted", func(w *functiontest.World, _ func(int) int) { w.Delete(cniNodes.Kind, "", "n1") }),
+	onCNINode("the CNINode is torn out", func(w *functiontest.World, _ func(int) int) { w.Remove(cniNodes.Kind, "", "n1") }),
+	onCNINode("the CNINode's features change", func(w *functiontest.World, pick func(int) int) {
+		functiontest.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = faults.OneOf(pick, nil, []feature{sgpp}) })
 	}),
-	onCNINode("the CNINode is damaged", func(w *rig.World, pick func(int) int) {
+	onCNINode("the CNINode is damaged", func(w *functiontest.World, pick func(int) int) {
 		w.MergePatch(cniNodes.Kind, "", "n1", faults.OneOf(pick,
 			`{"spec":{"tags":null}}`, `{"metadata":{"labels":null}}`,
 			`{"metadata":{"finalizers":null}}`, `{"metadata":{"ownerReferences":null}}`))
 	}),
-	{Name: "the trunk is lost", LeftToSweep: "EC2 is not watched", Do: func(w *rig.World, _ func(int) int) {
+	{Name: "the trunk is lost", LeftToSweep: "EC2 is not watched", Do: func(w *functiontest.World, _ func(int) int) {
 		for _, trunk := range ec2Of(w).Interfaces("trunk") {
-			region{ec2Of(w), w}.Remove(trunk.ID)
+			rig.Of(w).Outside.Remove(trunk.ID)
 		}
 	}},
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -15,8 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -27,12 +28,12 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	rig.Main(m)
+	functiontest.Main(m)
 }
 
-func TestScenarios(t *testing.T) { suite.Run(t) }
+func TestScenarios(t *testing.T) { fixtures.RequirePlans(suite).Run(t) }
 
-var suite = rig.Suite{
+var suite = functiontest.Suite{
 	Function: Function,
 	Settings: map[string]string{
 		"VPCNODE_CLUSTER_NAME": cluster, "VPCNODE_VPC_ID": ec2sim.VPC, "AWS_REGION": ec2sim.Region,
@@ -57,23 +58,18 @@ const (
 
 var sgpp = feature{Name: "SecurityGroupsForPods"}
 
-// simulations holds each world's EC2.
-var simulations sync.Map
-
-func ec2Of(w *rig.World) *ec2sim.Server {
-	server, _ := simulations.Load(w)
-	return server.(*ec2sim.Server)
+func ec2Of(w *functiontest.World) *ec2sim.Server {
+	return rig.Of(w).Outside.(region).Server
 }
 
 // startEC2 also has each world prove that its IAM policies cover its calls.
-func startEC2(w *rig.World) {
-	server, err := ec2sim.Start(w.Clock.Now)
+func startEC2(w *functiontest.World) {
+	server, err := ec2sim.Start(w.Now)
 	require.NoError(w, err)
-	simulations.Store(w, server)
-	w.Settings["VPCNODE_EC2_ENDPOINT"] = server.URL
+	rig.Of(w).Outside = region{server, w}
+	w.Configure("VPCNODE_EC2_ENDPOINT", server.URL)
 	w.Cleanup(func() {
 		server.Close()
-		simulations.Delete(w)
 		require.Subset(w, grantedActions(w), calledActions(server))
 	})
 }
@@ -86,12 +82,12 @@ func calledActions(server *ec2sim.Server) []string {
 	return sortedSet(actions)
 }
 
-func ec2Writes(w *rig.World) []ec2sim.Call {
+func ec2Writes(w *functiontest.World) []ec2sim.Call {
 	return slices.DeleteFunc(ec2Of(w).Calls(), func(call ec2sim.Call) bool { return !call.IsWrite() })
 }
 
 // addNode registers a Linux node on an instance, which it does not launch.
-func addNode(w *rig.World, name, instance string, edits ...func(*corev1.Node)) *corev1.Node {
+func addNode(w *functiontest.World, name, instance string, edits ...func(*corev1.Node)) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"kubernetes.io/os": "linux"}},
 		Spec:       corev1.NodeSpec{ProviderID: "aws:///eu-west-1a/" + instance},
@@ -99,7 +95,7 @@ func addNode(w *rig.World, name, instance string, edits ...func(*corev1.Node)) *
 	for _, edit := range edits {
 		edit(node)
 	}
-	return rig.Create(w, kube.Nodes, node)
+	return functiontest.Create(w, kube.Nodes, node)
 }
 
 func labelled(key, value string) func(*corev1.Node) {
@@ -107,20 +103,20 @@ func labelled(key, value string) func(*corev1.Node) {
 }
 
 // addCNINode gives a node the CNINode that the function would, with features.
-func addCNINode(w *rig.World, node *corev1.Node, features ...feature) {
+func addCNINode(w *functiontest.World, node *corev1.Node, features ...feature) {
 	cni := &cniNode{}
 	cni.Name, cni.Spec.Features = node.Name, features
-	rig.Create(w, cniNodes, wantedCNINode(cni, node, cluster))
+	functiontest.Create(w, cniNodes, wantedCNINode(cni, node, cluster))
 }
 
 // addN1 is a running m5.large that asks for a trunk.
-func addN1(w *rig.World, edits ...func(*corev1.Node)) {
+func addN1(w *functiontest.World, edits ...func(*corev1.Node)) {
 	ec2Of(w).Launch(ec2sim.Instance{ID: i1})
 	addCNINode(w, addNode(w, "n1", i1, edits...), sgpp)
 }
 
 // addReadyN1 returns the id of its trunk.
-func addReadyN1(w *rig.World) string {
+func addReadyN1(w *functiontest.World) string {
 	addN1(w)
 	event(w, "n1").Succeeded()
 	return requireReady(w, "n1").ID
@@ -128,45 +124,45 @@ func addReadyN1(w *rig.World) string {
 
 func hint(name string) sources.Hint { return rig.Hint(function.Update, cniNodes.Kind, "", name) }
 
-func event(w *rig.World, name string) rig.Outcome {
+func event(w *functiontest.World, name string) functiontest.Outcome {
 	w.Helper()
-	return w.Deliver(hint(name))
+	return w.Event(function.Update, cniNodes.Kind, "", name)
 }
 
 // redeliver does as a Broker does. It has no plan, which cannot foresee EC2's
 // faults, nor see its clock move.
-func redeliver(w *rig.World, hint sources.Hint) rig.Outcome {
+func redeliver(w *functiontest.World, hint sources.Hint) rig.Outcome {
 	w.Helper()
-	outcome := w.Send(hint)
+	outcome := rig.Of(w).Send(hint)
 	for try := 0; try < 8 && outcome.Status == http.StatusServiceUnavailable; try++ {
-		w.Clock.Advance(10 * time.Second)
-		outcome = w.Send(hint)
+		w.Advance(10 * time.Second)
+		outcome = rig.Of(w).Send(hint)
 	}
 	return outcome.Succeeded()
 }
 
-func sweepAfter(w *rig.World, wait time.Duration) rig.Outcome {
+func sweepAfter(w *functiontest.World, wait time.Duration) functiontest.Outcome {
 	w.Helper()
-	w.Clock.Advance(wait)
+	w.Advance(wait)
 	return w.Sweep()
 }
 
-func capacityOf(w *rig.World, name string) map[string]int64 {
+func capacityOf(w *functiontest.World, name string) map[string]int64 {
 	offered := map[string]int64{}
-	for key, amount := range rig.Get(w, kube.Nodes, "", name).Status.Capacity {
+	for key, amount := range functiontest.Get(w, kube.Nodes, "", name).Status.Capacity {
 		offered[string(key)] = amount.Value()
 	}
 	return offered
 }
 
-func annotatedState(w *rig.World, name string) string {
-	return rig.Get(w, kube.Nodes, "", name).Annotations["lull.dev/vpc-state"]
+func annotatedState(w *functiontest.World, name string) string {
+	return functiontest.Get(w, kube.Nodes, "", name).Annotations["lull.dev/vpc-state"]
 }
 
-func requireEvents(w *rig.World, wanted ...string) {
+func requireEvents(w *functiontest.World, wanted ...string) {
 	w.Helper()
 	var found []string
-	for _, event := range rig.List(w, kube.Events) {
+	for _, event := range functiontest.List(w, kube.Events) {
 		if event.InvolvedObject.Kind == "Node" {
 			found = append(found, event.Type+" "+event.Reason)
 		}
@@ -174,14 +170,14 @@ func requireEvents(w *rig.World, wanted ...string) {
 	require.ElementsMatch(w, wanted, found)
 }
 
-func trunksOn(w *rig.World, instance string) []ec2sim.Interface {
+func trunksOn(w *functiontest.World, instance string) []ec2sim.Interface {
 	return slices.DeleteFunc(ec2Of(w).Interfaces("trunk"), func(trunk ec2sim.Interface) bool { return trunk.Attachment.Instance != instance })
 }
 
 // requireReady is for an m5.large.
-func requireReady(w *rig.World, name string) ec2sim.Interface {
+func requireReady(w *functiontest.World, name string) ec2sim.Interface {
 	w.Helper()
-	instance := instanceOf(rig.Get(w, kube.Nodes, "", name))
+	instance := instanceOf(functiontest.Get(w, kube.Nodes, "", name))
 	trunks := trunksOn(w, instance)
 	require.Len(w, trunks, 1)
 	require.True(w, trunks[0].Attachment.DeleteOnTermination)
@@ -191,7 +187,7 @@ func requireReady(w *rig.World, name string) ec2sim.Interface {
 }
 
 // requireProvisioned is the whole result of setting up n1 from nothing.
-func requireProvisioned(w *rig.World) {
+func requireProvisioned(w *functiontest.World) {
 	w.Helper()
 	trunk := requireReady(w, "n1")
 	require.Len(w, ec2Of(w).Interfaces("trunk"), 1)
@@ -233,13 +229,13 @@ func cniInterface(instance string) ec2sim.Interface {
 }
 
 // putMarked adds an interface that a sweep found unused some time ago.
-func putMarked(w *rig.World, value ec2sim.Interface, ago time.Duration) string {
+func putMarked(w *functiontest.World, value ec2sim.Interface, ago time.Duration) string {
 	value.Tags = maps.Clone(value.Tags)
-	value.Tags["lull.dev/unused-since"] = w.Clock.Now().Add(-ago).UTC().Format(time.RFC3339)
+	value.Tags["lull.dev/unused-since"] = w.Now().Add(-ago).UTC().Format(time.RFC3339)
 	return ec2Of(w).Put(value)
 }
 
-func editInterface(w *rig.World, id string, edit func(*ec2sim.Interface)) {
+func editInterface(w *functiontest.World, id string, edit func(*ec2sim.Interface)) {
 	if value, exists := ec2Of(w).Interface(id); exists {
 		edit(&value)
 		ec2Of(w).Put(value)
@@ -247,7 +243,7 @@ func editInterface(w *rig.World, id string, edit func(*ec2sim.Interface)) {
 }
 
 // requireFate takes "gone", "marked" or "unmarked".
-func requireFate(w *rig.World, wanted string, ids ...string) {
+func requireFate(w *functiontest.World, wanted string, ids ...string) {
 	w.Helper()
 	for _, id := range ids {
 		fate := "gone"
@@ -263,19 +259,19 @@ func requireFate(w *rig.World, wanted string, ids ...string) {
 
 func naming(branch string) string { return fmt.Sprintf(`[{"eniId":%q,"vlanId":1}]`, branch) }
 
-func addPod(w *rig.World, name, annotation string, phase corev1.PodPhase) {
-	rig.Create(w, kube.Pods, &corev1.Pod{
+func addPod(w *functiontest.World, name, annotation string, phase corev1.PodPhase) {
+	functiontest.Create(w, kube.Pods, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, Annotations: map[string]string{"vpc.amazonaws.com/pod-eni": annotation}},
 		Spec:       corev1.PodSpec{NodeName: "n1", Containers: []corev1.Container{{Name: "app", Image: "app"}}},
 		Status:     corev1.PodStatus{Phase: phase},
 	})
 }
 
-func setConfig(w *rig.World, pairs ...string) {
-	if rig.Get(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni") == nil {
-		rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "amazon-vpc-cni"}})
+func setConfig(w *functiontest.World, pairs ...string) {
+	if functiontest.Get(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni") == nil {
+		functiontest.Create(w, kube.ConfigMaps, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "amazon-vpc-cni"}})
 	}
-	rig.Edit(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni", func(config *corev1.ConfigMap) {
+	functiontest.Edit(w, kube.ConfigMaps, "kube-system", "amazon-vpc-cni", func(config *corev1.ConfigMap) {
 		config.Data = withPairs(map[string]string{}, pairs)
 	})
 }

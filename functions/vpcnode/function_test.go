@@ -26,6 +26,7 @@ import (
 	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -82,7 +83,7 @@ func TestTheSDKsOwnVariableNamesTheEndpoint(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL_EC2", ec2Of(w).URL)
 	t.Setenv("AWS_ENDPOINT_URL", ec2Of(w).URL)
 	t.Setenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false")
-	delete(w.Settings, "VPCNODE_EC2_ENDPOINT")
+	w.Configure("VPCNODE_EC2_ENDPOINT", "")
 	addReadyN1(w)
 }
 
@@ -189,7 +190,7 @@ metadata: {name: %[1]s}
 spec: {policyName: %[1]s, validationActions: [Deny]}
 `, name, encoded))
 	try := func(patch string) error {
-		_, err := w.Dynamic(kube.Nodes.Kind, "").Patch(t.Context(), name, types.MergePatchType, []byte(patch),
+		_, err := rig.Of(w).Dynamic(kube.Nodes.Kind, "").Patch(t.Context(), name, types.MergePatchType, []byte(patch),
 			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
 		return err
 	}
@@ -204,7 +205,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 	}
 	event(w, name).Succeeded()
 	require.Equal(t, map[string]int64{"cpu": 2, podENICapacity: 9}, capacityOf(w, name))
-	rig.Edit(w, cniNodes, "", name, func(cni *cniNode) { cni.Spec.Features = nil })
+	functiontest.Edit(w, cniNodes, "", name, func(cni *cniNode) { cni.Spec.Features = nil })
 	event(w, name).Succeeded()
 	require.Equal(t, map[string]int64{"cpu": 2}, capacityOf(w, name))
 }

@@ -15,13 +15,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
-	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
-var histories = flag.Int("histories", map[bool]int{false: 20, true: 500}[faults.Soak()], "how many random histories TestHistories runs")
+var histories = flag.Int("histories", map[bool]int{false: 20, true: 500}[rig.Soak()], "how many random histories TestHistories runs")
 
 // TestHistories names each history after its seed, so -run can repeat one.
 func TestHistories(t *testing.T) {
@@ -43,7 +43,7 @@ func TestHistories(t *testing.T) {
 
 // history plays Kubernetes, the VPC CNI and the allocator.
 type history struct {
-	*rig.World
+	*functiontest.World
 	random    *rand.Rand
 	behaviour ec2sim.Behaviour
 	serial    int
@@ -58,7 +58,7 @@ type history struct {
 
 type livePod struct{ name, node string }
 
-func newHistory(w *rig.World, seed uint64) *history {
+func newHistory(w *functiontest.World, seed uint64) *history {
 	h := &history{World: w, random: rand.New(rand.NewPCG(seed, 0)), nodes: map[string]string{}, pods: map[string]livePod{}}
 	h.behaviour = ec2sim.Behaviour{
 		Lag: time.Duration(h.random.IntN(3)) * 4 * time.Second, AttachTime: time.Duration(h.random.IntN(2)) * time.Second,
@@ -95,8 +95,8 @@ func (h *history) change() {
 	case 1:
 		h.removeNode(name)
 	case 2:
-		if rig.Get(h.World, cniNodes, "", name) != nil {
-			h.Terminate(cniNodes.Kind, "", name)
+		if functiontest.Get(h.World, cniNodes, "", name) != nil {
+			h.Delete(cniNodes.Kind, "", name)
 		}
 	case 3, 4, 5:
 		if branches := slices.Sorted(maps.Keys(h.pods)); len(branches) > 0 {
@@ -106,7 +106,7 @@ func (h *history) change() {
 		h.startPod(name)
 	}
 	if h.oneIn(2) {
-		h.Clock.Advance(time.Duration(h.random.IntN(16)) * time.Minute)
+		h.Advance(time.Duration(h.random.IntN(16)) * time.Minute)
 	}
 }
 
@@ -150,7 +150,7 @@ func (h *history) startPod(node string) {
 		h.pods[id] = pod
 		h.mu.Unlock()
 		if h.oneIn(3) {
-			h.Send(rig.Ping())
+			rig.Of(h).Send(rig.Ping())
 		}
 		addPod(h.World, pod.name, naming(id), "")
 	}
@@ -161,7 +161,7 @@ func (h *history) endPod(branch string) {
 	if name := h.pods[branch].name; h.oneIn(2) {
 		h.Remove(kube.Pods.Kind, "shop", name)
 	} else {
-		rig.EditStatus(h.World, kube.Pods, "shop", name, func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
+		functiontest.EditStatus(h.World, kube.Pods, "shop", name, func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodSucceeded })
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -181,15 +181,15 @@ func (h *history) deliver() {
 			ec2sim.Fail(ec2sim.ErrThrottled), ec2sim.Fail(ec2sim.ErrInternal), ec2sim.Fail(ec2sim.ErrUnauthorized), ec2sim.LoseReply,
 		}
 		defer ec2Of(h.World).Intercept(actions[h.random.IntN(len(actions))], failures[h.random.IntN(len(failures))])()
-		h.Send(sent)
+		rig.Of(h).Send(sent)
 	case 3:
-		h.Refuse(rig.Call{Resource: []string{"pods", "nodes", "cninodes", "nodes/status"}[h.random.IntN(4)]}, 500)
+		h.Refuse(functiontest.Call{Resource: []string{"pods", "nodes", "cninodes", "nodes/status"}[h.random.IntN(4)]}, 500)
 		defer h.Heal()
-		h.Send(sent)
+		rig.Of(h).Send(sent)
 	case 4:
-		h.SendAtOnce(sent, hint(h.anyName()))
+		rig.Of(h).SendAtOnce(sent, hint(h.anyName()))
 	default:
-		h.Send(sent)
+		rig.Of(h).Send(sent)
 	}
 }
 
@@ -209,7 +209,7 @@ func (h *history) requireNothingInUseWasLost() {
 // that EC2 lets go.
 func (h *history) settle() {
 	for range 2 {
-		h.Clock.Advance(11 * time.Minute)
+		h.Advance(11 * time.Minute)
 		redeliver(h.World, rig.Ping())
 	}
 	h.requireNothingInUseWasLost()
@@ -218,7 +218,7 @@ func (h *history) settle() {
 	}
 	require.Len(h, ec2Of(h.World).Interfaces("trunk"), len(h.nodes))
 	require.Len(h, ec2Of(h.World).Interfaces("interface"), 2*len(h.nodes))
-	require.Len(h, rig.List(h.World, cniNodes), len(h.nodes))
+	require.Len(h, functiontest.List(h.World, cniNodes), len(h.nodes))
 	if !h.behaviour.BranchesResistDeletion && !h.behaviour.BranchesOutliveTrunk {
 		require.Len(h, ec2Of(h.World).Interfaces("branch"), len(h.pods))
 	}

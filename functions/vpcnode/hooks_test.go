@@ -9,11 +9,12 @@ import (
 
 	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/sources"
 )
 
 // beforeEC2 runs action once, before the next call of a kind takes effect.
-func beforeEC2(w *rig.World, name string, action func()) {
+func beforeEC2(w *functiontest.World, name string, action func()) {
 	var ran atomic.Bool
 	ec2Of(w).Intercept(name, func(_ context.Context, _ ec2sim.Call, next func() error) error {
 		if !ran.Swap(true) {
@@ -26,14 +27,14 @@ func beforeEC2(w *rig.World, name string, action func()) {
 
 // sendFaulty counts the calls to both servers, and loses the reply to the nth.
 // If the process dies there, no later call arrives.
-func sendFaulty(w *rig.World, hint sources.Hint, n int, dies bool) (reached bool) {
+func sendFaulty(w *functiontest.World, hint sources.Hint, n int, dies bool) (reached bool) {
 	var calls atomic.Int64
 	fate := func() (arrives, answered bool) {
 		count := int(calls.Add(1))
 		dead := dies && count > n
 		return !dead, !dead && count != n
 	}
-	w.Intercept(rig.Call{}, func(_ *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
+	rig.Of(w).Intercept(rig.Call{}, func(_ *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
 		if call.Resource == "leases" { // Read beside the others, so it has no place in their order.
 			return next()
 		}
@@ -56,6 +57,6 @@ func sendFaulty(w *rig.World, hint sources.Hint, n int, dies bool) (reached bool
 		}
 		return ec2sim.ErrNoReply
 	})()
-	w.Send(hint)
+	rig.Of(w).Send(hint)
 	return int(calls.Load()) >= n
 }

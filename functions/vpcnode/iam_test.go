@@ -9,17 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 )
 
 // grantedActions are those of the policies for a world's switches.
-func grantedActions(w *rig.World) []string {
-	spec, err := Function.Configure(w.Settings)
+func grantedActions(w *functiontest.World) []string {
+	spec, err := Function.Configure(rig.Of(w).Settings)
 	require.NoError(w, err)
 	var actions []string
 	for file, needed := range map[string]bool{
 		"iam-read.json":      true,
-		"iam-provision.json": w.Settings["VPCNODE_PROVISION"] == "true",
-		"iam-reap.json":      w.Settings["VPCNODE_REAP"] == "true",
+		"iam-provision.json": rig.Of(w).Settings["VPCNODE_PROVISION"] == "true",
+		"iam-reap.json":      rig.Of(w).Settings["VPCNODE_REAP"] == "true",
 	} {
 		var document policy
 		require.NoError(w, json.Unmarshal(spec.Attachments[file], &document))
@@ -36,8 +37,8 @@ func TestPoliciesGrantExactlyWhatIsCalled(t *testing.T) {
 	for name, switches := range map[string][2]string{"neither": {"false", "false"}, "provision": {"true", "false"}, "reap": {"false", "true"}} {
 		t.Run(name, func(t *testing.T) {
 			w := suite.NewWorld(t)
-			w.Settings["VPCNODE_PROVISION"], w.Settings["VPCNODE_REAP"] = switches[0], switches[1]
-			w.Settings["VPCNODE_ALLOCATOR_ACCOUNT"] = "012345678901"
+			rig.Of(w).Settings["VPCNODE_PROVISION"], rig.Of(w).Settings["VPCNODE_REAP"] = switches[0], switches[1]
+			w.Configure("VPCNODE_ALLOCATOR_ACCOUNT", "012345678901")
 			addN1(w)
 			ec2Of(w).Put(branch(""))
 			putMarked(w, branch(""), time.Hour)

@@ -16,10 +16,11 @@ import (
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-func lines(outcome rig.Outcome) string {
+func lines(outcome functiontest.Outcome) string {
 	var all []string
 	for _, change := range outcome.Changes {
 		all = append(all, report.Line(change))
@@ -27,13 +28,13 @@ func lines(outcome rig.Outcome) string {
 	return strings.Join(all, "\n")
 }
 
-var reapScenarios = []rig.Scenario{
-	{Name: "17 collects what a deleted node left, after the grace", Run: func(w *rig.World) {
+var reapScenarios = []functiontest.Scenario{
+	{Name: "17 collects what a deleted node left, after the grace", Run: func(w *functiontest.World) {
 		addN1(w)
 		left := []string{ec2Of(w).Put(branch("", instanceTag, i1)), ec2Of(w).Put(cniInterface(i1))}
 		w.Remove(kube.Nodes.Kind, "", "n1")
 		w.Event(function.Delete, kube.Nodes.Kind, "", "n1").Succeeded()
-		require.Nil(w, rig.Get(w, cniNodes, "", "n1"))
+		require.Nil(w, functiontest.Get(w, cniNodes, "", "n1"))
 		require.Empty(w, ec2Of(w).Calls())
 		w.Sweep().Succeeded()
 		requireFate(w, "marked", left...)
@@ -41,7 +42,7 @@ var reapScenarios = []rig.Scenario{
 		sweepAfter(w, 6*time.Minute).Succeeded()
 		requireFate(w, "gone", left...)
 	}},
-	{Name: "18 keeps only the branch of a running pod", Run: func(w *rig.World) {
+	{Name: "18 keeps only the branch of a running pod", Run: func(w *functiontest.World) {
 		trunk := addReadyN1(w)
 		var ids []string
 		for range 4 {
@@ -55,11 +56,12 @@ var reapScenarios = []rig.Scenario{
 		requireFate(w, "unmarked", trunk, ids[0])
 		requireFate(w, "gone", ids[1:]...)
 	}},
-	{Name: "19 reaps nothing when a page of pods fails", Run: func(w *rig.World) {
+	{Name: "19 reaps nothing when a page of pods fails", Run: func(w *functiontest.World) {
 		overdue, fresh := putMarked(w, branch(""), time.Hour), ec2Of(w).Put(branch(""))
 		addPod(w, "a", "", "")
 		addPod(w, "b", naming(overdue), "")
-		w.Intercept(rig.Call{Verb: "list", Resource: "pods"}, func(request *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
+		listOfPods := rig.Call{Verb: "list", Resource: "pods"}
+		rig.Of(w).Intercept(listOfPods, func(request *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
 			if call.Query.Has("continue") {
 				return rig.Refusal(call, http.StatusGone), nil
 			}
@@ -68,7 +70,7 @@ var reapScenarios = []rig.Scenario{
 			return next()
 		})
 		outcome := w.Sweep().Retryable("nothing was reaped").WroteNothing()
-		require.Len(w, outcome.Matching(rig.Call{Resource: "pods"}), 2)
+		require.Len(w, outcome.Matching(functiontest.Call{Resource: "pods"}), 2)
 		require.Empty(w, ec2Writes(w))
 		requireFate(w, "unmarked", fresh)
 		w.Heal()
@@ -76,7 +78,7 @@ var reapScenarios = []rig.Scenario{
 		requireFate(w, "unmarked", overdue)
 		requireFate(w, "marked", fresh)
 	}},
-	{Name: "20 deletes the oldest twenty, and nothing out of scope", Run: func(w *rig.World) {
+	{Name: "20 deletes the oldest twenty, and nothing out of scope", Run: func(w *functiontest.World) {
 		ec2Of(w).Behave(ec2sim.Behaviour{PageSize: 20, EmptyPages: true})
 		ec2Of(w).AddSubnet("subnet-x", "vpc-x", 10)
 		var ids, others []string
@@ -98,9 +100,9 @@ var reapScenarios = []rig.Scenario{
 		requireFate(w, "gone", ids...)
 		requireFate(w, "marked", others...)
 	}},
-	{Name: "22 reports and changes nothing by default", Run: func(w *rig.World) {
-		delete(w.Settings, "VPCNODE_PROVISION")
-		delete(w.Settings, "VPCNODE_REAP")
+	{Name: "22 reports and changes nothing by default", Run: func(w *functiontest.World) {
+		w.Configure("VPCNODE_PROVISION", "")
+		w.Configure("VPCNODE_REAP", "")
 		addN1(w)
 		addCNINode(w, addNode(w, "n2", i2), sgpp)
 		w.Remove(kube.Nodes.Kind, "", "n2")
@@ -115,19 +117,19 @@ var reapScenarios = []rig.Scenario{
 			require.Contains(w, sweeping, line)
 		}
 		require.Empty(w, ec2Writes(w))
-		require.Empty(w, w.Record().Timers)
-		require.Empty(w, w.Record().Memo)
+		require.Empty(w, rig.Of(w).Record().Timers)
+		require.Empty(w, rig.Of(w).Record().Memo)
 	}},
-	{Name: "reaps without provisioning", Run: func(w *rig.World) {
-		delete(w.Settings, "VPCNODE_PROVISION")
+	{Name: "reaps without provisioning", Run: func(w *functiontest.World) {
+		w.Configure("VPCNODE_PROVISION", "")
 		addN1(w)
 		overdue := putMarked(w, branch(""), time.Hour)
 		w.Sweep().Succeeded().Wrote()
 		requireFate(w, "gone", overdue)
 		require.Len(w, ec2Writes(w), 1)
 	}},
-	{Name: "provisions without reaping", Run: func(w *rig.World) {
-		delete(w.Settings, "VPCNODE_REAP")
+	{Name: "provisions without reaping", Run: func(w *functiontest.World) {
+		w.Configure("VPCNODE_REAP", "")
 		addN1(w)
 		fresh, overdue := ec2Of(w).Put(branch("")), putMarked(w, branch(""), time.Hour)
 		w.Sweep().Succeeded()
@@ -135,19 +137,19 @@ var reapScenarios = []rig.Scenario{
 		requireFate(w, "unmarked", fresh)
 		requireFate(w, "marked", overdue)
 	}},
-	{Name: "sweeps healthy nodes with lists alone", Run: func(w *rig.World) {
+	{Name: "sweeps healthy nodes with lists alone", Run: func(w *functiontest.World) {
 		addHealthyNodes(w, 3)
-		require.Len(w, w.Send(rig.Ping()).Succeeded().WroteNothing().Calls, 5)
+		require.Len(w, rig.Of(w).Send(rig.Ping()).Succeeded().WroteNothing().Calls, 5)
 		require.Len(w, ec2Of(w).Calls(), 3)
 	}},
-	{Name: "makes ten calls a second, and resumes a long job", Run: func(w *rig.World) {
-		w.Timeout = 5 * time.Second
+	{Name: "makes ten calls a second, and resumes a long job", Run: func(w *functiontest.World) {
+		rig.Of(w).Timeout = 5 * time.Second
 		var ids []string
 		for range 60 {
 			ids = append(ids, ec2Of(w).Put(branch("")))
 		}
 		ping := rig.Ping()
-		w.Send(ping).Retryable("deadline")
+		rig.Of(w).Send(ping).Retryable("deadline")
 		calls := ec2Of(w).Calls()
 		for n := 10; n < len(calls); n++ {
 			require.GreaterOrEqual(w, calls[n].At.Sub(calls[n-10].At).Round(time.Millisecond), time.Second)
@@ -157,8 +159,8 @@ var reapScenarios = []rig.Scenario{
 	}},
 }
 
-var reapSafetyScenarios = []rig.Scenario{
-	{Name: "keeps whatever may be in use, and lifts its mark", Run: func(w *rig.World) {
+var reapSafetyScenarios = []functiontest.Scenario{
+	{Name: "keeps whatever may be in use, and lifts its mark", Run: func(w *functiontest.World) {
 		trunk := addReadyN1(w)
 		ec2Of(w).Launch(ec2sim.Instance{ID: i2})
 		strangers, attachedCNI, untagged, attachedBranch := spareTrunk(i2), cniInterface(i2), cniInterface(""), branch(trunk)
@@ -174,19 +176,19 @@ var reapSafetyScenarios = []rig.Scenario{
 		}
 		addPod(w, "garbled", `[{"eniId":"eni-`+ids[1]+"abc", corev1.PodRunning)
 		addPod(w, "terminating", naming(ids[2]), corev1.PodRunning)
-		w.Terminate(kube.Pods.Kind, "shop", "terminating")
+		w.Delete(kube.Pods.Kind, "shop", "terminating")
 		addPod(w, "pending", naming(ids[3]), "")
 		w.Sweep().Succeeded()
 		requireFate(w, "unmarked", ids...)
 	}},
-	{Name: "finds the carrier of a trunk that has no tags", Run: func(w *rig.World) {
+	{Name: "finds the carrier of a trunk that has no tags", Run: func(w *functiontest.World) {
 		addN1(w)
 		trunk := ec2Of(w).Put(ec2sim.Interface{Type: "trunk", Attachment: ec2sim.Attachment{Instance: i1, Index: 2}})
 		leaked := putMarked(w, branch(trunk), time.Hour)
 		w.Sweep().Succeeded()
 		requireFate(w, "gone", leaked)
 	}},
-	{Name: "starts the grace anew for a mark it cannot trust", Run: func(w *rig.World) {
+	{Name: "starts the grace anew for a mark it cannot trust", Run: func(w *functiontest.World) {
 		ids := []string{
 			ec2Of(w).Put(branch("", unusedSinceTag, "long ago")), ec2Of(w).Put(branch("", unusedSinceTag, "")), putMarked(w, branch(""), -time.Hour),
 		}
@@ -195,7 +197,7 @@ var reapSafetyScenarios = []rig.Scenario{
 		sweepAfter(w, 2*time.Minute).Succeeded()
 		requireFate(w, "gone", ids...)
 	}},
-	{Name: "outlasts the cool-down, and keeps all if it is unreadable", Run: func(w *rig.World) {
+	{Name: "outlasts the cool-down, and keeps all if it is unreadable", Run: func(w *functiontest.World) {
 		id := putMarked(w, branch(""), time.Hour)
 		setConfig(w, "branch-eni-cooldown", "2h")
 		require.Contains(w, w.Sweep().Succeeded().WroteNothing().Notes[0], "branch-eni-cooldown")
@@ -204,9 +206,9 @@ var reapSafetyScenarios = []rig.Scenario{
 		sweepAfter(w, 61*time.Minute).Succeeded()
 		requireFate(w, "gone", id)
 	}},
-	{Name: "spares what changed after the lists", Run: func(w *rig.World) {
+	{Name: "spares what changed after the lists", Run: func(w *functiontest.World) {
 		kept, taken, vanished := putMarked(w, branch(""), time.Hour), putMarked(w, branch(""), time.Hour), putMarked(w, branch(""), time.Hour)
-		w.After(rig.Call{Verb: "list", Resource: "pods"}, func() {
+		w.After(functiontest.Call{Verb: "list", Resource: "pods"}, func() {
 			editInterface(w, kept, func(value *ec2sim.Interface) { value.Tags[keepTag] = "yes" })
 			editInterface(w, taken, func(value *ec2sim.Interface) { value.Trunk = "eni-0000000000000beef" })
 			ec2Of(w).Remove(vanished)
@@ -214,16 +216,16 @@ var reapSafetyScenarios = []rig.Scenario{
 		w.Sweep().Succeeded().WroteNothing()
 		require.Empty(w, ec2Writes(w))
 	}},
-	{Name: "lists pods after interfaces", Run: func(w *rig.World) {
+	{Name: "lists pods after interfaces", Run: func(w *functiontest.World) {
 		id := putMarked(w, branch(""), time.Hour)
 		beforeEC2(w, describeInterfaces, func() { addPod(w, "late", naming(id), "") })
-		w.Send(rig.Ping()).Succeeded()
+		rig.Of(w).Send(rig.Ping()).Succeeded()
 		requireFate(w, "unmarked", id)
 	}},
-	{Name: "reaps nothing when any other read fails", Run: func(w *rig.World) {
+	{Name: "reaps nothing when any other read fails", Run: func(w *functiontest.World) {
 		putMarked(w, branch(""), time.Hour)
 		for _, resource := range []string{"nodes", "pods", "configmaps"} {
-			w.Refuse(rig.Call{Resource: resource}, http.StatusForbidden)
+			w.Refuse(functiontest.Call{Resource: resource}, http.StatusForbidden)
 			w.Sweep().Retryable()
 			w.Heal()
 		}
@@ -237,27 +239,27 @@ var reapSafetyScenarios = []rig.Scenario{
 		w.Sweep().Retryable("nothing was reaped", "InternalError")
 		require.Empty(w, ec2Writes(w))
 	}},
-	{Name: "points to a CronJob when the lists outlast the deadline", Run: func(w *rig.World) {
+	{Name: "points to a CronJob when the lists outlast the deadline", Run: func(w *functiontest.World) {
 		putMarked(w, branch(""), time.Hour)
 		ec2Of(w).Intercept(describeInterfaces, func(_ context.Context, _ ec2sim.Call, next func() error) error {
-			w.Clock.Advance(time.Minute)
+			w.Advance(time.Minute)
 			return next()
 		})
-		w.Send(rig.Ping()).Retryable("lull sweep vpcnode", "CronJob").WroteNothing()
+		rig.Of(w).Send(rig.Ping()).Retryable("lull sweep vpcnode", "CronJob").WroteNothing()
 	}},
-	{Name: "counts no refusal towards the cap, and takes NotFound for success", Run: func(w *rig.World) {
-		w.Settings["VPCNODE_MAX_DELETIONS"] = "2"
+	{Name: "counts no refusal towards the cap, and takes NotFound for success", Run: func(w *functiontest.World) {
+		w.Configure("VPCNODE_MAX_DELETIONS", "2")
 		ec2Of(w).Behave(ec2sim.Behaviour{BranchesResistDeletion: true})
 		refused := putMarked(w, branch(addReadyN1(w)), 4*time.Hour)
 		raced, second, third := putMarked(w, branch(""), 3*time.Hour), putMarked(w, branch(""), 2*time.Hour), putMarked(w, branch(""), time.Hour)
 		beforeEC2(w, deleteInterface, func() {
 			beforeEC2(w, deleteInterface, func() { ec2Of(w).Remove(raced) })
 		})
-		notes := fmt.Sprint(w.Send(rig.Ping()).Succeeded().Notes)
+		notes := fmt.Sprint(rig.Of(w).Send(rig.Ping()).Succeeded().Notes)
 		require.Contains(w, notes, refused+": EC2 refused DeleteNetworkInterface with InvalidNetworkInterface.InUse")
 		requireFate(w, "gone", raced, second)
 		requireFate(w, "marked", refused, third)
-		w.RequireProblem(record.Refused, changeTo(refused, kube.Delete, "").Object, "InUse")
-		w.Send(rig.Ping()).Succeeded()
+		rig.Of(w).RequireProblem(record.Refused, changeTo(refused, kube.Delete, "").Object, "InUse")
+		rig.Of(w).Send(rig.Ping()).Succeeded()
 	}},
 }

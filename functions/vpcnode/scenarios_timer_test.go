@@ -10,11 +10,12 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-var reapTimerScenarios = []rig.Scenario{
-	{Name: "collects a deleted node's leaks by timers alone", Run: func(w *rig.World) {
+var reapTimerScenarios = []functiontest.Scenario{
+	{Name: "collects a deleted node's leaks by timers alone", Run: func(w *functiontest.World) {
 		addN1(w)
 		secondary := cniInterface(i1)
 		secondary.Attachment = ec2sim.Attachment{Instance: i1, Index: 1}
@@ -27,41 +28,41 @@ var reapTimerScenarios = []rig.Scenario{
 		ec2Of(w).Terminate(i1)
 		w.Wake().Succeeded()
 		requireFate(w, "marked", leaked)
-		marked := w.Clock.Now()
+		marked := w.Now()
 		w.Wake().Succeeded()
-		require.WithinDuration(w, marked.Add(10*time.Minute), w.Clock.Now(), 5*time.Second)
+		require.WithinDuration(w, marked.Add(10*time.Minute), w.Now(), 5*time.Second)
 		requireFate(w, "gone", leaked)
-		require.Empty(w, w.Record().Timers)
+		require.Empty(w, rig.Of(w).Record().Timers)
 	}},
-	{Name: "shows a tag that IAM refuses, with reap alone, and tries again", Run: func(w *rig.World) {
-		delete(w.Settings, "VPCNODE_PROVISION")
+	{Name: "shows a tag that IAM refuses, with reap alone, and tries again", Run: func(w *functiontest.World) {
+		w.Configure("VPCNODE_PROVISION", "")
 		id := ec2Of(w).Put(branch(""))
 		lift := ec2Of(w).Intercept("CreateTags", ec2sim.Fail(ec2sim.ErrUnauthorized))
-		w.Send(rig.Ping()).Succeeded()
-		w.RequireProblem(record.Refused, changeTo(id, kube.Patch, "").Object, "UnauthorizedOperation")
+		rig.Of(w).Send(rig.Ping()).Succeeded()
+		rig.Of(w).RequireProblem(record.Refused, changeTo(id, kube.Patch, "").Object, "UnauthorizedOperation")
 		lift()
 		w.Wake().Succeeded()
 		requireFate(w, "marked", id)
-		require.Empty(w, w.Record().Problems)
+		require.Empty(w, rig.Of(w).Record().Problems)
 	}},
 }
 
 func TestTheCapHoldsAcrossCopiesAndDeliveries(t *testing.T) {
 	w := suite.NewWorld(t)
-	w.Settings["VPCNODE_MAX_DELETIONS"] = "3"
+	w.Configure("VPCNODE_MAX_DELETIONS", "3")
 	for range 8 {
 		putMarked(w, branch(""), time.Hour)
 	}
 	ping := rig.Ping()
 	lift := ec2Of(w).Intercept(deleteInterface, ec2sim.LoseReply)
-	w.Send(ping).Retryable()
+	rig.Of(w).Send(ping).Retryable()
 	lift()
-	w.SendAtOnce(ping, ping, rig.Ping())
-	w.Clock.Advance(5 * time.Minute)
+	rig.Of(w).SendAtOnce(ping, ping, rig.Ping())
+	w.Advance(5 * time.Minute)
 	redeliver(w, ping)
 	require.Len(t, ec2Of(w).Interfaces("branch"), 5)
-	w.Clock.Advance(6 * time.Minute)
-	w.SendAtOnce(rig.TimerPing(), rig.Ping(), rig.Ping())
+	w.Advance(6 * time.Minute)
+	rig.Of(w).SendAtOnce(rig.TimerPing(), rig.Ping(), rig.Ping())
 	redeliver(w, rig.Ping())
 	require.Len(t, ec2Of(w).Interfaces("branch"), 2)
 }
@@ -98,12 +99,12 @@ func TestEveryWayOfTaggingIsCollected(t *testing.T) {
 
 func TestANeighboursNameInTheSettingsReapsNothing(t *testing.T) {
 	w := suite.NewWorld(t)
-	delete(w.Settings, "VPCNODE_PROVISION")
-	w.Settings["VPCNODE_CLUSTER_NAME"] = "test"
+	w.Configure("VPCNODE_PROVISION", "")
+	w.Configure("VPCNODE_CLUSTER_NAME", "test")
 	addCNINode(w, addNode(w, "n1", i1))
 	theirs := cniInterface(i2)
 	theirs.Tags[clusterTag] = "test"
 	putMarked(w, theirs, time.Hour)
-	w.Send(rig.Ping()).Final("nothing was reaped", `tagged for "prod"`)
+	rig.Of(w).Send(rig.Ping()).Final("nothing was reaped", `tagged for "prod"`)
 	require.Empty(t, ec2Writes(w))
 }

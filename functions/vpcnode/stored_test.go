@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -27,17 +28,17 @@ func TestStoredFormatsAreVersion1(t *testing.T) {
 	require.NoError(t, json.Unmarshal(data, &golden))
 
 	w := suite.NewWorld(t)
-	w.Clock.Set(time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)))
+	rig.Of(w).Clock.Set(time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)))
 	addN1(w)
-	rig.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = []feature{sgpp, {Name: "Other", Value: "x"}} })
-	w.Terminate(cniNodes.Kind, "", "n1")
+	functiontest.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Spec.Features = []feature{sgpp, {Name: "Other", Value: "x"}} })
+	w.Delete(cniNodes.Kind, "", "n1")
 	event(w, "n1").Succeeded()
 	leak := ec2Of(w).Put(branch(""))
-	w.Clock.Set(time.Date(2026, 1, 2, 3, 15, 0, 0, time.UTC))
+	rig.Of(w).Clock.Set(time.Date(2026, 1, 2, 3, 15, 0, 0, time.UTC))
 	w.Sweep().Succeeded()
 	leaked, _ := ec2Of(w).Interface(leak)
 	written := stored{
-		Node: rig.Get(w, kube.Nodes, "", "n1").Annotations, CNINode: rig.Get(w, cniNodes, "", "n1").Annotations,
+		Node: functiontest.Get(w, kube.Nodes, "", "n1").Annotations, CNINode: functiontest.Get(w, cniNodes, "", "n1").Annotations,
 		Trunk: requireReady(w, "n1").Tags, Leak: leaked.Tags, ClientToken: ec2Of(w).Calls(createInterface)[0].Params.Get("ClientToken"),
 	}
 	require.Equal(t, golden, written)
@@ -47,11 +48,11 @@ func TestTheMemoIsVersion1(t *testing.T) {
 	golden, err := os.ReadFile("testdata/memo-v1.json")
 	require.NoError(t, err)
 	w := suite.NewWorld(t)
-	w.Clock.Set(time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)))
+	rig.Of(w).Clock.Set(time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)))
 	putMarked(w, branch(""), time.Hour)
 	w.Sweep().Succeeded()
-	require.JSONEq(t, string(golden), string(w.Record().Memo))
-	require.Len(t, budgetAt(w.Clock.Now(), golden).Deletions, 1)
+	require.JSONEq(t, string(golden), string(rig.Of(w).Record().Memo))
+	require.Len(t, budgetAt(w.Now(), golden).Deletions, 1)
 }
 
 func TestALargeCapFitsTheMemo(t *testing.T) {

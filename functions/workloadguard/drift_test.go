@@ -11,23 +11,23 @@ import (
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/bundled/workload"
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-func controllerEvent(w *rig.World) rig.Outcome {
+func controllerEvent(w *functiontest.World) functiontest.Outcome {
 	return w.Event(function.Update, kube.Deployments.Kind, system, controller)
 }
 
-func editController(w *rig.World, edit func(*appsv1.Deployment)) {
-	rig.Edit(w, kube.Deployments, system, controller, edit)
+func editController(w *functiontest.World, edit func(*appsv1.Deployment)) {
+	functiontest.Edit(w, kube.Deployments, system, controller, edit)
 }
 
-func removeController(w *rig.World) { w.Remove(kube.Deployments.Kind, system, controller) }
+func removeController(w *functiontest.World) { w.Remove(kube.Deployments.Kind, system, controller) }
 
 // upgraded is a guard of one replica whose Deployment now has three, of another image.
-func upgraded(w *rig.World, policy api.DriftPolicy) {
+func upgraded(w *functiontest.World, policy api.DriftPolicy) {
 	guarded(w, func(g *api.WorkloadGuard) {
 		g.Spec.OnDrift, g.Spec.Workloads = policy, entries(w, strings.Replace(controllerManifest(), "spec: {", "spec: {replicas: 1,", 1))
 	})
@@ -38,13 +38,13 @@ func upgraded(w *rig.World, policy api.DriftPolicy) {
 	controllerEvent(w).Succeeded()
 }
 
-func requireNoDrift(w *rig.World) {
+func requireNoDrift(w *functiontest.World) {
 	w.Helper()
 	require.EqualValues(w, "False", find(guardStatus(w).Conditions, "Drifted").Status, message(w, "Drifted"))
 }
 
-var driftScenarios = []rig.Scenario{
-	{Name: "an upgrade is a drift, which warns once and is restored from the manifest", Run: func(w *rig.World) {
+var driftScenarios = []functiontest.Scenario{
+	{Name: "an upgrade is a drift, which warns once and is restored from the manifest", Run: func(w *functiontest.World) {
 		upgraded(w, "")
 		requireEverywhere(w, healthy)
 		require.Regexp(w, `^Deployment kube-system/antrea-controller: .* in spec.replicas, spec.template.spec.containers\[name=main].image$`,
@@ -61,7 +61,7 @@ var driftScenarios = []rig.Scenario{
 		requireEvents(w, "Warning Drifted", "Warning Recreated")
 		requireNoDrift(w)
 	}},
-	{Name: "a hold outlasts other edits, and ends with a new manifest", Run: func(w *rig.World) {
+	{Name: "a hold outlasts other edits, and ends with a new manifest", Run: func(w *functiontest.World) {
 		upgraded(w, api.Hold)
 		removeController(w)
 		controllerEvent(w).Succeeded().Wrote(patchGuard, patchOperator, patchInstall)
@@ -76,9 +76,9 @@ var driftScenarios = []rig.Scenario{
 		wrote(guardEvent(w).Succeeded(), createController, patchGuard, patchOperator, patchInstall)
 		requireNoDrift(w)
 	}},
-	{Name: "a refreshed guard has no drift, and restores the upgrade", Run: func(w *rig.World) {
+	{Name: "a refreshed guard has no drift, and restores the upgrade", Run: func(w *functiontest.World) {
 		upgraded(w, api.Hold)
-		before := rig.Get(w, kube.Deployments, system, controller)
+		before := functiontest.Get(w, kube.Deployments, system, controller)
 		draft, err := guard.Refresh(antrea).Draft(w.Context(), w.Client())
 		require.NoError(w, err)
 		w.Apply(asJSON(w, draft.Guard))
@@ -86,7 +86,7 @@ var driftScenarios = []rig.Scenario{
 		requireNoDrift(w)
 		removeController(w)
 		controllerEvent(w).Succeeded()
-		require.Equal(w, before.Spec, rig.Get(w, kube.Deployments, system, controller).Spec)
+		require.Equal(w, before.Spec, functiontest.Get(w, kube.Deployments, system, controller).Spec)
 	}},
 }
 
@@ -114,7 +114,7 @@ func TestWhatIsDrift(t *testing.T) {
 
 	manifest, err := workload.Decode(entries(t, declared)[0])
 	require.NoError(t, err)
-	live := rig.Get(w, kube.Deployments, system, controller).Spec
+	live := functiontest.Get(w, kube.Deployments, system, controller).Spec
 	for path, edit := range map[string]func(*corev1.PodSpec){
 		"containers":                                    func(p *corev1.PodSpec) { p.Containers = append(p.Containers, p.Containers[0]) },
 		"containers[name=main].args[0]":                 func(p *corev1.PodSpec) { p.Containers[0].Args[0] = "two" },

@@ -14,6 +14,7 @@ import (
 	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -24,7 +25,7 @@ func readExample(t *testing.T, name string) []byte {
 }
 
 // exampleWorld has the settings of an example's lull.yaml.
-func exampleWorld(t *testing.T, name string) *rig.World {
+func exampleWorld(t *testing.T, name string) *functiontest.World {
 	var file struct {
 		Functions map[string]struct{ Settings map[string]any }
 	}
@@ -36,7 +37,7 @@ func exampleWorld(t *testing.T, name string) *rig.World {
 		}
 	}
 	require.Len(t, environment, len(given), "a key is not a setting")
-	return rig.Suite{Function: Function, Settings: environment}.NewWorld(t)
+	return functiontest.Suite{Function: Function, Settings: environment}.NewWorld(t)
 }
 
 func TestTheExampleWorks(t *testing.T) {
@@ -45,7 +46,7 @@ func TestTheExampleWorks(t *testing.T) {
 	w.Event(function.Add, api.Resource.Kind, "", "example").Succeeded()
 	w.Remove(kube.Deployments.Kind, system, "guard-example")
 	w.Event(function.Delete, kube.Deployments.Kind, system, "guard-example").Succeeded()
-	selected, err := kube.Deployments.List(t.Context(), w.Client(), kube.Query{Labels: w.Settings["WORKLOADGUARD_SELECTOR"]})
+	selected, err := kube.Deployments.List(t.Context(), w.Client(), kube.Query{Labels: rig.Of(w).Settings["WORKLOADGUARD_SELECTOR"]})
 	require.NoError(t, err)
 	require.Len(t, selected, 1)
 }

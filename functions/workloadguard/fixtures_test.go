@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { functiontest.Main(m) }
 
 const (
 	system     = "kube-system"
@@ -48,11 +48,11 @@ const (
 )
 
 var (
-	agentRead     = rig.Call{Verb: "get", Resource: "daemonsets"}
-	agentCreate   = rig.Call{Verb: "create", Resource: "daemonsets"}
-	guardWrite    = rig.Call{Verb: "patch", Resource: "workloadguards/status"}
-	operatorRead  = rig.Call{Verb: "get", Resource: "clusteroperators"}
-	operatorWrite = rig.Call{Verb: "patch", Resource: "clusteroperators/status"}
+	agentRead     = functiontest.Call{Verb: "get", Resource: "daemonsets"}
+	agentCreate   = functiontest.Call{Verb: "create", Resource: "daemonsets"}
+	guardWrite    = functiontest.Call{Verb: "patch", Resource: "workloadguards/status"}
+	operatorRead  = functiontest.Call{Verb: "get", Resource: "clusteroperators"}
+	operatorWrite = functiontest.Call{Verb: "patch", Resource: "clusteroperators/status"}
 )
 
 func manifest(kind, namespace, name string) string {
@@ -87,32 +87,32 @@ func antreaGuard(t testing.TB) *api.WorkloadGuard {
 }
 
 // declare creates the usual guard, after any edits.
-func declare(w *rig.World, edits ...func(*api.WorkloadGuard)) {
+func declare(w *functiontest.World, edits ...func(*api.WorkloadGuard)) {
 	g := antreaGuard(w)
 	for _, edit := range edits {
 		edit(g)
 	}
-	rig.Create(w, api.Resource, g)
+	functiontest.Create(w, api.Resource, g)
 }
 
-func editGuard(w *rig.World, edit func(*api.WorkloadGuard)) {
-	rig.Edit(w, api.Resource, "", antrea, edit)
+func editGuard(w *functiontest.World, edit func(*api.WorkloadGuard)) {
+	functiontest.Edit(w, api.Resource, "", antrea, edit)
 }
 
 func noTargets(g *api.WorkloadGuard) { g.Spec.ReportTo = api.ReportTo{} }
 
-func createInstall(w *rig.World) {
+func createInstall(w *functiontest.World) {
 	w.Apply(`{apiVersion: operator.antrea.vmware.com/v1, kind: AntreaInstall, metadata: {namespace: antrea-operator, name: antrea-install},
   spec: {antreaAgentConfig: "", antreaCNIConfig: "", antreaControllerConfig: "", antreaPlatform: kubernetes}}`)
 }
 
-func createTargets(w *rig.World) {
+func createTargets(w *functiontest.World) {
 	createInstall(w)
 	w.Apply(`{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: antrea}, spec: {}}`)
 }
 
 // setStatus replaces fields of a target's status, as another writer would.
-func setStatus(w *rig.World, kind kube.Kind, status string) {
+func setStatus(w *functiontest.World, kind kube.Kind, status string) {
 	patch, err := yaml.YAMLToJSON([]byte("status: " + status))
 	require.NoError(w, err)
 	name := map[kube.Kind]string{clusterOperators.Kind: antrea, antreaInstalls.Kind: installName}[kind]
@@ -120,8 +120,8 @@ func setStatus(w *rig.World, kind kube.Kind, status string) {
 }
 
 // agentAt plays the DaemonSet controller on three nodes.
-func agentAt(w *rig.World, updated, ready int32) {
-	rig.EditStatus(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
+func agentAt(w *functiontest.World, updated, ready int32) {
+	functiontest.EditStatus(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
 		d.Status = appsv1.DaemonSetStatus{
 			ObservedGeneration: d.Generation, DesiredNumberScheduled: 3, CurrentNumberScheduled: 3,
 			UpdatedNumberScheduled: updated, NumberReady: ready, NumberAvailable: ready, NumberUnavailable: 3 - ready,
@@ -130,8 +130,8 @@ func agentAt(w *rig.World, updated, ready int32) {
 }
 
 // controllerAt plays the Deployment controller.
-func controllerAt(w *rig.World, ready int32) {
-	rig.EditStatus(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) {
+func controllerAt(w *functiontest.World, ready int32) {
+	functiontest.EditStatus(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) {
 		wanted := *d.Spec.Replicas
 		d.Status = appsv1.DeploymentStatus{
 			ObservedGeneration: d.Generation, Replicas: wanted, UpdatedReplicas: wanted,
@@ -140,51 +140,57 @@ func controllerAt(w *rig.World, ready int32) {
 	})
 }
 
-func settle(w *rig.World) {
+func settle(w *functiontest.World) {
 	agentAt(w, 3, 3)
 	controllerAt(w, 1)
 }
 
 // install is someone else's installation, up and running.
-func install(w *rig.World) {
+func install(w *functiontest.World) {
 	w.Apply("---\n" + agentManifest() + "\n---\n" + controllerManifest())
 	settle(w)
 }
 
 // guarded is a healthy installation that the function has reported on.
-func guarded(w *rig.World, edits ...func(*api.WorkloadGuard)) {
+func guarded(w *functiontest.World, edits ...func(*api.WorkloadGuard)) {
 	createTargets(w)
 	install(w)
 	declare(w, edits...)
 	guardEvent(w).Succeeded()
 }
 
-func guardEvent(w *rig.World) rig.Outcome {
+func guardEvent(w *functiontest.World) functiontest.Outcome {
 	return w.Event(function.Update, api.Resource.Kind, "", antrea)
 }
 
-func agentEvent(w *rig.World, action function.Action) rig.Outcome {
+func agentEvent(w *functiontest.World, action function.Action) functiontest.Outcome {
 	return w.Event(action, kube.DaemonSets.Kind, system, agent)
 }
 
-func removeAgent(w *rig.World) { w.Remove(kube.DaemonSets.Kind, system, agent) }
+func removeAgent(w *functiontest.World) { w.Remove(kube.DaemonSets.Kind, system, agent) }
 
-func liveAgent(w *rig.World) *appsv1.DaemonSet { return rig.Get(w, kube.DaemonSets, system, agent) }
+func liveAgent(w *functiontest.World) *appsv1.DaemonSet {
+	return functiontest.Get(w, kube.DaemonSets, system, agent)
+}
 
-func agentImage(w *rig.World) string { return liveAgent(w).Spec.Template.Spec.Containers[0].Image }
+func agentImage(w *functiontest.World) string {
+	return liveAgent(w).Spec.Template.Spec.Containers[0].Image
+}
 
-func guardStatus(w *rig.World) api.Status { return rig.Get(w, api.Resource, "", antrea).Status }
+func guardStatus(w *functiontest.World) api.Status {
+	return functiontest.Get(w, api.Resource, "", antrea).Status
+}
 
-func message(w *rig.World, conditionType string) string {
+func message(w *functiontest.World, conditionType string) string {
 	return find(guardStatus(w).Conditions, conditionType).Message
 }
 
-func operatorStatus(w *rig.World) reportStatus {
-	return rig.Get(w, clusterOperators, "", antrea).Status
+func operatorStatus(w *functiontest.World) reportStatus {
+	return functiontest.Get(w, clusterOperators, "", antrea).Status
 }
 
-func installStatus(w *rig.World) reportStatus {
-	return rig.Get(w, antreaInstalls, installNamespace, installName).Status
+func installStatus(w *functiontest.World) reportStatus {
+	return functiontest.Get(w, antreaInstalls, installNamespace, installName).Status
 }
 
 func conditionsOf(status reportStatus) []api.Condition {
@@ -208,12 +214,12 @@ func states(conditions []api.Condition) string {
 	return strings.Join(parts, " / ")
 }
 
-func requireGuard(w *rig.World, want string) {
+func requireGuard(w *functiontest.World, want string) {
 	w.Helper()
 	require.Equal(w, want, states(guardStatus(w).Conditions), "the guard")
 }
 
-func requireEverywhere(w *rig.World, want string) {
+func requireEverywhere(w *functiontest.World, want string) {
 	w.Helper()
 	requireGuard(w, want)
 	require.Equal(w, want, states(conditionsOf(operatorStatus(w))), "the ClusterOperator")
@@ -221,10 +227,10 @@ func requireEverywhere(w *rig.World, want string) {
 }
 
 // requireEvents takes the type and reason of each Event on a guard.
-func requireEvents(w *rig.World, wanted ...string) (messages string) {
+func requireEvents(w *functiontest.World, wanted ...string) (messages string) {
 	w.Helper()
 	var found []string
-	for _, event := range rig.List(w, kube.Events) {
+	for _, event := range functiontest.List(w, kube.Events) {
 		if event.InvolvedObject.Kind == api.Resource.Name {
 			found = append(found, event.Type+" "+event.Reason)
 			messages += event.Message + "\n"
@@ -234,9 +240,9 @@ func requireEvents(w *rig.World, wanted ...string) (messages string) {
 	return messages
 }
 
-// wrote is [rig.Outcome.Wrote] without the Events, whose names follow from UIDs.
-func wrote(outcome rig.Outcome, writes ...string) rig.Outcome {
-	for _, call := range outcome.Matching(rig.Call{Verb: "create", Resource: "events"}) {
+// wrote is [functiontest.Outcome.Wrote] without the Events, whose names follow from UIDs.
+func wrote(outcome functiontest.Outcome, writes ...string) functiontest.Outcome {
+	for _, call := range outcome.Matching(functiontest.Call{Verb: "create", Resource: "events"}) {
 		writes = append(writes, call.String())
 	}
 	return outcome.Wrote(writes...)

@@ -6,21 +6,21 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
 const hung = "True / True Deploying / True RolloutHung"
 
-var rolloutScenarios = []rig.Scenario{
-	{Name: "a timer reports a hang, and a rollout that ends clears it", Run: func(w *rig.World) {
-		w.Settings["WORKLOADGUARD_HANG_TIMEOUT"] = "12s"
+var rolloutScenarios = []functiontest.Scenario{
+	{Name: "a timer reports a hang, and a rollout that ends clears it", Run: func(w *functiontest.World) {
+		w.Configure("WORKLOADGUARD_HANG_TIMEOUT", "12s")
 		guarded(w, noTargets)
 		w.RequireNoTimer(antrea)
 		agentAt(w, 1, 2)
 		agentEvent(w, function.Update).Succeeded()
-		w.Clock.Advance(5 * time.Second)
+		w.Advance(5 * time.Second)
 		w.Sweep().Succeeded().WroteNothing()
 		w.RequireTimer(antrea, 8*time.Second)
 		w.Wake().Succeeded()
@@ -33,15 +33,15 @@ var rolloutScenarios = []rig.Scenario{
 		agentEvent(w, function.Update).Succeeded()
 		w.RequireNoTimer(antrea)
 	}},
-	{Name: "an OnDelete DaemonSet waits on purpose until it loses a pod", Run: func(w *rig.World) {
+	{Name: "an OnDelete DaemonSet waits on purpose until it loses a pod", Run: func(w *functiontest.World) {
 		install(w)
-		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
+		functiontest.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
 			d.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: "OnDelete"}
 		})
 		agentAt(w, 1, 3)
 		declare(w)
 		guardEvent(w).Succeeded()
-		w.Clock.Advance(time.Hour)
+		w.Advance(time.Hour)
 		w.Sweep().Succeeded().WroteNothing()
 		requireGuard(w, rollingOut)
 		require.Empty(w, operatorStatus(w).Versions)
@@ -51,13 +51,13 @@ var rolloutScenarios = []rig.Scenario{
 		w.Wake().Succeeded()
 		requireGuard(w, hung)
 	}},
-	{Name: "a paused Deployment waits on purpose until it loses a pod", Run: func(w *rig.World) {
+	{Name: "a paused Deployment waits on purpose until it loses a pod", Run: func(w *functiontest.World) {
 		guarded(w, noTargets)
 		editController(w, func(d *appsv1.Deployment) { d.Spec.Paused = true })
 		controllerAt(w, 1)
-		rig.EditStatus(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) { d.Status.UpdatedReplicas = 0 })
+		functiontest.EditStatus(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) { d.Status.UpdatedReplicas = 0 })
 		controllerEvent(w).Succeeded()
-		w.Clock.Advance(time.Hour)
+		w.Advance(time.Hour)
 		w.Sweep().Succeeded().WroteNothing()
 		requireGuard(w, rollingOut)
 		require.Contains(w, message(w, "Progressing"), "it is paused")
@@ -66,24 +66,24 @@ var rolloutScenarios = []rig.Scenario{
 		w.Wake().Succeeded()
 		requireGuard(w, "False WorkloadUnavailable / True Deploying / True RolloutHung")
 	}},
-	{Name: "a crash loop is no progress", Run: func(w *rig.World) {
+	{Name: "a crash loop is no progress", Run: func(w *functiontest.World) {
 		guarded(w, noTargets)
 		for _, ready := range []int32{2, 1, 2, 1} {
 			requireNotDegraded(w)
 			agentAt(w, 3, ready)
 			agentEvent(w, function.Update).Succeeded()
-			w.Clock.Advance(3 * time.Minute)
+			w.Advance(3 * time.Minute)
 		}
 		agentAt(w, 3, 2)
 		agentEvent(w, function.Update).Succeeded()
 		requireGuard(w, hung)
 	}},
-	{Name: "a slow rollout is progress, though the last one's counts were better", Run: func(w *rig.World) {
+	{Name: "a slow rollout is progress, though the last one's counts were better", Run: func(w *functiontest.World) {
 		guarded(w, noTargets)
-		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) { d.Spec.MinReadySeconds = 1 })
+		functiontest.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) { d.Spec.MinReadySeconds = 1 })
 		agentEvent(w, function.Update).Succeeded()
 		for updated := range int32(4) {
-			w.Clock.Advance(9 * time.Minute)
+			w.Advance(9 * time.Minute)
 			agentAt(w, updated, 2)
 			agentEvent(w, function.Update).Succeeded()
 			requireNotDegraded(w)
@@ -91,7 +91,7 @@ var rolloutScenarios = []rig.Scenario{
 	}},
 }
 
-func requireNotDegraded(w *rig.World) {
+func requireNotDegraded(w *functiontest.World) {
 	w.Helper()
 	require.Empty(w, message(w, "Degraded"))
 }

@@ -13,14 +13,16 @@ import (
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
-func TestScenarios(t *testing.T) { suite.Run(t) }
+func TestScenarios(t *testing.T) { fixtures.RequirePlans(suite).Run(t) }
 
-var suite = rig.Suite{
+var suite = functiontest.Suite{
 	Function: Function,
 	Settings: map[string]string{
 		"WORKLOADGUARD_ANTREA_INSTALL":   installNamespace + "/" + installName,
@@ -30,19 +32,19 @@ var suite = rig.Suite{
 }
 
 // hangAgent leaves the DaemonSet stuck for 11 minutes.
-func hangAgent(w *rig.World) {
+func hangAgent(w *functiontest.World) {
 	guarded(w, func(g *api.WorkloadGuard) { g.Spec.ReportTo.ClusterOperator = "" })
 	agentAt(w, 1, 2)
 	agentEvent(w, function.Update).Succeeded()
-	w.Clock.Advance(9 * time.Minute)
+	w.Advance(9 * time.Minute)
 	w.Sweep().Succeeded().WroteNothing()
 	requireGuard(w, rollingOut)
-	w.Clock.Advance(2 * time.Minute)
+	w.Advance(2 * time.Minute)
 	w.Sweep().Succeeded().Wrote(patchGuard, patchInstall)
 }
 
-var numberedScenarios = []rig.Scenario{
-	{Name: "01 creates the workloads of a new guard", Run: func(w *rig.World) {
+var numberedScenarios = []functiontest.Scenario{
+	{Name: "01 creates the workloads of a new guard", Run: func(w *functiontest.World) {
 		createTargets(w)
 		declare(w)
 		wrote(w.Event(function.Add, api.Resource.Kind, "", antrea).Succeeded(),
@@ -52,7 +54,7 @@ var numberedScenarios = []rig.Scenario{
 		require.Len(w, guardStatus(w).Rollouts, 2)
 		require.Empty(w, operatorStatus(w).Versions)
 	}},
-	{Name: "02 reports a settled set and its version", Run: func(w *rig.World) {
+	{Name: "02 reports a settled set and its version", Run: func(w *functiontest.World) {
 		createTargets(w)
 		declare(w)
 		guardEvent(w).Succeeded()
@@ -66,78 +68,78 @@ var numberedScenarios = []rig.Scenario{
 		require.Equal(w, []reportVersion{{"operator", "1.14.1"}}, operatorStatus(w).Versions)
 		require.Empty(w, installStatus(w).Versions)
 	}},
-	{Name: "03 writes nothing for duplicates and sweeps", Run: func(w *rig.World) {
+	{Name: "03 writes nothing for duplicates and sweeps", Run: func(w *functiontest.World) {
 		guarded(w)
-		w.Clock.Advance(time.Hour)
+		w.Advance(time.Hour)
 		guardEvent(w).Succeeded().WroteNothing()
 		agentEvent(w, function.Update).Succeeded().WroteNothing()
 		// A list of each of the three kinds, and for each target itself and the guard.
 		require.Len(w, w.Sweep().Succeeded().WroteNothing().Calls, 7)
 	}},
-	{Name: "04 recreates a deleted workload and stays available", Run: func(w *rig.World) {
+	{Name: "04 recreates a deleted workload and stays available", Run: func(w *functiontest.World) {
 		guarded(w)
 		since := find(guardStatus(w).Conditions, "Available").LastTransitionTime
-		w.Clock.Advance(time.Minute)
+		w.Advance(time.Minute)
 		removeAgent(w)
 		wrote(agentEvent(w, function.Delete).Succeeded(), createAgent, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, rollingOut)
 		require.Contains(w, requireEvents(w, "Normal Recreated"), "kubectl delete workloadguard antrea")
 		for _, conditions := range [][]api.Condition{guardStatus(w).Conditions, conditionsOf(operatorStatus(w))} {
 			require.Equal(w, since, find(conditions, "Available").LastTransitionTime)
-			require.WithinDuration(w, w.Clock.Now(), find(conditions, "Progressing").LastTransitionTime.Time, 0)
+			require.WithinDuration(w, w.Now(), find(conditions, "Progressing").LastTransitionTime.Time, 0)
 		}
 	}},
-	{Name: "05 a sweep makes up for a lost event", Run: func(w *rig.World) {
+	{Name: "05 a sweep makes up for a lost event", Run: func(w *functiontest.World) {
 		guarded(w)
 		w.Remove(kube.Deployments.Kind, system, controller)
 		w.Sweep().Succeeded()
-		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
+		require.NotNil(w, functiontest.Get(w, kube.Deployments, system, controller))
 	}},
-	{Name: "06 never writes a workload that exists", Run: func(w *rig.World) {
+	{Name: "06 never writes a workload that exists", Run: func(w *functiontest.World) {
 		guarded(w)
 		w.Apply("---\n" + withImage(agentManifest(), "antrea:other"))
 		wrote(agentEvent(w, function.Update).Succeeded(), patchGuard, patchOperator, patchInstall)
 		agentEvent(w, function.Delete).Succeeded().WroteNothing()
 		require.Equal(w, "antrea:other", agentImage(w))
 	}},
-	{Name: "07 tells a Deployment from a DaemonSet of the same name", Run: func(w *rig.World) {
+	{Name: "07 tells a Deployment from a DaemonSet of the same name", Run: func(w *functiontest.World) {
 		declare(w)
 		w.Event(function.Delete, kube.Deployments.Kind, system, agent).Succeeded().WroteNothing()
 	}},
-	{Name: "08 reports a rollout that stands still", Run: func(w *rig.World) {
-		began := w.Clock.Now().UTC().Format(time.RFC3339)
+	{Name: "08 reports a rollout that stands still", Run: func(w *functiontest.World) {
+		began := w.Now().UTC().Format(time.RFC3339)
 		hangAgent(w)
 		requireGuard(w, "True / True Deploying / True RolloutHung")
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: 1 of 3 pods updated, 2 available, 1 unavailable; no change since "+began,
 			message(w, "Degraded"))
-		w.Clock.Advance(time.Hour)
+		w.Advance(time.Hour)
 		w.Sweep().Succeeded().WroteNothing()
 	}},
-	{Name: "09 progress restarts the clock", Run: func(w *rig.World) {
+	{Name: "09 progress restarts the clock", Run: func(w *functiontest.World) {
 		hangAgent(w)
 		agentAt(w, 2, 2)
 		agentEvent(w, function.Update).Succeeded()
 		requireGuard(w, rollingOut)
-		require.WithinDuration(w, w.Clock.Now(), guardStatus(w).Rollouts[0].LastChangeTime.Time, 0)
+		require.WithinDuration(w, w.Now(), guardStatus(w).Rollouts[0].LastChangeTime.Time, 0)
 	}},
-	{Name: "10 a hung workload with no pod is unavailable", Run: func(w *rig.World) {
+	{Name: "10 a hung workload with no pod is unavailable", Run: func(w *functiontest.World) {
 		guarded(w)
 		controllerAt(w, 0)
 		w.Event(function.Update, kube.Deployments.Kind, system, controller).Succeeded()
-		w.Clock.Advance(time.Minute)
+		w.Advance(time.Minute)
 		w.Sweep().Succeeded()
 		requireEverywhere(w, rollingOut)
-		w.Clock.Advance(10 * time.Minute)
+		w.Advance(10 * time.Minute)
 		w.Sweep().Succeeded()
 		requireEverywhere(w, "False WorkloadUnavailable / True Deploying / True RolloutHung")
 	}},
-	{Name: "11 goes on past a refused create", Run: func(w *rig.World) {
+	{Name: "11 goes on past a refused create", Run: func(w *functiontest.World) {
 		createTargets(w)
 		declare(w)
 		w.Refuse(agentCreate, http.StatusForbidden)
 		guardEvent(w).Final(agent)
-		w.RequireProblem(record.Refused, kube.DaemonSets.Ref(system, agent))
-		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
+		rig.Of(w).RequireProblem(record.Refused, kube.DaemonSets.Ref(system, agent))
+		require.NotNil(w, functiontest.Get(w, kube.Deployments, system, controller))
 		requireEverywhere(w, "False Startup / True Deploying / True ApplyOperatorConfig")
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: cannot be created: 403 Forbidden", message(w, "Degraded"))
 		require.Equal(w, "absent", guardStatus(w).Rollouts[0].Fingerprint)
@@ -145,7 +147,7 @@ var numberedScenarios = []rig.Scenario{
 		wrote(w.Wake().Succeeded(), createAgent, patchGuard, patchOperator, patchInstall)
 		requireEverywhere(w, starting)
 	}},
-	{Name: "12 never takes a failed read for missing", Run: func(w *rig.World) {
+	{Name: "12 never takes a failed read for missing", Run: func(w *functiontest.World) {
 		guarded(w)
 		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Version = "2" })
 		want := guardStatus(w)
@@ -159,7 +161,7 @@ var numberedScenarios = []rig.Scenario{
 		require.Equal(w, want, got)
 		require.Equal(w, "1.14.1", operatorStatus(w).Versions[0].Version)
 	}},
-	{Name: "13 skips invalid entries and guards the rest", Run: func(w *rig.World) {
+	{Name: "13 skips invalid entries and guards the rest", Run: func(w *functiontest.World) {
 		declare(w, noTargets, func(g *api.WorkloadGuard) {
 			g.Spec.Workloads = append(g.Spec.Workloads, entries(w,
 				`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: extra}}`,
@@ -172,13 +174,13 @@ var numberedScenarios = []rig.Scenario{
 		require.Equal(w, "ClusterRoleBinding extra: not an apps/v1 DaemonSet or Deployment\n"+
 			"Deployment default/web: its namespace is not in WORKLOADGUARD_NAMESPACES", message(w, "Degraded"))
 	}},
-	{Name: "14 drops what an exported manifest carries over", Run: func(w *rig.World) {
+	{Name: "14 drops what an exported manifest carries over", Run: func(w *functiontest.World) {
 		install(w)
-		rig.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
+		functiontest.Edit(w, kube.DaemonSets, system, agent, func(d *appsv1.DaemonSet) {
 			d.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "owner", UID: "gone"}}
 			d.Finalizers, d.Annotations["team"] = []string{"example.com/hold"}, "network"
 		})
-		exported := rig.Get(w, kube.Resource[unstructured.Unstructured]{Kind: kube.DaemonSets.Kind}, system, agent)
+		exported := functiontest.Get(w, kube.Resource[unstructured.Unstructured]{Kind: kube.DaemonSets.Kind}, system, agent)
 		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads = entries(w, asJSON(w, exported)) })
 		removeAgent(w)
 		agentEvent(w, function.Delete).Succeeded()
@@ -190,14 +192,14 @@ var numberedScenarios = []rig.Scenario{
 		require.Equal(w, exported.GetLabels(), created.Labels)
 		require.Equal(w, "network", created.Annotations["team"])
 	}},
-	{Name: "15 creates a ClusterOperator and no AntreaInstall", Run: func(w *rig.World) {
+	{Name: "15 creates a ClusterOperator and no AntreaInstall", Run: func(w *functiontest.World) {
 		install(w)
 		declare(w)
 		guardEvent(w).Succeeded().Wrote(patchGuard, createOperator, patchOperator)
 		require.Equal(w, healthy, states(conditionsOf(operatorStatus(w))))
-		require.Empty(w, rig.List(w, antreaInstalls))
+		require.Empty(w, functiontest.List(w, antreaInstalls))
 	}},
-	{Name: "16 keeps what others wrote on a target", Run: func(w *rig.World) {
+	{Name: "16 keeps what others wrote on a target", Run: func(w *functiontest.World) {
 		createTargets(w)
 		setStatus(w, clusterOperators.Kind, `{
   conditions: [
@@ -208,7 +210,7 @@ var numberedScenarios = []rig.Scenario{
   extension: {mtu: 1450},
   versions: [{name: ovs, version: "3"}]}`)
 		untyped := func() map[string]any {
-			return rig.Get(w, kube.Resource[unstructured.Unstructured](clusterOperators), "", antrea).Object["status"].(map[string]any)
+			return functiontest.Get(w, kube.Resource[unstructured.Unstructured](clusterOperators), "", antrea).Object["status"].(map[string]any)
 		}
 		before := untyped()
 		install(w)
@@ -224,9 +226,9 @@ var numberedScenarios = []rig.Scenario{
 		require.Equal(w, before["extension"], after["extension"])
 		require.Equal(w, []reportVersion{{"ovs", "3"}, {"operator", "1.14.1"}}, operatorStatus(w).Versions)
 	}},
-	{Name: "17 zero replicas are healthy only with allowEmpty", Run: func(w *rig.World) {
+	{Name: "17 zero replicas are healthy only with allowEmpty", Run: func(w *functiontest.World) {
 		guarded(w)
-		rig.Edit(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(0)) })
+		functiontest.Edit(w, kube.Deployments, system, controller, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(0)) })
 		controllerAt(w, 0)
 		guardEvent(w).Succeeded()
 		requireGuard(w, rollingOut)
@@ -234,15 +236,15 @@ var numberedScenarios = []rig.Scenario{
 		guardEvent(w).Succeeded()
 		requireGuard(w, healthy)
 	}},
-	{Name: "18 a deleted guard guards nothing", Run: func(w *rig.World) {
+	{Name: "18 a deleted guard guards nothing", Run: func(w *functiontest.World) {
 		guarded(w)
 		w.Remove(api.Resource.Kind, "", antrea)
 		removeAgent(w)
 		guardEvent(w).Succeeded().WroteNothing()
 		agentEvent(w, function.Delete).Succeeded().WroteNothing()
-		require.NotNil(w, rig.Get(w, kube.Deployments, system, controller))
+		require.NotNil(w, functiontest.Get(w, kube.Deployments, system, controller))
 	}},
-	{Name: "19 the older of two guards wins", Run: func(w *rig.World) {
+	{Name: "19 the older of two guards wins", Run: func(w *functiontest.World) {
 		guarded(w)
 		declare(w, func(g *api.WorkloadGuard) {
 			g.Name, g.Spec.Workloads = "newer", entries(w, withImage(agentManifest(), "antrea:newer"))
@@ -253,15 +255,15 @@ var numberedScenarios = []rig.Scenario{
 			createAgent, patchGuard, patchOperator, patchInstall, "patch workloadguards/status newer")
 		require.Equal(w, "antrea:declared", agentImage(w))
 		requireEverywhere(w, rollingOut)
-		newer := rig.Get(w, api.Resource, "", "newer").Status.Conditions
+		newer := functiontest.Get(w, api.Resource, "", "newer").Status.Conditions
 		require.Equal(w, "False Startup / False / True InvalidGuard", states(newer))
 		require.Equal(w, "DaemonSet kube-system/antrea-agent: already named by the older guard antrea\n"+
 			"ClusterOperator antrea: already named by the older guard antrea", find(newer, "Degraded").Message)
 	}},
-	{Name: "20 a one-shot sweep needs no event", Run: func(w *rig.World) {
+	{Name: "20 a one-shot sweep needs no event", Run: func(w *functiontest.World) {
 		guarded(w)
 		removeAgent(w)
-		_, err := w.Start().Set.Sweep(w.Context(), kube.Apply)
+		_, err := rig.Of(w).Start().Set.Sweep(w.Context(), kube.Apply)
 		require.NoError(w, err)
 		require.NotNil(w, liveAgent(w))
 		agentEvent(w, function.Delete).Succeeded().WroteNothing()

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -23,7 +23,7 @@ func TestTheStoredFormatHolds(t *testing.T) {
 	require.NoError(t, err)
 	w := suite.NewWorld(t)
 	w.Apply(string(golden))
-	stored := rig.Get(w, api.Resource, "", antrea)
+	stored := functiontest.Get(w, api.Resource, "", antrea)
 
 	d := admit(stored, nil, []string{system})
 	stuck := sightingOf(t, kube.DaemonSets.Kind, `{metadata: {uid: 6f1c, generation: 4}, status: {
@@ -66,12 +66,14 @@ func TestAnEarlierInstallNeedsNoNewFieldOrVerb(t *testing.T) {
 	guarded(w, noTargets)
 	agentAt(w, 1, 2)
 	agentEvent(w, function.Update).Succeeded()
-	rig.EditStatus(w, api.Resource, "", antrea, func(g *api.WorkloadGuard) {
+	functiontest.EditStatus(w, api.Resource, "", antrea, func(g *api.WorkloadGuard) {
 		g.Status.Conditions = g.Status.Conditions[:3]
 		g.Status.Rollouts[0].Fingerprint = "v1:" + strings.Split(g.Status.Rollouts[0].Fingerprint, ":")[1]
 	})
 	w.Sweep().Succeeded().WroteNothing()
-	for _, ungranted := range []rig.Call{{Verb: "list", Resource: "daemonsets"}, {Verb: "list", Resource: "deployments"}, {Resource: "events"}} {
+	for _, ungranted := range []functiontest.Call{
+		{Verb: "list", Resource: "daemonsets"}, {Verb: "list", Resource: "deployments"}, {Resource: "events"},
+	} {
 		w.Refuse(ungranted, http.StatusForbidden)
 	}
 	w.Sweep().Succeeded().WroteNothing()

@@ -11,8 +11,10 @@ import (
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/bundled/workload"
+	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -21,32 +23,32 @@ func TestADenialWithNewTextEachTimeCostsFewWrites(t *testing.T) {
 	guarded(w)
 	removeAgent(w)
 	denials := 0
-	w.Intercept(agentCreate, func(*http.Request, rig.Call, rig.Next) (*http.Response, error) {
+	rig.Of(w).Intercept(fixtures.Pattern(agentCreate), func(*http.Request, rig.Call, rig.Next) (*http.Response, error) {
 		denials++
 		return rig.Denial(fmt.Sprint("request ", denials)), nil
 	})
-	process := w.Start()
+	process := rig.Of(w).Start()
 	var all rig.Outcome
 	for range 30 {
 		all = process.Send(rig.Hint(function.Delete, kube.DaemonSets.Kind, system, agent))
-		w.Clock.Advance(time.Second)
+		w.Advance(time.Second)
 	}
 	require.LessOrEqual(t, denials, 15)
-	require.Len(t, all.Matching(guardWrite), 1)
-	require.Len(t, all.Matching(operatorWrite), 1)
+	require.Len(t, all.Matching(fixtures.Pattern(guardWrite)), 1)
+	require.Len(t, all.Matching(fixtures.Pattern(operatorWrite)), 1)
 	require.Contains(t, message(w, "Degraded"), "an admission webhook denied it")
 
-	spec, err := Function.Configure(w.Settings)
+	spec, err := Function.Configure(rig.Of(w).Settings)
 	require.NoError(t, err)
 	faults, err := spec.Faults(t.Context(), &function.Pass{Kube: w.Client()})
 	require.NoError(t, err)
 	require.Equal(t, []string{"WorkloadGuard antrea is Degraded (ApplyOperatorConfig): " + message(w, "Degraded")}, faults)
 
 	w.Heal()
-	began := w.Clock.Now()
+	began := w.Now()
 	w.Wake().Succeeded()
 	require.NotNil(t, liveAgent(w))
-	require.WithinDuration(t, began, w.Clock.Now(), 90*time.Second)
+	require.WithinDuration(t, began, w.Now(), 90*time.Second)
 	faults, err = spec.Faults(t.Context(), &function.Pass{Kube: w.Client()})
 	require.NoError(t, err)
 	require.Empty(t, faults)
@@ -55,10 +57,10 @@ func TestADenialWithNewTextEachTimeCostsFewWrites(t *testing.T) {
 func TestATerminatingNamespaceIsFinalAndNamed(t *testing.T) {
 	const namespace = "leaving"
 	w := suite.NewWorld(t)
-	w.Settings["WORKLOADGUARD_NAMESPACES"] = namespace
-	w.EnsureNamespace(t, namespace)
-	w.Start() // Its Role cannot be made later.
-	w.Terminate(kube.Kind{Version: "v1", Name: "Namespace", Plural: "namespaces"}, "", namespace)
+	w.Configure("WORKLOADGUARD_NAMESPACES", namespace)
+	rig.Of(w).EnsureNamespace(t, namespace)
+	rig.Of(w).Start() // Its Role cannot be made later.
+	w.Delete(kube.Kind{Version: "v1", Name: "Namespace", Plural: "namespaces"}, "", namespace)
 	probe, err := workload.Decode(entries(t, manifest("Deployment", namespace, "web"))[0])
 	require.NoError(t, err)
 	unstructuredDeployments := kube.Resource[unstructured.Unstructured]{Kind: probe.Kind}
@@ -66,7 +68,7 @@ func TestATerminatingNamespaceIsFinalAndNamed(t *testing.T) {
 		return kube.IsRefused(unstructuredDeployments.CheckCreate(t.Context(), w.Client(), probe.Object))
 	})
 	declare(w, noTargets, func(g *api.WorkloadGuard) { g.Spec.Workloads = entries(t, manifest("Deployment", namespace, "web")) })
-	w.Send(rig.Hint(function.Add, api.Resource.Kind, "", antrea)).Final("terminated")
+	rig.Of(w).Send(rig.Hint(function.Add, api.Resource.Kind, "", antrea)).Final("terminated")
 	require.Equal(t, "Deployment leaving/web: cannot be created: 403 Forbidden: its namespace is terminating", message(w, "Degraded"))
 }
 
@@ -77,7 +79,7 @@ func TestReadsFollowWhatTheyConcern(t *testing.T) {
 	// warm is the cost of an event that changes the status, in a process that has had one.
 	warm := func() (calls, bytes int) {
 		agentAt(w, 1, 2)
-		process := w.Start()
+		process := rig.Of(w).Start()
 		first := process.Send(hint).Succeeded()
 		agentAt(w, 3, 3)
 		second := process.Send(hint).Succeeded()
@@ -92,7 +94,7 @@ func TestReadsFollowWhatTheyConcern(t *testing.T) {
 			g.Name, g.Spec.Workloads = name, entries(t, manifest("Deployment", system, name))
 		})
 	}
-	require.Len(t, w.Send(rig.Ping()).Succeeded().Matching(rig.Call{Verb: "list", Resource: "workloadguards"}), 1)
+	require.Len(t, rig.Of(w).Send(rig.Ping()).Succeeded().Matching(rig.Call{Verb: "list", Resource: "workloadguards"}), 1)
 	require.Len(t, w.Sweep().Succeeded().WroteNothing().Calls, 3)
 	moreCalls, moreBytes := warm()
 	require.Equal(t, calls, moreCalls)
@@ -103,9 +105,9 @@ func TestARememberedListIsNoGroundForACreate(t *testing.T) {
 	w := suite.NewWorld(t)
 	declare(w, noTargets, func(g *api.WorkloadGuard) { g.Name, g.Spec.Workloads = "a-older", nil })
 	guarded(w, noTargets)
-	process := w.Start()
+	process := rig.Of(w).Start()
 	process.Send(rig.Ping()).Succeeded()
-	rig.Edit(w, api.Resource, "", "a-older", func(g *api.WorkloadGuard) {
+	functiontest.Edit(w, api.Resource, "", "a-older", func(g *api.WorkloadGuard) {
 		g.Spec.Workloads = entries(t, withImage(agentManifest(), "antrea:older"))
 	})
 	removeAgent(w)

@@ -72,35 +72,35 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 
 func TestASecondPassThatWritesIsFound(t *testing.T) {
 	stamps := func(ctx context.Context, pass *function.Pass, _ string) error {
-		have, err := namespaces.Get(ctx, pass.Kube, "", "default")
+		have, err := kube.Namespaces.Get(ctx, pass.Kube, "", "default")
 		if err != nil {
 			return err
 		}
 		next := have.DeepCopy()
 		next.Labels["stamp"] = rand.Text()
-		_, err = namespaces.Patch(ctx, pass.Kube, have, next, kube.Edit{Reason: "it was seen"})
+		_, err = kube.Namespaces.Patch(ctx, pass.Kube, have, next, kube.Edit{Reason: "it was seen"})
 		return err
 	}
-	err := failureOf(t, sweeping(stamps, may(namespaces.Kind, "get", "patch")), sweepOnce)
+	err := failureOf(t, sweeping(stamps, may(kube.Namespaces.Kind, "get", "patch")), sweepOnce)
 	require.ErrorContains(t, err, "wrote again:\n  patched Namespace default: it was seen (metadata.labels")
 }
 
 func TestAWriteThatNoPlanForeseesNeedsSkipPlan(t *testing.T) {
 	publishes := func(ctx context.Context, pass *function.Pass, _ string) error {
 		meta := metav1.ObjectMeta{Namespace: "default", Name: "db"}
-		existing, err := services.Get(ctx, pass.Kube, meta.Namespace, meta.Name)
+		existing, err := kube.Services.Get(ctx, pass.Kube, meta.Namespace, meta.Name)
 		if existing != nil || err != nil {
 			return err
 		}
 		service := &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
-		service, err = services.Create(ctx, pass.Kube, service, "it is missing")
+		service, err = kube.Services.Create(ctx, pass.Kube, service, "it is missing")
 		if err != nil || service.Spec.ClusterIP == "" {
 			return err
 		}
 		_, err = kube.ConfigMaps.Create(ctx, pass.Kube, &corev1.ConfigMap{ObjectMeta: meta}, "the Service has an address")
 		return err
 	}
-	fn := sweeping(publishes, may(services.Kind, "get", "create"), may(kube.ConfigMaps.Kind, "create"))
+	fn := sweeping(publishes, may(kube.Services.Kind, "get", "create"), may(kube.ConfigMaps.Kind, "create"))
 	require.ErrorContains(t, failureOf(t, fn, sweepOnce), "set the Scenario's SkipPlan")
 	require.NoError(t, failureOf(t, fn, functiontest.Scenario{Run: sweepOnce.Run, SkipPlan: true}))
 }

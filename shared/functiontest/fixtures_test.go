@@ -17,11 +17,6 @@ import (
 
 func TestMain(m *testing.M) { functiontest.Main(m) }
 
-var (
-	namespaces = kube.Resource[corev1.Namespace]{Kind: kube.Kind{Version: "v1", Name: "Namespace", Plural: "namespaces"}}
-	services   = kube.Resource[corev1.Service]{Kind: kube.Kind{Version: "v1", Name: "Service", Plural: "services", Namespaced: true}}
-)
-
 type settings struct {
 	Lifetime time.Duration `env:"EXPIRE_LIFETIME" json:"lifetime" envDefault:"1h" help:"How long a ConfigMap lives"`
 }

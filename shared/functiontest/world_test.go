@@ -35,18 +35,16 @@ func namesOf[T any](w *functiontest.World, resource kube.Resource[T]) (names []s
 }
 
 func TestEachWorldStartsAsTheFirstDid(t *testing.T) {
-	clusterRoles := kube.Resource[rbacv1.ClusterRole]{
-		Kind: kube.Kind{Group: rbacv1.GroupName, Version: "v1", Name: "ClusterRole", Plural: "clusterroles"},
-	}
+	clusterRoles := kube.BuiltIn[rbacv1.ClusterRole]()
 	reviews := kube.Kind{Group: "authentication.k8s.io", Version: "v1", Name: "TokenReview", Plural: "tokenreviews"}
 	t.Run("a function that reads no Namespace", func(t *testing.T) { functiontest.Suite{Function: expire}.NewWorld(t).Apply(draft) })
 
-	suite := functiontest.Suite{Function: sweeping(idle, may(namespaces.Kind, "list"), may(reviews, "create"))}
+	suite := functiontest.Suite{Function: sweeping(idle, may(kube.Namespaces.Kind, "list"), may(reviews, "create"))}
 	for range 2 {
 		t.Run("one that does", func(t *testing.T) {
 			w := suite.NewWorld(t)
-			require.Equal(t, []string{"default", "kube-node-lease", "kube-public", "kube-system", "lull-system"}, namesOf(w, namespaces))
-			require.NotContains(t, functiontest.Get(w, namespaces, "", "default").Labels, "team")
+			require.Equal(t, []string{"default", "kube-node-lease", "kube-public", "kube-system", "lull-system"}, namesOf(w, kube.Namespaces))
+			require.NotContains(t, functiontest.Get(w, kube.Namespaces, "", "default").Labels, "team")
 			require.NotContains(t, namesOf(w, clusterRoles), "rig-operator")
 			require.Contains(t, namesOf(w, clusterRoles), "view")
 			require.NotContains(t, namesOf(w, kube.ConfigMaps), "draft")
@@ -61,10 +59,10 @@ func TestEachWorldStartsAsTheFirstDid(t *testing.T) {
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 ---
 ` + draft)
-			require.Equal(t, "a", functiontest.Get(w, namespaces, "", "shop").Labels["team"])
+			require.Equal(t, "a", functiontest.Get(w, kube.Namespaces, "", "shop").Labels["team"])
 			w.Remove(clusterRoles.Kind, "", "view")
-			w.Delete(namespaces.Kind, "", "shop")
-			require.Equal(t, corev1.NamespaceTerminating, functiontest.Get(w, namespaces, "", "shop").Status.Phase)
+			w.Delete(kube.Namespaces.Kind, "", "shop")
+			require.Equal(t, corev1.NamespaceTerminating, functiontest.Get(w, kube.Namespaces, "", "shop").Status.Phase)
 		})
 	}
 }
@@ -72,8 +70,8 @@ func TestEachWorldStartsAsTheFirstDid(t *testing.T) {
 func TestARemovedNamespaceTakesItsContents(t *testing.T) {
 	w := functiontest.Suite{Function: expire}.NewWorld(t)
 	w.Apply(draft)
-	w.Remove(namespaces.Kind, "", "shop")
-	require.Nil(t, functiontest.Get(w, namespaces, "", "shop"))
+	w.Remove(kube.Namespaces.Kind, "", "shop")
+	require.Nil(t, functiontest.Get(w, kube.Namespaces, "", "shop"))
 	require.Nil(t, functiontest.Get(w, kube.ConfigMaps, "shop", "draft"))
 	w.Apply(draft)
 }
@@ -84,7 +82,7 @@ const gooseCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefi
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {status: {
     type: object, properties: {eggs: {type: integer, default: 3}, fed: {type: boolean}}}}}}}]}}`
 
-type goose struct {
+type Goose struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Status            struct {
 		Eggs int  `json:"eggs,omitempty"`
@@ -93,7 +91,7 @@ type goose struct {
 }
 
 func TestACRDIsNotReplacedByAStandIn(t *testing.T) {
-	geese := kube.Resource[goose]{Kind: kube.Kind{Group: "example.com", Version: "v1", Name: "Goose", Plural: "geese", Namespaced: true, Custom: true}}
+	geese := kube.Custom[Goose]("example.com/v1", "geese", kube.Namespaced)
 	for name, fn := range map[string]*function.Function{"declared": sweeping(idle, may(geese.Kind, "get")), "discovered": expire} {
 		t.Run(name, func(t *testing.T) {
 			w := functiontest.Suite{Function: fn, CRDs: [][]byte{[]byte(gooseCRD)}}.NewWorld(t)
@@ -102,7 +100,7 @@ func TestACRDIsNotReplacedByAStandIn(t *testing.T) {
 			applied := functiontest.Get(w, geese, "default", "a")
 			require.Equal(t, 3, applied.Status.Eggs)
 
-			copied := &goose{ObjectMeta: metav1.ObjectMeta{Namespace: "farm", Name: "b"}, Status: applied.Status}
+			copied := &Goose{ObjectMeta: metav1.ObjectMeta{Namespace: "farm", Name: "b"}, Status: applied.Status}
 			require.True(t, functiontest.Create(w, geese, copied).Status.Fed)
 		})
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/functions/podstatus"
-	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/rig"
 )
 
@@ -99,7 +98,7 @@ func (f fleet) survivesHostility(t *testing.T) {
 	expect("a body cut short", http.StatusBadRequest, binary+"Content-Length: 100\r\n\r\n"+node, true)
 	expect("data cut short", http.StatusUnprocessableEntity, withBody(binary, node), false)
 	expect("an envelope cut short", http.StatusBadRequest, withBody(structured, envelope(node)), false)
-	for _, name := range faults.HostileNames {
+	for _, name := range rig.HostileNames {
 		quoted, err := json.Marshal(name)
 		require.NoError(t, err)
 		expect("the name "+string(quoted), http.StatusUnprocessableEntity, withBody(binary, `{"kind":"Node","name":`+string(quoted)+`}`), false)

@@ -11,12 +11,11 @@ import (
 
 	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/base/child"
-	"lull.dev/lull/internal/test/faults"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 )
 
-func rounds() int { return map[bool]int{false: 1, true: 4}[faults.Soak()] }
+func rounds() int { return map[bool]int{false: 1, true: 4}[rig.Soak()] }
 
 func kill(t *testing.T, daemon *lulltest.Daemon) {
 	require.NoError(t, daemon.Kill())

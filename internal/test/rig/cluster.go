@@ -1,12 +1,9 @@
-// Package rig runs a function's scenarios against a real API server, as the
-// function's own ServiceAccount with its generated RBAC.
+// Package rig runs a function against a real API server, as a ServiceAccount
+// with its generated RBAC. It is the inside of shared/functiontest, and has what
+// only lull's own tests need besides.
 //
-// A scenario sets objects up, delivers events and looks at the result. The rig
-// adds the checks that hold for every function: a plan of each event writes
-// nothing and lists what the event then writes, and a repeat of the last event
-// writes nothing. The engine's writes to the record, and its reports of
-// problems, are not the function's and count in neither. Each delivery gets a
-// new engine, as if to a new process.
+// Each delivery gets a new engine, as if to a new process. The engine's writes
+// to the record, and its reports of problems, do not count as the function's.
 package rig
 
 import (

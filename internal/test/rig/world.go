@@ -7,9 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-	"unicode"
-
-	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/engine"
@@ -18,37 +15,13 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// Suite is a function and its scenarios.
+// Suite is a function and what each of its worlds starts with.
 type Suite struct {
 	Function *function.Function
-	// Settings are environment variables for every scenario.
+	// Settings are environment variables.
 	Settings map[string]string
 	// CRDs take the place of stand-ins.
 	CRDs [][]byte
-	// Setup, if set, runs before each scenario.
-	Setup     func(*World)
-	Scenarios []Scenario
-}
-
-// Scenario is one story. It may be run several times, each in an empty world.
-type Scenario struct {
-	// Name starts with the scenario's number, if it has one in the rules.
-	Name string
-	Run  func(*World)
-}
-
-// Run runs the scenarios in turn: a sweep sees the whole cluster.
-func (s Suite) Run(t *testing.T) {
-	for _, scenario := range s.Scenarios {
-		t.Run(scenario.Name, func(t *testing.T) {
-			w := s.NewWorld(t)
-			scenario.Run(w)
-			if numbered := unicode.IsDigit(rune(scenario.Name[0])); numbered {
-				require.True(t, w.foreseen, "a numbered scenario must show that a whole plan is then carried out: use Deliver or Foresee")
-			}
-			w.RequireSettled()
-		})
-	}
 }
 
 // World is an empty cluster, a function and a clock. It is the test too, so
@@ -64,6 +37,8 @@ type World struct {
 	Clock    *Clock
 	// Outside is the function's second server, if it has one.
 	Outside Outside
+	// KeepsGarbage stops the fault matrix from deleting the children of an owner that has gone.
+	KeepsGarbage bool
 
 	generated      generatedNames
 	usedNamespaces sync.Map
@@ -85,7 +60,7 @@ type World struct {
 	sending, sent atomic.Int64
 }
 
-// NewWorld is for a test that is not one of the scenarios.
+// NewWorld makes a world that is emptied when the test ends.
 func (s Suite) NewWorld(t testing.TB) *World {
 	t.Helper()
 	w := &World{
@@ -101,9 +76,6 @@ func (s Suite) NewWorld(t testing.TB) *World {
 	w.Define(t, s.CRDs...)
 	if spec, err := s.Function.Configure(w.Settings); err == nil || function.IsUnset(err) {
 		w.adopt(spec)
-	}
-	if s.Setup != nil {
-		s.Setup(w)
 	}
 	return w
 }

@@ -19,6 +19,9 @@
 // ports, and any field that differs between two runs without faults, such as a
 // random password. A UID counts only for which object it names.
 //
+// When a fault or a move deletes an owner, its children are deleted too, as the
+// garbage collector would.
+//
 // A run puts every fault at each verb and resource. With LULL_SOAK=1 it takes
 // every distinct delivery, and long histories. go test -v prints what was run,
 // allowed and left out. The flags -rapid.seed and -rapid.checks choose other

@@ -80,7 +80,7 @@ func (s *stage) fight(hint sources.Hint, i injection) (found []Finding, fought b
 	}
 	for object, count := range f.sent {
 		if count > maxFightWrites {
-			s.Errorf("%d writes to %s within %s, and %d are allowed", count, object, fightDuration, maxFightWrites)
+			s.Errorf("the function kept up a fight, with %d writes to %s within %s where %d are allowed", count, object, fightDuration, maxFightWrites)
 		}
 	}
 	if !fought {
@@ -113,7 +113,7 @@ func (f *fight) intercept(_ *http.Request, call rig.Call, next rig.Next) (*http.
 func (f *fight) judgeDenial(outcome rig.Outcome) []Finding {
 	require.Positive(f.stage, f.tries, "the write was made without faults, and not this time")
 	f.RequireProblem(record.Refused, f.ref, "denied the request")
-	require.NotEmpty(f.stage, f.Record().Timers, "no timer tries the write again")
+	require.NotEmpty(f.stage, f.Record().Timers, "no timer tries the denied write again")
 	if isRetryable(outcome.Status) {
 		return []Finding{{Problem: NotFinal, Object: f.at.call().String(), Got: outcome.Body}}
 	}

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"lull.dev/lull/internal/base/fieldpath"
@@ -22,7 +21,7 @@ import (
 // runForgeries sends made-up events to a settled world.
 func (s Matrix) runForgeries(t *testing.T) {
 	counted := newTally(t, s.Suite.Function.Name)
-	require.NoError(t, s.opener(t)(func(world *stage) {
+	err := s.opener(t)(func(world *stage) {
 		for _, watch := range world.spec().Watches {
 			lies, hostile := lies(watch, readObjects(world.World)), hostile(watch)
 			world.requireNoEffect(lies)
@@ -37,7 +36,10 @@ func (s Matrix) runForgeries(t *testing.T) {
 				counted.add(1, "impossible names, which reached no server")
 			}
 		}
-	}))
+	})
+	if err != nil {
+		t.Error(err)
+	}
 }
 
 // lies claim each action for each name in the world, whatever its kind.

@@ -88,7 +88,9 @@ func (s Matrix) runHistories(t *testing.T) {
 	counted := newTally(t, s.Suite.Function.Name)
 	check(t, 6, 60, func(r *rapid.T) {
 		history := steps(s.moveNames(), 4).Draw(r, "history")
-		require.NoError(r, open(func(world *stage) { world.live(history, counted) }))
+		if err := open(func(world *stage) { world.live(history, counted) }); err != nil {
+			r.Fatal(err)
+		}
 		counted.add(1, "histories")
 		counted.add(len(history), "moves")
 	})

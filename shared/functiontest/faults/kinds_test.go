@@ -18,14 +18,11 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+func TestMain(m *testing.M) { functiontest.Main(m) }
+
 // These functions are sound, and their objects differ in every run.
 
-var (
-	namespaces = kube.Resource[corev1.Namespace]{Kind: kube.Kind{Version: "v1", Name: "Namespace", Plural: "namespaces"}}
-	secrets    = kube.Resource[corev1.Secret]{Kind: kube.Kind{Version: "v1", Name: "Secret", Plural: "secrets", Namespaced: true}}
-	services   = kube.Resource[corev1.Service]{Kind: kube.Kind{Version: "v1", Name: "Service", Plural: "services", Namespaced: true}}
-	jobs       = kube.Resource[batchv1.Job]{Kind: kube.Kind{Group: "batch", Version: "v1", Name: "Job", Plural: "jobs", Namespaced: true}}
-)
+var jobs = kube.BuiltIn[batchv1.Job]()
 
 const preview = "preview-1"
 
@@ -40,11 +37,11 @@ func toPreview(context.Context, *function.Pass, function.Subject) ([]string, err
 // reaper deletes a Namespace an hour after its creation.
 var reaper = function.Declare("reaper", "Ends a preview", func(struct{}) function.Spec {
 	return function.Spec{
-		Watches:     []function.Watch{{Kind: namespaces.Kind, Names: []string{preview}, On: []function.Action{function.Add}}},
-		Permissions: []function.Permission{{Kind: namespaces.Kind, Verbs: []string{"get", "delete"}}},
+		Watches:     []function.Watch{{Kind: kube.Namespaces.Kind, Names: []string{preview}, On: []function.Action{function.Add}}},
+		Permissions: []function.Permission{{Kind: kube.Namespaces.Kind, Verbs: []string{"get", "delete"}}},
 		Sweep:       onePreview,
 		Reconcile: func(ctx context.Context, pass *function.Pass, key string) error {
-			namespace, err := namespaces.Get(ctx, pass.Kube, "", key)
+			namespace, err := kube.Namespaces.Get(ctx, pass.Kube, "", key)
 			if err != nil || namespace == nil || namespace.DeletionTimestamp != nil {
 				return err
 			}
@@ -52,7 +49,7 @@ var reaper = function.Declare("reaper", "Ends a preview", func(struct{}) functio
 				pass.WakeAt(due)
 				return nil
 			}
-			return kube.IgnoreNotFound(namespaces.Delete(ctx, pass.Kube, namespace, "its time is up"))
+			return kube.IgnoreNotFound(kube.Namespaces.Delete(ctx, pass.Kube, namespace, "its time is up"))
 		},
 	}
 })
@@ -60,27 +57,29 @@ var reaper = function.Declare("reaper", "Ends a preview", func(struct{}) functio
 var reaping = functiontest.Suite{Function: reaper, Scenarios: []functiontest.Scenario{
 	{Name: "a preview ends after an hour", Run: func(w *functiontest.World) {
 		w.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: preview-1}}`)
-		w.Event(function.Add, namespaces.Kind, "", preview).Succeeded().WroteNothing()
+		w.Event(function.Add, kube.Namespaces.Kind, "", preview).Succeeded().WroteNothing()
 		w.RequireTimer(preview, time.Hour)
 		w.Advance(2 * time.Hour)
 		w.Sweep().Succeeded().Wrote("delete namespaces preview-1")
 	}},
 }}
 
-func TestAFunctionThatDeletesNamespaces(t *testing.T) {
+// An example has no *testing.T, so go test only compiles it.
+func TestAFunctionThatDeletesNamespaces(test *testing.T) {
+	t = test
 	reaping.Run(t)
-	faults.Matrix{Suite: reaping}.Run(t)
+	ExampleMatrix()
 }
 
 // builder keeps a Namespace with a password, a Service and a Job.
 var builder = function.Declare("builder", "Builds a preview", func(struct{}) function.Spec {
 	deleted := []function.Action{function.Delete}
 	return function.Spec{
-		Watches: []function.Watch{{Kind: services.Kind, On: deleted, Keys: toPreview}, {Kind: jobs.Kind, On: deleted, Keys: toPreview}},
+		Watches: []function.Watch{{Kind: kube.Services.Kind, On: deleted, Keys: toPreview}, {Kind: jobs.Kind, On: deleted, Keys: toPreview}},
 		Permissions: []function.Permission{
-			{Kind: namespaces.Kind, Verbs: []string{"get", "create"}},
-			{Kind: secrets.Kind, Verbs: []string{"get", "create"}},
-			{Kind: services.Kind, Verbs: []string{"get", "create"}},
+			{Kind: kube.Namespaces.Kind, Verbs: []string{"get", "create"}},
+			{Kind: kube.Secrets.Kind, Verbs: []string{"get", "create"}},
+			{Kind: kube.Services.Kind, Verbs: []string{"get", "create"}},
 			{Kind: jobs.Kind, Verbs: []string{"list", "create"}},
 		},
 		Exclusive: true, Sweep: onePreview, Reconcile: build,
@@ -97,7 +96,7 @@ func getOrCreate[T any](ctx context.Context, pass *function.Pass, resource kube.
 }
 
 func build(ctx context.Context, pass *function.Pass, key string) error {
-	namespace, err := getOrCreate(ctx, pass, namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: key}})
+	namespace, err := getOrCreate(ctx, pass, kube.Namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: key}})
 	if err != nil {
 		return err
 	}
@@ -105,12 +104,12 @@ func build(ctx context.Context, pass *function.Pass, key string) error {
 		Namespace: key, Name: "db", Annotations: map[string]string{"built": strconv.FormatInt(pass.Now().Unix(), 10)},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: key, UID: namespace.UID}},
 	}
-	_, err = getOrCreate(ctx, pass, secrets, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"password": rand.Text()}})
+	_, err = getOrCreate(ctx, pass, kube.Secrets, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"password": rand.Text()}})
 	if err != nil {
 		return err
 	}
 	exposed := corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 5432}}}
-	if _, err := getOrCreate(ctx, pass, services, &corev1.Service{ObjectMeta: meta, Spec: exposed}); err != nil {
+	if _, err := getOrCreate(ctx, pass, kube.Services, &corev1.Service{ObjectMeta: meta, Spec: exposed}); err != nil {
 		return err
 	}
 	existing, err := jobs.List(ctx, pass.Kube, kube.Query{Namespace: key})

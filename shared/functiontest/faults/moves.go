@@ -82,10 +82,16 @@ func (s *stage) make(step step) Move {
 		return step.Picks[picked%len(step.Picks)] % n
 	}
 	if len(s.subject.Moves) == 0 {
-		return s.makeUsual(step.Move, pick)
+		move := s.makeUsual(step.Move, pick)
+		collected := s.collectGarbage()
+		if collected {
+			move.LeftToSweep = "no watch is sure to report what the garbage collector then deletes"
+		}
+		return move
 	}
 	move := s.subject.Moves[slices.IndexFunc(s.subject.Moves, func(move Move) bool { return move.Name == step.Move })]
 	move.Do(s.public, pick)
+	s.collectGarbage()
 	return move
 }
 

@@ -42,7 +42,7 @@ func (t timers) cover(key string) bool {
 // finish sweeps a world whose deliveries are over.
 func (s *stage) finish() ending {
 	end := ending{delivered: s.state(), timers: s.timers()}
-	collected := s.collectGarbage(end.delivered)
+	collected := s.inputsChanged && s.collectGarbage()
 	end.sweeps = s.settle()
 	end.settled, end.writes = end.delivered, s.repairs()
 	if collected || end.sweeps > 0 {

@@ -29,6 +29,8 @@ type stage struct {
 	began   time.Time
 	// lockTaken is true from a write that takes the lock to one that frees it.
 	lockTaken atomic.Bool
+	// inputsChanged says that a fault has deleted or recreated an object.
+	inputsChanged bool
 
 	mu sync.Mutex
 	// writes are those that took effect, the record's aside.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -59,7 +60,9 @@ func isHousekeeping(w *rig.World, o object) bool {
 	if o.kind == kube.Leases.Kind && o.GetNamespace() == rig.Namespace {
 		return true
 	}
-	byLull := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "lull" }
+	byLull := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == ownership.FieldManager || entry.Manager == ownership.ChildManager
+	}
 	return w.IsBuiltIn(o.Unstructured) && !slices.ContainsFunc(o.GetManagedFields(), byLull)
 }
 
@@ -112,6 +115,7 @@ func (s *stage) change(i injection) {
 		s.Outside.Remove(i.at.name)
 		return
 	}
+	s.inputsChanged = s.inputsChanged || !i.at.isRecord()
 	kind, model := s.kindOf(i.at), s.read(i.at)
 	if model != nil {
 		s.Remove(kind, i.at.namespace, i.at.name)

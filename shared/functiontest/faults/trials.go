@@ -35,7 +35,9 @@ type trials struct {
 	// plainEnded is in real time, and learned says that the run has been repeated.
 	plainEnded time.Time
 	learned    bool
-	changed    map[changedRun]ending
+	// explained are the problems that have been reported in full.
+	explained []string
+	changed   map[changedRun]ending
 	// endings are by the situation that a first invocation left. A function has
 	// no memory, so cases that leave the same one end alike.
 	endings map[[sha256.Size]byte]ending
@@ -305,7 +307,7 @@ func (c *trials) judge(i injection, found []Finding) {
 		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, publicCall(i.at.call())
 		finding.Case = found
 		if c.Allow == nil || c.Allow(finding) == "" {
-			c.t.Errorf("%s: %s", i, finding)
+			c.report(i, finding)
 			continue
 		}
 		excuse := fmt.Sprintf("allowed: cases with %s: %s", finding.Problem, c.Allow(finding))
@@ -314,6 +316,17 @@ func (c *trials) judge(i injection, found []Finding) {
 			c.tally.add(1, excuse)
 		}
 	}
+}
+
+// report explains a problem once, since one defect shows in many cases.
+func (c *trials) report(i injection, finding Finding) {
+	summary := fmt.Sprintf("%s: %s", finding.Problem, finding.Object)
+	if slices.Contains(c.explained, summary) {
+		c.t.Errorf("%s: likewise %s", i, summary)
+		return
+	}
+	c.explained = append(c.explained, summary)
+	c.t.Errorf("%s: %s\nIf this is meant to be, have the Matrix's Allow say why.", i, finding)
 }
 
 func (c *trials) withChange(run changedRun) ending {

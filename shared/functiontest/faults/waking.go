@@ -25,22 +25,26 @@ import (
 func (s Matrix) runWaking(t *testing.T) {
 	open := s.opener(t)
 	counted := newTally(t, s.Suite.Function.Name)
-	play := func(history []step) error {
-		return open(func(world *stage) {
+	play := func(t rapid.TB, history []step) {
+		err := open(func(world *stage) {
 			for _, step := range history {
-				counted.add(1, world.wakeFor(step))
+				counted.add(1, world.wakeFor(step, patience))
 			}
 		})
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 	// Each move first, so that a short run cannot miss one.
 	for _, name := range s.moveNames() {
-		require.NoError(t, play([]step{
-			{Move: name, Picks: []int{0}}, {Move: name, Picks: []int{0, 1, 1}}, {Move: name, Picks: []int{1}},
-		}))
+		play(t, []step{{Move: name, Picks: []int{0}}, {Move: name, Picks: []int{0, 1, 1}}, {Move: name, Picks: []int{1}}})
 	}
-	check(t, 3, 25, func(r *rapid.T) { require.NoError(r, play(steps(s.moveNames(), 0).Draw(r, "history"))) })
-	if len(s.Moves) > 0 {
-		require.NoError(t, showsWaking(s.Moves, counted.counts))
+	check(t, 3, 25, func(r *rapid.T) { play(r, steps(s.moveNames(), 0).Draw(r, "history")) })
+	if len(s.Moves) == 0 {
+		return
+	}
+	if err := showsWaking(s.Moves, counted.counts); err != nil {
+		t.Errorf("%v, so the watches were put to no test. Add a Move that does.", err)
 	}
 }
 
@@ -66,7 +70,7 @@ func showsWaking(moves []Move, counts map[string]int) error {
 }
 
 // wakeFor makes a move in a settled world, settles it again, and says how.
-func (s *stage) wakeFor(step step) string {
+func (s *stage) wakeFor(step step, limit time.Duration) string {
 	// A source of its own, so that no earlier move's event can stand in.
 	events, stop := s.listen()
 	defer stop()
@@ -90,7 +94,7 @@ func (s *stage) wakeFor(step step) string {
 		case hint := <-events:
 			s.send(hint)
 			due = s.due()
-		case <-time.After(patience):
+		case <-time.After(limit):
 			s.Fatalf("after %q nothing woke the function for this work, which would wait for a sweep: %s\n"+
 				"A Watch must cover the change with its On or Fields, and its Keys must give the key. Or give the Move a LeftToSweep.",
 				move.Name, report.Line(due[0]))
