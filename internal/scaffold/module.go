@@ -17,7 +17,9 @@ import (
 	"lull.dev/lull/shared/function"
 )
 
-//go:embed all:myfunction
+// The patterns leave out what a build or an editor may have put in that folder.
+//
+//go:embed myfunction/*.go myfunction/cmd myfunction/Makefile myfunction/README.md myfunction/.gitignore
 var template embed.FS
 
 const (

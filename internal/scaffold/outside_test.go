@@ -56,7 +56,8 @@ func (r *reader) speaksInItsOwnName() {
 	for _, match := range regexp.MustCompile(`(?m)^  ([a-z]+)  `).FindAllStringSubmatch(r.run("bin/limits --help").Exits(0).Stdout, -1) {
 		commands = append(commands, match[1])
 	}
-	require.Subset(r.t, commands, strings.Fields("serve source up plan sweep init manifests forecast status history doctor pause replay event uninstall"))
+	require.Subset(r.t, commands,
+		strings.Fields("serve source up plan sweep init manifests forecast status history doctor pause replay event uninstall"))
 	stockCommand := regexp.MustCompile(`\blull (` + strings.Join(commands, "|") + `)\b`)
 	for _, command := range commands {
 		assert.NotRegexp(r.t, stockCommand, r.run("bin/limits help "+command).Exits(0, "limits "+command).Stdout)
