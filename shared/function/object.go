@@ -2,11 +2,14 @@ package function
 
 import (
 	"context"
+	"fmt"
 	"path"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/shared/kube"
 )
@@ -23,9 +26,9 @@ const (
 // [kube.ErrNotOwned] becomes a note, and a timer of 15 minutes.
 func ReconcileObject[T any](r kube.Resource[T], reconcile func(ctx context.Context, pass *Pass, object *T) error) Reconciler {
 	return func(ctx context.Context, pass *Pass, key string) error {
-		namespace, name := "", key
-		if r.Namespaced {
-			namespace, name, _ = strings.Cut(key, "/")
+		namespace, name, ok := splitKey(r.Kind, key)
+		if !ok {
+			return Permanent(fmt.Errorf("the key %.80q cannot name a %s: a watch on another kind needs Keys", key, r.Name))
 		}
 		err := Converge(objectAttempts, func() error {
 			object, err := r.Get(ctx, pass.Kube, namespace, name)
@@ -41,6 +44,18 @@ func ReconcileObject[T any](r kube.Resource[T], reconcile func(ctx context.Conte
 		pass.WakeAfter(notOwnedRetry)
 		return nil
 	}
+}
+
+// splitKey reports false for a key that can name no object of kind.
+func splitKey(kind kube.Kind, key string) (namespace, name string, ok bool) {
+	const maxBytes = 1024
+	name = key
+	if kind.Namespaced {
+		namespace, name, _ = strings.Cut(key, "/")
+	}
+	isNamespace := !kind.Namespaced || len(validation.IsDNS1123Label(namespace)) == 0
+	isName := name != "" && name != AllKeys && len(name) <= maxBytes && len(content.IsPathSegmentName(name)) == 0
+	return namespace, name, isNamespace && isName
 }
 
 func isNotOwned(err error) bool {

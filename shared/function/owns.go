@@ -2,12 +2,9 @@ package function
 
 import (
 	"context"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/shared/kube"
@@ -78,14 +75,6 @@ func ownerKeys(owner kube.Kind, namespace string, references []metav1.OwnerRefer
 // isKey reports whether key can name an object of kind. The server checks
 // neither an annotation nor the name in an owner reference.
 func isKey(kind kube.Kind, key string) bool {
-	name := key
-	if kind.Namespaced {
-		var namespace string
-		namespace, name, _ = strings.Cut(key, "/")
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return false
-		}
-	}
-	const maxBytes = 1024
-	return name != "" && name != AllKeys && len(name) <= maxBytes && len(content.IsPathSegmentName(name)) == 0
+	_, _, ok := splitKey(kind, key)
+	return ok
 }

@@ -115,4 +115,8 @@ func TestAnIncompleteFunctionSaysWhatItLacks(t *testing.T) {
 	require.NoError(t, err)
 	_, err = spec.Sweep(t.Context(), nil)
 	require.ErrorContains(t, err, "has no Sweep")
+
+	err = spec.Reconcile(t.Context(), nil, "node-1")
+	require.ErrorContains(t, err, `the key "node-1" cannot name a Pod`)
+	require.True(t, function.IsPermanent(err))
 }

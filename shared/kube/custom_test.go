@@ -24,6 +24,9 @@ type Proxy struct {
 type proxySpec struct {
 	Enabled bool    `json:"enabled"`
 	Routes  []route `json:"routes,omitempty"`
+	// The server tracks the items of these one by one, which their tags do not say.
+	Listeners    []route           `json:"listeners,omitempty"`
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
 
 type route struct {
@@ -60,9 +63,14 @@ spec:
             type: object
             properties:
               enabled: {type: boolean}
+              nodeSelector: {type: object, additionalProperties: {type: string}}
               routes:
                 type: array
-                items: {type: object, properties: {host: {type: string}, methods: {type: array, items: {type: string}, default: [GET]}}}
+                items: &route
+                  type: object
+                  required: [host]
+                  properties: {host: {type: string}, methods: {type: array, items: {type: string}, default: [GET]}}
+              listeners: {type: array, items: *route, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [host]}
           status: {type: object, required: [ready], properties: {ready: {type: integer}, phase: {type: string}}}`)
 }
 

@@ -111,30 +111,18 @@ func (r Resource[T]) wantedChild(owner Owner, want *T) (tree, Ref, error) {
 	return root, ref, nil
 }
 
-// getChild also gives the fields that no one has written since Ensure did, in
-// the form of managedFields.
-func (r Resource[T]) getChild(ctx context.Context, c *Client, ref Ref) (child *T, managed tree, err error) {
+// getChild also gives who wrote which of its fields.
+func (r Resource[T]) getChild(ctx context.Context, c *Client, ref Ref) (child *T, managed authorship, err error) {
 	live, err := r.getManaged(ctx, c, ref)
 	if err != nil {
-		return nil, nil, err
+		return nil, managed, err
 	}
 	if live != nil {
-		managed = managedByEnsure(metaOf(live).GetManagedFields())
+		managed = authorshipOf(metaOf(live).GetManagedFields())
 		metaOf(live).SetManagedFields(nil)
 	}
 	child, err = asPlanned(c.heldFor(ref), live)
 	return child, managed, err
-}
-
-func managedByEnsure(entries []metav1.ManagedFieldsEntry) tree {
-	var fields tree
-	for _, entry := range entries {
-		if entry.Manager == ownership.ChildManager && entry.FieldsV1 != nil {
-			data, _ := entry.FieldsV1.MarshalJSON() // It only returns the bytes.
-			_ = utiljson.Unmarshal(data, &fields)   // With none, every value is compared.
-		}
-	}
-	return fields
 }
 
 // fieldsRecord is the value of the annotation lull.dev/fields.
@@ -156,7 +144,7 @@ func lastFields(child metav1.Object) tree {
 }
 
 // merged is live, which may be nil, with wanted in it.
-func (r Resource[T]) merged(live *T, wanted, managed tree) (*T, error) {
+func (r Resource[T]) merged(live *T, wanted tree, managed authorship) (*T, error) {
 	root := position{shape: r.shape(), want: wanted, managed: managed}
 	if live != nil {
 		stored, err := treeOf(live)

@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
@@ -60,6 +61,26 @@ func TestAChildOfAnyKindIsRepaired(t *testing.T) {
 	repairs(w, kube.Resource[unstructured.Unstructured]{Kind: kube.BuiltIn[corev1.LimitRange]().Kind},
 		"{apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, max: {cpu: 1000m}}]}}",
 		"spec: {limits: []}", "spec.limits[type=Container].max.cpu")
+}
+
+func TestAValueThatTheServerTracksInPartsIsRepaired(t *testing.T) {
+	w := newWorld(t)
+	installProxies(w)
+	f := newFamily(w, proxies)
+	const want = "spec: {nodeSelector: {zone: a}, listeners: [{host: a}, {host: b, methods: [PUT]}]}"
+	f.ensure(want)
+	made := f.child().Spec
+	for _, change := range []string{
+		"{op: replace, path: /spec/nodeSelector/zone, value: b}",
+		"{op: add, path: /spec/nodeSelector/rack, value: r}",
+		"{op: replace, path: /spec/listeners/1/methods, value: [POST]}",
+		"{op: remove, path: /spec/listeners/1}",
+		"{op: remove, path: /spec/listeners/1/methods}",
+	} {
+		f.rival(types.JSONPatchType, "["+change+"]")
+		f.ensure(want)
+		require.Equal(t, made, f.child().Spec, change)
+	}
 }
 
 func TestAFieldLeavesAnItemOfAListThatIsOneValue(t *testing.T) {

@@ -22,16 +22,15 @@ type position struct {
 	shape      shape
 	live, want any
 	// last is the record of what was wanted the last time.
-	last any
-	// managed is the part of managedFields that says what Ensure was the last to write.
-	managed tree
+	last    any
+	managed authorship
 }
 
 func (p position) child(key string) position {
 	live, _ := p.live.(tree)
 	want, _ := p.want.(tree)
 	last, _ := p.last.(tree)
-	return position{shape: p.shape.child(key), live: live[key], want: want[key], last: last[key], managed: subtree(p.managed, "f:"+key)}
+	return position{shape: p.shape.child(key), live: live[key], want: want[key], last: last[key], managed: p.managed.at("f:" + key)}
 }
 
 // merge gives the value that the place should have, and its record.
@@ -58,7 +57,8 @@ func (p position) mergeValue() (value any, digest string) {
 	}
 	digest = digestOf(p.want)
 	// If no one has written the value since we did, any difference is admission's.
-	if p.last == digest && p.live != nil && (p.managed != nil || p.shape.isDefaulted(p.live, p.want)) {
+	isAdmitted := p.managed.isOursAlone() && p.managed.covers(p.live, p.want)
+	if p.last == digest && p.live != nil && (isAdmitted || p.shape.isDefaulted(p.live, p.want)) {
 		return p.live, digest
 	}
 	return p.wantWithDefaults(), digest
@@ -137,7 +137,7 @@ func (p position) withdraw() any {
 	}
 	if _, inParts := p.last.(tree); !inParts {
 		// A field that another writer has set since is theirs, as when an autoscaler takes over.
-		if p.shape.parent != nil && isScalar(p.live) && p.managed == nil && p.last != digestOf(p.live) {
+		if p.shape.parent != nil && isScalar(p.live) && !p.managed.isOursAlone() && p.last != digestOf(p.live) {
 			return p.live
 		}
 		return nil

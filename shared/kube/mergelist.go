@@ -20,7 +20,7 @@ func (p position) mergeList(want []any) (value []any, record tree) {
 		id := p.shape.identity(item)
 		at := position{shape: p.shape.item(), want: item, last: last[id]}
 		if i := slices.Index(ids, id); i >= 0 {
-			at.live, at.managed = live[i], subtree(p.managed, p.shape.managedKey(live[i]))
+			at.live, at.managed = live[i], p.managed.at(p.shape.managedKey(live[i]))
 		}
 		var merged any
 		merged, record[id] = at.merge()

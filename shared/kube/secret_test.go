@@ -67,7 +67,8 @@ spec: {policyName: quoting, validationActions: [Deny]}`)
 		requireNoValue(t, err.Error())
 	}
 
-	broken := &corev1.Secret{ObjectMeta: named("pull"), Type: corev1.SecretTypeDockerConfigJson, StringData: map[string]string{".dockerconfigjson": "§"}}
+	broken := &corev1.Secret{ObjectMeta: named("pull"), Type: corev1.SecretTypeDockerConfigJson}
+	broken.StringData = map[string]string{".dockerconfigjson": "x"}
 	_, err := kube.Secrets.Create(t.Context(), w.Client(), broken, "")
 	require.ErrorContains(t, err, ".dockerconfigjson")
 	require.NotContains(t, err.Error(), "invalid character")

@@ -5,7 +5,7 @@
 // +kubebuilder:object:generate=true
 package api
 
-// In a module of your own: go run sigs.k8s.io/controller-tools/cmd/controller-gen@latest, with the same arguments.
+// In a module of your own: go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0, with the same arguments.
 //go:generate go tool -modfile=../../../../tools/go.mod controller-gen object crd paths=. output:crd:dir=.
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
