@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/internal/test/trial"
 )
 
 // Call is one request from the function to the API server. As a pattern, its
@@ -39,15 +40,18 @@ func (w *World) pattern(c Call) rig.Call {
 // sent. Use it to stage a race. The test fails if no such call comes.
 func (w *World) Before(pattern Call, action func()) {
 	w.Helper()
-	w.rig.Before(w.pattern(pattern), action)
+	w.rig.Before(w.pattern(pattern), apart(action))
 }
 
 // After is [World.Before] for the moment when the server has answered, and the
 // function has not yet seen the answer.
 func (w *World) After(pattern Call, action func()) {
 	w.Helper()
-	w.rig.After(w.pattern(pattern), action)
+	w.rig.After(w.pattern(pattern), apart(action))
 }
+
+// apart keeps a failure in action from ending the function's goroutine, which calls it.
+func apart(action func()) func() { return func() { trial.Alone(action) } }
 
 // Refuse answers the function's matching calls with an HTTP error, such as 500,
 // until [World.Heal] or the end of the scenario.

@@ -22,7 +22,7 @@
 // Nothing else runs, so a scenario plays the part of other controllers. No pod
 // starts and no Deployment gets a status until you call [EditStatus]. Children
 // outlive their owner, and a deleted Namespace stays terminating, until you call
-// [World.Remove].
+// [World.Remove]. No webhook is called, and Spec.Confinements are not enforced.
 //
 // Names from generateName are the same in each run of a scenario. Spell them
 // like "web-*" in a [Call] and in [Outcome.Wrote].

@@ -33,6 +33,10 @@ func TestAMistakeInAScenarioIsNamed(t *testing.T) {
 		return w
 	}
 	for mention, run := range map[string]func(*world){
+		"raised in a hook": func(w *world) {
+			w.Before(functiontest.Call{Verb: "list"}, func() { w.Fatal("raised in a hook") })
+			w.Sweep()
+		},
 		"never ran the function":                  func(*world) {},
 		"none of its Spec.Watches":                func(w *world) { w.Event(function.Add, kube.Pods.Kind, "shop", "p") },
 		`"create" is no action`:                   func(w *world) { w.Event("create", kube.ConfigMaps.Kind, "shop", "p") },

@@ -22,6 +22,8 @@ type Call struct {
 	Resource        string
 	Namespace, Name string
 
+	// Group is the resource's. Like Query and Body, it is no part of a pattern.
+	Group string
 	Query url.Values
 	Body  []byte
 }
@@ -61,7 +63,7 @@ func callOf(request *http.Request) (Call, error) {
 	call := Call{Query: request.URL.Query()}
 	segments := strings.Split(strings.Trim(request.URL.Path, "/"), "/")
 	if segments[0] == "apis" {
-		segments = segments[1:]
+		call.Group, segments = segments[1], segments[1:]
 	}
 	segments = segments[2:]
 	if len(segments) > 2 && segments[0] == "namespaces" && segments[2] != "status" && segments[2] != "finalize" {

@@ -28,6 +28,13 @@ func (c *Clock) Now() time.Time {
 	return c.now
 }
 
+// StartAt gives a clock that has not been used its first time. Zero leaves that open.
+func (c *Clock) StartAt(start time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.started, c.now = start, start
+}
+
 // Started is the clock's first time.
 func (c *Clock) Started() time.Time {
 	c.lock()

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"
@@ -196,6 +198,33 @@ func TestTheChildrenOfAnOwnerThatHasGoneAreCollected(t *testing.T) {
 	require.True(t, world.collectGarbage())
 	left := slices.Sorted(maps.Keys(world.state()))
 	assert.Equal(t, []string{"ConfigMap shop/kept", "ConfigMap shop/replaced", "ConfigMap shop/shared"}, left)
+}
+
+func TestANameWithATimeIsTheSameInEachReplay(t *testing.T) {
+	var names []string
+	s := keeper(func(ctx context.Context, pass *function.Pass, _ string) error {
+		wanted := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("backup-", pass.Now().Unix())}}
+		names = append(names, wanted.Name)
+		_, err := kube.ConfigMaps.Create(ctx, pass.Kube, wanted, "it is due")
+		return err
+	})
+	first := s.firstWrite(t)
+	surveyed := time.Now().Unix()
+	require.Eventually(t, func() bool { return time.Now().Unix() > surveyed }, time.Minute, 10*time.Millisecond)
+	require.NoError(t, s.replay(t, first, func(world *stage, hint sources.Hint) { world.send(hint) }))
+	assert.Equal(t, []string{names[0], names[0]}, names)
+}
+
+func TestKindsOfOneNameAreToldApart(t *testing.T) {
+	namesake := kube.Kind{Group: "example.com", Version: "v1", Name: "ConfigMap", Plural: "configmaps", Namespaced: true, Custom: true}
+	w := maker(nil).Suite.NewWorld(t)
+	rig.Of(w).InstallCRD(t, namesake)
+	w.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n{apiVersion: example.com/v1, kind: ConfigMap, metadata: {name: a}}")
+	world := Matrix{}.takeOver(w)
+	assert.Equal(t, []string{"ConfigMap default/a", "ConfigMap.example.com default/a"}, slices.Sorted(maps.Keys(world.state())))
+
+	world.change(injection{Deleted, siteAt(namesake, "default", "a")})
+	assert.Equal(t, []string{"ConfigMap default/a"}, slices.Sorted(maps.Keys(world.state())))
 }
 
 func TestAMatrixThatCannotRunSaysWhy(t *testing.T) {

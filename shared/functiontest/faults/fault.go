@@ -72,15 +72,15 @@ func purposeOf(call rig.Call) purpose {
 // site is a call's identity. Parallel calls arrive in any order, so it is the
 // nth call of its description and not the nth of all.
 type site struct {
-	verb, resource, namespace, name, selectors string
-	purpose                                    purpose
-	outside, laterPage                         bool
-	nth                                        int
+	verb, group, resource, namespace, name, selectors string
+	purpose                                           purpose
+	outside, laterPage                                bool
+	nth                                               int
 }
 
 func siteOf(call rig.Call, outside bool) site {
 	s := site{
-		verb: call.Verb, resource: call.Resource, namespace: call.Namespace, name: call.Name, outside: outside,
+		verb: call.Verb, group: call.Group, resource: call.Resource, namespace: call.Namespace, name: call.Name, outside: outside,
 		selectors: strings.TrimSpace(call.Query.Get("labelSelector") + " " + call.Query.Get("fieldSelector")),
 		laterPage: call.Query.Has("continue"), purpose: purposeOf(call),
 	}

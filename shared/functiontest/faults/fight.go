@@ -90,13 +90,15 @@ func (s *stage) fight(hint sources.Hint, i injection) (found []Finding, fought b
 	return append(found, f.awaitRepair(problemType)...), true
 }
 
-func (f *fight) isAbout(at site) bool { return at.call().String() == f.at.call().String() }
+func (f *fight) isAbout(at site) bool {
+	return at.group == f.at.group && at.call().String() == f.at.call().String()
+}
 
 func (f *fight) intercept(_ *http.Request, call rig.Call, next rig.Next) (*http.Response, error) {
 	at := siteOf(call, false)
 	f.mu.Lock()
 	if at.isRepair() {
-		f.sent[f.kindOf(at).Ref(at.namespace, at.name).String()]++
+		f.sent[nameOf(f.World, f.kindOf(at), at.namespace, at.name)]++
 	}
 	if f.isAbout(at) {
 		f.tries++

@@ -27,7 +27,7 @@ func (s *stage) collectOrphans() (collected bool) {
 			continue
 		}
 		// One that an earlier Namespace of this round took with it is gone already.
-		if s.read(site{resource: o.kind.Plural, namespace: o.GetNamespace(), name: o.GetName()}) == nil {
+		if s.read(siteAt(o.kind, o.GetNamespace(), o.GetName())) == nil {
 			continue
 		}
 		if len(o.GetFinalizers()) > 0 {
@@ -45,7 +45,7 @@ func (s *stage) collectOrphans() (collected bool) {
 func (s *stage) ownerExists(child object, owner metav1.OwnerReference) bool {
 	for _, kind := range s.Kinds() {
 		if kind.Name == owner.Kind && kind.APIVersion() == owner.APIVersion {
-			live := s.read(site{resource: kind.Plural, namespace: child.GetNamespace(), name: owner.Name})
+			live := s.read(siteAt(kind, child.GetNamespace(), owner.Name))
 			return live != nil && live.GetUID() == owner.UID
 		}
 	}

@@ -71,7 +71,7 @@ func (s *stage) removesOwnSpare(write site) bool {
 	if write.verb != "delete" || write.outside || s.Starred(write.name) == write.name {
 		return false
 	}
-	_, existed := s.start[s.kindOf(write).Ref(write.namespace, write.name).String()]
+	_, existed := s.start[nameOf(s.World, s.kindOf(write), write.namespace, write.name)]
 	return !existed
 }
 

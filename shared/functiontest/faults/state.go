@@ -47,7 +47,7 @@ func readObjects(w *rig.World) objects {
 		defer mu.Unlock()
 		for _, item := range listed {
 			if !isHousekeeping(w, object{kind, &item}) {
-				all[kind.Ref(item.GetNamespace(), item.GetName()).String()] = object{kind, &item}
+				all[nameOf(w, kind, item.GetNamespace(), item.GetName())] = object{kind, &item}
 			}
 		}
 		return nil
@@ -78,12 +78,27 @@ func (s *stage) state() state {
 func (s *stage) kindOf(at site) kube.Kind {
 	plural, _, _ := strings.Cut(at.resource, "/")
 	for _, kind := range s.Kinds() {
-		if kind.Plural == plural {
+		if kind.Plural == plural && kind.Group == at.group {
 			return kind
 		}
 	}
-	s.Errorf("the function has no permission on %s", plural)
+	s.Errorf("the function makes the call %q, and that kind is not in its Spec.Permissions", at.call())
 	return kube.Kind{}
+}
+
+// siteAt stands for any call about one object.
+func siteAt(kind kube.Kind, namespace, name string) site {
+	return site{group: kind.Group, resource: kind.Plural, namespace: namespace, name: name}
+}
+
+// nameOf is like "Pod shop/web". It adds the group where two of the world's kinds have one name.
+func nameOf(w *rig.World, kind kube.Kind, namespace, name string) string {
+	ref := kind.Ref(namespace, name)
+	isNamesake := func(other kube.Kind) bool { return other.Name == kind.Name && other.Group != kind.Group }
+	if kind.Group != "" && slices.ContainsFunc(w.Kinds(), isNamesake) {
+		ref.Kind += "." + kind.Group
+	}
+	return ref.String()
 }
 
 // read gives the object that a call names, or nil.
@@ -120,7 +135,7 @@ func (s *stage) change(i injection) {
 	if model != nil {
 		s.Remove(kind, i.at.namespace, i.at.name)
 	}
-	if first, existed := s.start[kind.Ref(i.at.namespace, i.at.name).String()]; existed {
+	if first, existed := s.start[nameOf(s.World, kind, i.at.namespace, i.at.name)]; existed {
 		model = first.Unstructured
 	}
 	if i.fault == Recreated && model != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/internal/test/trial"
@@ -30,11 +31,17 @@ type delivery struct {
 	whole bool
 	sweep bool
 	timer bool
+	// clockStart, unless it is zero, is where the clock starts in each replay.
+	clockStart time.Time
+	// dated says that it writes an object whose name seems to hold a time.
+	dated bool
 }
 
 func (d delivery) String() string { return fmt.Sprintf("%q, delivery %d", d.scenario.Name, d.index) }
 
 var port = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+
+var timeInName = regexp.MustCompile(`\d{6}|\d{4}-\d\d-\d\d`)
 
 // survey runs a scenario to its end, and lists its deliveries. indirect counts
 // those that it makes within another, or to a process of its own.
@@ -50,6 +57,13 @@ func (s Matrix) survey(t *testing.T, scenario functiontest.Scenario) (deliveries
 		})
 		scenario.Run(public)
 		indirect = w.Deliveries() - len(deliveries)
+		// Such names are the same only at the same time. Other scenarios keep the real
+		// time, which is what their objects' creationTimestamps have.
+		if slices.ContainsFunc(deliveries, func(d delivery) bool { return d.dated }) {
+			for i := range deliveries {
+				deliveries[i].clockStart = w.Clock.Started()
+			}
+		}
 	})
 	if err != nil {
 		t.Errorf("the scenario %q fails without faults: %v", scenario.Name, err)
@@ -81,6 +95,9 @@ func (s Matrix) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outc
 	for _, call := range calls {
 		d.shapes = append(d.shapes, siteOf(call, false).shape())
 	}
+	d.dated = slices.ContainsFunc(outcome.Calls, func(call rig.Call) bool {
+		return call.Verb == "create" && siteOf(call, false).isRepair() && timeInName.MatchString(call.Name)
+	})
 	for _, call := range outcome.EngineCalls {
 		if purposeOf(call) != "" {
 			d.shapes = append(d.shapes, siteOf(call, false).shape())
@@ -92,11 +109,23 @@ func (s Matrix) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outc
 	return d, outcome
 }
 
+// newWorld sets the clock before the suite's Setup can read it.
+func (s Matrix) newWorld(t testing.TB, clockStart time.Time) *functiontest.World {
+	suite := s.Suite
+	suite.Setup = func(w *functiontest.World) {
+		rig.Of(w).Clock.StartAt(clockStart)
+		if s.Suite.Setup != nil {
+			s.Suite.Setup(w)
+		}
+	}
+	return suite.NewWorld(t)
+}
+
 // replay runs a scenario up to a delivery, and calls act in its place. The
 // scenario's own hooks and checks end there.
 func (s Matrix) replay(t testing.TB, d delivery, act func(*stage, sources.Hint)) error {
 	return trial.Run(t, func(t testing.TB) {
-		public, index := s.Suite.NewWorld(t), 0
+		public, index := s.newWorld(t, d.clockStart), 0
 		rig.Of(public).Direct(func(hint sources.Hint, deliver func() rig.Outcome) rig.Outcome {
 			index++
 			if index == d.index {
