@@ -30,6 +30,7 @@ func parts() []part {
 		{name: "noise", measure: (*cluster).measureNoise, targets: (*results).noiseTargets},
 		{name: "day", measure: (*cluster).measureDay, targets: (*results).dayTargets, tables: (*results).dayTables},
 		{name: "speed", measure: (*cluster).measureSpeed, targets: (*results).speedTargets, tables: (*results).speedTables},
+		{name: "shared", measure: (*cluster).measureSharedSource, targets: (*results).sharedTargets},
 		costs("cost", 1),
 		costs("cost-large", 10),
 	}

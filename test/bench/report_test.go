@@ -28,6 +28,7 @@ func sampleResults() *results {
 				defaultPeer: contends(4000, 500, 800), tunedPeer: contends(800, 130, 350),
 			},
 			Noise:  &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
+			Shared: &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
 			Sweeps: []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
 			Day: &dayResults{
 				Functions: []schedule{{Function: podstatus}},

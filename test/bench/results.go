@@ -24,6 +24,7 @@ type sizeResults struct {
 	Noise      *noiseResults
 	Sweeps     []sweepResults
 	Day        *dayResults
+	Shared     *sharedResults
 }
 
 func (s *sizeResults) of(who contender) *contenderResults {
