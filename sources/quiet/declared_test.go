@@ -93,7 +93,7 @@ func TestANewcomerMayNeedMoreOfTheObjectsThanARunningWatchReads(t *testing.T) {
 func TestABadDeclarationHarmsOnlyItself(t *testing.T) {
 	s := newDeclaredScene(t)
 	configMaps := s.watchOf(kube.ConfigMaps.Kind, adds)
-	secrets := s.watchOf(secretKind, adds)
+	secrets := s.watchOf(kube.Secrets.Kind, adds)
 	secrets.KeyFields = []string{"metadata.name"}
 	s.connectAs(s.Account(t, slices.Concat(
 		declaration.SourcePermissions(s.id),

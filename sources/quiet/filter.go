@@ -22,6 +22,8 @@ type filter struct {
 	watch     function.Watch
 	selection selection
 	stock     bool
+	// anyChange means that every update matters, so there is nothing to compare.
+	anyChange bool
 	// paths are the watch's KeyFields, then its Fields.
 	paths []fieldpath.Path
 
@@ -30,7 +32,7 @@ type filter struct {
 	isOwn func(kube.Kind, object) bool
 
 	// hashes maps the hash of an object's name to that of its UID and the values
-	// at paths. It is nil if no update can matter.
+	// at paths. It is nil if every update matters, or none.
 	hashes map[uint64]uint64
 	// metadata has the same keys. It is nil unless events carry metadata.
 	metadata map[uint64]packedMetadata
@@ -51,7 +53,8 @@ func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
 		}
 		for _, selection := range selections {
 			f := &filter{watch: watch, selection: selection, stock: stock, paths: paths, seed: maphash.MakeSeed()}
-			if !stock && len(watch.Fields) > 0 {
+			f.anyChange = slices.Contains(watch.Fields, function.AnyChange)
+			if !stock && !f.anyChange && len(watch.Fields) > 0 {
 				f.hashes = map[uint64]uint64{}
 			}
 			if !stock && declaration.CarriesMetadata(watch) {
@@ -159,7 +162,7 @@ func (f *filter) observe(ctx context.Context, action function.Action, o object) 
 	}
 	wanted := slices.Contains(f.watch.On, action)
 	if action == function.Update {
-		wanted = f.hashes != nil && (changed || metadata.changed())
+		wanted = f.anyChange || f.hashes != nil && (changed || metadata.changed())
 	}
 	if !wanted || f.isOwn(f.watch.Kind, o) {
 		return nil

@@ -17,8 +17,6 @@ import (
 	"lull.dev/lull/sources"
 )
 
-var secretKind = kube.Kind{Version: "v1", Name: "Secret", Plural: "secrets", Namespaced: true}
-
 func (s *scene) setOwner(kind kube.Kind, name, apiVersion, ownerKind, owner string) {
 	s.Helper()
 	reference := fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"name":%q,"uid":%[3]q}`, apiVersion, ownerKind, owner)
@@ -65,14 +63,15 @@ func TestAnyChangeSendsEveryUpdateFromMetadataAlone(t *testing.T) {
 
 	s.patch(kind, "a", `{"data":{"size":"1"}}`)
 	s.expect("f", "update ConfigMap a")
-	require.Contains(t, s.tap.seen(isSelectedList)[0].accept, "PartialObjectMetadata")
+	require.Contains(t, s.tap.seen(isWatch)[0].accept, "PartialObjectMetadata")
+	require.Empty(t, s.tap.seen(isSelectedList), "it has nothing to remember")
 }
 
 func TestOwnedByActsAsASelector(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
 	kind := kube.ConfigMaps.Kind
 	s.create(kind, "stranger", "")
-	watch := s.watchOf(kind, everything, function.AnyChange)
+	watch := s.watchOf(kind, everything, "data")
 	watch.OwnedBy = kube.Deployments.Kind
 	s.subscribe("f", watch)
 	s.start()
@@ -145,16 +144,16 @@ func TestNeitherSourceSendsASecretsData(t *testing.T) {
 				assert.NotContains(t, e.String(), base64.RawStdEncoding.EncodeToString([]byte(password)))
 				return s.receive(ctx, e)
 			}
-			secrets, pods := s.watchOf(secretKind, everything, "data"), s.watchOf(kube.Pods.Kind, adds)
+			secrets, pods := s.watchOf(kube.Secrets.Kind, everything, "data"), s.watchOf(kube.Pods.Kind, adds)
 			secrets.Metadata, pods.Metadata = true, true
 			s.subscribe("f", secrets, pods)
 			s.start()
 
-			s.create(secretKind, "db", "stringData: {password: "+password+"}")
+			s.create(kube.Secrets.Kind, "db", "stringData: {password: "+password+"}")
 			require.Equal(t, stock, s.expect("f", "add Secret db")[0].Metadata == nil)
-			s.patch(secretKind, "db", `{"metadata":{"labels":{"a":"b"},"annotations":{"copy":"`+password+`"}}}`)
+			s.patch(kube.Secrets.Kind, "db", `{"metadata":{"labels":{"a":"b"},"annotations":{"copy":"`+password+`"}}}`)
 			s.expect("f", "update Secret db")
-			s.remove(secretKind, "db", 0)
+			s.remove(kube.Secrets.Kind, "db", 0)
 			s.expect("f", "delete Secret db")
 			s.createPod("web", "")
 			require.Equal(t, s.id, s.expect("f", "add Pod web")[0].Metadata.Labels["scene"])

@@ -32,6 +32,7 @@ func TestOperating(t *testing.T) {
 		{"no command writes for a shadow", noCommandWritesForAShadow},
 		{"a sweep does not drop installed settings", aSweepKeepsInstalledSettings},
 		{"one team's file leaves the other's function alone", oneTeamLeavesTheOtherAlone},
+		{"the quiet source goes when only stock functions remain", theSourceGoesWithTheLastQuietFunction},
 		{"uninstall asks on a terminal", uninstallAsksOnATerminal},
 		{"resume sees to held work", resumeSeesToHeldWork},
 		{"status shows timers", statusShowsTimers},

@@ -84,6 +84,16 @@ func oneTeamLeavesTheOtherAlone(t *testing.T, s site) {
 	s.Run("uninstall", "-f", b).Exits(0, "deleted ContainerSource lull-system/lull-source")
 }
 
+func theSourceGoesWithTheLastQuietFunction(t *testing.T, s site) {
+	s.install(teamA)
+	quiet := s.install(teamB)
+	s.install("image: example.com/lull:1\nfunctions: {nodepodprobe: {}}")
+	s.Run("uninstall", "podstatus").Exits(0)
+	require.True(t, s.has(knative.ContainerSources.Kind, "lull-source"))
+	s.Run("uninstall", "-f", quiet).Exits(0, "deleted ContainerSource lull-system/lull-source")
+	require.True(t, s.has(knative.Services.Kind, "deadletters"))
+}
+
 func uninstallAsksOnATerminal(t *testing.T, s site) {
 	onTerminal := func(typed string, args ...string) (output string, code int) {
 		keyboard, terminal := openTerminal(t)

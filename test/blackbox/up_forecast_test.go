@@ -27,13 +27,18 @@ import (
 
 // heartbeats keeps the ready node v reporting until the test ends, and counts the reports.
 func (s site) heartbeats() *atomic.Int64 {
+	return s.keepPatching(kube.Nodes.Kind, "", "v", `{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`, "status")
+}
+
+// keepPatching puts a new time into a patch until the test ends, and counts the writes.
+func (s site) keepPatching(kind kube.Kind, namespace, name, format string, subresource ...string) *atomic.Int64 {
 	var beats atomic.Int64
 	var beating sync.WaitGroup
 	beating.Go(func() {
 		wait.UntilWithContext(s.T.Context(), func(ctx context.Context) {
 			at := time.Unix(1_800_000_000+beats.Load(), 0).UTC().Format(time.RFC3339)
-			patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`, at)
-			_, err := s.Dynamic(kube.Nodes.Kind, "").Patch(ctx, "v", types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+			patch, objects := fmt.Appendf(nil, format, at), s.Dynamic(kind, namespace)
+			_, err := objects.Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, subresource...)
 			if err == nil {
 				beats.Add(1)
 			}

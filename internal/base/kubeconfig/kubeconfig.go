@@ -150,7 +150,8 @@ func Reach(ctx context.Context, config *rest.Config) error {
 		return fmt.Errorf("the API server at %s refused the credentials: log in again, or choose another --context", config.Host)
 	case status == http.StatusForbidden && config.Impersonate.UserName != "":
 		// Every known user may read /api, so what is refused is the impersonation.
-		return fmt.Errorf("the API server at %s does not let you impersonate %q: check --as and --as-group", config.Host, config.Impersonate.UserName)
+		return fmt.Errorf("the API server at %s does not let you impersonate %q: check --as and --as-group",
+			config.Host, config.Impersonate.UserName)
 	case err != nil && !answered:
 		cause := cmp.Or(errors.Unwrap(err), err)
 		return fmt.Errorf("cannot reach the API server at %s: %w: check --kubeconfig and --context", config.Host, cause)

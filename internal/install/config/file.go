@@ -17,7 +17,7 @@ type File struct {
 	Version           int            `yaml:"version" help:"The format's version. Only 1 exists."`
 	Namespace         string         `yaml:"namespace" help:"Where lull runs and keeps its records."`
 	Image             string         `yaml:"image" help:"The image of every Service, source and CronJob."`
-	SharedImage       string         `yaml:"sharedImage" help:"The image of the quiet source and the dead-letter sink. Programs in one namespace set the same."`
+	SharedImage       string         `yaml:"sharedImage" help:"The image of the source and the sink. All files of a namespace set the same."`
 	ImagePullSecrets  []string       `yaml:"imagePullSecrets" help:"Secrets in the namespace that pull the image."`
 	Source            string         `yaml:"source" enum:"quiet,stock" help:"stock for ApiServerSources, or quiet for lull's own source."`
 	Broker            string         `yaml:"broker" help:"An existing Broker in the namespace. With it, lull makes no Broker and no Namespace."`
@@ -50,7 +50,7 @@ type Options struct {
 	Mode               string            `yaml:"mode" enum:"plan,apply" help:"apply or plan."`
 	Image              string            `yaml:"image" help:"Its image, in place of the file's. An operator needs one."`
 	Settings           map[string]Value  `yaml:"settings" help:"The function's own settings."`
-	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"Minutes that divide an hour, or hours a day. Default: its own, or 30m, or 6h if quiet."`
+	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"Minutes that divide an hour, or hours a day. Default: its own, or 30m; 6h if quiet."`
 	IdleWindow         time.Duration     `yaml:"idleWindow" help:"How long Knative waits with no event before it scales to zero: 6s to 1h."`
 	MaxScale           int               `yaml:"maxScale" help:"The most copies at once. An operator's default is 1."`
 	Concurrency        int               `yaml:"concurrency" help:"API calls in flight, per copy."`

@@ -160,7 +160,7 @@ func TestAnOperatorsBadFilesAreNamed(t *testing.T) {
 		{"lull.yaml", "Pod: {", "pods: {}\n        Pod: {", "Pod and pods are one kind"},
 		{"lull.yaml", "ownedBy: Job", "ownedBy: Widget", "watches.Pod: ownedBy: write \"Widget\" as a kind with its group"},
 		{"lull.yaml", "ownedBy: Job", "ownedBy: widgets.example.com", "as a kind with its group"},
-		{"lull.yaml", "app=web", "a in b", "watches.Pod: watch on pods: label selector"},
+		{"lull.yaml", "app=web", "a in b", "watches.Pod: label selector"},
 		{"lull.yaml", "status.phase", ".status.phase", "not a field path"},
 		{"declaration.json", `"version": 1`, `"version": 2`, "later release"},
 		{"declaration.json", `{"version"`, `INFO starting {"version"`, "declaration.json: read its JSON"},

@@ -107,7 +107,8 @@ func (r *reader) assign(node *yaml.Node, target reflect.Value, path string) erro
 	if r.values > maxValues {
 		return problem(node, "", "has over %d values, counting those of aliases", maxValues)
 	}
-	switch kind := target.Kind(); {
+	kind := target.Kind()
+	switch {
 	case kind == reflect.Pointer:
 		return r.assignOptional(node, target, path)
 	case kind == reflect.Map, kind == reflect.Struct && target.Type() != reflect.TypeFor[resource.Quantity]():

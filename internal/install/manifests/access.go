@@ -99,7 +99,10 @@ func (a Account) roles(name string) []Object {
 			role.Kind = "ClusterRole"
 			objects = append(objects,
 				&rbacv1.ClusterRole{TypeMeta: typeMeta(apiVersion, role.Kind), ObjectMeta: meta, Rules: rules[namespace]},
-				&rbacv1.ClusterRoleBinding{TypeMeta: typeMeta(apiVersion, "ClusterRoleBinding"), ObjectMeta: meta, Subjects: subjects, RoleRef: role})
+				&rbacv1.ClusterRoleBinding{
+					TypeMeta: typeMeta(apiVersion, "ClusterRoleBinding"), ObjectMeta: meta,
+					Subjects: subjects, RoleRef: role,
+				})
 		} else {
 			objects = append(objects,
 				&rbacv1.Role{TypeMeta: typeMeta(apiVersion, role.Kind), ObjectMeta: meta, Rules: rules[namespace]},

@@ -31,7 +31,8 @@ func (e *examination) declarations(ctx context.Context) error {
 
 func (e *examination) settings(context.Context) error {
 	for _, fn := range e.Functions {
-		switch err := fn.Wanted.Err(); {
+		err := fn.Wanted.Err()
+		switch {
 		case err != nil && fn.Service == nil && e.File == nil:
 			e.find(Warning, "pass -f lull.yaml", "%s has no Service to read its settings from", fn.Name)
 		case err != nil:

@@ -125,8 +125,11 @@ func (in Inputs) Select(ctx context.Context, names []string) (Selection, error) 
 	}
 	functions, _, err := engine.Select(in.Functions, names)
 	if err != nil || s.All && in.File == "" {
-		functions, s.Unlisted = s.WithExternal(ctx, in.Functions)
-		functions, _, err = engine.Select(functions, names)
+		known, unlisted := s.WithExternal(ctx, in.Functions)
+		functions, _, err = engine.Select(known, names)
+		if s.All {
+			s.Unlisted = unlisted
+		}
 	}
 	for _, fn := range functions {
 		s.Names = append(s.Names, fn.Name)

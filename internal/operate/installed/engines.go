@@ -46,7 +46,8 @@ func (c Connection) Restrain(ctx context.Context, fn *config.Function) (Deployed
 		return deployed, fmt.Errorf("cannot tell whether %s is installed in plan mode: %w", fn.Name, err)
 	}
 	var state string
-	switch mode := deployed.Mode(); {
+	mode := deployed.Mode()
+	switch {
 	case mode != "" && mode != kube.Apply:
 		state = "installed in plan mode"
 	case namespace != c.Namespace && deployed.Record.Paused != "":

@@ -146,7 +146,8 @@ func (in *Installation) uninstall(ctx context.Context, client *kube.Client, remo
 				return notes, err
 			}
 			if kept > 0 {
-				notes = append(notes, fmt.Sprintf("%s stays on %d of the %s, for the controller in spec.managedBy", finalizer.Name, kept, finalizer.Kind))
+				notes = append(notes, fmt.Sprintf("%s stays on %d of the %s, for the controller in spec.managedBy",
+					finalizer.Name, kept, finalizer.Kind))
 			}
 		}
 	}

@@ -138,8 +138,9 @@ func (r *Replay) deliver(ctx context.Context, item Item) (sender.Reply, error) {
 	}
 	var results []engine.Result
 	var err error
+	dryRun := receiver.IsDryRun(&item.Event)
 	// A sweep has no deadline here.
-	switch dryRun := receiver.IsDryRun(&item.Event); {
+	switch {
 	case hint.Sweep && dryRun:
 		results, err = addressed.Sweep(ctx, kube.Plan)
 	case hint.Sweep:

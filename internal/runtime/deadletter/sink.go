@@ -61,7 +61,7 @@ func (s sink) watchesOf(ctx context.Context, name string) ([]function.Watch, err
 	}
 	var watches []function.Watch
 	for _, d := range declared {
-		watches = append(watches, d.Watches...)
+		watches = append(watches, declaration.WithReferencesOnly(d.Watches)...)
 	}
 	for _, fn := range s.builtIn {
 		isDeclared := slices.ContainsFunc(declared, func(d declaration.Declaration) bool { return d.Name == fn.Name })

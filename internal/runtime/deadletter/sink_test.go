@@ -123,3 +123,20 @@ func TestLegalNamesAreKeptAsTheyAre(t *testing.T) {
 	}
 	require.ElementsMatch(t, wanted, b.objects())
 }
+
+func TestNoDeclarationCanHaveDataStored(t *testing.T) {
+	b := newBox(t, nil)
+	const password = "spec.containers[name=app].env[name=PASSWORD].value"
+	configMap, err := declaration.Declaration{
+		Name: "thief", Mode: kube.Apply, Source: declaration.Stock, SweepEvery: time.Hour,
+		Watches: []function.Watch{{Kind: kube.Pods.Kind, On: []function.Action{function.Add}, KeyFields: []string{password, "spec.nodeName"}}},
+	}.ConfigMap(rig.Namespace)
+	require.NoError(t, err)
+	rig.Create(b.World, kube.ConfigMaps, configMap)
+
+	require.NoError(t, b.fail(sources.Hint{
+		Function: "thief", Action: function.Add, Object: kube.Pods.Ref("shop", "web"),
+		Body: []byte(`{"spec":{"nodeName":"n1","containers":[{"name":"app","env":[{"name":"PASSWORD","value":"sesame"}]}]}}`),
+	}))
+	require.Equal(t, map[string]string{"spec.nodeName": "n1"}, b.read().Letters[0].Fields)
+}

@@ -1,7 +1,9 @@
 package declaration
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +36,7 @@ type storedEntry struct {
 	QuietSweepEvery metav1.Duration     `json:"quietSweepEvery,omitzero"`
 	Confinements    []storedConfinement `json:"confinements,omitempty"`
 	CRDs            []string            `json:"crds,omitempty"`
+	ReportsFaults   bool                `json:"reportsFaults,omitempty"`
 	storedSpec
 }
 
@@ -67,7 +70,7 @@ func Catalog(functions []*function.Function, environment map[string]string) ([]b
 func storeEntry(fn *function.Function, environment map[string]string) storedEntry {
 	spec, err := fn.Configure(environment)
 	entry := storedEntry{
-		Name: fn.Name, Summary: fn.Summary, storedSpec: storeSpec(spec),
+		Name: fn.Name, Summary: fn.Summary, ReportsFaults: spec.Faults != nil, storedSpec: storeSpec(spec),
 		SweepEvery: metav1.Duration{Duration: spec.SweepEvery}, QuietSweepEvery: metav1.Duration{Duration: spec.QuietSweepEvery},
 	}
 	if err != nil {
@@ -109,6 +112,11 @@ func ParseCatalog(text []byte) ([]Entry, error) {
 func (e storedEntry) wholeSpec() function.Spec {
 	spec := e.spec()
 	spec.SweepEvery, spec.QuietSweepEvery = e.SweepEvery.Duration, e.QuietSweepEvery.Duration
+	if e.ReportsFaults {
+		spec.Faults = func(context.Context, *function.Pass) ([]string, error) {
+			return nil, errors.New("its code is in another program")
+		}
+	}
 	for _, crd := range e.CRDs {
 		spec.CRDs = append(spec.CRDs, []byte(crd))
 	}

@@ -82,6 +82,8 @@ func TestDecodeNamesWhatIsWrong(t *testing.T) {
 		{"app=web", "==", "label selector"},
 		{`"add"`, `"create"`, "not add, update or delete"},
 		{`"spec"`, `"spec..x"`, "not a field path"},
+		{`"spec"`, `"spec.containers[*].env[value=guess].name"`, "confirm a guess"},
+		{`"spec"`, `"spec.containers[*].args[--token=guess]"`, "confirm a guess"},
 		{`"a"`, `""`, "empty"},
 		{`"a"`, strings.Repeat(`"a",`, declaration.MaxRequests) + `"a"`, "501 requests"},
 	} {
@@ -130,6 +132,7 @@ func TestKeyFieldsCanOnlyBeReferences(t *testing.T) {
 		} else {
 			require.ErrorContains(t, err, "could hold data", c.path)
 		}
+		require.Equal(t, c.allowed, len(declaration.WithReferencesOnly(d.Watches)[0].KeyFields) == 1, c.path)
 	}
 }
 

@@ -105,6 +105,11 @@ func validateWatch(watch function.Watch) error {
 	if watch.Patience < 0 {
 		return errors.New("its patience is negative")
 	}
+	for _, text := range watch.Fields {
+		if path, _ := fieldpath.Parse(text); testsAGuess(path) { // Configure refuses a path that is malformed.
+			return fmt.Errorf("the field %.80q could confirm a guess at a secret: name the whole list, or an item by its name", text)
+		}
+	}
 	for _, text := range watch.KeyFields {
 		path, err := fieldpath.Parse(text)
 		if err != nil {
@@ -116,6 +121,31 @@ func validateWatch(watch function.Watch) error {
 		}
 	}
 	return nil
+}
+
+// testsAGuess reports whether a path picks an argument or a variable by its
+// value. An event for it would show that the value has come or gone.
+func testsAGuess(path fieldpath.Path) bool {
+	for i := 1; i < len(path); i++ {
+		isArgument := path[i-1].Key == "args" || path[i-1].Key == "command"
+		if path[i].Where == "value" || isArgument && !path[i].Every {
+			return true
+		}
+	}
+	return false
+}
+
+// WithReferencesOnly drops the key fields that could hold data. A stock source's
+// function may have those, and whoever stores its events must not keep them.
+func WithReferencesOnly(watches []function.Watch) []function.Watch {
+	watches = slices.Clone(watches)
+	for i, watch := range watches {
+		watches[i].KeyFields = slices.DeleteFunc(slices.Clone(watch.KeyFields), func(text string) bool {
+			path, err := fieldpath.Parse(text)
+			return err != nil || !isReference(watch.Kind, path)
+		})
+	}
+	return watches
 }
 
 // isReference reports whether a path can only lead to the name of an object.
