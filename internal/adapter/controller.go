@@ -95,7 +95,8 @@ func (c *idleController) startSources(ctx context.Context, tap *queueTap) error 
 func foreignSources(sources []string, handlers int) []string {
 	var channels, kinds, others []string
 	for _, source := range sources {
-		switch sort, _, _ := strings.Cut(source, " source: "); sort {
+		sourceType, _, _ := strings.Cut(source, " source: ")
+		switch sourceType {
 		case "channel":
 			channels = append(channels, "a channel source")
 		case "func":

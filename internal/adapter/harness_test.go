@@ -164,6 +164,12 @@ func (p *program) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: p.name, Name: name}
 }
 
+// check is for a reconciler, whose goroutine must not end the test.
+func (p *program) check(err error) {
+	p.Helper()
+	assert.NoError(p, err)
+}
+
 func (p *program) create(objects ...client.Object) {
 	p.Helper()
 	for _, object := range objects {
@@ -173,7 +179,8 @@ func (p *program) create(objects ...client.Object) {
 
 func (p *program) configMap(name string) *corev1.ConfigMap {
 	p.Helper()
-	object := &corev1.ConfigMap{ObjectMeta: p.meta(name)}
+	// The server keeps no managedFields for an object that was created empty.
+	object := &corev1.ConfigMap{ObjectMeta: p.meta(name), BinaryData: map[string][]byte{"seed": {1}}}
 	p.create(object)
 	return object
 }
@@ -375,7 +382,7 @@ func (p *program) follow(stock bool, copies ...*server) {
 // hint is the quiet source's event about an object.
 func hint(t *testing.T, action function.Action, object client.Object) sources.Hint {
 	gvk, err := apiutil.GVKForObject(object, scheme)
-	assert.NoError(t, err)
+	require.NoError(t, err)
 	return sources.Hint{
 		Action: action, Quiet: true,
 		Object:   kube.Ref{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Namespace: object.GetNamespace(), Name: object.GetName()},
@@ -389,7 +396,7 @@ func (p *program) update(object client.Object) sources.Hint {
 
 // writes gives each change as "patch Site/status blog", with generated names made alike.
 func writes(done report.Report) []string {
-	generated := regexp.MustCompile(`-[a-z0-9]{5}$`)
+	generated := regexp.MustCompile(`-[^aeiou-]{5}$`)
 	lines := []string{}
 	for _, change := range done.Changes {
 		kind := strings.TrimSuffix(change.Object.Kind+"/"+change.Subresource, "/")

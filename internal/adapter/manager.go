@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -31,7 +32,7 @@ func NewManager(config *rest.Config, options manager.Options, process Process) (
 	if err != nil {
 		return nil, process.fail(err)
 	}
-	return withRecorders(m, m.Manager.GetEventRecorder), nil
+	return withRecorders(m, m.GetEventRecorder), nil
 }
 
 // sleepingManager is a real manager that is never started.
@@ -81,8 +82,13 @@ func (m *sleepingManager) adapt(options manager.Options) manager.Options {
 
 	options.Client.HTTPClient = intercepted(options.Client.HTTPClient, m.program.interceptor)
 	options.Cache.HTTPClient = intercepted(options.Cache.HTTPClient, m.program.interceptor)
+	// Later releases have an option to wait for the cache to show a write, which
+	// would wait for ever. Live reads show it anyway.
+	if given := options.Client.Cache; given != nil {
+		options.Client.Cache = &client.CacheOptions{DisableFor: given.DisableFor, Unstructured: given.Unstructured}
+	}
 	options.NewCache = func(config *rest.Config, options cache.Options) (cache.Cache, error) {
-		live, err := livecache.New(config, options)
+		live, err := livecache.New(config, options, m.program.usage.noteScan)
 		m.program.cache = live
 		return live, err
 	}
@@ -101,12 +107,12 @@ func (m *sleepingManager) adapt(options manager.Options) manager.Options {
 }
 
 // intercepted is for an HTTP client that the program made from another config.
-func intercepted(client *http.Client, interceptor *intercept.Interceptor) *http.Client {
-	if client == nil {
+func intercepted(given *http.Client, interceptor *intercept.Interceptor) *http.Client {
+	if given == nil {
 		return nil
 	}
-	wrapped := *client
-	wrapped.Transport = interceptor.Wrap(cmp.Or(client.Transport, http.DefaultTransport))
+	wrapped := *given
+	wrapped.Transport = interceptor.Wrap(cmp.Or(given.Transport, http.DefaultTransport))
 	return &wrapped
 }
 

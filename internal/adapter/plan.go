@@ -22,7 +22,8 @@ const (
 	exitFailed  = 2
 )
 
-const outsideNote = "only Kubernetes writes are held back: calls to anything else, such as a cloud or a database, were really made"
+const outsideNote = "only Kubernetes writes through the manager's rest.Config are held back: " +
+	"calls to anything else, such as a cloud or a database, were really made"
 
 // sweep is `lull plan` or `lull sweep` for the program.
 func (m *sleepingManager) sweep(ctx context.Context) error {

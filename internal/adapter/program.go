@@ -59,7 +59,7 @@ func newProgram(m *sleepingManager, options manager.Options) (*program, error) {
 		settings: m.settings, setup: m.setup, cluster: cluster, live: p.live, held: p.newPlan(),
 		log: slog.New(slog.NewJSONHandler(m.process.Stderr, &slog.HandlerOptions{Level: m.settings.LogLevel})),
 	}
-	p.interceptor = intercept.New(p.outside, options.Scheme)
+	p.interceptor = intercept.New(p.outside, options.Scheme, m.settings.Concurrency)
 	return p, nil
 }
 
@@ -94,7 +94,6 @@ func (p *program) startSources(ctx, life context.Context, setup *setup) error {
 		p.controllers = append(p.controllers, c)
 	}
 	p.watched = p.cache.Seal()
-	p.cache.OnScan = p.usage.noteScan
 	return cannotSleep(refusals)
 }
 

@@ -73,7 +73,9 @@ func verdict(err error, session *intercept.Session) error {
 	if putOff := session.PutOff(); putOff != nil {
 		return putOff
 	}
-	isFinal := errors.Is(err, reconcile.TerminalError(nil)) || session.WasRefused() && kube.IsRefused(err)
+	// A refusal has a timer of its own, unless it is joined with what a redelivery may cure.
+	onlyRefused := session.WasRefused() && kube.IsRefused(err) && !kube.IsTransient(err)
+	isFinal := onlyRefused || errors.Is(err, reconcile.TerminalError(nil))
 	err = maskedError{text: session.Mask(err.Error()), cause: err}
 	if isFinal {
 		return function.Permanent(err)

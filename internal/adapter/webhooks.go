@@ -14,6 +14,10 @@ import (
 type webhookManager struct{ manager.Manager }
 
 func newWebhookManager(config *rest.Config, options manager.Options) (manager.Manager, error) {
+	// With the program's own Lease, it could keep a plain copy's controllers from running.
+	if options.LeaderElectionID != "" {
+		options.LeaderElectionID += "-webhooks"
+	}
 	plain, err := manager.New(config, options)
 	if err != nil {
 		return nil, err

@@ -102,9 +102,9 @@ func (c *Call) IsRead() bool {
 	return isReview || isSafe && !c.IsConnection()
 }
 
-// IsEvent reports whether the call is on Kubernetes Events, in either group.
-func (c *Call) IsEvent() bool {
-	return c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
+// RecordsEvent reports whether a write records a Kubernetes Event, in either group.
+func (c *Call) RecordsEvent() bool {
+	return c.Request.Method != http.MethodDelete && c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
 }
 
 // IsSecret reports whether the call is on Secrets.

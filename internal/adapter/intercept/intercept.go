@@ -32,6 +32,8 @@ type Host interface {
 type Interceptor struct {
 	API  apicall.API
 	host Host
+	// slots bounds the calls that wait for an answer.
+	slots *semaphore.Weighted
 
 	// A reconciler may make a context of its own, so a call need not say whose it
 	// is. The gate keeps a session that holds writes back from running beside any
@@ -44,8 +46,11 @@ type Interceptor struct {
 }
 
 // New makes an interceptor for a program with this scheme.
-func New(host Host, scheme *runtime.Scheme) *Interceptor {
-	return &Interceptor{API: apicall.API{Scheme: scheme}, host: host, gate: semaphore.NewWeighted(wholeGate)}
+func New(host Host, scheme *runtime.Scheme, concurrency int) *Interceptor {
+	return &Interceptor{
+		API: apicall.API{Scheme: scheme}, host: host,
+		slots: semaphore.NewWeighted(int64(concurrency)), gate: semaphore.NewWeighted(wholeGate),
+	}
 }
 
 // Wrap is a wrapper for rest.Config.

@@ -63,6 +63,11 @@ func (t *transport) sessionFor(ctx context.Context, call *apicall.Call) (*Sessio
 }
 
 func (t *transport) serve(session *Session, call *apicall.Call) (*http.Response, error) {
+	// The slot is not held while a body is read, since the reader may make calls of its own.
+	if err := t.interceptor.slots.Acquire(call.Request.Context(), 1); err != nil {
+		return nil, err
+	}
+	defer t.interceptor.slots.Release(1)
 	if call.IsRead() {
 		return session.read(call)
 	}
@@ -74,13 +79,13 @@ func (t *transport) serve(session *Session, call *apicall.Call) (*http.Response,
 		cause := fmt.Errorf("a plan cannot tell what %s %s would do, so it was not sent", call.Request.Method, call.Request.URL.Path)
 		session.Note("%s", cause)
 		return call.Fail(apierrors.NewForbidden(call.GroupResource(), call.Name, cause))
-	case session.Overlay != nil && call.IsEvent():
+	case session.Overlay != nil && call.RecordsEvent():
 		return w.holdEvent()
 	case session.Overlay != nil:
 		return w.hold()
 	case session.ended() != nil:
 		return nil, fmt.Errorf("the reconcile may no longer write: %w", session.ended())
-	case opaque, call.IsEvent(), call.IsDryRun():
+	case opaque, call.RecordsEvent(), call.IsDryRun():
 		return call.Forward()
 	}
 	return w.apply()

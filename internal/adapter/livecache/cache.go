@@ -23,11 +23,12 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+// ScanFunc is told how many objects a list by a field index had to read.
+type ScanFunc func(kind kube.Kind, index string, objects int)
+
 // Cache is a cache.Cache that reads live.
 type Cache struct {
-	// OnScan, if set, is told how many objects a list by a field index had to read.
-	OnScan func(kind kube.Kind, index string, objects int)
-
+	onScan   ScanFunc
 	options  cache.Options
 	byObject map[schema.GroupVersionKind]cache.ByObject
 	rest     *rest.RESTClient
@@ -44,8 +45,8 @@ type Cache struct {
 var _ cache.Cache = (*Cache)(nil)
 
 // New takes the options that a manager hands to its NewCache. It calls nothing.
-func New(config *rest.Config, options cache.Options) (*Cache, error) {
-	c := &Cache{options: options, byObject: map[schema.GroupVersionKind]cache.ByObject{}}
+func New(config *rest.Config, options cache.Options, onScan ScanFunc) (*Cache, error) {
+	c := &Cache{onScan: onScan, options: options, byObject: map[schema.GroupVersionKind]cache.ByObject{}}
 	for object, settings := range options.ByObject {
 		gvk, err := apiutil.GVKForObject(object, options.Scheme)
 		if err != nil {

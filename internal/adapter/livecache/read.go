@@ -133,8 +133,8 @@ func (i *Informer) list(ctx context.Context, options *client.ListOptions) ([]run
 		}
 		return nil
 	})
-	if len(lookup.scanned) > 0 && i.cache.OnScan != nil {
-		i.cache.OnScan(kind, strings.Join(lookup.scanned, ","), read)
+	if len(lookup.scanned) > 0 {
+		i.cache.onScan(kind, strings.Join(lookup.scanned, ","), read)
 	}
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, i.cache.count(err)

@@ -43,7 +43,8 @@ func (w *write) patched(before *apicall.Object) (*apicall.Object, error) {
 	}
 	typed, notBuiltIn := clientgoscheme.Scheme.New(before.GroupVersionKind())
 	var patched []byte
-	switch patchType := w.patchType(); {
+	patchType := w.patchType()
+	switch {
 	case patchType == types.MergePatchType:
 		patched, err = jsonpatch.MergePatch(original, w.Body)
 	case patchType == types.JSONPatchType:

@@ -114,10 +114,15 @@ func (r *run) asProgram(work func(context.Context) error) error {
 	if err := r.lead(); err != nil {
 		return err
 	}
+	if r.term == nil {
+		return work(ctx)
+	}
+	if r.term.ctx.Err() != nil {
+		return errLocked
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if r.term != nil {
-		defer context.AfterFunc(r.term.ctx, cancel)()
-	}
+	stop := context.AfterFunc(r.term.ctx, cancel)
+	defer stop()
 	return work(ctx)
 }
