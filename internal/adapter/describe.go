@@ -80,7 +80,8 @@ func (m *sleepingManager) describe() error {
 		}
 		guess := guessKind(informer)
 		if guess.Custom {
-			m.process.printLines(fmt.Sprintf("warning: taking %s to be %s, in namespaces, since the cluster did not say: %v", guess.Name, guess, err))
+			const warning = "warning: taking %s to be %s, in namespaces, since the cluster did not say: %v"
+			m.process.printLines(fmt.Sprintf(warning, guess.Name, guess, err))
 		}
 		return guess, nil
 	})

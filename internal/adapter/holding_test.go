@@ -87,7 +87,8 @@ func (p *program) everyWrite(_ context.Context, mgr ctrl.Manager, handedIn *rest
 	p.check(apply(map[string]string{"a": "1"}, client.FieldOwner("one")))
 	assert.True(t, apierrors.IsConflict(apply(map[string]string{"a": "2"}, client.FieldOwner("two"))))
 
-	generated := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: p.name, GenerateName: "made-", Labels: map[string]string{"doomed": "yes"}}}
+	generated := named("")
+	generated.GenerateName, generated.Labels = "made-", map[string]string{"doomed": "yes"}
 	p.check(c.Create(ctx, generated))
 	p.check(c.Create(ctx, named("tried"), client.DryRunAll))
 	assert.True(t, apierrors.IsNotFound(read(named("tried"))))

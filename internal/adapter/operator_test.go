@@ -61,7 +61,8 @@ func TestAPlanNamesWhatAnApplyThenWrites(t *testing.T) {
 
 	p.patch(site, `{"spec": {"image": "nginx:2", "crawlers": 1}}`)
 	p.patch(&corev1.Service{ObjectMeta: p.meta("blog")}, `{"spec": {"selector": {"web.example.com/site": "other"}}}`)
-	assert.Equal(t, []string{"patch Deployment blog", "delete Pod blog-crawler-*", "patch Service blog", "patch Site/status blog"}, p.planThenApply())
+	assert.Equal(t, []string{"patch Deployment blog", "delete Pod blog-crawler-*", "patch Service blog", "patch Site/status blog"},
+		p.planThenApply())
 
 	require.NoError(t, p.admin.Delete(t.Context(), site))
 	assert.Equal(t, []string{"delete Pod blog-crawler-*", "patch Site blog"}, p.planThenApply())
@@ -159,7 +160,8 @@ func TestWritesThatChangeNothingAreNeitherReportedNorBraked(t *testing.T) {
 	}
 	require.EqualValues(t, 30, s.writes.Load(), "each pass sends an update and an apply")
 	p.patch(site, `{"spec": {"replicas": 3}}`)
-	assert.Equal(t, []string{"patch Deployment blog spec.replicas", "patch Site/status blog status.observedGeneration"}, paths(s.send(p.update(site))))
+	assert.Equal(t, []string{"patch Deployment blog spec.replicas", "patch Site/status blog status.observedGeneration"},
+		paths(s.send(p.update(site))))
 }
 
 func TestRequeueAfterIsATimer(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,8 @@ import (
 const (
 	// maxPasses bounds the reconciles of one key that follow from one event.
 	maxPasses = 50
+	// maxFailures in a row end them sooner. A pass that writes and then fails would wake itself.
+	maxFailures = 3
 	// maxFollowed bounds all of them, for a program whose writes keep giving new keys.
 	maxFollowed = 10_000
 
@@ -77,10 +80,13 @@ func (p *program) sweep(ctx context.Context, pass *function.Pass) (function.Lap,
 // and in a command none does, so settle then follows them itself.
 func (p *program) settle(ctx context.Context, pass *function.Pass, in *world, first string) error {
 	follows := in.overlay != nil || pass.Deadline.IsZero()
-	last, passes := map[string]attempt{}, map[string]int{}
+	last, passes, failures := map[string]attempt{}, map[string]int{}, map[string]int{}
 	for pending, total := []string{first}, 0; len(pending) > 0; total++ {
 		key := pending[0]
 		pending = pending[1:]
+		if failures[key] == maxFailures {
+			continue
+		}
 		passes[key]++
 		if passes[key] > maxPasses || total > maxFollowed {
 			pass.Note("%s was still changing after %d passes, and may keep waking itself", first, maxPasses)
@@ -88,6 +94,10 @@ func (p *program) settle(ctx context.Context, pass *function.Pass, in *world, fi
 		}
 		done := p.reconcileAsAsked(ctx, pass, in, key)
 		last[key] = done
+		failures[key]++
+		if done.err == nil {
+			failures[key] = 0
+		}
 		if !follows || len(done.edits) == 0 {
 			continue
 		}
@@ -109,6 +119,9 @@ func (p *program) conclude(pass *function.Pass, in *world, first string, last ma
 		delay := done.result.RequeueAfter
 		if done.wantsRequeue() {
 			delay = requeueDelay
+		}
+		if in.overlay != nil && done.err != nil && strings.HasPrefix(done.err.Error(), "panic: ") {
+			pass.Note("%s panicked. In a plan, no admission webhook has given its defaults to the objects that the plan made", key)
 		}
 		switch {
 		case done.err != nil && key != first:

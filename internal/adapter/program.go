@@ -89,7 +89,8 @@ func (p *program) startSources(ctx, life context.Context, setup *setup) error {
 			if strings.HasPrefix(source, secondCache) {
 				wayOut = secondCacheWayOut
 			}
-			refusals = append(refusals, fmt.Sprintf("the controller %s has %s, and no event would wake the program for it. %s", c.name, source, wayOut))
+			const refusal = "the controller %s has %s, and no event would wake the program for it. %s"
+			refusals = append(refusals, fmt.Sprintf(refusal, c.name, source, wayOut))
 		}
 		p.controllers = append(p.controllers, c)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -186,4 +187,17 @@ func TestAPlanThatNeverSettlesSaysSo(t *testing.T) {
 	p.onConfigMaps(count(-1))
 	p.configMap("a")
 	assert.Contains(t, notes(p.plan()), "/a was still changing after 50 passes")
+}
+
+func TestAPlanSoonGivesUpOnAPassThatWritesAndPanics(t *testing.T) {
+	p := newProgram(t)
+	p.onConfigMaps(func(ctx context.Context, c client.Client, _ *corev1.ConfigMap) (ctrl.Result, error) {
+		p.check(c.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.name, GenerateName: "revision-"}}))
+		panic("a field that a webhook sets is nil")
+	})
+	p.configMap("a")
+	ran := p.run("LULL_RUN=plan")
+	assert.Equal(t, 2, ran.code)
+	assert.Equal(t, 3, strings.Count(ran.stdout.String(), "would create Secret"))
+	assert.Contains(t, ran.stdout.String(), "/a panicked. In a plan, no admission webhook")
 }

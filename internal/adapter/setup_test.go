@@ -110,7 +110,8 @@ func TestWebhooksAndRunnablesStayAwakeWhileTheControllersSleep(t *testing.T) {
 	ran := make(chan struct{})
 	p.onConfigMaps(label)
 	p.also(func(mgr ctrl.Manager) error {
-		mgr.GetWebhookServer().Register("/validate", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+		validate := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }
+		mgr.GetWebhookServer().Register("/validate", http.HandlerFunc(validate))
 		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			defer close(ran)
 			return mgr.GetClient().List(ctx, &corev1.ConfigMapList{})

@@ -60,6 +60,7 @@ func (c *Call) Type() (Type, error) {
 		if strings.Contains(resource.Name, "/") {
 			continue
 		}
+		isItsStatus := func(other metav1.APIResource) bool { return other.Name == resource.Name+"/status" }
 		sibling := collection
 		sibling.Resource = resource.Name
 		c.api.types.Store(sibling, Type{
@@ -67,7 +68,7 @@ func (c *Call) Type() (Type, error) {
 				Group: c.Group, Version: c.Version, Name: resource.Kind, Plural: resource.Name,
 				Namespaced: resource.Namespaced, Custom: IsCustom(c.Group),
 			},
-			HasStatus: slices.ContainsFunc(served.APIResources, func(other metav1.APIResource) bool { return other.Name == resource.Name+"/status" }),
+			HasStatus: slices.ContainsFunc(served.APIResources, isItsStatus),
 		})
 	}
 	known, ok := c.api.types.Load(collection)

@@ -32,7 +32,9 @@ func (i *Informer) Scopes(namespaced bool) []Scope {
 		namespaces = options.DefaultNamespaces
 	}
 	byObject := cache.Config{LabelSelector: own.Label, FieldSelector: own.Field, Transform: own.Transform}
-	defaults := cache.Config{LabelSelector: options.DefaultLabelSelector, FieldSelector: options.DefaultFieldSelector, Transform: options.DefaultTransform}
+	defaults := cache.Config{
+		LabelSelector: options.DefaultLabelSelector, FieldSelector: options.DefaultFieldSelector, Transform: options.DefaultTransform,
+	}
 	if !namespaced || len(namespaces) == 0 {
 		return []Scope{scopeOf(metav1.NamespaceAll, byObject, defaults)}
 	}

@@ -29,7 +29,9 @@ type box struct {
 
 func newBox(t *testing.T, data map[string]string) box {
 	w := rig.Suite{Function: functions.All()[0]}.NewWorld(t)
-	rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: rig.Namespace, Name: deadletter.StoreName}, Data: data})
+	rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: rig.Namespace, Name: deadletter.StoreName}, Data: data,
+	})
 	return box{w, &deadletter.Store{Cluster: w.Admin, Namespace: rig.Namespace}}
 }
 

@@ -43,7 +43,8 @@ func replace(ctx context.Context, pass *function.Pass, key string) error {
 			return err
 		}
 	}
-	_, err = kube.Nodes.Create(ctx, pass.Kube, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: key, Labels: map[string]string{"mark": "yes"}}}, "it is missing")
+	marked := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: key, Labels: map[string]string{"mark": "yes"}}}
+	_, err = kube.Nodes.Create(ctx, pass.Kube, marked, "it is missing")
 	return err
 }
 

@@ -66,7 +66,8 @@ func queue(cursor record.Cursor, lap function.Lap) []*task {
 	add(soloPrefix, lap.Solo)
 	slices.Sort(positions)
 	start, _ := slices.BinarySearch(positions, cursor.Next)
-	positions = slices.DeleteFunc(slices.Concat(positions[start:], positions[:start]), func(position string) bool { return !remains(cursor, position) })
+	positions = slices.Concat(positions[start:], positions[:start])
+	positions = slices.DeleteFunc(positions, func(position string) bool { return !remains(cursor, position) })
 
 	var tasks []*task
 	take := func(some []string, firstTry bool) {

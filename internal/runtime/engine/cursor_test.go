@@ -24,7 +24,10 @@ type model struct {
 }
 
 func newModel(keys, budget int) *model {
-	m := &model{budget: budget, lap: function.Lap{Solo: []string{"reap"}}, failing: map[string]bool{}, hanging: map[string]bool{}, runs: map[string]int{}}
+	m := &model{
+		budget: budget, lap: function.Lap{Solo: []string{"reap"}},
+		failing: map[string]bool{}, hanging: map[string]bool{}, runs: map[string]int{},
+	}
 	for i := range keys {
 		m.lap.Keys = append(m.lap.Keys, fmt.Sprint("key-", i))
 	}

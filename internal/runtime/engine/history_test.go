@@ -15,7 +15,10 @@ func TestHistorySaysWhatChangedAndWhy(t *testing.T) {
 	m := newMarker(t, "a", "b", "c")
 	m.Send(quiet("a")).Succeeded()
 	m.Send(rig.Ping()).Succeeded()
-	entry := record.Entry{Time: m.Clock.Now().UTC(), Verb: kube.Patch, APIVersion: "v1", Kind: "Node", Fields: []string{"metadata.labels.mark"}, Reason: "it is wanted"}
+	entry := record.Entry{
+		Time: m.Clock.Now().UTC(), Verb: kube.Patch, APIVersion: "v1", Kind: "Node",
+		Fields: []string{"metadata.labels.mark"}, Reason: "it is wanted",
+	}
 	first, second := entry, entry
 	first.Trigger, first.Objects = "add Node a", []string{"a"}
 	second.Trigger, second.Objects = "sweep", []string{"b", "c"}

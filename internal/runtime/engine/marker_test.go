@@ -59,7 +59,8 @@ func (m *marker) markOf(name string) string {
 
 // patchAs edits a node as another field manager.
 func (m *marker) patchAs(manager, name, patch string) {
-	_, err := m.Dynamic(kube.Nodes.Kind, "").Patch(m.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
+	_, err := m.Dynamic(kube.Nodes.Kind, "").
+		Patch(m.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: manager})
 	require.NoError(m, err)
 }
 

@@ -32,8 +32,8 @@ func (r *run) Remember(ctx context.Context, edit func(json.RawMessage) json.RawM
 	})
 	switch {
 	case kube.IsRefused(err), errors.Is(err, errNoLease):
-		r.engine.runtime.Log.WarnContext(ctx, "cannot write the Lease, so nothing is remembered after this invocation: run "+program.Name()+" doctor",
-			"error", err)
+		r.engine.runtime.Log.WarnContext(ctx,
+			"cannot write the Lease, so nothing is remembered after this invocation: run "+program.Name()+" doctor", "error", err)
 		r.rememberInRun(ctx, edit)
 	case err != nil:
 		// Not wrapped: the function must not take it for its own write's error.

@@ -39,7 +39,9 @@ func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []f
 			granted = append(granted, events)
 		}
 	}
-	return append(granted, function.Permission{Kind: kube.Leases.Kind, Verbs: []string{"get", "patch", "create"}, Namespace: namespace, Names: []string{record.Name(name)}})
+	return append(granted, function.Permission{
+		Kind: kube.Leases.Kind, Verbs: []string{"get", "patch", "create"}, Namespace: namespace, Names: []string{record.Name(name)},
+	})
 }
 
 func covers(wide, narrow function.Permission) bool {

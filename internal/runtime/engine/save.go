@@ -108,7 +108,8 @@ func (r *run) amendChanges(rec *record.Record, now time.Time, changes []kube.Cha
 	if len(made) > 0 {
 		changes = made
 	}
-	rec.LastChange = &record.LastChange{Time: now, Count: len(changes), Held: len(made) == 0, First: fmt.Sprintf("%s %s", changes[0].Verb, changes[0].Object)}
+	first := fmt.Sprintf("%s %s", changes[0].Verb, changes[0].Object)
+	rec.LastChange = &record.LastChange{Time: now, Count: len(changes), Held: len(made) == 0, First: first}
 }
 
 // amendTimers replaces the timers of the keys that were treated. One that
@@ -169,7 +170,8 @@ func (r *run) announce(known, problems record.Problems) {
 		if !inCluster {
 			kind = kube.Kind{Version: ref.APIVersion, Name: ref.Kind}
 		}
-		about := cmp.Or(r.engine.metadataOf(r.ctx, ref), &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}})
+		named := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}
+		about := cmp.Or(r.engine.metadataOf(r.ctx, ref), named)
 		pass.Announce(r.ctx, pass.Kube, function.Announcement{
 			Kind: kind, About: about, From: r.engine.Name, Warning: true, Topic: ref.String(),
 			Reason: string(problem.Type), Message: fmt.Sprintf("cannot %s %s: %s", problem.Verb, ref, problem.Cause),

@@ -42,7 +42,8 @@ func (r *run) runTimers(ctx context.Context, hints []sources.Hint) error {
 		return fmt.Errorf("cannot read the timers: %w", err)
 	}
 	due := stored.Timers.Due(r.engine.runtime.Clock.Now())
-	redelivered := stored.Cursor != nil && slices.ContainsFunc(eventIDs(hints), func(id string) bool { return slices.Contains(stored.Cursor.Events, id) })
+	isCovered := func(id string) bool { return slices.Contains(stored.Cursor.Events, id) }
+	redelivered := stored.Cursor != nil && slices.ContainsFunc(eventIDs(hints), isCovered)
 	if redelivered || slices.Contains(due, function.AllKeys) {
 		r.sweep = true
 		return r.resumeSweep(ctx, hints)

@@ -100,8 +100,9 @@ func TestOutcomes(t *testing.T) {
 		},
 		"retryable": {func() ([]engine.Result, error) { return nil, errors.New("later\x1b[2J") }, 503, "later\\x1b[2J\n"},
 		"permanent": {func() ([]engine.Result, error) { return nil, function.Permanent(errors.New("never")) }, 422, "never\n"},
-		"long":      {func() ([]engine.Result, error) { return nil, errors.New(strings.Repeat("é", 900)) }, 503, strings.Repeat("é", 248) + "...\n"},
-		"panic":     {func() ([]engine.Result, error) { panic("oops") }, 503, "panic: oops\n"},
+		"long": {func() ([]engine.Result, error) { return nil, errors.New(strings.Repeat("é", 900)) },
+			503, strings.Repeat("é", 248) + "...\n"},
+		"panic": {func() ([]engine.Result, error) { panic("oops") }, 503, "panic: oops\n"},
 	} {
 		answer := structured(nodeEvent).to(handling(func(receiver.Delivery) ([]engine.Result, error) { return c.handle() }))
 		require.Equal(t, c.status, answer.Code, name)

@@ -21,7 +21,10 @@ func TestStoredFormat(t *testing.T) {
 	for file, wanted := range map[string]Record{
 		"record-v1.json": {
 			LastSweep: at, Paused: "2026-01-02T03:04:05Z",
-			Cursor:     &Cursor{Events: []string{"e1"}, Next: "m", Stop: "c", Lapped: true, Interrupted: []string{"k"}, Failed: []string{"~reap"}, Overflowed: true},
+			Cursor: &Cursor{
+				Events: []string{"e1"}, Next: "m", Stop: "c", Lapped: true,
+				Interrupted: []string{"k"}, Failed: []string{"~reap"}, Overflowed: true,
+			},
 			LastChange: &LastChange{Time: at, Count: 3, First: "patch Pod shop/web", Held: true},
 			Missed:     &Missed{Count: 7, Time: at},
 		},

@@ -13,7 +13,10 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-var change = kube.Change{Verb: kube.Patch, Object: kube.Pods.Ref("shop", "web"), Held: true, Reason: "why\x1b[2J", Fields: []kube.Field{kube.TextField("metadata.labels.a", "b", "c")}}
+var change = kube.Change{
+	Verb: kube.Patch, Object: kube.Pods.Ref("shop", "web"), Held: true, Reason: "why\x1b[2J",
+	Fields: []kube.Field{kube.TextField("metadata.labels.a", "b", "c")},
+}
 
 func TestDiff(t *testing.T) {
 	done := report.Of([]engine.Result{{Function: "toy", Changes: []kube.Change{change}, Notes: []string{"waiting"}}})

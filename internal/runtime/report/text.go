@@ -82,7 +82,8 @@ func (r Report) Summary() string {
 			held++
 		}
 	}
-	switch made := len(r.Changes) - held; {
+	made := len(r.Changes) - held
+	switch {
 	case made+held == 0:
 		return "No changes."
 	case held == 0:

@@ -49,7 +49,8 @@ func (t *Telemetry) Observe(ctx context.Context, header http.Header, delivery re
 func (t *Telemetry) count(ctx context.Context, name attribute.KeyValue, result engine.Result) {
 	for _, change := range result.Changes {
 		t.changes.Add(ctx, 1, metric.WithAttributes(name,
-			attribute.String("lull.verb", string(change.Verb)), attribute.String("lull.kind", change.Object.Kind), attribute.Bool("lull.held", change.Held)))
+			attribute.String("lull.verb", string(change.Verb)), attribute.String("lull.kind", change.Object.Kind),
+			attribute.Bool("lull.held", change.Held)))
 	}
 	for _, problem := range result.Problems {
 		t.problems.Add(ctx, 1, metric.WithAttributes(name,
@@ -84,7 +85,8 @@ type tracedTransport struct {
 }
 
 func (t tracedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, span := t.tracer.Start(request.Context(), request.Method, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attribute.String("url.path", request.URL.Path)))
+	ctx, span := t.tracer.Start(request.Context(), request.Method, trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(attribute.String("url.path", request.URL.Path)))
 	defer span.End()
 	request = request.Clone(ctx)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
