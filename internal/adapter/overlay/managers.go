@@ -37,14 +37,14 @@ func (k *kindSchema) apply(call *apicall.Call, live, sent *apicall.Object) (*api
 	if err != nil {
 		return nil, err
 	}
-	merged, err := manager.Apply(live, sent, call.FieldManager(), call.Param("force") == "true")
+	merged, err := manager.Apply(live.DeepCopy(), sent, call.FieldManager(), call.Param("force") == "true")
 	if apierrors.IsConflict(err) {
 		return nil, err
 	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	return merged.(*apicall.Object), nil
+	return k.withoutDropped(call, live, merged.(*apicall.Object)), nil
 }
 
 // track notes who wrote which fields, on which a later apply depends. Like the

@@ -33,7 +33,7 @@ func (w *write) wanted(before *apicall.Object) (*apicall.Object, error) {
 	if err := w.checkPreconditions(before, sent.GetUID(), sent.GetResourceVersion()); err != nil {
 		return nil, err
 	}
-	return w.schema.apply(w.Call, before.DeepCopy(), sent)
+	return w.schema.apply(w.Call, before, sent)
 }
 
 func (w *write) patched(before *apicall.Object) (*apicall.Object, error) {
