@@ -131,6 +131,7 @@ func TestDemo(t *testing.T) {
 		require.Contains(t, output, name+" woke from zero")
 		require.Contains(t, output, "ok: no "+name+" process is running")
 	}
+	require.Contains(t, output, "Left out: a controller-runtime operator")
 	readme, err := os.ReadFile(filepath.Join(rig.Root(), "README.md"))
 	require.NoError(t, err)
 	_, quoted, _ := strings.Cut(string(readme), "```text\n== podstatus")

@@ -21,6 +21,7 @@ import (
 // chapters has one story for each function. A story sets its scene, calls
 // stage.start, and ends with stage.expectAsleep. It finds no pod and no node.
 var chapters = map[string]func(*stage){
+	operator.Name:   playOperator,
 	"podstatus":     playPodStatus,
 	"flowconfig":    playFlowConfig,
 	"nodepodprobe":  playNodePodProbe,
@@ -35,7 +36,9 @@ const idle = 600 * time.Millisecond
 type Options struct {
 	Known []*function.Function
 	// Names choose functions. None means all that have a chapter.
-	Names         []string
+	Names []string
+	// Operator is the folder of the sample operator, built. Without it, its chapter is left out.
+	Operator      string
 	Executable    string
 	Out, Progress io.Writer
 }
@@ -49,6 +52,12 @@ func Play(ctx context.Context, options Options) error {
 	if index := slices.IndexFunc(selected, hasNoChapter); index >= 0 && !all {
 		return fmt.Errorf("%s has no chapter in the demo: try it with lull up", selected[index].Name)
 	}
+	if options.Operator != "" {
+		if err := checkOperator(options.Operator); err != nil {
+			return err
+		}
+		selected = append([]*function.Function{operator}, selected...)
+	}
 	plane, err := runner.StartCluster(ctx, options.Progress, &config.Install{})
 	if err != nil {
 		return err
@@ -60,6 +69,9 @@ func Play(ctx context.Context, options Options) error {
 		}
 	}
 	fmt.Fprintln(options.Out, "\nEvery step was checked against a real API server. lull up runs the same parts for you to try.")
+	if all && options.Operator == "" {
+		fmt.Fprintln(options.Out, operatorLeftOut)
+	}
 	return nil
 }
 
@@ -74,9 +86,15 @@ func playChapter(ctx context.Context, options Options, plane *controlplane.Contr
 	if err != nil {
 		return err
 	}
-	s := &stage{Options: options, ctx: ctx, function: fn, plane: plane, applier: applier, client: cluster.NewClient(kube.Always(kube.Apply))}
+	s := &stage{
+		Options: options, ctx: ctx, function: fn, file: config.Default(),
+		plane: plane, applier: applier, client: cluster.NewClient(kube.Always(kube.Apply)),
+	}
+	s.file.Source = config.QuietSource
 	s.print("\n== %s: %s ==", fn.Name, fn.Summary)
-	s.installCRDs()
+	if fn != operator {
+		s.installCRDs()
+	}
 	chapters[fn.Name](s)
 	s.close()
 	s.removeAll(kube.Pods.Kind)

@@ -29,8 +29,11 @@ type stage struct {
 	Options
 	ctx      context.Context
 	function *function.Function
-	plane    *controlplane.ControlPlane
-	applier  *apply.Applier
+	// file is the chapter's lull.yaml, and dir holds any files that it names.
+	file    config.File
+	dir     string
+	plane   *controlplane.ControlPlane
+	applier *apply.Applier
 	// client is an administrator's.
 	client *kube.Client
 	runner *runner.Runner
@@ -90,9 +93,7 @@ func (s *stage) removeAll(kind kube.Kind) {
 }
 
 func (s *stage) resolve(settings map[string]string) (*config.Install, error) {
-	file := config.Default()
-	file.Source = config.QuietSource
-	return file.Resolve(s.Known, []string{s.function.Name}, settings)
+	return s.file.Resolve(s.Known, []string{s.function.Name}, settings)
 }
 
 func (s *stage) installCRDs() {

@@ -1,0 +1,172 @@
+package demo
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// operator stands for a program of its own, since this one must not link controller-runtime.
+var operator = &function.Function{Name: "sites", Summary: "An ordinary controller-runtime operator, with one line changed"}
+
+// The files of its project.
+const (
+	operatorBinary = "bin/manager"
+	operatorRole   = "config/rbac/role.yaml"
+	operatorCRD    = "config/crd/bases/web.example.com_sites.yaml"
+)
+
+const (
+	operatorLeftOut = "Left out: a controller-runtime operator that plans, wakes and sleeps. " +
+		"It is a second binary, which make demo builds in a clone."
+
+	site = `
+apiVersion: web.example.com/v1
+kind: Site
+metadata: {namespace: default, name: blog}
+spec: {image: "nginx:1.29"}`
+
+	reader = `
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: default, name: reader}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: reader}
+rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: reader}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: reader}
+subjects: [{kind: ServiceAccount, namespace: default, name: reader}]`
+)
+
+func checkOperator(project string) error {
+	for _, name := range []string{operatorCRD, operatorRole, operatorBinary} {
+		if _, err := os.Stat(filepath.Join(project, name)); err != nil {
+			return fmt.Errorf("--operator is not the sample operator, built: %w: run make demo", err)
+		}
+	}
+	return nil
+}
+
+func playOperator(s *stage) {
+	s.installOperator()
+	s.apply(reader)
+	s.apply(site)
+
+	s.say("Nothing runs yet. With an account that can only read, the operator shows what it would do for the Site blog:")
+	s.planOperator()
+
+	s.say("lull now runs the same binary, under the operator's own role.")
+	s.start(nil)
+	s.expect("it made the Service, and is at zero", s.hasServiceOtherThan(""))
+
+	s.say("Someone deletes the Service.")
+	deleted := s.serviceUID()
+	s.remove(kube.Services.Kind, metav1.NamespaceDefault, "blog")
+	s.expect("the Service is back", s.hasServiceOtherThan(deleted))
+	s.expectAsleep()
+}
+
+// installOperator takes the steps of docs/operators.md: the CRD, the declaration and lull.yaml.
+func (s *stage) installOperator() {
+	s.do(func() (err error) {
+		s.dir, err = os.MkdirTemp("", "lull-demo-")
+		s.onClose(func() { _ = os.RemoveAll(s.dir) }) // It is in the system's temporary folder.
+		return err
+	})
+	s.do(func() error {
+		crd, err := os.ReadFile(filepath.Join(s.Operator, operatorCRD))
+		if err != nil {
+			return err
+		}
+		return s.applier.Apply(s.ctx, crd)
+	})
+	s.do(func() error {
+		declaration, err := s.runOperator("describe", s.plane.Kubeconfig)
+		if err != nil {
+			return err
+		}
+		options := config.DefaultOptions()
+		options.Operator = &config.Operator{
+			Declaration: filepath.Join(s.dir, "declaration.json"),
+			Role:        []string{filepath.Join(s.Operator, operatorRole)},
+			Binary:      filepath.Join(s.Operator, operatorBinary),
+		}
+		s.file.Functions = map[string]config.Options{operator.Name: options}
+		return os.WriteFile(options.Operator.Declaration, declaration, 0o600)
+	})
+}
+
+// planOperator prints the plan, and requires that it finds changes.
+func (s *stage) planOperator() {
+	credentials := filepath.Join(s.dir, "kubeconfig")
+	s.await("the account can read", func() (bool, error) {
+		account, err := s.applier.As(s.ctx, metav1.NamespaceDefault, "reader")
+		if err != nil {
+			return false, err
+		}
+		return kubeconfig.Probe(s.ctx, account, "/api/v1/services") == nil, kubeconfig.Write(credentials, account)
+	})
+	s.do(func() error {
+		s.print("  $ %s=plan %s", config.RunVariable, operatorBinary)
+		plan, err := s.runOperator("plan", credentials)
+		for line := range strings.Lines(string(plan)) {
+			s.print("  %s", strings.TrimRight(line, "\n"))
+		}
+		if err == nil {
+			return errors.New("the plan found nothing to do")
+		}
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 && len(plan) > 0 {
+			return nil
+		}
+		return err
+	})
+}
+
+// runOperator gives standard output even if the program fails.
+func (s *stage) runOperator(run, credentials string) ([]byte, error) {
+	var log bytes.Buffer
+	command := exec.CommandContext(s.ctx, filepath.Join(s.Operator, operatorBinary))
+	command.Env = []string{config.RunVariable + "=" + run, "LULL_FUNCTION=" + operator.Name, "KUBECONFIG=" + credentials}
+	command.Stderr = &log
+	output, err := command.Output()
+	if err != nil {
+		return output, fmt.Errorf("%s=%s: %w: %s", config.RunVariable, run, err, &log)
+	}
+	return output, nil
+}
+
+// serviceUID is empty if there is no Service.
+func (s *stage) serviceUID() (uid types.UID) {
+	s.do(func() error {
+		service, err := kube.Services.Metadata().Get(s.ctx, s.client, metav1.NamespaceDefault, "blog")
+		if service != nil {
+			uid = service.UID
+		}
+		return err
+	})
+	return uid
+}
+
+func (s *stage) hasServiceOtherThan(old types.UID) func() (bool, error) {
+	return func() (bool, error) {
+		uid := s.serviceUID()
+		return uid != "" && uid != old, s.err
+	}
+}
