@@ -68,6 +68,9 @@ type cluster struct {
 	install *config.Install
 	objects []manifests.Object
 
+	// operators is nil until their part first runs.
+	operators *operators
+
 	nodes      int
 	unconfined bool
 	models     map[string]*corev1.Pod

@@ -18,7 +18,7 @@ func sampleResults() *results {
 		r.Measured[p.name] = "Nowhere."
 	}
 	contends := func(launch, memory, nodeFails float64) *contenderResults {
-		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}}
+		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}, samples{900}}
 	}
 	for _, nodes := range []int{100, 1000} {
 		r.Sizes = append(r.Sizes, &sizeResults{
@@ -26,10 +26,13 @@ func sampleResults() *results {
 			Contenders: map[contender]*contenderResults{
 				lull: contends(40, 27, 500), withoutAWS: contends(36, 25, 0), unconfined: contends(0, 27, 350),
 				defaultPeer: contends(4000, 500, 800), tunedPeer: contends(800, 130, 350),
+				asleep: contends(100, 45, 0), cached: contends(4000, 500, 0),
+				asleepIndexed: contends(0, 50, 0), cachedIndexed: contends(0, 500, 0),
 			},
-			Noise:  &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
-			Shared: &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
-			Sweeps: []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
+			IdleSource: 40,
+			Noise:      &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
+			Sweeps:     []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
+			Shared:     &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
 			Day: &dayResults{
 				Functions: []schedule{{Function: podstatus}},
 				Activities: []activity{{Name: nodeFailure, PerDay: 2, Reactions: reactions{
@@ -62,6 +65,11 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		{"15× sooner than the tuned peer", func(s *sizeResults) { s.of(tunedPeer).Launch = samples{596} }},
 		{"Memory awake: under 30 MiB", func(s *sizeResults) { s.of(lull).Memory = samples{30} }},
 		{"within 1.15× of the tuned peer", func(s *sizeResults) { s.of(unconfined).NodeFails = samples{410} }},
+		{"10× sooner than with its cache", func(s *sizeResults) { s.of(asleep).Launch = samples{401} }},
+		{"Memory when awake: under 50 MiB", func(s *sizeResults) { s.of(asleep).Memory = samples{50} }},
+		{"Memory when awake: within 20%", func(s *sizeResults) { s.of(asleep).Memory = samples{35} }},
+		{"within 3× of the cached one", func(s *sizeResults) { s.of(asleep).OnePod = samples{61} }},
+		{"20 idle operators", func(s *sizeResults) { s.IdleSource = 1001 }},
 		// One call for each of the 18 more guards.
 		{"Calls grow with pages", func(s *sizeResults) { s.Sweeps[0].Calls += 18 }},
 		{"Bytes read at 10× the nodes", func(s *sizeResults) { s.Sweeps[0].Bytes *= 10 }},

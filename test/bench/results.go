@@ -18,7 +18,9 @@ type results struct {
 func (r *results) largest() *sizeResults { return r.Sizes[len(r.Sizes)-1] }
 
 type sizeResults struct {
-	Nodes      int
+	Nodes int
+	// IdleSource is the memory of a source whose operators are all at zero.
+	IdleSource float64
 	Versions   string
 	Contenders map[contender]*contenderResults
 	Noise      *noiseResults
@@ -34,7 +36,7 @@ func (s *sizeResults) of(who contender) *contenderResults {
 	return s.Contenders[who]
 }
 
-type contenderResults struct{ Launch, LaunchMemory, BusyMemory, Memory, NodeFails, OnePod samples }
+type contenderResults struct{ Launch, LaunchMemory, BusyMemory, Memory, NodeFails, OnePod, FirstSweep samples }
 
 type noiseResults struct {
 	// Quiet and Stock count invocations.
