@@ -140,6 +140,12 @@ func (c *idleController) keyOf(request reconcile.Request) string {
 	return fmt.Sprintf("%s:%s/%s", c.name, url.PathEscape(request.Namespace), url.PathEscape(request.Name))
 }
 
+// lacksName holds for the key that a handler makes of a field that was not set.
+func lacksName(key string) bool {
+	_, object, _ := strings.Cut(key, ":")
+	return object == "" || strings.HasSuffix(object, "/")
+}
+
 // requestOf is the inverse of keyOf. It is false for another controller's key.
 func (c *idleController) requestOf(key string) (request reconcile.Request, ok bool) {
 	object, ok := strings.CutPrefix(key, c.name+":")

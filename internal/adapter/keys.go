@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -94,6 +95,9 @@ func (m *mapping) inTurn(ctx context.Context, handle func()) error {
 	defer m.handlerTurn.Release(1)
 	// What is queued already was put off by an earlier handler, and is no plan's to take.
 	m.late = append(m.late, m.drain()...)
+	if m.world.overlay != nil {
+		m.plannedAt = time.Now()
+	}
 	m.handlerSlot.Fill(ctx, m.session)
 	defer m.handlerSlot.Empty()
 	failures := m.cache.Failures()
@@ -116,13 +120,13 @@ func (p *program) drain() []string {
 	return keys
 }
 
-// collect takes what the handlers have queued, and reports whether there was any.
-func (m *mapping) collect() bool {
+// collect takes what the handlers have queued, and returns it too.
+func (m *mapping) collect() []string {
 	keys := m.drain()
 	for _, key := range keys {
 		m.keys[key] = true
 	}
-	return len(keys) > 0
+	return keys
 }
 
 func (m *mapping) present(informer *livecache.Informer, hint sources.Hint, object client.Object) {
@@ -136,7 +140,8 @@ func (m *mapping) present(informer *livecache.Informer, hint sources.Hint, objec
 		handler.OnAdd(object, false)
 		// Some handlers and predicates take no create. All that is known of the old
 		// object is its metadata, so to them the rest has changed.
-		if !m.collect() && hint.Action == function.Update {
+		found := m.collect()
+		if len(found) == 0 && hint.Action == function.Update {
 			old := remains(informer, hint.Object, hint.Previous, hint.Metadata)
 			tolerate(func() { handler.OnUpdate(old, object) })
 		}
@@ -160,7 +165,7 @@ func (m *mapping) gone(informer *livecache.Informer, hint sources.Hint) {
 			coped = deleted(handler, remains(informer, hint.Object, hint.Previous)) && coped
 		}
 		found := m.collect()
-		if !coped || !found && hint.Metadata == nil {
+		if !coped || slices.ContainsFunc(found, lacksName) || len(found) == 0 && hint.Metadata == nil {
 			m.keys[function.AllKeys] = true
 		}
 	}
@@ -225,6 +230,10 @@ func (p *program) lateKeys() []string {
 	defer p.handlerTurn.Release(1)
 	keys := slices.Concat(p.late, p.drain())
 	p.late = nil
+	// Nothing tells which event a key came from, and a dry run must lead to no write.
+	if p.outside.settings.Mode == kube.Apply && time.Since(p.plannedAt) < awakeTime {
+		return nil
+	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }

@@ -48,6 +48,7 @@ func (p *program) worldFor(ctx context.Context, pass *function.Pass) (*world, er
 	case pass.Deadline.IsZero():
 		return p.outside.held, nil
 	}
+	pass.Note("%s", outsideNote)
 	return p.newPlan(), nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -37,6 +38,8 @@ type program struct {
 	handlerSlot intercept.Slot
 	// late are keys that were queued between turns. The turn guards them.
 	late []string
+	// plannedAt is when handlers last ran for a plan. The turn guards it too.
+	plannedAt time.Time
 
 	// live is the cluster as it is.
 	live *world
@@ -79,6 +82,9 @@ func (p *program) startSources(ctx, life context.Context, setup *setup) error {
 		c.name = url.QueryEscape(nameOf(added.GetLogger(), "controller"))
 		if slices.ContainsFunc(p.controllers, func(other *idleController) bool { return other.name == c.name }) {
 			c.name = fmt.Sprintf("%s-%d", c.name, i+1)
+		}
+		if observationsOf(added.GetLogger()) == nil {
+			p.outside.note("cannot tell whether %s has a channel source, since its logger is not from the manager's GetLogger", c.name)
 		}
 		foreign, err := c.start(p.handlerSlot.In(life), p.cache.Handlers)
 		if err != nil {

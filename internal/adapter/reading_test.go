@@ -229,8 +229,19 @@ func TestAKeyThatAHandlerDelaysIsRunWhileTheProcessIsAwake(t *testing.T) {
 	})
 	object, secret := p.configMap("a"), &corev1.Secret{ObjectMeta: p.meta("a")}
 	p.create(secret)
-	p.serve().send(hint(t, function.Add, secret))
-	rig.Eventually(t, "the key has run", func() bool { return p.exists(object) && object.Labels["mark"] == "yes" })
+	dry, s := p.serve(), p.serve()
+	dry.sender.URL += "/?dryRun=true"
+	untouched, trigger := p.configMap("b"), &corev1.Secret{ObjectMeta: p.meta("b")}
+	p.create(trigger)
+	dry.send(hint(t, function.Add, trigger))
+	// Each round takes as long as the dry run's key would have.
+	for range 2 {
+		p.patch(object, `{"metadata": {"labels": null}}`)
+		s.send(hint(t, function.Add, secret))
+		rig.Eventually(t, "the key has run", func() bool { return p.exists(object) && object.Labels["mark"] == "yes" })
+	}
+	require.True(t, p.exists(untouched))
+	assert.Empty(t, untouched.Labels)
 }
 
 func TestAnEventThatNamesNoPossibleObjectIsFinal(t *testing.T) {
@@ -240,4 +251,22 @@ func TestAnEventThatNamesNoPossibleObjectIsFinal(t *testing.T) {
 	s.fails(p.update(&corev1.ConfigMap{ObjectMeta: p.meta("../secrets/a")}), http.StatusUnprocessableEntity)
 	assert.Empty(t, s.send(p.update(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "elsewhere", Name: "a"}})).Changes)
 	assert.Nil(t, p.record().Lease, "an event that gives no key takes no lock")
+}
+
+func TestAHandlerThatNeedsTheSpecOfADeletedObjectCausesASweep(t *testing.T) {
+	for name, nameIn := range map[string]func(*corev1.Pod) string{
+		"it gives no name": func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+		"it panics":        func(pod *corev1.Pod) string { return pod.Spec.Containers[0].Name },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProgram(t)
+			p.onConfigMaps(label, func(b *ctrl.Builder) {
+				b.Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []ctrl.Request {
+					return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: p.name, Name: nameIn(pod.(*corev1.Pod))}}}
+				}))
+			})
+			p.configMap("a")
+			assert.Len(t, p.serve().send(hint(t, function.Delete, &corev1.Pod{ObjectMeta: p.meta("gone")})).Changes, 1)
+		})
+	}
 }

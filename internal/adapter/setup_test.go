@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -198,4 +199,13 @@ func TestTheDeclarationIsTheSameWithoutACluster(t *testing.T) {
 	assert.Equal(t, asked, p.describe())
 	assert.Contains(t, p.run("LULL_RUN=describe").stderr.String(), "warning: taking Site to be sites.web.example.com")
 	assert.Equal(t, 2, p.run("LULL_RUN=plan").code)
+}
+
+func TestAControllerWithALoggerOfItsOwnRunsAndIsNoted(t *testing.T) {
+	p := newProgram(t)
+	p.onConfigMaps(label, func(b *ctrl.Builder) { b.WithLogConstructor(func(*ctrl.Request) logr.Logger { return logr.Discard() }) })
+	p.configMap("a")
+	planned := p.plan()
+	assert.Len(t, planned.Changes, 1)
+	assert.Contains(t, notes(planned), "cannot tell whether controller has a channel source")
 }

@@ -57,7 +57,8 @@ func (c *Call) SendAccepting(accept string) (Answer, error) {
 
 func (c *Call) withBody() *http.Request {
 	request := c.Request.Clone(c.Request.Context())
-	if c.Body != nil {
+	request.Body = nil
+	if len(c.Body) > 0 {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(c.Body)), nil }
 		request.Body = io.NopCloser(bytes.NewReader(c.Body))
 	}
