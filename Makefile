@@ -14,9 +14,13 @@ RACE ?= $(shell test "$$(uname)" = Darwin || command -v $$(go env CC) >/dev/null
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
+# A small controller-runtime operator in Kubebuilder's layout.
+OPERATOR := internal/test/operator
+
 .PHONY: demo
 demo: build ## Break a local cluster, and watch functions wake, repair it and sleep
-	bin/lull demo
+	go build $(TAGS) -o $(OPERATOR)/bin/manager ./$(OPERATOR)/cmd
+	bin/lull demo --operator $(OPERATOR)
 
 .PHONY: build
 build: ## Build bin/lull
@@ -41,6 +45,7 @@ test: control-plane ## Run the tests against a real API server, with the race de
 	done
 	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$' ./...
 	go test -timeout 30m -run '^TestFaults$$' $(MATRICES)
+	go -C test/operators test -timeout 30m ./...
 	go -C test/bench test ./...
 
 .PHONY: compat
@@ -56,6 +61,7 @@ baseline: control-plane ## Record what the release NAME, checked out in CLONE, d
 .PHONY: soak
 soak: control-plane ## Run the whole fault matrix and long random histories
 	LULL_SOAK=1 go test -count=1 -timeout 4h -v ./functions/... ./test/chaos/...
+	LULL_SOAK=1 go -C test/operators test -count=1 -timeout 2h -v ./...
 
 .PHONY: bench
 bench: control-plane ## Measure lull beside controller-runtime
@@ -76,6 +82,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 lint: ## Run go vet and golangci-lint, on tests and benchmarks too
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	cd test/operators && go vet ./... && $(GOLANGCI_LINT) run ./...
 	cd test/bench && go vet ./... && $(GOLANGCI_LINT) run ./...
 
 -include ship.mk
