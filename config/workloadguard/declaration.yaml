@@ -10,6 +10,7 @@ data:
       "source": "stock",
       "sweepEvery": "10m0s",
       "digest": "2fc60cb78d7c6028",
+      "reportsFaults": true,
       "watches": [
         {
           "group": "lull.dev",

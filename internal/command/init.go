@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 func (a *App) initCommand() *cobra.Command {
@@ -33,7 +34,7 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 				Progress(cmd, "set image in it")
 			}
 			if starter.Operator {
-				Progress(cmd, "next: go build -o bin/manager ./cmd && %s=describe bin/manager > declaration.json", config.RunVariable)
+				Progress(cmd, "next: go build -o bin/manager ./cmd && %s=describe bin/manager > declaration.json", service.RunVariable)
 				Progress(cmd, "then: %s plan -f %s", cmd.Root().Name(), config.FileName)
 				return nil
 			}

@@ -14,6 +14,7 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 const idleOperators = 20
@@ -55,7 +56,7 @@ func (c *cluster) installOperators(ctx context.Context) (*operators, error) {
 func (c *cluster) describe(ctx context.Context, binary string) error {
 	var complaint bytes.Buffer
 	command := exec.CommandContext(ctx, binary)
-	command.Env, command.Stderr = []string{config.RunVariable + "=describe", "KUBECONFIG=" + c.Kubeconfig}, &complaint
+	command.Env, command.Stderr = []string{service.RunVariable + "=describe", "KUBECONFIG=" + c.Kubeconfig}, &complaint
 	declaration, err := command.Output()
 	if err != nil {
 		return fmt.Errorf("describe the operator: %w: %s", err, &complaint)

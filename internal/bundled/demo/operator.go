@@ -14,6 +14,7 @@ import (
 
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -124,7 +125,7 @@ func (s *stage) planOperator() {
 		return kubeconfig.Probe(s.ctx, account, "/api/v1/services") == nil, kubeconfig.Write(credentials, account)
 	})
 	s.do(func() error {
-		s.print("  $ %s=plan %s", config.RunVariable, operatorBinary)
+		s.print("  $ %s=plan %s", service.RunVariable, operatorBinary)
 		plan, err := s.runOperator("plan", credentials)
 		for line := range strings.Lines(string(plan)) {
 			s.print("  %s", strings.TrimRight(line, "\n"))
@@ -143,11 +144,11 @@ func (s *stage) planOperator() {
 func (s *stage) runOperator(run, credentials string) ([]byte, error) {
 	var log bytes.Buffer
 	command := exec.CommandContext(s.ctx, filepath.Join(s.Operator, operatorBinary))
-	command.Env = []string{config.RunVariable + "=" + run, "LULL_FUNCTION=" + operator.Name, "KUBECONFIG=" + credentials}
+	command.Env = []string{service.RunVariable + "=" + run, service.FunctionVariable + "=" + operator.Name, "KUBECONFIG=" + credentials}
 	command.Stderr = &log
 	output, err := command.Output()
 	if err != nil {
-		return output, fmt.Errorf("%s=%s: %w: %s", config.RunVariable, run, err, &log)
+		return output, fmt.Errorf("%s=%s: %w: %s", service.RunVariable, run, err, &log)
 	}
 	return output, nil
 }

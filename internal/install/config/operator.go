@@ -23,13 +23,6 @@ type Operator struct {
 	Watches     map[string]Narrowing `yaml:"watches" help:"By kind, what narrows the declaration's watch."`
 }
 
-// The variables of an operator's process, beside those of any function.
-const (
-	RunVariable    = "LULL_RUN"
-	OutputVariable = "LULL_OUTPUT"
-	SkipVariable   = "LULL_SKIP"
-)
-
 // placeholderImage stands in for an operator's, since lull's own would not run it.
 func placeholderImage(name string) string { return "ko.local/" + name + ":latest" }
 
@@ -112,7 +105,7 @@ func (f File) loadOperator(fn *Function) error {
 }
 
 func readDescription(path string) (declaration.Description, error) {
-	const remedy = "write it with " + RunVariable + "=describe and the operator's binary"
+	const remedy = "write it with " + service.RunVariable + "=describe and the operator's binary"
 	if path == "" {
 		return declaration.Description{}, errors.New("name the file: " + remedy)
 	}

@@ -185,7 +185,7 @@ func validateVariableNames(path string, names []string) error {
 		if len(validation.IsEnvVarName(name)) > 0 {
 			return fmt.Errorf("%s: %.60q cannot be a variable's name", path, name)
 		}
-		ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != SkipVariable
+		ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != service.SkipVariable
 		if ours || strings.HasPrefix(name, "K_") || slices.Contains([]string{"PORT", "LISTEN_ADDRESS", "KUBECONFIG"}, name) {
 			return fmt.Errorf("%s: %s is set by lull or Knative: remove it", path, name)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 // networklessTaints are on the nodes where a pod that repairs the network must run.
@@ -31,7 +32,7 @@ func (r renderer) cronJob(fn config.Function) []Object {
 	workload := r.Effective(fn.Workload, fn.CronJob.Workload)
 	args := []string{"sweep", fn.Name}
 	if fn.Operator != nil {
-		variables[config.RunVariable], args = "sweep", literalArgs(fn.Operator.Args)
+		variables[service.RunVariable], args = "sweep", literalArgs(fn.Operator.Args)
 	}
 	pod := r.podTemplate(fn.Name, fn.Image, workload, variables)
 	pod.Spec.Containers[0].Args = args

@@ -29,7 +29,7 @@ func (r renderer) functionService(fn config.Function) *knative.Service {
 	if fn.Operator == nil {
 		return r.service(fn.Name, fn.Options, variables)
 	}
-	variables[config.RunVariable] = "serve"
+	variables[service.RunVariable] = "serve"
 	served := r.service(fn.Name, fn.Options, variables)
 	served.Spec.Template.Spec.Containers[0].Args = literalArgs(fn.Operator.Args)
 	return served

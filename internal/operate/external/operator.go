@@ -107,7 +107,7 @@ func (o Operator) environment(mode kube.Mode, credentials string) map[string]str
 	environment := service.Environ()
 	maps.Copy(environment, o.File.Effective(o.Workload).Env)
 	maps.Copy(environment, map[string]string{
-		config.RunVariable: run, config.OutputVariable: "json", "KUBECONFIG": credentials,
+		service.RunVariable: run, service.OutputVariable: "json", "KUBECONFIG": credentials,
 		service.FunctionVariable: o.Name, service.ModeVariable: string(mode),
 		service.NamespaceVariable: o.File.Namespace, service.ConcurrencyVariable: strconv.Itoa(o.Concurrency),
 	})
