@@ -21,10 +21,13 @@ import (
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -217,35 +220,47 @@ func TestAPlanEntersNoContainer(t *testing.T) {
 	assert.Contains(t, notes(p.plan()), "/pods/a/exec would do, so it was not sent")
 }
 
-func TestNoSecretsValueIsPrintedOrStored(t *testing.T) {
-	const value, encoded = "correct-horse", "Y29ycmVjdC1ob3JzZQ=="
+func TestADryRunHoldsBackWhatAHandlerWritesWithAContextOfItsOwn(t *testing.T) {
 	p := newProgram(t)
-	p.create(&corev1.Secret{ObjectMeta: p.meta("source"), StringData: map[string]string{"pin": value}})
-	start := p.once(func(ctx context.Context, mgr ctrl.Manager, _ *rest.Config) error {
-		c, source := mgr.GetClient(), &corev1.Secret{}
-		p.check(c.Get(ctx, client.ObjectKey{Namespace: p.name, Name: "source"}, source))
-		pin := string(source.Data["pin"])
-		mgr.GetEventRecorder("copier").Eventf(source, nil, corev1.EventTypeNormal, "Copied", "Copy", "the pin is %s", pin)
-		return errors.Join(
-			c.Create(ctx, &corev1.Secret{ObjectMeta: p.meta("copy"), Data: source.Data}),
-			c.Create(ctx, &corev1.ConfigMap{ObjectMeta: p.meta("leak"), Data: map[string]string{"dsn": "db?p=" + pin}}),
-			c.Patch(ctx, source, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {"a": "%s!"}}}`, pin))),
-			fmt.Errorf("cannot log in with %s", pin),
-		)
+	p.onConfigMaps(label)
+	p.also(func(mgr ctrl.Manager) error {
+		complain := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, secret client.Object) []ctrl.Request {
+			mgr.GetEventRecorder("mapper").Eventf(secret, nil, corev1.EventTypeWarning, "Unused", "Map", "nothing uses it")
+			p.check(mgr.GetClient().Delete(context.Background(), secret))
+			return nil
+		})
+		return watchRaw(mgr, source.Kind[client.Object](mgr.GetCache(), &corev1.Secret{}, complain))
 	})
-	ran := p.run("LULL_RUN=plan")
-	assert.Equal(t, 2, ran.code)
-	assert.Contains(t, ran.stdout.String(), `+ data.dsn: "db?p=***"`)
-	assert.Contains(t, ran.stderr.String(), "cannot log in with ***")
+	s, secret := p.serve(), &corev1.Secret{ObjectMeta: p.meta("a")}
+	p.create(secret)
+	s.sender.URL += "/?dryRun=true"
+	s.send(hint(t, function.Add, secret))
+	assert.Zero(t, s.writes.Load())
+}
 
-	s := p.serve()
-	answer := s.fails(p.update(start), http.StatusServiceUnavailable)
-	stored := p.record()
-	require.NotEmpty(t, stored.Problems)
-	for _, text := range []string{ran.stdout.String(), ran.stderr.String(), answer, s.stderr.String(), fmt.Sprint(stored.Lease.Annotations)} {
-		assert.NotContains(t, text, value)
-		assert.NotContains(t, text, encoded)
-	}
+func TestAGoroutineThatOutlivesADryRunWritesNothing(t *testing.T) {
+	p := newProgram(t)
+	answered, written := make(chan struct{}), make(chan error)
+	p.onConfigMaps(func(_ context.Context, c client.Client, object *corev1.ConfigMap) (ctrl.Result, error) {
+		go func() {
+			<-answered
+			_, err := label(context.Background(), c, object)
+			written <- err
+		}()
+		return ctrl.Result{}, nil
+	})
+	s, object := p.serve(), p.configMap("a")
+	url := s.sender.URL
+	s.sender.URL += "/?dryRun=true"
+	s.send(p.update(object))
+	answered <- struct{}{}
+	require.ErrorContains(t, <-written, "may come from a dry run")
+	require.Zero(t, s.writes.Load())
+
+	s.sender.URL = url
+	s.send(p.update(object))
+	answered <- struct{}{}
+	assert.NoError(t, <-written, "a real reconcile's goroutine still writes")
 }
 
 // label is a reconciler with one write to make.

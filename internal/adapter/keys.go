@@ -97,6 +97,12 @@ func (m *mapping) inTurn(ctx context.Context, handle func()) error {
 	m.late = append(m.late, m.drain()...)
 	if m.world.overlay != nil {
 		m.plannedAt = time.Now()
+		// A handler may write with a context of its own, as an Event recorder does.
+		leave, err := m.interceptor.Enter(ctx, m.session)
+		if err != nil {
+			return err
+		}
+		defer leave()
 	}
 	m.handlerSlot.Fill(ctx, m.session)
 	defer m.handlerSlot.Empty()
@@ -139,11 +145,14 @@ func (m *mapping) present(informer *livecache.Informer, hint sources.Hint, objec
 		}
 		handler.OnAdd(object, false)
 		// Some handlers and predicates take no create. All that is known of the old
-		// object is its metadata, so to them the rest has changed.
+		// object is its metadata, so to them the rest has changed. One that cannot
+		// cope with that leaves it to a sweep.
 		found := m.collect()
 		if len(found) == 0 && hint.Action == function.Update {
 			old := remains(informer, hint.Object, hint.Previous, hint.Metadata)
-			tolerate(func() { handler.OnUpdate(old, object) })
+			if !tolerate(func() { handler.OnUpdate(old, object) }) {
+				m.keys[function.AllKeys] = true
+			}
 		}
 		// A former owner has lost a child, and a namesake's owner likewise.
 		if hint.Action == function.Delete {

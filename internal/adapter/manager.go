@@ -18,11 +18,12 @@ import (
 
 	"lull.dev/lull/internal/adapter/intercept"
 	"lull.dev/lull/internal/adapter/livecache"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 // NewManager is manager.New for whatever LULL_RUN asks of the process.
 func NewManager(config *rest.Config, options manager.Options, process Process) (manager.Manager, error) {
-	switch process.word(runVariable) {
+	switch process.word(service.RunVariable) {
 	case "":
 		return manager.New(config, options)
 	case runWebhooks:
@@ -166,7 +167,7 @@ func (m *sleepingManager) start(ctx context.Context) error {
 // fail ends a plan or a sweep as the commands of those names end on an error.
 func (p Process) fail(err error) error {
 	err = fmt.Errorf("lull: %w", err)
-	if run := p.word(runVariable); run == runPlan || run == runSweep {
+	if run := p.word(service.RunVariable); run == runPlan || run == runSweep {
 		p.printLines(err.Error())
 		p.Exit(exitFailed)
 	}

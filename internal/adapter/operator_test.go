@@ -111,7 +111,8 @@ func TestOneStepForEachPassReachesItsEndWithEitherSource(t *testing.T) {
 			assert.Empty(t, p.pods())
 			assert.Empty(t, p.record().Problems)
 			var events eventsv1.EventList
-			require.NoError(t, p.admin.List(t.Context(), &events, client.InNamespace(p.name)))
+			// The API server may record Events of its own, about a new Service's address.
+			require.NoError(t, p.admin.List(t.Context(), &events, client.InNamespace(p.name), client.MatchingFields{"regarding.kind": "Site"}))
 			require.Len(t, events.Items, 1)
 			assert.Equal(t, "serving nginx:1", events.Items[0].Note)
 		})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"lull.dev/lull/internal/adapter/intercept"
@@ -62,7 +63,11 @@ func newProgram(m *sleepingManager, options manager.Options) (*program, error) {
 		settings: m.settings, setup: m.setup, cluster: cluster, live: p.live, held: p.newPlan(),
 		log: slog.New(slog.NewJSONHandler(m.process.Stderr, &slog.HandlerOptions{Level: m.settings.LogLevel})),
 	}
-	p.interceptor = intercept.New(p.outside, options.Scheme, m.settings.Concurrency)
+	server, _, err := rest.DefaultServerUrlFor(m.config)
+	if err != nil {
+		return nil, err
+	}
+	p.interceptor = intercept.New(p.outside, server, options.Scheme, m.settings.Concurrency)
 	return p, nil
 }
 
@@ -100,7 +105,7 @@ func (p *program) startSources(ctx, life context.Context, setup *setup) error {
 		}
 		p.controllers = append(p.controllers, c)
 	}
-	p.watched = p.cache.Seal()
+	p.watched = p.cache.Seal(setup.refuseLateWatch)
 	return cannotSleep(refusals)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -216,6 +218,23 @@ func TestAPredicateThatTakesOnlyUpdatesGetsThem(t *testing.T) {
 	p.patch(object, `{"data": {"a": "1"}}`)
 	assert.Empty(t, s.send(hint(t, function.Add, object)).Changes)
 	assert.Len(t, s.send(p.update(object)).Changes, 1)
+}
+
+func TestAPredicateThatNeedsTheSpecOfTheOldObjectCausesASweep(t *testing.T) {
+	p := newProgram(t)
+	scaled := predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			return *e.ObjectOld.(*appsv1.Deployment).Spec.Replicas != *e.ObjectNew.(*appsv1.Deployment).Spec.Replicas
+		},
+	}
+	p.onConfigMaps(label, func(b *ctrl.Builder) {
+		b.Watches(&appsv1.Deployment{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(scaled))
+	})
+	p.configMap("a")
+	deployment := p.deployment("a")
+	p.create(deployment)
+	assert.Len(t, p.serve().send(p.update(deployment)).Changes, 1)
 }
 
 func TestAKeyThatAHandlerDelaysIsRunWhileTheProcessIsAwake(t *testing.T) {

@@ -13,13 +13,6 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// The variables that only a controller-runtime program reads.
-const (
-	runVariable    = "LULL_RUN"
-	outputVariable = "LULL_OUTPUT"
-	skipVariable   = "LULL_SKIP"
-)
-
 // The values of LULL_RUN.
 const (
 	runServe    = "serve"
@@ -64,18 +57,18 @@ type settings struct {
 
 func readSettings(process Process) (settings, error) {
 	s := settings{
-		run: process.word(runVariable), output: process.word(outputVariable),
-		skipped: strings.Fields(strings.ReplaceAll(process.word(skipVariable), ",", " ")),
+		run: process.word(service.RunVariable), output: process.word(service.OutputVariable),
+		skipped: strings.Fields(strings.ReplaceAll(process.word(service.SkipVariable), ",", " ")),
 	}
 	if !slices.Contains([]string{runServe, runDescribe, runPlan, runSweep}, s.run) {
-		return s, fmt.Errorf("%s is %.60q: use serve, describe, plan, sweep or webhooks, or leave it unset", runVariable, s.run)
+		return s, fmt.Errorf("%s is %.60q: use serve, describe, plan, sweep or webhooks, or leave it unset", service.RunVariable, s.run)
 	}
 	if !slices.Contains([]string{"", "json", "yaml"}, s.output) {
-		return s, fmt.Errorf("%s is %.60q: use json or yaml, or leave it unset", outputVariable, s.output)
+		return s, fmt.Errorf("%s is %.60q: use json or yaml, or leave it unset", service.OutputVariable, s.output)
 	}
 	for _, part := range s.skipped {
 		if part != skipWebhooks && part != skipRunnables {
-			return s, fmt.Errorf("%s names %.60q: use %s, %s or both", skipVariable, part, skipWebhooks, skipRunnables)
+			return s, fmt.Errorf("%s names %.60q: use %s, %s or both", service.SkipVariable, part, skipWebhooks, skipRunnables)
 		}
 	}
 	var err error

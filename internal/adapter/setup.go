@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"lull.dev/lull/internal/runtime/service"
 )
 
 const (
@@ -110,7 +112,7 @@ func (s *setup) addWebhook(path string) {
 	if !slices.Contains(s.skipped, skipWebhooks) {
 		// A late refusal ends Start, which is all that Register allows.
 		_ = s.refuse("the webhook %s must answer at any time. Serve it from a Deployment of this binary with %s=%s, and set %s=%s here",
-			path, runVariable, runWebhooks, skipVariable, skipWebhooks)
+			path, service.RunVariable, runWebhooks, service.SkipVariable, skipWebhooks)
 	}
 }
 
@@ -137,7 +139,7 @@ func (s *setup) add(runnable manager.Runnable) error {
 	}
 	return s.refuse("the Runnable %s would stop whenever the program sleeps. Make it a controller that returns RequeueAfter, "+
 		"or run it in a Deployment of this binary with %s=%s, and set %s=%s here",
-		describeRunnable(runnable), runVariable, runWebhooks, skipVariable, skipRunnables)
+		describeRunnable(runnable), service.RunVariable, runWebhooks, service.SkipVariable, skipRunnables)
 }
 
 type logs interface{ GetLogger() logr.Logger }
@@ -175,6 +177,10 @@ func (s *setup) addController(c controller.Controller) error {
 			nameOf(c.GetLogger(), fmt.Sprintf("%T", c)))
 	}
 	return nil
+}
+
+func (s *setup) refuseLateWatch(kind string) error {
+	return s.refuse("a watch on %s was added after Start, and would be lost at each sleep. Add it when the controller is built", kind)
 }
 
 // await returns what was added, once no more seems to be coming.

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -166,6 +167,30 @@ func TestControllersThatAGoroutineAddsAreAwaitedAndALateOneEndsTheProgram(t *tes
 		_, err := s.try(p.update(&corev1.ConfigMap{ObjectMeta: p.meta("a")}))
 		return err != nil
 	})
+}
+
+func TestAWatchThatAReconcilerAddsIsRefused(t *testing.T) {
+	for name, kind := range map[string]client.Object{"Secret": &corev1.Secret{}, "ConfigMap": &corev1.ConfigMap{}} {
+		t.Run(name, func(t *testing.T) {
+			p := newProgram(t)
+			p.configMap("a")
+			p.setup = func(mgr ctrl.Manager, _ *rest.Config) (err error) {
+				var built controller.Controller
+				watch := func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+					late := source.Kind(mgr.GetCache(), kind, &handler.EnqueueRequestForObject{})
+					p.check(built.Watch(late))
+					// A source starts in the background, and programs do not ask how that went.
+					_ = late.WaitForSync(ctx)
+					return ctrl.Result{}, nil
+				}
+				built, err = ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).Build(reconcile.Func(watch))
+				return err
+			}
+			ran := p.run("LULL_RUN=plan")
+			assert.Equal(t, 2, ran.code)
+			assert.Contains(t, ran.stderr.String(), "a watch on "+name+" was added after Start")
+		})
+	}
 }
 
 func TestWrongSettingsAreNamed(t *testing.T) {

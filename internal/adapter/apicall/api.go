@@ -3,6 +3,7 @@ package apicall
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,8 @@ import (
 
 // API is what a process has learnt of the kinds that its server serves.
 type API struct {
+	// Server is that of the program's rest.Config. A proxy's has a path.
+	Server *url.URL
 	// Scheme has the program's own types, in case one of them is sent as protobuf.
 	Scheme *runtime.Scheme
 

@@ -38,13 +38,18 @@ type Call struct {
 // request's credentials.
 func (a *API) Parse(request *http.Request, next http.RoundTripper) *Call {
 	call := &Call{Request: request, api: a, next: next}
-	steps := strings.Split(strings.Trim(path.Clean(request.URL.Path), "/"), "/")
-	// A proxy may serve the API under a prefix.
+	// A proxy may serve the API under a prefix, which may itself begin with /api.
+	prefix := path.Clean("/" + a.Server.Path)
+	within, found := strings.CutPrefix(path.Clean(request.URL.Path), prefix+"/")
+	if !found {
+		prefix = ""
+	}
+	steps := strings.Split(strings.Trim(within, "/"), "/")
 	root := slices.IndexFunc(steps, func(step string) bool { return step == "api" || step == "apis" })
 	if root < 0 {
 		return call
 	}
-	call.Server = request.URL.Scheme + "://" + path.Join(request.URL.Host, path.Join(steps[:root]...))
+	call.Server = request.URL.Scheme + "://" + path.Join(request.URL.Host, prefix, path.Join(steps[:root]...))
 	rest := steps[root+1:]
 	shift := func() string {
 		if len(rest) == 0 {

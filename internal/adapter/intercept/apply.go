@@ -21,11 +21,12 @@ import (
 
 func (w *writer) apply() (*http.Response, error) {
 	kind, err := w.Type()
+	// An extension need not list what it serves, and such a write is no object's.
+	if apierrors.IsNotFound(err) {
+		return w.Forward()
+	}
 	if err != nil {
 		return w.Fail(err)
-	}
-	if w.IsSecret() {
-		w.session.learnSecrets(w.Call, w.Body)
 	}
 	if w.verb() == kube.Delete && w.Name == "" {
 		return w.deleteCollection(kind)

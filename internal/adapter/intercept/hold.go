@@ -17,9 +17,6 @@ type writer struct {
 }
 
 func (w *writer) hold() (*http.Response, error) {
-	if w.IsSecret() {
-		w.session.learnSecrets(w.Call, w.Body)
-	}
 	outcome, err := w.session.Overlay.Write(w.Call)
 	if err != nil {
 		return w.Fail(err)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -41,14 +42,18 @@ type Interceptor struct {
 	gate   *semaphore.Weighted
 	mu     sync.Mutex
 	active []*Session
+	// lastHeldBack is true if the last session to enter held its writes back.
+	lastHeldBack atomic.Bool
 
-	managers sync.Map
+	// outsideSecrets were seen outside any reconcile, so any reconcile may have them.
+	outsideSecrets secrets
+	managers       sync.Map
 }
 
-// New makes an interceptor for a program with this scheme.
-func New(host Host, scheme *runtime.Scheme, concurrency int) *Interceptor {
+// New makes an interceptor for a program with this server and scheme.
+func New(host Host, server *url.URL, scheme *runtime.Scheme, concurrency int) *Interceptor {
 	return &Interceptor{
-		API: apicall.API{Scheme: scheme}, host: host,
+		API: apicall.API{Server: server, Scheme: scheme}, host: host,
 		slots: semaphore.NewWeighted(int64(concurrency)), gate: semaphore.NewWeighted(wholeGate),
 	}
 }
@@ -60,30 +65,43 @@ func (i *Interceptor) Wrap(next http.RoundTripper) http.RoundTripper {
 
 // Run calls reconcile, and gives its calls to the session.
 func (i *Interceptor) Run(ctx context.Context, session *Session, reconcile func(context.Context)) error {
+	leave, err := i.Enter(ctx, session)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	var slot Slot
+	slot.Fill(ctx, session)
+	// A goroutine that a plan leaves behind must go on being held back.
+	if session.Overlay == nil {
+		defer slot.Empty()
+	}
+	reconcile(slot.In(ctx))
+	return nil
+}
+
+// Enter gives the session the calls whose context names none, until leave is called.
+func (i *Interceptor) Enter(ctx context.Context, session *Session) (leave func(), err error) {
 	share := int64(1)
 	if session.Overlay != nil {
 		share = wholeGate
 	}
 	if err := i.gate.Acquire(ctx, share); err != nil {
-		return fmt.Errorf("still waiting for another reconcile: %w", err)
+		return nil, fmt.Errorf("still waiting for another reconcile: %w", err)
 	}
-	defer i.gate.Release(share)
-	var slot Slot
-	slot.Fill(ctx, session)
+	if session.secrets == nil {
+		session.secrets = &secrets{values: i.outsideSecrets.all()}
+	}
+	i.lastHeldBack.Store(session.Overlay != nil)
 	i.mu.Lock()
+	defer i.mu.Unlock()
 	i.active = append(i.active, session)
-	i.mu.Unlock()
-	defer func() {
-		// A goroutine that a plan leaves behind must go on being held back.
-		if session.Overlay == nil {
-			slot.Empty()
-		}
+	return func() {
+		defer i.gate.Release(share)
 		i.mu.Lock()
 		defer i.mu.Unlock()
 		i.active = slices.DeleteFunc(i.active, func(other *Session) bool { return other == session })
-	}()
-	reconcile(slot.In(ctx))
-	return nil
+	}, nil
 }
 
 // IsOwnManager reports whether the program has written under a field manager's name.

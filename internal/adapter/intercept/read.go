@@ -77,23 +77,19 @@ func (s *Session) read(call *apicall.Call) (*http.Response, error) {
 	}
 	isWhole := s.Account != nil && !call.WantsMetadata()
 	keeps := s.ReusesReads || isWhole && call.Name != ""
-	hasSecrets := isWhole && call.IsSecret()
 	if response.StatusCode != http.StatusOK {
 		s.forget(key)
 		return response, nil
 	}
-	if !keeps && !hasSecrets {
+	if !keeps {
 		return response, nil
 	}
-	data, complete, err := peek(response, hasSecrets)
+	data, complete, err := peek(response, maxAnswerBytes)
 	if err != nil {
 		return nil, err
 	}
-	if complete && keeps {
+	if complete {
 		s.remember(key, body{contentType: response.Header.Get("Content-Type"), data: data})
-	}
-	if complete && hasSecrets {
-		s.learnSecrets(call, data)
 	}
 	return response, nil
 }
@@ -105,13 +101,8 @@ func (s *Session) forward(call *apicall.Call) (*http.Response, error) {
 	return call.Forward()
 }
 
-// peek reads the start of a body, and leaves all of it to be read again. It
-// reads further into Secrets, since a value that it misses could not be masked.
-func peek(response *http.Response, secrets bool) (data []byte, complete bool, err error) {
-	limit := int64(maxAnswerBytes)
-	if secrets {
-		limit = maxKeptBytes
-	}
+// peek reads the start of a body, and leaves all of it to be read again.
+func peek(response *http.Response, limit int64) (data []byte, complete bool, err error) {
 	rest := response.Body
 	data, err = io.ReadAll(io.LimitReader(rest, limit))
 	if err != nil {

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"math"
+	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -16,16 +21,38 @@ import (
 
 // A Secret's own data is masked by its path, as in any function's changes. But a
 // reconciler may copy a value elsewhere: into a ConfigMap, an argument, an Event
-// or an error. So a session masks the values of the Secrets that it has seen.
+// or an error. So a session masks the values of the Secrets that it has seen,
+// and of those that the program read outside any reconcile.
 
-// minSecretBytes keeps values such as "1" from masking everything.
-const minSecretBytes = 5
+const (
+	// minSecretBytes keeps values such as "1" from masking everything.
+	minSecretBytes = 5
+	// maxQuotedBytes is more than a key or a certificate takes. Longer values are archives, such as Helm's.
+	maxQuotedBytes = 16 << 10
+)
 
-// secrets are the values, longest first, so that none is masked only in part.
-type secrets []string
+type secrets struct {
+	mu sync.Mutex
+	// values has the longest first, so that none is masked only in part. It is
+	// replaced, and never edited.
+	values []string
+}
 
-// learnSecrets reads a Secret, or a list of them.
-func (s *Session) learnSecrets(call *apicall.Call, data []byte) {
+func (s *secrets) all() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.values
+}
+
+// learnFromAnswer reads all of an answer, since a value that it missed could not be masked.
+func (s *secrets) learnFromAnswer(call *apicall.Call, response *http.Response) error {
+	data, _, err := peek(response, math.MaxInt64)
+	s.learn(call, data)
+	return err
+}
+
+// learn reads a Secret, or a list of them. Anything else has no values.
+func (s *secrets) learn(call *apicall.Call, data []byte) {
 	object, err := call.Decode(data)
 	if err != nil {
 		return
@@ -38,17 +65,23 @@ func (s *Session) learnSecrets(call *apicall.Call, data []byte) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	values = append(values, s.secrets...)
+	values = append(values, s.values...)
 	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	s.secrets = slices.Compact(values)
+	s.values = slices.Compact(values)
 }
 
-// valuesOf gives each value both plain and in base64.
+// valuesOf gives each value as it is, in base64, and as it is in JSON, a URL and a quoted string.
 func valuesOf(secret map[string]any) []string {
 	var values []string
 	add := func(plain string) {
-		if trimmed := strings.TrimSpace(plain); len(trimmed) >= minSecretBytes {
-			values = append(values, trimmed, base64.StdEncoding.EncodeToString([]byte(plain)))
+		trimmed := strings.TrimSpace(plain)
+		if len(trimmed) < minSecretBytes {
+			return
+		}
+		values = append(values, trimmed, base64.StdEncoding.EncodeToString([]byte(plain)))
+		if len(trimmed) <= maxQuotedBytes {
+			inJSON, quoted := string(encode(trimmed)), strconv.Quote(trimmed)
+			values = append(values, inJSON[1:len(inJSON)-1], quoted[1:len(quoted)-1], url.QueryEscape(trimmed))
 		}
 	}
 	encoded, _ := secret["data"].(map[string]any)
@@ -67,10 +100,7 @@ func valuesOf(secret map[string]any) []string {
 
 // Mask hides in text the values of the Secrets that the session has seen.
 func (s *Session) Mask(text string) string {
-	s.mu.Lock()
-	values := s.secrets
-	s.mu.Unlock()
-	for _, value := range values {
+	for _, value := range s.secrets.all() {
 		text = strings.ReplaceAll(text, value, redact.Mask)
 	}
 	return text
@@ -99,10 +129,11 @@ func (s *Session) maskValue(value any) (masked any, hid bool) {
 // changeOf is an edit as it is reported.
 func (s *Session) changeOf(edit apicall.Edit) kube.Change {
 	change := kube.Change{Verb: edit.Verb, Object: edit.Object, Subresource: edit.Subresource, Reason: s.Reason}
+	isSecret := edit.Object == kube.Secrets.Ref(edit.Object.Namespace, edit.Object.Name)
 	for _, leaf := range edit.Leaves() {
 		from, to := leaf.From, leaf.To
 		// The brake must be able to tell a Secret's own values apart, and keeps only hashes.
-		if edit.Object.Kind != "Secret" || strings.HasPrefix(leaf.Path, "metadata") {
+		if !isSecret || strings.HasPrefix(leaf.Path, "metadata") {
 			var hid bool
 			from, _ = s.maskValue(runtime.DeepCopyJSONValue(from))
 			to, hid = s.maskValue(runtime.DeepCopyJSONValue(to))

@@ -31,12 +31,13 @@ type Session struct {
 	ReusesReads bool
 
 	readCalls, readBytes atomic.Int64
+	// secrets is set once the session has entered, or is outside any reconcile.
+	secrets *secrets
 
 	mu sync.Mutex
 	// bound ends when the session's time is up, or its copy has lost the lock.
 	bound   context.Context
 	answers answers
-	secrets secrets
 	edits   []apicall.Edit
 	putOff  error
 	refused bool

@@ -2,6 +2,7 @@ package intercept
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -40,9 +41,17 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A session that only finds keys reports nothing, and may read every Secret.
+	hasSecrets := call.IsSecret() && session.Account != nil && !call.IsWatch()
+	if hasSecrets {
+		session.secrets.learn(call, call.Body)
+	}
 	ctx, cancel := session.limit(context.WithValue(ctx, interceptedKey{}, true))
 	call.Request = request.WithContext(ctx)
 	response, err := t.serve(session, call)
+	if err == nil && hasSecrets {
+		err = session.secrets.learnFromAnswer(call, response)
+	}
 	if err != nil {
 		cancel()
 		return nil, err
@@ -54,12 +63,23 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+var errAfterDryRun = errors.New("a write outside any reconcile may come from a dry run, so none is sent until a real reconcile has run")
+
 func (t *transport) sessionFor(ctx context.Context, call *apicall.Call) (*Session, error) {
-	session := t.interceptor.sessionOf(ctx)
-	if session != nil && (call.IsRead() || session.Account != nil) {
-		return session, nil
+	i := t.interceptor
+	named := i.sessionOf(ctx)
+	if named != nil && (call.IsRead() || named.Account != nil) {
+		return named, nil
 	}
-	return t.interceptor.host.Outside(ctx, !call.IsRead())
+	session, err := i.host.Outside(ctx, !call.IsRead())
+	if err != nil {
+		return nil, err
+	}
+	if named == nil && !call.IsRead() && session.Overlay == nil && i.lastHeldBack.Load() {
+		return nil, errAfterDryRun
+	}
+	session.secrets = &i.outsideSecrets
+	return session, nil
 }
 
 func (t *transport) serve(session *Session, call *apicall.Call) (*http.Response, error) {

@@ -39,7 +39,8 @@ type Cache struct {
 
 	mu        sync.Mutex
 	informers []*Informer
-	sealed    bool
+	// refuseLate is set once the cache is sealed.
+	refuseLate func(kind string) error
 }
 
 var _ cache.Cache = (*Cache)(nil)
@@ -155,12 +156,12 @@ func (c *Cache) informer(gvk schema.GroupVersionKind, form form) (*Informer, err
 	return informer, nil
 }
 
-// Seal gives the informers that have handlers. From then on, a handler for any
-// other kind is refused, since no source would send its events.
-func (c *Cache) Seal() []*Informer {
+// Seal gives the informers that have handlers. From then on, adding a handler
+// gets the error of refuse, since the next process would not have it.
+func (c *Cache) Seal(refuse func(kind string) error) []*Informer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sealed = true
+	c.refuseLate = refuse
 	var watched []*Informer
 	for _, informer := range c.informers {
 		if len(informer.handlers) > 0 {

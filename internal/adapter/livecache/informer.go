@@ -1,7 +1,6 @@
 package livecache
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -51,8 +50,8 @@ func (i *Informer) Handlers() []toolscache.ResourceEventHandler {
 func (i *Informer) AddEventHandler(handler toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
 	i.cache.mu.Lock()
 	defer i.cache.mu.Unlock()
-	if i.cache.sealed && len(i.handlers) == 0 {
-		return nil, fmt.Errorf("lull: a watch on %s cannot begin after Start: add it when the controller is built", i.GVK.Kind)
+	if i.cache.refuseLate != nil {
+		return nil, i.cache.refuseLate(i.GVK.Kind)
 	}
 	registered := &registration{handler: handler}
 	i.handlers = append(i.handlers, registered)
