@@ -44,7 +44,7 @@ func TestWhatAReconcilerReturnsDecidesTheAnswer(t *testing.T) {
 		case object.Name == "soon" && first:
 			return ctrl.Result{RequeueAfter: time.Millisecond}, nil
 		case object.Name == "requeue" && first, object.Name == "always":
-			return ctrl.Result{Requeue: true}, nil //nolint:staticcheck // Programs still return it.
+			return ctrl.Result{Requeue: true}, nil
 		}
 		return ctrl.Result{}, nil
 	}, func(b *ctrl.Builder) {

@@ -44,7 +44,9 @@ func TestTheTutorialShowsCodeThatRuns(t *testing.T) {
 	unindent := strings.NewReplacer("\t", "").Replace
 	all := unindent(strings.Join(code, ""))
 	for _, block := range blocks(t, "go") {
-		assert.True(t, strings.Contains(all, unindent(block)), "no compiled file has:\n%s", block)
+		if !strings.Contains(all, unindent(block)) {
+			t.Errorf("no compiled file has:\n%s", block)
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 	Delete Action = "delete"
 )
 
-// AnyChange, as one of a watch's Fields, makes every update matter, the
+// AnyChange is the one of a watch's Fields that makes every update matter, the
 // function's own writes included.
 const AnyChange = "metadata.resourceVersion"
 

@@ -42,10 +42,11 @@ func (g *generatedNames) assign(object metav1.Object) {
 	seed := fmt.Sprint(object.GetNamespace(), " ", prefix, digest.ReplaceAllString(fmt.Sprint(object.GetLabels()), ""))
 	g.counts[seed]++
 	sum := sha256.Sum256(fmt.Append(nil, seed, g.counts[seed]))
-	name := prefix
-	for _, b := range sum[:5] {
-		name += string(alphabet[int(b)%len(alphabet)])
+	suffix := sum[:5]
+	for i, b := range suffix {
+		suffix[i] = alphabet[int(b)%len(alphabet)]
 	}
+	name := prefix + string(suffix)
 	g.prefixes[name] = prefix
 	object.SetName(name)
 }
