@@ -34,7 +34,7 @@ control-plane: build
 TEST_PROGRAMS := curl git kubectl make
 
 # Fault matrices replay scenarios that have just run under the race detector, and would take half as long again.
-MATRICES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestFaults(t ' .)))
+MATRICES = $(sort $(dir $(shell grep -rlw --include='*_test.go' '^func TestFaults' .)))
 
 .PHONY: test
 test: control-plane ## Run the tests against a real API server, with the race detector
