@@ -57,7 +57,7 @@ func (h Hint) data() []byte {
 	if len(h.Merged) > 0 {
 		data = withMember(data, mergedMember, mergedObjects(h.Merged))
 	}
-	if h.Metadata != nil {
+	if h.Metadata != nil && !h.bodyHasMetadata() {
 		data = withMember(data, metadataMember, sentMetadata{Metadata: *h.Metadata, Previous: h.Previous})
 	}
 	return data

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"encoding/json"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -55,6 +56,11 @@ func metadataOfWhole(body []byte) *Metadata {
 		return nil
 	}
 	return &metadata
+}
+
+// bodyHasMetadata holds for a stock source's whole object, whose data must stay as it was sent.
+func (h Hint) bodyHasMetadata() bool {
+	return !h.Quiet && h.Previous == nil && reflect.DeepEqual(h.Metadata, metadataOfWhole(h.Body))
 }
 
 // decodeSmall reports whether a member is absent, or small and well-formed.
