@@ -63,7 +63,8 @@ func (r *reader) speaksInItsOwnName() {
 		assert.NotRegexp(r.t, stockCommand, r.run("bin/limits help "+command).Exits(0, "limits "+command).Stdout)
 	}
 	r.run("bin/limits statsu").Exits(2, "limits: there is no command", "did you mean limits status?")
-	assert.NotRegexp(r.t, stockCommand, r.run("bin/limits doctor -f lull.yaml").Exits(1, "limits manifests -f lull.yaml").Stdout)
+	edited := r.run("sed 's/^mode: plan/mode: apply/' lull.yaml >dist/edited.yaml && bin/limits doctor -f dist/edited.yaml")
+	assert.NotRegexp(r.t, stockCommand, edited.Exits(1, "limits manifests -f dist/edited.yaml").Stdout)
 
 	r.run("mkdir dist/init && cd dist/init && ../../bin/limits init").Exits(0, "next: limits manifests")
 	for _, name := range []string{"lull.yaml", "lull.schema.json"} {
