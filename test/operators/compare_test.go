@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobsetv1 "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
 )
 
 // state is what two clusters must have in common: each object's JSON, by kind and name.
@@ -89,6 +90,9 @@ func withoutCounters(object client.Object) client.Object {
 		// A partition may move in one write or in two.
 		typed.Status.ObservedGeneration -= typed.Generation
 		typed.Generation = 0
+	case *lwsv1.LeaderWorkerSet:
+		// Their order is that in which the reconciler happened to see each state.
+		slices.SortFunc(typed.Status.Conditions, func(a, b metav1.Condition) int { return cmp.Compare(a.Type, b.Type) })
 	case *jobsetv1.JobSet:
 		// JobSet takes their order from a map.
 		slices.SortFunc(typed.Status.ReplicatedJobsStatus, func(a, b jobsetv1.ReplicatedJobStatus) int { return cmp.Compare(a.Name, b.Name) })
