@@ -140,6 +140,24 @@ func TestInPlanModeAnOperatorMayOnlyRead(t *testing.T) {
 	})
 }
 
+func TestAnOperatorMayWarnWhereverItMayWrite(t *testing.T) {
+	warnsIn := func(p project) (namespaces []string) {
+		install, err := p.resolve(t)
+		require.NoError(t, err)
+		for _, granted := range manifests.Permissions("sites", install.Namespace, install.Selected[0].Spec, kube.Apply) {
+			if granted.Kind == kube.Events.Kind {
+				namespaces = append(namespaces, granted.Namespace)
+			}
+		}
+		return namespaces
+	}
+	require.Equal(t, []string{""}, warnsIn(sampleProject()))
+	onlyItsRoleWrites := sampleProject().with(t, "role.yaml", `["*"]`, "[list]").
+		with(t, "role.yaml", "watch, delete]}", `watch]}
+- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}`)
+	require.Equal(t, []string{"lull-system"}, warnsIn(onlyItsRoleWrites))
+}
+
 func TestAnOperatorsFilesReadAlikeHoweverTheyAreSaved(t *testing.T) {
 	saved := sampleProject().with(t, "lull.yaml", "Pod: {ownedBy: Job", "PODS: {OwnedBy: jobs.batch").with(t, "role.yaml", "rules:", "Rules:")
 	for name, text := range saved {

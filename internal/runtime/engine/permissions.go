@@ -13,19 +13,21 @@ import (
 // Permissions is all that a function's account may do: what it declares, less
 // the writes in plan mode, and what the engine needs on its behalf.
 func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []function.Permission {
-	isWrite := func(verb string) bool { return verb != "get" && verb != "list" }
+	isBeyondPlan := func(verb string) bool { return verb != "get" && verb != "list" }
+	isWrite := func(verb string) bool { return isBeyondPlan(verb) && verb != "watch" }
 	var granted []function.Permission
 	var warnIn []string
 	for _, permission := range spec.Permissions {
 		if mode != kube.Apply {
-			permission.Verbs = slices.DeleteFunc(slices.Clone(permission.Verbs), isWrite)
+			permission.Verbs = slices.DeleteFunc(slices.Clone(permission.Verbs), isBeyondPlan)
 		}
 		if len(permission.Verbs) > 0 {
 			granted = append(granted, permission)
 		}
 		switch {
-		case permission.Kind == kube.Events.Kind, !slices.ContainsFunc(permission.Verbs, isWrite):
-		case permission.Kind.Namespaced:
+		case permission.Kind.Plural == kube.Events.Plural, !slices.ContainsFunc(permission.Verbs, isWrite):
+		// An operator's role names only a resource, which may be in any namespace.
+		case permission.Kind.Namespaced, permission.Kind.Name == "":
 			warnIn = append(warnIn, permission.Namespace)
 		default:
 			warnIn = append(warnIn, metav1.NamespaceDefault)
