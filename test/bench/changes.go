@@ -57,6 +57,13 @@ func (c *cluster) setMark(ctx context.Context, pod int, value string) error {
 	return err
 }
 
+// nextPod gives each pod of the failing node in turn. To unmark one again and
+// again would be a fight, which lull brakes.
+func (c *cluster) nextPod() int {
+	c.podsTaken++
+	return c.podsTaken % podsPerVirtual
+}
+
 func (c *cluster) removePod(ctx context.Context, namespace, name string) error {
 	return c.core.Pods(namespace).Delete(ctx, name, *metav1.NewDeleteOptions(0))
 }

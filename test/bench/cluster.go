@@ -72,6 +72,7 @@ type cluster struct {
 	operators *operators
 
 	nodes      int
+	podsTaken  int
 	unconfined bool
 	models     map[string]*corev1.Pod
 	// ticks makes each heartbeat differ from the last.

@@ -72,7 +72,8 @@ func (c *cluster) launchOperator(ctx context.Context, who contender, m *marks, i
 }
 
 func (c *cluster) timeLaunch(ctx context.Context, who contender, m *marks, p *process) (float64, error) {
-	_, err := m.time(ctx, podsPerVirtual-1, func() error { return c.setMark(ctx, 0, unmarked) })
+	pod := c.nextPod()
+	_, err := m.time(ctx, podsPerVirtual-1, func() error { return c.setMark(ctx, pod, unmarked) })
 	if err != nil {
 		return 0, err
 	}
@@ -86,7 +87,7 @@ func (c *cluster) timeLaunch(ctx context.Context, who contender, m *marks, p *pr
 		if err := p.startListening(ctx); err != nil {
 			return err
 		}
-		return p.send(ctx, podEvent(0))
+		return p.send(ctx, podEvent(pod))
 	})
 	if err != nil {
 		return 0, errors.Join(err, p.failure())
@@ -113,9 +114,9 @@ func (c *cluster) warmOperator(ctx context.Context, who contender, m *marks, int
 		defer source.stop()
 		into.FirstSweep = append(into.FirstSweep, took)
 	}
-	for pod := range podRepairs {
+	for range podRepairs {
 		time.Sleep(podEchoes)
-		took, err := m.time(ctx, podsPerVirtual, func() error { return c.setMark(ctx, pod, unmarked) })
+		took, err := m.time(ctx, podsPerVirtual, func() error { return c.setMark(ctx, c.nextPod(), unmarked) })
 		if err != nil {
 			return errors.Join(err, p.failure())
 		}
@@ -136,7 +137,8 @@ func (c *cluster) indexOperator(ctx context.Context, who contender, m *marks, in
 	if _, err := c.timeLaunch(ctx, who, m, p); err != nil {
 		return err
 	}
-	for pod := range podRepairs / 2 {
+	for range podRepairs / 2 {
+		pod := c.nextPod()
 		time.Sleep(spacing)
 		took, err := m.time(ctx, podsPerVirtual, func() error {
 			err := c.setMark(ctx, pod, unmarked)

@@ -129,7 +129,7 @@ func (c *cluster) measureLaunches(ctx context.Context, into *sizeResults, o opti
 }
 
 func (c *cluster) launch(ctx context.Context, who contender, m *marks, into *contenderResults) error {
-	_, err := m.time(ctx, podsPerVirtual-1, func() error { return c.setMark(ctx, 0, unmarked) })
+	_, err := m.time(ctx, podsPerVirtual-1, func() error { return c.setMark(ctx, c.nextPod(), unmarked) })
 	if err != nil {
 		return err
 	}
@@ -199,13 +199,13 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 }
 
 func (c *cluster) repairs(ctx context.Context, who contender, m *marks, into *contenderResults) error {
-	for pod := range podRepairs + 1 {
-		took, err := m.time(ctx, podsPerVirtual, func() error { return c.setMark(ctx, pod, unmarked) })
+	for repair := range podRepairs + 1 {
+		took, err := m.time(ctx, podsPerVirtual, func() error { return c.setMark(ctx, c.nextPod(), unmarked) })
 		if err != nil {
 			return err
 		}
 		// The first only shows that the contender has started.
-		if pod == 0 {
+		if repair == 0 {
 			time.Sleep(nodeEchoes)
 			continue
 		}
