@@ -122,6 +122,7 @@ func (c *cluster) warmOperator(ctx context.Context, who contender, m *marks, int
 		}
 		into.OnePod = append(into.OnePod, took)
 	}
+	time.Sleep(podEchoes)
 	return into.noteMemory(p)
 }
 
@@ -152,6 +153,13 @@ func (c *cluster) indexOperator(ctx context.Context, who contender, m *marks, in
 		into.OnePod = append(into.OnePod, took)
 	}
 	return into.noteMemory(p)
+}
+
+func (r *contenderResults) noteMemory(p *process) error {
+	most, noPeak := p.memory(peak)
+	used, err := p.memory(resident)
+	r.BusyMemory, r.Memory = append(r.BusyMemory, most), append(r.Memory, used)
+	return errors.Join(noPeak, err)
 }
 
 // startAndSweep starts the source for a function, and gives the milliseconds until that has swept.

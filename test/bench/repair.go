@@ -36,8 +36,6 @@ const (
 	// The source merges a key's events while they come in a burst. These outlast
 	// the burst that the repair of one pod causes, and of a whole node.
 	podEchoes, nodeEchoes = 500 * time.Millisecond, 1300 * time.Millisecond
-	// idleTime outlasts the second without events after which lull gives memory back.
-	idleTime = 2 * time.Second
 
 	// Samples in each round. A launch of lull is cheap, and the noisiest.
 	lullLaunches, podRepairs = 3, 6
@@ -194,14 +192,9 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 	if err := c.repairs(ctx, who, m, into); err != nil {
 		return errors.Join(err, p.failure())
 	}
-	return into.noteMemory(p)
-}
-
-func (r *contenderResults) noteMemory(p *process) error {
-	time.Sleep(idleTime)
 	most, noPeak := p.memory(peak)
 	used, err := p.memory(resident)
-	r.BusyMemory, r.Memory = append(r.BusyMemory, most), append(r.Memory, used)
+	into.BusyMemory, into.Memory = append(into.BusyMemory, most), append(into.Memory, used)
 	return errors.Join(noPeak, err)
 }
 
