@@ -141,6 +141,21 @@ func TestARefusalIsFinalSeenAndTriedAgain(t *testing.T) {
 	require.Empty(t, m.Record().Problems)
 }
 
+// For up to 30 s after a CRD is made, the API server answers so for its kind.
+func TestARefusalThatMayPassIsSeenAndRedelivered(t *testing.T) {
+	m := newMarker(t)
+	m.reconcile = func(ctx context.Context, pass *function.Pass, key string) error {
+		owner := metav1.OwnerReference{APIVersion: "new.example.com/v1", Kind: "New", Name: "x", UID: "1", BlockOwnerDeletion: new(true)}
+		owned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: key, OwnerReferences: []metav1.OwnerReference{owner}}}
+		_, err := kube.Nodes.Create(ctx, pass.Kube, owned, "it is missing")
+		return err
+	}
+	m.Send(quiet("a")).Retryable()
+	problems := m.Record().Problems
+	require.Len(t, problems, 1)
+	require.Contains(t, problems[0].Cause, "cannot find RESTMapping")
+}
+
 func TestARefusalIsSeenThoughTheFunctionIgnoresIt(t *testing.T) {
 	m := newMarker(t, "a")
 	m.reconcile = func(ctx context.Context, pass *function.Pass, key string) error {

@@ -50,7 +50,7 @@ func (r *run) newPass(key string) *keyPass {
 
 // end hands the pass to the run.
 func (p *keyPass) end(err error) {
-	p.finished = all(err, func(err error) bool { return isPutOff(err) || isOverQuota(err) || function.IsPermanent(err) })
+	p.finished = all(err, func(err error) bool { return isPutOff(err) || isPassingRefusal(err) || function.IsPermanent(err) })
 	p.run.collect(p)
 }
 
@@ -81,9 +81,10 @@ func isPutOff(err error) bool {
 	return ok
 }
 
-func isOverQuota(err error) bool {
+// isPassingRefusal reports a refusal that may end within the Broker's retries.
+func isPassingRefusal(err error) bool {
 	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // all walks the tree.
-	return ok && apierrors.IsForbidden(status) && strings.Contains(status.Error(), "exceeded quota")
+	return ok && apierrors.IsForbidden(status) && kube.IsTransient(status)
 }
 
 // all reports whether every branch of err has an error that matches.
@@ -118,8 +119,7 @@ func (p *keyPass) gate(ctx context.Context, change kube.Change, write func() err
 	}
 	problem := p.addProblem(record.Refused, change, err.Error())
 	p.WakeAfter(min(max(minRetry, p.Now().Sub(problem.Since)/10), maxRetry))
-	// Pods that are ending free a quota within the Broker's retries.
-	if isOverQuota(err) {
+	if isPassingRefusal(err) {
 		return err
 	}
 	return function.Permanent(err)

@@ -94,7 +94,7 @@ func (o Outcome) Verdict() string {
 	how := map[int]string{http.StatusServiceUnavailable: " and asked for redelivery", http.StatusUnprocessableEntity: " for good"}
 	verdict := fmt.Sprintf("it failed%s (%d): %s", how[o.Status], o.Status, strings.TrimSpace(o.Body))
 	switch {
-	case strings.Contains(o.Body, "cannot set blockOwnerDeletion"):
+	case strings.Contains(o.Body, "cannot set blockOwnerDeletion if"):
 		verdict += "\nAdd the verb update on the owner's subresource finalizers to Spec.Permissions, or leave blockOwnerDeletion out."
 	case strings.Contains(o.Body, `:rig-`) && strings.Contains(o.Body, "cannot "):
 		verdict += "\nThe function may do only what Spec.Permissions lists. Add that verb and kind there."
