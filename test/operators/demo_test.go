@@ -20,6 +20,8 @@ func TestTheDemoShowsAnOperator(t *testing.T) {
 	build := exec.CommandContext(t.Context(), "go", "build", "-C", root, "-o", filepath.Join(project, "bin", "manager"), sample+"/cmd")
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	lull.Run("demo", "podstatus", "--operator", project).Exits(0,
+	// flowconfig's pods have an owner, as the operator's Service has, and that takes a kind that admission knows.
+	played := lull.Run("demo", "flowconfig", "--operator", project).Exits(0,
 		"sites would create Service default/blog", "sites woke from zero", "ok: the Service is back", "ok: no sites process is running")
+	require.NotContains(t, played.Stdout, "failed on")
 }

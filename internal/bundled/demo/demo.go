@@ -52,18 +52,28 @@ func Play(ctx context.Context, options Options) error {
 	if index := slices.IndexFunc(selected, hasNoChapter); index >= 0 && !all {
 		return fmt.Errorf("%s has no chapter in the demo: try it with lull up", selected[index].Name)
 	}
+	played := slices.DeleteFunc(slices.Clone(selected), hasNoChapter)
+	var names []string
+	for _, fn := range played {
+		names = append(names, fn.Name)
+	}
+	install, err := config.Default().Resolve(options.Known, names, nil)
+	if err != nil {
+		return err
+	}
 	if options.Operator != "" {
 		if err := checkOperator(options.Operator); err != nil {
 			return err
 		}
-		selected = append([]*function.Function{operator}, selected...)
+		played = append([]*function.Function{operator}, played...)
 	}
-	plane, err := runner.StartCluster(ctx, options.Progress, &config.Install{})
+	// Every CRD comes first: once admission has checked an owner, it takes up to 30 s to learn of another kind.
+	plane, err := runner.StartCluster(ctx, options.Progress, install)
 	if err != nil {
 		return err
 	}
 	defer plane.Stop()
-	for _, fn := range slices.DeleteFunc(slices.Clone(selected), hasNoChapter) {
+	for _, fn := range played {
 		if err := playChapter(ctx, options, plane, fn); err != nil {
 			return fmt.Errorf("demo of %s: %w", fn.Name, err)
 		}
@@ -92,9 +102,6 @@ func playChapter(ctx context.Context, options Options, plane *controlplane.Contr
 	}
 	s.file.Source = config.QuietSource
 	s.print("\n== %s: %s ==", fn.Name, fn.Summary)
-	if fn != operator {
-		s.installCRDs()
-	}
 	chapters[fn.Name](s)
 	s.close()
 	s.removeAll(kube.Pods.Kind)

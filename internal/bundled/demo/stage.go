@@ -92,27 +92,13 @@ func (s *stage) removeAll(kind kube.Kind) {
 	}
 }
 
-func (s *stage) resolve(settings map[string]string) (*config.Install, error) {
-	return s.file.Resolve(s.Known, []string{s.function.Name}, settings)
-}
-
-func (s *stage) installCRDs() {
-	s.do(func() error {
-		install, err := s.resolve(nil)
-		if err != nil {
-			return err
-		}
-		return runner.InstallStandIns(s.ctx, s.plane.Config, install)
-	})
-}
-
 // start installs the function, lets it make its first sweep unseen, and waits
 // until it sleeps. environment is all that the function is given: its settings,
 // and anything else. A second start replaces the first.
 func (s *stage) start(environment map[string]string) {
 	s.setQuiet(true)
 	s.do(func() error {
-		install, err := s.resolve(environment)
+		install, err := s.file.Resolve(s.Known, []string{s.function.Name}, environment)
 		if err != nil {
 			return err
 		}
