@@ -172,7 +172,7 @@ func isStranded(seen observation, owner *nodeAgent) bool {
 	if owner == nil || !seen.stillServes() {
 		return false
 	}
-	_, holds := seen.pod.limits[owner.pool()]
+	_, holds := seen.pod.limits.of(owner.pool())
 	count, _ := seen.node.count(owner.pool())
 	return !holds && count == 0
 }
@@ -182,8 +182,9 @@ func (seen observation) stillServes() bool {
 	if seen.node == nil || !seen.pod.ready {
 		return false
 	}
-	for name, limit := range seen.pod.limits {
-		if limit.Cmp(seen.node.capacity[name]) > 0 {
+	for _, limit := range seen.pod.limits {
+		capacity, _ := seen.node.capacity.of(limit.name)
+		if limit.quantity.Cmp(capacity) > 0 {
 			return false
 		}
 	}

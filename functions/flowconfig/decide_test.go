@@ -14,7 +14,7 @@ import (
 func nodeWith(capacity ...string) *nodeState {
 	node := &corev1.Node{}
 	withCapacity(capacity...)(node)
-	return stateOfNode(node)
+	return policy{}.stateOfNode(node)
 }
 
 func TestCount(t *testing.T) {

@@ -16,16 +16,14 @@ func (p policy) misfit(seen observation, c claim) []warning {
 	requests := p.template.requests(c)
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		request := requests[name]
-		allocatable, listed := seen.node.allocatable[name]
+		allocatable, listed := seen.node.allocatable.of(name)
 		// A kubelet lists every built-in resource that it accounts for, even at 0.
 		if (listed || isExtended(name)) && request.Cmp(allocatable) > 0 {
 			causes = append(causes, fmt.Sprintf("it requests %s of %s, and %s is allocatable", &request, name, &allocatable))
 		}
 	}
-	for _, key := range p.template.selectorKeys() {
-		if value := p.template.spec.NodeSelector[key]; !seen.node.hasLabel(key, value) {
-			causes = append(causes, fmt.Sprintf("it selects %s=%s, which the node lacks", key, value))
-		}
+	for _, key := range seen.node.unmatched {
+		causes = append(causes, fmt.Sprintf("it selects %s=%s, which the node lacks", key, p.template.spec.NodeSelector[key]))
 	}
 	if len(causes) == 0 {
 		return nil
@@ -55,6 +53,16 @@ func (t podTemplate) requests(c claim) corev1.ResourceList {
 		}
 	}
 	return total
+}
+
+// mentions reports whether any container has a request or a limit of this name.
+func (t podTemplate) mentions(name corev1.ResourceName) bool {
+	has := func(container corev1.Container) bool {
+		_, requested := container.Resources.Requests[name]
+		_, limited := container.Resources.Limits[name]
+		return requested || limited
+	}
+	return slices.ContainsFunc(t.spec.Containers, has) || slices.ContainsFunc(t.spec.InitContainers, has)
 }
 
 // requestsOf takes a limit for a missing request, as the API server does.

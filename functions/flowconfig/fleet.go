@@ -54,9 +54,9 @@ func (f *fleet) allowed() int { return f.budget.of(f.wanted) }
 func poolsOf(nodes map[string]*nodeState) sets.Set[corev1.ResourceName] {
 	pools := sets.New[corev1.ResourceName]()
 	for _, node := range nodes {
-		for pool := range node.capacity {
-			if count, _ := node.count(pool); count > 0 {
-				pools.Insert(pool)
+		for _, pool := range node.capacity {
+			if count, _ := node.count(pool.name); count > 0 {
+				pools.Insert(pool.name)
 			}
 		}
 	}
@@ -80,7 +80,7 @@ func (p policy) isCurrentOnAnyNode(pod *podState, agents []*nodeAgent) bool {
 	if len(agents) == 0 || pod.owner != agents[0].UID {
 		return false
 	}
-	limit := pod.limits[agents[0].pool()]
+	limit, _ := pod.limits.of(agents[0].pool())
 	return pod.fingerprint == p.template.fingerprint(claim{agents[0], limit.Value()})
 }
 

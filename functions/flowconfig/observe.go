@@ -25,7 +25,7 @@ func (r *run) observe(ctx context.Context, name string) (seen observation, pod *
 		return seen, nil, err
 	}
 	node, err := kube.Nodes.Get(ctx, r.pass.Kube, "", name)
-	return observation{name: name, pod: stateOfPod(pod), agents: agents, node: stateOfNode(node), pools: r.pools}, pod, err
+	return observation{name: name, pod: stateOfPod(pod), agents: agents, node: r.stateOfNode(node), pools: r.pools}, pod, err
 }
 
 // inventory is observe for every node at once. Its maps are by node name.
@@ -49,7 +49,7 @@ func (r *run) listPodsAndAgents(ctx context.Context) (inventory, error) {
 func (r *run) listNodes(ctx context.Context) (map[string]*nodeState, error) {
 	nodes, bare := map[string]*nodeState{}, &nodeState{}
 	err := kube.Nodes.Each(ctx, r.pass.Kube, kube.Query{}, func(node *corev1.Node) {
-		state := stateOfNode(node)
+		state := r.stateOfNode(node)
 		if len(state.capacity) == 0 {
 			state = bare
 		}

@@ -20,7 +20,7 @@ func (p policy) whyOutdated(seen observation, winner claim) string {
 		return "the template or the spec of " + winner.owner.Name + " changed"
 	case !pod.scheduled && pod.pinnedElsewhere:
 		return "the pod's affinity names another node"
-	case !pod.scheduled && pod.hostname != nil && !seen.node.hasLabel(hostnameLabel, *pod.hostname):
+	case !pod.scheduled && pod.hostname != nil && !seen.node.hasHostname(*pod.hostname):
 		return fmt.Sprintf("the pod selects a hostname that node %s does not have", seen.name)
 	}
 	return ""
@@ -35,7 +35,8 @@ func (p policy) matches(pod *podState, winner claim) bool {
 		_, inTemplate := allowed[name]
 		return !inTemplate && name != winner.owner.pool()
 	})
-	return !surplus && equals(pod.limits[winner.owner.pool()], winner.count) && pod.networks == winner.networks()
+	limit, _ := pod.limits.of(winner.owner.pool())
+	return !surplus && equals(limit, winner.count) && pod.networks == winner.networks()
 }
 
 // resized reports whether the pod holds a CR's pool, in a number that the node
@@ -45,7 +46,7 @@ func resized(seen observation, agent *nodeAgent) bool {
 	if agent == nil {
 		return false
 	}
-	limit, holds := seen.pod.limits[agent.pool()]
+	limit, holds := seen.pod.limits.of(agent.pool())
 	count, _ := seen.node.count(agent.pool())
 	now := claim{agent, count}
 	if !holds || equals(limit, count) {

@@ -55,8 +55,8 @@ func (p policy) newPod(name string, node *nodeState, c claim) *corev1.Pod {
 	put(&resources.Limits, c.owner.pool(), c.quantity())
 
 	requireNode(&pod.Spec, name)
-	if hostname, ok := node.labels[hostnameLabel]; ok {
-		put(&pod.Spec.NodeSelector, hostnameLabel, hostname)
+	if node.hostname != nil {
+		put(&pod.Spec.NodeSelector, hostnameLabel, *node.hostname)
 	}
 	return pod
 }

@@ -17,21 +17,36 @@ import (
 
 // nodeState is the little that the rules need of a node.
 type nodeState struct {
-	labels map[string]string
-	// capacity has the extended resources only.
-	capacity, allocatable corev1.ResourceList
+	// hostname is the value of that label, or nil.
+	hostname *string
+	// unmatched are the keys of the template's selector that the node's labels fail.
+	unmatched []string
+	// capacity has the extended resources. allocatable also has those that the template requests.
+	capacity, allocatable amounts
 }
 
-func stateOfNode(node *corev1.Node) *nodeState {
+func (p policy) stateOfNode(node *corev1.Node) *nodeState {
 	if node == nil {
 		return nil
 	}
-	return &nodeState{labels: node.Labels, capacity: extendedOnly(node.Status.Capacity), allocatable: node.Status.Allocatable}
+	mayBeRequested := func(name corev1.ResourceName) bool { return isExtended(name) || p.template.mentions(name) }
+	state := &nodeState{
+		capacity:    amountsOf(node.Status.Capacity, isExtended),
+		allocatable: amountsOf(node.Status.Allocatable, mayBeRequested),
+	}
+	if hostname, ok := node.Labels[hostnameLabel]; ok {
+		state.hostname = &hostname
+	}
+	for _, key := range p.template.selectorKeys() {
+		if value, ok := node.Labels[key]; !ok || value != p.template.spec.NodeSelector[key] {
+			state.unmatched = append(state.unmatched, key)
+		}
+	}
+	return state
 }
 
-func (n *nodeState) hasLabel(key, value string) bool {
-	actual, ok := n.labels[key]
-	return ok && actual == value
+func (n *nodeState) hasHostname(hostname string) bool {
+	return n.hostname != nil && *n.hostname == hostname
 }
 
 // count goes by capacity, which holds still while a VF is unhealthy or the
@@ -40,7 +55,7 @@ func (n *nodeState) count(pool corev1.ResourceName) (count int64, refused bool) 
 	if n == nil {
 		return 0, false
 	}
-	capacity := n.capacity[pool]
+	capacity, _ := n.capacity.of(pool)
 	if capacity.Sign() < 0 || capacity.CmpInt64(maxCount) > 0 || !equals(capacity, capacity.Value()) {
 		return 0, true
 	}
@@ -61,7 +76,7 @@ type podState struct {
 	fingerprint, networks string
 	// limits and claimed are the uft container's extended resources: its
 	// limits, and every name in its requests or limits.
-	limits  corev1.ResourceList
+	limits  amounts
 	claimed []corev1.ResourceName
 	// hostname is the pod's selector on that label, or nil.
 	hostname        *string
@@ -101,8 +116,8 @@ func stateOfPod(pod *corev1.Pod) *podState {
 		state.ours, state.owner = kind.Group == nodeAgents.Group && kind.Kind == nodeAgents.Name, owner.UID
 	}
 	if uft := uftOf(&pod.Spec); uft != nil {
-		state.limits = extendedOnly(uft.Resources.Limits)
-		state.claimed = slices.Collect(maps.Keys(extendedOnly(uft.Resources.Requests, state.limits)))
+		state.limits = amountsOf(uft.Resources.Limits, isExtended)
+		state.claimed = slices.Collect(maps.Keys(extendedOnly(uft.Resources.Requests, uft.Resources.Limits)))
 	}
 	return state
 }
