@@ -36,6 +36,9 @@ TEST_PROGRAMS := curl git kubectl make
 # Fault matrices replay scenarios that have just run under the race detector, and would take half as long again.
 MATRICES = $(sort $(dir $(shell grep -rlw --include='*_test.go' '^func TestFaults' .)))
 
+# It compiles every dependency once more, for 32-bit Arm, so make soak runs it.
+CROSS_BUILD := ^TestScaffoldBuildsForArm$$
+
 .PHONY: test
 test: control-plane ## Run the tests against a real API server, with the race detector
 	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
@@ -43,7 +46,7 @@ test: control-plane ## Run the tests against a real API server, with the race de
 	@for program in $(TEST_PROGRAMS); do \
 		command -v $$program >/dev/null || echo "No $$program on PATH: the tests that need it are skipped, or fail if CI=true."; \
 	done
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$' ./...
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$|$(CROSS_BUILD)' ./...
 	go test -timeout 30m -run '^TestFaults$$' $(MATRICES)
 	go -C test/operators test -timeout 30m ./...
 	go -C test/bench test ./...
@@ -59,7 +62,8 @@ baseline: control-plane ## Record what the release NAME, checked out in CLONE, d
 	go test -count=1 -timeout 30m ./test/compat -record '$(abspath $(CLONE))' -as '$(NAME)'
 
 .PHONY: soak
-soak: control-plane ## Run the whole fault matrix and long random histories
+soak: control-plane ## Run the whole fault matrix, long random histories and a 32-bit build
+	go test -run '$(CROSS_BUILD)' ./test/knfunc
 	LULL_SOAK=1 go test -count=1 -timeout 4h -v ./functions/... ./test/chaos/...
 	LULL_SOAK=1 go -C test/operators test -count=1 -timeout 2h -v ./...
 
