@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	lwsv1 "sigs.k8s.io/lws/api/leaderworkerset/v1"
@@ -58,7 +59,13 @@ var lwsActions = []action{
 	func(r *rand.Rand, set *unstructured.Unstructured) []move {
 		return []move{toOne(r, "delete a workers' StatefulSet of "+set.GetName(), inGroups[*appsv1.StatefulSet](set), deleteChild)}
 	},
-	deleteService,
+	// A replica's own Service belongs to its leader pod, whose controller does not watch Services.
+	func(r *rand.Rand, set *unstructured.Unstructured) []move {
+		policy, _, _ := unstructured.NestedString(set.Object, "spec", "networkConfig", "subdomainPolicy") // The template has it.
+		moves := deleteService(r, set)
+		moves[0].unwatched = policy == string(lwsv1.SubdomainUniquePerReplica)
+		return moves
+	},
 	// The operator restarts the group if it sees the pod while that ends.
 	func(r *rand.Rand, set *unstructured.Unstructured) []move {
 		return []move{toOne(r, "delete a pod of "+set.GetName(), inGroups[*corev1.Pod](set), deleteChild)}
@@ -113,6 +120,8 @@ func disaggregatedHistory(r *rand.Rand) []move {
 	return append(lifeOf(r, set, nil),
 		edit("update", set, jsonPatch(`[{"op":"add","path":%q,"value":"app:2"}]`, image)),
 		edit("scale", set, jsonPatch(`[{"op":"add","path":"/spec/roles/1/spec/replicas","value":2}]`)),
-		deleteSet(r, set),
+		// Its reconciler makes children for a terminating set too. So in the foreground
+		// it fights the garbage collector, and plain controller-runtime never settles.
+		deleteWith(set, metav1.DeletePropagationBackground),
 	)
 }

@@ -20,6 +20,9 @@ import (
 type move struct {
 	name string
 	do   func(context.Context, client.Client, snapshot) error
+	// unwatched marks a move that none of the operator's watches reports. Only a
+	// resync finds it, or asleep a sweep.
+	unwatched bool
 }
 
 // action draws the moves of one kind of change to a set, which they leave running.
@@ -45,12 +48,31 @@ func (o *operator) steps(seed uint64, sets, rounds int) (steps [][]move) {
 			steps[i] = append(steps[i], m)
 		}
 	}
-	return steps
+	return setUnwatchedApart(steps)
+}
+
+// setUnwatchedApart gives each unwatched move a step of its own, so that its sweep
+// does not do the work of another move's events.
+func setUnwatchedApart(steps [][]move) (apart [][]move) {
+	for _, step := range steps {
+		var watched []move
+		for _, m := range step {
+			if m.unwatched {
+				apart = append(apart, []move{m})
+			} else {
+				watched = append(watched, m)
+			}
+		}
+		if len(watched) > 0 {
+			apart = append(apart, watched)
+		}
+	}
+	return apart
 }
 
 // lifeOf creates a set, and then takes each action.
 func lifeOf(r *rand.Rand, set *unstructured.Unstructured, actions []action) []move {
-	moves := []move{{"create " + set.GetName(), func(ctx context.Context, c client.Client, _ snapshot) error {
+	moves := []move{{name: "create " + set.GetName(), do: func(ctx context.Context, c client.Client, _ snapshot) error {
 		return c.Create(ctx, set.DeepCopy(), client.FieldValidation(metav1.FieldValidationStrict))
 	}}}
 	for _, act := range actions {
@@ -68,7 +90,7 @@ func parse(format string, args ...any) *unstructured.Unstructured {
 }
 
 func edit(verb string, set *unstructured.Unstructured, patch client.Patch) move {
-	return move{verb + " " + set.GetName(), func(ctx context.Context, c client.Client, _ snapshot) error {
+	return move{name: verb + " " + set.GetName(), do: func(ctx context.Context, c client.Client, _ snapshot) error {
 		return c.Patch(ctx, set.DeepCopy(), patch)
 	}}
 }
@@ -79,8 +101,11 @@ func jsonPatch(format string, args ...any) client.Patch {
 
 // deleteSet ends a history, in the background or in the foreground.
 func deleteSet(r *rand.Rand, set *unstructured.Unstructured) move {
-	policy := oneOf(r, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground)
-	return move{"delete " + set.GetName(), func(ctx context.Context, c client.Client, _ snapshot) error {
+	return deleteWith(set, oneOf(r, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground))
+}
+
+func deleteWith(set *unstructured.Unstructured, policy metav1.DeletionPropagation) move {
+	return move{name: "delete " + set.GetName(), do: func(ctx context.Context, c client.Client, _ snapshot) error {
 		return c.Delete(ctx, set.DeepCopy(), client.PropagationPolicy(policy))
 	}}
 }
@@ -88,7 +113,7 @@ func deleteSet(r *rand.Rand, set *unstructured.Unstructured) move {
 // toOne does something to one of the candidates that a snapshot has.
 func toOne(r *rand.Rand, name string, candidates func(snapshot) snapshot, do func(context.Context, client.Client, client.Object) error) move {
 	drawn := r.Int()
-	return move{name, func(ctx context.Context, c client.Client, s snapshot) error {
+	return move{name: name, do: func(ctx context.Context, c client.Client, s snapshot) error {
 		among := candidates(s)
 		if len(among) == 0 {
 			return errors.New("there is none")

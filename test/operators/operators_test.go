@@ -2,17 +2,18 @@ package operators
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -105,6 +106,9 @@ func (tr *trial) playStep(t *testing.T, moves []move) {
 	edited, planned := tr.plain.state(t), plan(t, tr.planner)
 	require.NoError(t, tr.process.Signal(syscall.SIGCONT))
 
+	if moves[0].unwatched {
+		require.NotEmpty(t, tr.up.sweep(t, tr.operator), "only a sweep finds this move")
+	}
 	tr.onBoth(t, (*world).awaitRest)
 	require.Equal(t, writesBetween(edited, tr.asleep.state(t)), planned, "the plan names the writes that an apply makes")
 
@@ -131,16 +135,18 @@ func (tr *trial) playWithoutLull(t *testing.T) {
 
 func (tr *trial) onBoth(t *testing.T, do func(*world, context.Context) error) {
 	t.Helper()
-	var group errgroup.Group
-	for _, w := range []*world{tr.plain, tr.asleep} {
-		group.Go(func() error {
+	worlds := []*world{tr.plain, tr.asleep}
+	errs := make([]error, len(worlds))
+	var group sync.WaitGroup
+	for i, w := range worlds {
+		group.Go(func() {
 			if err := do(w, t.Context()); err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
+				errs[i] = fmt.Errorf("%s: %w", w.name, err)
 			}
-			return nil
 		})
 	}
-	require.NoError(t, group.Wait())
+	group.Wait()
+	require.NoError(t, errors.Join(errs...))
 }
 
 func (w *world) state(t *testing.T) state {
