@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +34,7 @@ func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, repl
 	}
 	send := r.creator(c, object, root)
 	_, err = send(ctx, true)
-	if err == nil || apierrors.IsAlreadyExists(err) || r.fitsWithout(err, replaced) {
+	if err == nil || apierrors.IsAlreadyExists(err) || r.fitsWithout(err, object, replaced) {
 		return nil
 	}
 	if mode == Apply && IsRefused(err) {
@@ -45,9 +46,9 @@ func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, repl
 
 // fitsWithout reports whether err comes from a quota that has room once
 // replaced are gone. The quota is the last admission check, so all others have
-// passed. The server gives its figures only as text.
-func (r Resource[T]) fitsWithout(err error, replaced []*T) bool {
-	if !apierrors.IsForbidden(err) {
+// passed. The server gives its figures only as text, and not the quota's scope.
+func (r Resource[T]) fitsWithout(err error, object *T, replaced []*T) bool {
+	if !apierrors.IsForbidden(err) || slices.ContainsFunc(replaced, func(old *T) bool { return changesPriorityClass(old, object) }) {
 		return false
 	}
 	exceeded := regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)$`)
@@ -57,15 +58,24 @@ func (r Resource[T]) fitsWithout(err error, replaced []*T) bool {
 	}
 	requested, used, limited := parseQuantities(figures[1]), parseQuantities(figures[2]), parseQuantities(figures[3])
 	for name, total := range requested {
-		total.Add(used[name])
-		for _, object := range replaced {
-			total.Sub(r.quotaUse(object, name))
+		others := used[name]
+		for _, old := range replaced {
+			others.Sub(r.quotaUse(old, name))
 		}
-		if total.Cmp(limited[name]) > 0 {
+		total.Add(others)
+		// Below zero, the quota cannot be counting what is replaced.
+		if others.Sign() < 0 || total.Cmp(limited[name]) > 0 {
 			return false
 		}
 	}
 	return len(requested) > 0
+}
+
+// changesPriorityClass reports whether a pod may come under a quota that its
+// predecessor is not in. One that names no class gets the cluster's default.
+func changesPriorityClass[T any](old, next *T) bool {
+	pod, isPod := any(next).(*corev1.Pod)
+	return isPod && pod.Spec.PriorityClassName != "" && pod.Spec.PriorityClassName != any(old).(*corev1.Pod).Spec.PriorityClassName
 }
 
 // parseQuantities reads "pods=1,requests.cpu=100m", or gives nil.

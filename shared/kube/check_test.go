@@ -2,8 +2,10 @@ package kube_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -53,4 +55,25 @@ status: {hard: {pods: "1", requests.cpu: 1500m}, used: {pods: "1", requests.cpu:
 	rig.Eventually(t, "the quota is in force", func() bool { return kube.IsRefused(kube.Pods.CheckCreate(t.Context(), w.Client(), asking("1"))) })
 	require.NoError(t, kube.Pods.CheckCreate(t.Context(), w.Client(), asking("1500m"), old))
 	require.ErrorContains(t, kube.Pods.CheckCreate(t.Context(), w.Client(), asking("2"), old), "exceeded quota")
+}
+
+func TestCheckCreateGivesNoCreditInAQuotaThatMayNotCountWhatIsReplaced(t *testing.T) {
+	w := newWorld(t)
+	for namespace, classes := range map[string]struct{ old, replacement, scope, full string }{
+		"others-fill-it": {"", "system-node-critical", "Exists", "3"},
+		"none-allowed":   {"system-node-critical", "", "DoesNotExist", "0"},
+	} {
+		old, replacement := pod("a"), pod("a")
+		old.Namespace, old.Spec.PriorityClassName = namespace, classes.old
+		replacement.Namespace, replacement.Spec.PriorityClassName = namespace, classes.replacement
+		old = rig.Create(w, kube.Pods, old)
+		w.Apply(fmt.Sprintf(`
+apiVersion: v1
+kind: ResourceQuota
+metadata: {namespace: %s, name: scoped}
+spec: {hard: {pods: "%[2]s"}, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: %[3]s}]}}
+status: {hard: {pods: "%[2]s"}, used: {pods: "%[2]s"}}`, namespace, classes.full, classes.scope))
+		rig.Eventually(t, "the quota is in force", func() bool { return kube.IsRefused(kube.Pods.CheckCreate(t.Context(), w.Client(), replacement)) })
+		assert.ErrorContains(t, kube.Pods.CheckCreate(t.Context(), w.Client(), replacement, old), "exceeded quota", namespace)
+	}
 }

@@ -35,6 +35,8 @@ func explain(kind Kind, err error) error {
 	}
 	details := status.ErrStatus.Details
 	switch {
+	case isDenial(status.ErrStatus) && seemsToTellOfTheObject(status):
+		status.ErrStatus.Code, status.ErrStatus.Reason = http.StatusForbidden, metav1.StatusReasonForbidden
 	case status.ErrStatus.Code == http.StatusNotFound && (details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err)):
 		return &MissingKindError{kind}
 	case apierrors.IsInvalid(err) && details != nil:
@@ -46,6 +48,12 @@ func explain(kind Kind, err error) error {
 		}
 	}
 	return err
+}
+
+// seemsToTellOfTheObject holds for the answers after which a function takes its
+// write for done, or starts again.
+func seemsToTellOfTheObject(err *apierrors.StatusError) bool {
+	return err.ErrStatus.Code == http.StatusNotFound || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err)
 }
 
 func mayQuoteSecret(cause metav1.StatusCause) bool {

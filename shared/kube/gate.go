@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Gate stands between a client and the cluster. It is called for each write
@@ -34,14 +35,23 @@ func (c *Client) throughGate(ctx context.Context, change Change, write func() er
 // namespace that is missing or terminating. Conflicts and faults are not refusals.
 func IsRefused(err error) bool {
 	failure, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || isReplaced(err) {
+	if !ok {
 		return false
 	}
 	status := failure.ErrStatus
-	if status.Code == http.StatusNotFound {
+	switch {
+	case isDenial(status):
+		return true
+	case status.Code == http.StatusNotFound:
 		return status.Details != nil && status.Details.Kind == "namespaces"
 	}
 	refusals := []int32{http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
-	// A webhook may choose any code for its denial.
-	return slices.Contains(refusals, status.Code) || strings.Contains(status.Message, "denied the request")
+	return slices.Contains(refusals, status.Code) && !isReplaced(err)
+}
+
+// isDenial recognises the refusals that only their message gives away. A webhook
+// chooses its own code and reason, and a scope that lacks a quota is answered with 500.
+func isDenial(status metav1.Status) bool {
+	return strings.HasPrefix(status.Message, `admission webhook "`) ||
+		strings.HasPrefix(status.Message, "insufficient quota to match these scopes")
 }
