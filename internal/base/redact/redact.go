@@ -37,12 +37,32 @@ func mentionsSecret(text string) bool {
 // Path reports whether the value at a field path is likely to be a secret: an
 // environment or header value, or a key that is named like one.
 func Path(path string) bool {
-	if strings.HasSuffix(path, ".value") && (strings.Contains(path, "env[") || strings.Contains(path, "httpHeaders[")) {
-		return true
+	if item, ok := strings.CutSuffix(path, "].value"); ok {
+		list, selector := cutLast(item, "[")
+		name := strings.ToLower(lastKey(list))
+		return strings.Contains(name, "env") || strings.Contains(name, "header") || mentionsSecret(selector)
 	}
-	last := path[strings.LastIndexAny(path, "./[")+1:]
-	// A secretName only points at a secret.
-	return mentionsSecret(last) && !strings.HasSuffix(last, "Name")
+	return namesSecret(lastKey(strings.TrimSuffix(path, "[*]")))
+}
+
+// lastKey leaves out a label's or an annotation's prefix.
+func lastKey(path string) string {
+	if inner, ok := strings.CutSuffix(path, "]"); ok {
+		_, key := cutLast(inner, "[/")
+		return key
+	}
+	_, key := cutLast(path, "./[")
+	return key
+}
+
+func cutLast(text, separators string) (before, after string) {
+	i := strings.LastIndexAny(text, separators)
+	return text[:max(i, 0)], text[i+1:]
+}
+
+// namesSecret is false for a secretName, which only points at a secret.
+func namesSecret(key string) bool {
+	return mentionsSecret(key) && !strings.HasSuffix(key, "Name") && !strings.HasSuffix(key, "Names")
 }
 
 // Compiled on first use, to keep them out of a cold start.
@@ -51,7 +71,14 @@ var (
 		word := `(?:` + strings.Join(secretWords, "|") + `)[\w-]*`
 		return regexp.MustCompile(`(?i)(` + word + `\\?"?\s*=\s*|--[\w-]*` + word + `\s+|bearer\s+)("[^"]*"|'[^']*'|[^\s"',]+)`)
 	})
-	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`) })
+	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:]*:)[^/\s]+@`) })
+	// entries find a key and its value in YAML, and in JSON.
+	entries = sync.OnceValue(func() []*regexp.Regexp {
+		return []*regexp.Regexp{
+			regexp.MustCompile(`(?m)^([ \t-]*([\w.-]+):[ \t]+)[^\r\n]+`),
+			regexp.MustCompile(`("([\w.-]+)"\s*:\s*)"(?:[^"\\]|\\.)*"`),
+		}
+	})
 )
 
 // Text masks what looks like a secret inside text: password=x, --token x, a
@@ -64,6 +91,23 @@ func Text(text string) string {
 		text = urlPassword().ReplaceAllString(text, "${1}"+Mask+"@")
 	}
 	return text
+}
+
+// document is [Text] for a field's value, which may be a file of YAML or JSON. In
+// a message, a word before a colon is seldom a key.
+func document(text string) string {
+	if !mentionsSecret(text) {
+		return Text(text)
+	}
+	for _, entry := range entries() {
+		text = entry.ReplaceAllStringFunc(text, func(found string) string {
+			if parts := entry.FindStringSubmatch(found); namesSecret(parts[2]) {
+				return parts[1] + Mask
+			}
+			return found
+		})
+	}
+	return Text(text)
 }
 
 // JSON masks the likely secrets in the value at path in an object of kind.
@@ -98,10 +142,13 @@ func walk(path string, value any) any {
 		if Path(path) {
 			return Mask
 		}
-		return Text(value)
+		return document(value)
 	case map[string]any:
 		for key, item := range value {
 			value[key] = walk(fieldpath.Join(path, key), item)
+		}
+		if name, _ := value["name"].(string); mentionsSecret(name) && value["value"] != nil {
+			value["value"] = Mask
 		}
 	case []any:
 		afterSecretFlag := false
@@ -117,11 +164,13 @@ func walk(path string, value any) any {
 	return value
 }
 
-// Line makes text safe to print as one line: secrets are masked, and control
-// characters, escape codes and direction marks are spelt out.
-func Line(text string) string {
+// Line makes text safe to print as one line: it is [Text], made [Printable].
+func Line(text string) string { return Printable(Text(text)) }
+
+// Printable spells out control characters, escape codes and direction marks.
+func Printable(text string) string {
 	var line strings.Builder
-	for _, r := range Text(text) {
+	for _, r := range text {
 		if unicode.IsPrint(r) {
 			line.WriteRune(r)
 		} else {

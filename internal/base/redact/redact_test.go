@@ -16,6 +16,8 @@ func TestLine(t *testing.T) {
 		`AWS_SECRET_ACCESS_KEY="a b" next`:      "AWS_SECRET_ACCESS_KEY=*** next",
 		"Authorization: Bearer abc.def":         "Authorization: Bearer ***",
 		"https://me:pw@host/path":               "https://me:***@host/path",
+		"smtp://me@example.com:pw@host":         "smtp://me@example.com:***@host",
+		"postgres://me:p@w@host/a@b":            "postgres://me:***@host/a@b",
 		`secrets "db" is forbidden`:             `secrets "db" is forbidden`,
 		"unknown flag: --token-files: see help": "unknown flag: --token-files: see help",
 	} {
@@ -29,6 +31,15 @@ func TestJSON(t *testing.T) {
 		{"Pod", "metadata.annotations[kubectl.kubernetes.io/last-applied-configuration]", `"{}"`, `"***"`},
 		{"Pod", "spec.volumes[name=v].secret.secretName", `"tls"`, `"tls"`},
 		{"Pod", "spec.activeDeadlineSeconds", `9007199254740993`, `9007199254740993`},
+		{"ConfigMap", "data[password.txt]", `"x"`, `"***"`},
+		{"ConfigMap", "data[app.yaml]", `"db:\n  password: a b\n  secretName: tls\n"`, `"db:\n  password: ***\n  secretName: tls\n"`},
+		{"ConfigMap", "data[app.json]", `"{\"apiKey\": \"a\\\"b\",\"host\":\"db\"}"`, `"{\"apiKey\": ***,\"host\":\"db\"}"`},
+		{"Site", "spec", `{"passwords":["x"],"secretNames":["tls"]}`, `{"passwords":["***"],"secretNames":["tls"]}`},
+		{"Site", "spec.extraEnv[name=A].value", `"x"`, `"***"`},
+		{"Site", "spec.requestHeaders", `[{"name":"A","value":"x"}]`, `[{"name":"A","value":"***"}]`},
+		{"Site", "spec.params[name=db.password].value", `"x"`, `"***"`},
+		{"Site", "spec.params", `[{"name":"token","value":"x"},{"name":"a","value":"y"}]`, `[{"name":"token","value":"***"},{"name":"a","value":"y"}]`},
+		{"Site", "metadata.labels[secrets.example.com/team]", `"a"`, `"a"`},
 		{"Secret", "data[tls.key]", `"eA=="`, `"***"`},
 	} {
 		require.Equal(t, c.wanted, string(redact.JSON(c.kind, c.path, []byte(c.value))))

@@ -40,3 +40,11 @@ func TestALimitedReportCountsWhatItLeavesOut(t *testing.T) {
 	require.InDelta(t, 9_000, len(data), 1_000)
 	require.Equal(t, 1000, len(limited.Changes)+limited.Omitted)
 }
+
+func TestAMaskHidesNoOtherLineOfAValue(t *testing.T) {
+	edited := change
+	edited.Fields = []kube.Field{kube.TextField("data[app.properties]", "", "db.password=swordfish\ndb.host=new\n\u202e")}
+	var printed strings.Builder
+	require.NoError(t, report.Of([]engine.Result{{Changes: []kube.Change{edited}}}).WriteDiff(&printed, false))
+	require.Contains(t, printed.String(), `+ data[app.properties]: "db.password=***\ndb.host=new\n\u202e"`)
+}

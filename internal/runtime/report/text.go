@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -42,22 +43,22 @@ const (
 // WriteDiff prints each change with its reason and fields, and then the notes and timers.
 func (r Report) WriteDiff(w io.Writer, colour bool) error {
 	var out strings.Builder
-	line := func(code, format string, args ...any) {
-		text := redact.Line(fmt.Sprintf(format, args...))
+	write := func(code, text string) {
 		if colour {
 			text = "\x1b[" + code + "m" + text + "\x1b[0m"
 		}
 		out.WriteString(text + "\n")
 	}
+	line := func(code, format string, args ...any) { write(code, redact.Line(fmt.Sprintf(format, args...))) }
 	for _, change := range r.Changes {
 		line(bold, "%s %s %s", change.Function, action(change.Change), target(change.Change))
 		line(dim, "  # %s", change.Reason)
 		for _, field := range change.Fields {
 			if field.From != nil {
-				line(red, "  - %s: %s", field.Path, field.From)
+				write(red, "  - "+fieldText(change.Object.Kind, field.Path, field.From))
 			}
 			if field.To != nil {
-				line(green, "  + %s: %s", field.Path, field.To)
+				write(green, "  + "+fieldText(change.Object.Kind, field.Path, field.To))
 			}
 		}
 	}
@@ -72,6 +73,12 @@ func (r Report) WriteDiff(w io.Writer, colour bool) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// fieldText masks a value decoded. In JSON text a line does not end, so the mask
+// of one line would hide the changes in the next.
+func fieldText(kind, path string, value json.RawMessage) string {
+	return redact.Line(path) + ": " + redact.Printable(string(redact.JSON(kind, path, value)))
 }
 
 // Summary is "No changes." or, say, "Changes: 2 made, 1 not made."
