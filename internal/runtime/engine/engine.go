@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"lull.dev/lull/internal/runtime/record"
@@ -39,10 +40,11 @@ type Engine struct {
 	Name string
 	Spec function.Spec
 
-	runtime Runtime
-	passes  merger
-	brake   *brake
-	leader  leadership
+	runtime    Runtime
+	passes     merger
+	brake      *brake
+	unfinished unfinished
+	leader     leadership
 	// What takes turns within this process: the passes over a key, exclusive
 	// steps, the invocations of an exclusive function, and writes of the record.
 	keys, steps, invocations, saves keyLocks
@@ -51,7 +53,7 @@ type Engine struct {
 // New makes an engine for a configured function.
 func New(runtime Runtime, name string, spec function.Spec) *Engine {
 	runtime.Log = runtime.Log.With("function", name)
-	return &Engine{Name: name, Spec: spec, runtime: runtime, brake: newBrake()}
+	return &Engine{Name: name, Spec: spec, runtime: runtime, brake: newBrake(), unfinished: newUnfinished()}
 }
 
 // Result is what an invocation did. It is filled in after a failure too.
@@ -88,14 +90,29 @@ func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Re
 
 // HandleKeys is [Engine.Handle] for keys that are known, and sorted.
 func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hint, dryRun bool) (Result, error) {
+	succeeded := &sync.Map{}
+	resumes := len(keys) > 1 && hint.ID != "" && !dryRun
+	if resumes {
+		succeeded = e.unfinished.begin(hint)
+	}
 	results := make([]Result, len(keys))
 	err := function.TryAll(ctx, keys, func(key string) (err error) {
+		if _, done := succeeded.Load(key); done {
+			return nil
+		}
 		index, _ := slices.BinarySearch(keys, key)
 		results[index], err = e.passes.join(ctx, passID{key, dryRun}, hint, func(hints []sources.Hint) (Result, error) {
-			return e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
+			result, err := e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
+			if err == nil && !dryRun {
+				e.unfinished.note(hints, key)
+			}
+			return result, err
 		})
 		return err
 	})
+	if resumes && (err == nil || function.IsPermanent(err)) {
+		e.unfinished.end(hint)
+	}
 	total := Result{Function: e.Name, Keys: keys}
 	for _, result := range results {
 		total.Changes = append(total.Changes, result.Changes...)

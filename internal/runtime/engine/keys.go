@@ -107,12 +107,27 @@ func SubjectOf(hint sources.Hint, watch function.Watch) (function.Subject, error
 		return subject, impossible("namespace", object.Namespace)
 	}
 	for field, value := range subject.Fields {
-		// The kind that it names is not known, so only the usual letters pass.
-		if !isPathName(value) || len(validation.IsDNS1123Subdomain(strings.ReplaceAll(value, ":", "a"))) > 0 {
+		if !isReference(field, value) {
 			return subject, impossible(field, value)
 		}
 	}
 	return subject, nil
+}
+
+// isReference reports whether a key field can hold value. The kind that it names
+// is seldom known, so only the usual letters pass.
+func isReference(field, value string) bool {
+	isWord := func(word string) bool { return len(validation.IsDNS1123Subdomain(word)) == 0 }
+	switch {
+	case strings.HasPrefix(field, "metadata.labels"):
+		return len(validation.IsValidLabelValue(value)) == 0
+	case strings.HasSuffix(field, ".apiVersion"):
+		group, version, hasGroup := strings.Cut(value, "/")
+		return isWord(group) && (!hasGroup || isWord(version))
+	case strings.HasSuffix(field, ".nodeName"), strings.HasSuffix(strings.ToLower(field), "namespace"):
+		return isWord(strings.ReplaceAll(value, ":", "a"))
+	}
+	return isWord(strings.NewReplacer(":", "a", "_", "a", "@", "a").Replace(strings.ToLower(value)))
 }
 
 // isName is strict for the built-in kinds that are, and for custom kinds, which

@@ -58,13 +58,17 @@ func (r *run) runTimers(ctx context.Context, hints []sources.Hint) error {
 func eventIDs(hints []sources.Hint) []string {
 	var ids []string
 	for _, hint := range hints {
-		id := hint.ID
-		if len(id) > 64 {
-			id = fmt.Sprintf("%x", sha256.Sum256([]byte(id)))
-		}
-		ids = append(ids, id)
+		ids = append(ids, eventID(hint))
 	}
 	return ids
+}
+
+// eventID is short enough to keep.
+func eventID(hint sources.Hint) string {
+	if len(hint.ID) > 64 {
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(hint.ID)))
+	}
+	return hint.ID
 }
 
 // sweepFrom returns what then remains, or nil if the lap is complete.
