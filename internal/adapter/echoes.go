@@ -1,13 +1,14 @@
 package adapter
 
 import (
+	"hash/maphash"
 	"sync"
-	"time"
 
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
 )
 
 // An object is handed over as a create, so that no predicate drops a change that
@@ -17,22 +18,29 @@ import (
 // write, it is handed over as an informer would: as an update of the last version.
 
 const (
-	// loopEchoes in a row, each within loopWindow of its write, make a loop.
+	// loopEchoes in a row make a loop, however long a round over all objects takes.
 	loopEchoes = 10
-	loopWindow = 10 * time.Second
-	maxEchoing = 256
+	maxEchoing = 4096
 )
 
 // echoes follows the program's writes as they come back.
 type echoes struct {
 	mu      sync.Mutex
 	objects *lru.Cache
+	// delivered tells a redelivery, which no predicate may drop, from an echo.
+	delivered *lru.Cache
+	seed      maphash.Seed
+}
+
+type delivery struct {
+	informer any
+	object   kube.Ref
+	eventID  uint64
 }
 
 type echo struct {
-	// version is that of the program's last write, and at its time.
+	// version is that of the program's last write.
 	version string
-	at      time.Time
 	// count is how many of its versions have come back in a row, the last being counted.
 	count   int
 	counted string
@@ -40,7 +48,9 @@ type echo struct {
 	handed map[any]client.Object
 }
 
-func newEchoes() *echoes { return &echoes{objects: lru.New(maxEchoing)} }
+func newEchoes() *echoes {
+	return &echoes{objects: lru.New(maxEchoing), delivered: lru.New(maxEchoing), seed: maphash.MakeSeed()}
+}
 
 func (e *echoes) wrote(object kube.Ref, version string) {
 	e.mu.Lock()
@@ -50,26 +60,28 @@ func (e *echoes) wrote(object kube.Ref, version string) {
 		known = &echo{}
 		e.objects.Add(object, known)
 	}
-	known.version, known.at = version, time.Now()
+	known.version = version
 }
 
 func (e *echoes) recent(object kube.Ref) *echo {
 	value, _ := e.objects.Get(object)
 	known, _ := value.(*echo)
-	if known == nil || time.Since(known.at) > loopWindow {
-		return nil
-	}
 	return known
 }
 
 // before notes that the handlers of an informer are about to see an object. In a
 // loop it gives the version that they saw last, and otherwise nil.
-func (e *echoes) before(informer any, ref kube.Ref, object client.Object) client.Object {
+func (e *echoes) before(informer any, hint sources.Hint, object client.Object) client.Object {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	known := e.recent(ref)
+	this := delivery{informer, hint.Object, maphash.String(e.seed, hint.ID)}
+	if _, again := e.delivered.Get(this); again && hint.ID != "" {
+		return nil
+	}
+	e.delivered.Add(this, true)
+	known := e.recent(hint.Object)
 	if known == nil || known.version != object.GetResourceVersion() {
-		e.objects.Remove(ref)
+		e.objects.Remove(hint.Object)
 		return nil
 	}
 	if known.counted != known.version {
@@ -92,11 +104,4 @@ func (e *echoes) isLooping(object kube.Ref) bool {
 	defer e.mu.Unlock()
 	known := e.recent(object)
 	return known != nil && known.count > loopEchoes
-}
-
-// reset follows a failure, whose redelivery no predicate may drop.
-func (e *echoes) reset() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.objects.Clear()
 }

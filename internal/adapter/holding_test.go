@@ -210,6 +210,19 @@ func TestAWriteBeforeStartIsPlannedToo(t *testing.T) {
 	assert.Equal(t, []string{"create ConfigMap first", "patch ConfigMap first"}, p.planThenApply())
 }
 
+func TestAProgramThatStartsPausedReadsWhatItWrote(t *testing.T) {
+	p := newProgram(t)
+	require.NoError(t, p.record().Update(t.Context(), p.cluster.Admin, func(r *record.Record) { r.Paused = "now" }))
+	p.onConfigMaps(label)
+	controllers, first := p.setup, &corev1.ConfigMap{ObjectMeta: p.meta("first")}
+	p.setup = func(mgr ctrl.Manager, config *rest.Config) error {
+		created := mgr.GetClient().Create(t.Context(), first)
+		read := mgr.GetAPIReader().Get(t.Context(), client.ObjectKeyFromObject(first), first)
+		return errors.Join(created, read, controllers(mgr, config))
+	}
+	assert.Zero(t, p.serve().writes.Load())
+}
+
 func TestAPlanEntersNoContainer(t *testing.T) {
 	p := newProgram(t)
 	p.once(func(ctx context.Context, mgr ctrl.Manager, _ *rest.Config) error {

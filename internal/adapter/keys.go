@@ -26,6 +26,7 @@ type mapping struct {
 	*program
 	world   *world
 	session *intercept.Session
+	lists   livecache.Memo
 	keys    map[string]bool
 }
 
@@ -106,6 +107,8 @@ func (m *mapping) inTurn(ctx context.Context, handle func()) error {
 	}
 	m.handlerSlot.Fill(ctx, m.session)
 	defer m.handlerSlot.Empty()
+	m.handlerLists.Store(&m.lists)
+	defer m.handlerLists.Store(nil)
 	failures := m.cache.Failures()
 	err := function.Recover(func() error {
 		handle()
@@ -136,7 +139,7 @@ func (m *mapping) collect() []string {
 }
 
 func (m *mapping) present(informer *livecache.Informer, hint sources.Hint, object client.Object) {
-	last := m.world.echoes.before(informer, hint.Object, object)
+	last := m.world.echoes.before(informer, hint, object)
 	for _, handler := range informer.Handlers() {
 		if last != nil {
 			handler.OnUpdate(last, object)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -26,6 +27,8 @@ type outside struct {
 	log      *slog.Logger
 	// held is where such writes go in a plan and in shadow.
 	live, held *world
+	// paused is what the last look found. Reads then look too, so that they show the held writes.
+	paused atomic.Bool
 
 	mu sync.Mutex
 	// done is for a command's report. A server logs instead.
@@ -37,11 +40,12 @@ func (o *outside) Outside(ctx context.Context, write bool) (*intercept.Session, 
 	mode, in := o.settings.Mode, o.live
 	if mode != kube.Apply {
 		in = o.held
-	} else if write {
+	} else if write || o.paused.Load() {
 		stored, err := record.Read(ctx, o.cluster, o.settings.Namespace, o.settings.Functions)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("cannot tell whether %s is paused: %s", o.settings.Functions, err.Error())
 		}
+		o.paused.Store(stored.Paused != "")
 		if stored.Paused != "" {
 			mode, in = kube.Plan, o.held
 		}

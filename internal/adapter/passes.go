@@ -133,9 +133,6 @@ func (p *program) conclude(pass *function.Pass, in *world, first string, last ma
 			pass.WakeKeyAt(key, pass.Now().Add(delay))
 		}
 	}
-	if len(errs) > 0 {
-		in.echoes.reset()
-	}
 	return function.Join(errs...)
 }
 

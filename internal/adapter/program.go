@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -34,9 +35,10 @@ type program struct {
 	watched     []*livecache.Informer
 
 	// All handlers of a controller fill its one queue, so they take turns, and
-	// handlerSlot has the session of those whose turn it is.
-	handlerTurn *semaphore.Weighted
-	handlerSlot intercept.Slot
+	// handlerSlot and handlerLists serve those whose turn it is.
+	handlerTurn  *semaphore.Weighted
+	handlerSlot  intercept.Slot
+	handlerLists atomic.Pointer[livecache.Memo]
 	// late are keys that were queued between turns. The turn guards them.
 	late []string
 	// plannedAt is when handlers last ran for a plan. The turn guards it too.
@@ -91,7 +93,7 @@ func (p *program) startSources(ctx, life context.Context, setup *setup) error {
 		if observationsOf(added.GetLogger()) == nil {
 			p.outside.note("cannot tell whether %s has a channel source, since its logger is not from the manager's GetLogger", c.name)
 		}
-		foreign, err := c.start(p.handlerSlot.In(life), p.cache.Handlers)
+		foreign, err := c.start(livecache.WithMemo(p.handlerSlot.In(life), &p.handlerLists), p.cache.Handlers)
 		if err != nil {
 			return fmt.Errorf("start the sources of the controller %s: %w", c.name, err)
 		}

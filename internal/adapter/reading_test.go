@@ -180,7 +180,10 @@ func TestAnIndexThatTheServerKnowsIsSentAndAnotherIsReported(t *testing.T) {
 
 func TestAMappingFunctionThatListsCostsASweepOneListAndHidesNoFailure(t *testing.T) {
 	p := newOperator(t)
-	p.site("blog", 0)
+	// Together they are over the 1 MiB of an answer that a session keeps.
+	for i := range 6 {
+		p.patch(p.site(fmt.Sprint("blog", i), 0), fmt.Sprintf(`{"metadata": {"annotations": {"a": %q}}}`, strings.Repeat("x", 200<<10)))
+	}
 	p.report("sweep")
 	for i := range 5 {
 		p.configMap(fmt.Sprint("other", i))

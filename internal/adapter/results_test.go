@@ -182,6 +182,42 @@ func TestAPredicateStillKeepsAReconcilerFromWakingItself(t *testing.T) {
 	assert.Len(t, s.send(p.update(object)).Changes, 1, "another's change is still handed over as a create")
 }
 
+func TestAPredicateKeepsManyObjectsFromWakingThemselves(t *testing.T) {
+	p := newProgram(t)
+	p.onConfigMaps(count(-1), func(b *ctrl.Builder) { b.WithEventFilter(predicate.LabelChangedPredicate{}) })
+	s, first := p.serve(), p.configMap("first")
+	for range 9 {
+		require.Len(t, s.send(p.update(first)).Changes, 1)
+	}
+	for i := range 300 {
+		p.configMap(fmt.Sprint("other", i))
+	}
+	s.send(sources.Hint{Sweep: true})
+	for passes := 0; len(s.send(p.update(first)).Changes) > 0; passes++ {
+		require.Less(t, passes, 3, "the other objects' writes made it start counting anew")
+	}
+}
+
+func TestAPredicateKeepsAFailingReconcilerFromWakingItself(t *testing.T) {
+	p := newProgram(t)
+	p.onConfigMaps(func(ctx context.Context, c client.Client, object *corev1.ConfigMap) (ctrl.Result, error) {
+		_, err := count(-1)(ctx, c, object)
+		p.check(err)
+		return ctrl.Result{}, assert.AnError
+	}, func(b *ctrl.Builder) { b.WithEventFilter(predicate.LabelChangedPredicate{}) })
+	s, object := p.serve(), p.configMap("a")
+	original := p.update(object)
+	original.ID = "original"
+	s.fails(original, http.StatusServiceUnavailable)
+	for echoes := 0; ; echoes++ {
+		if _, err := s.try(p.update(object)); err == nil {
+			break
+		}
+		require.Less(t, echoes, 30)
+	}
+	s.fails(original, http.StatusServiceUnavailable) // No predicate may drop a redelivery.
+}
+
 func TestAPlanThatNeverSettlesSaysSo(t *testing.T) {
 	p := newProgram(t)
 	p.onConfigMaps(count(-1))

@@ -118,10 +118,14 @@ func (i *Informer) list(ctx context.Context, options *client.ListOptions) ([]run
 	}
 	var objects []runtime.Object
 	read, size := 0, 0
-	err = i.each(ctx, kind, scopes, func(object client.Object, bytes int) error {
+	memo := memoOf(ctx)
+	err = memo.each(ctx, i, kind, scopes, func(object client.Object, bytes int) error {
 		read++
 		if !lookup.matches(object) {
 			return nil
+		}
+		if memo != nil {
+			object = object.DeepCopyObject().(client.Object)
 		}
 		objects = append(objects, object)
 		size += bytes
