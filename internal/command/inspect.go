@@ -58,7 +58,7 @@ The exit code is 1 if there is a problem. Warnings alone give 0.`,
 		Example: a.examples("doctor", "doctor -f lull.yaml"),
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
-		findings := doctor.Examine(cmd.Context(), in, a.file)
+		findings := doctor.Examine(cmd.Context(), in, doctor.Rendering{Path: a.file, Image: image, Source: source})
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}

@@ -80,6 +80,15 @@ functions:
 	require.Contains(t, s.findings("file", "-f", noImage, "--image", "example.com/lull:2"), "image")
 }
 
+func doctorsFixesAreSafeToPaste(t *testing.T, s site) {
+	file := s.install(teamA)
+	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
+  metadata: {namespace: default, name: "--all;$(id)", labels: {app.kubernetes.io/part-of: lull, app.kubernetes.io/name: podstatus}}}`)
+	s.Run("doctor", "-f", file, "--image", "example.com/lull:2", "--source", "quiet").
+		Exits(1, `delete 'roles.rbac.authorization.k8s.io/--all;$(id)'`, "--image example.com/lull:2 --source quiet |")
+	s.Run("doctor", "-f", writeFile(t, "functions: {podstatus: {}}")).Exits(1, "--image IMAGE |")
+}
+
 func doctorChecksFeatureFlags(t *testing.T, s site) {
 	file := writeFile(t, "nodeSelector: {pool: system}\nauthentication: {enabled: true}\n"+teamA)
 	require.Contains(t, s.findings("features", "-f", file), "there is no ConfigMap knative-serving/config-features")

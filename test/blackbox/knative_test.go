@@ -112,6 +112,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	require.NotContains(t, planned.Stdout, "CNINode auto")
 	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, "mode: plan"+withKnative)).Exits(0, "taken for upstream's")
 	require.NotContains(t, shadow.Stdout, "CNINode n1")
+	s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, teamA)).Exits(0, "would patch CNINode n1")
 	s.Run("uninstall", "--dry-run").Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")
 	for _, names := range [][]string{nil, {"podstatus"}} {
 		mistaken := s.Run(append([]string{"uninstall", "-n", "elsewhere"}, names...)...).Exits(2, "pass -n lull-system")

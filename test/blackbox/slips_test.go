@@ -48,13 +48,19 @@ func noCommandWritesForAShadow(t *testing.T, s site) {
 	s.Run("sweep", "podstatus").Exits(0, "patched Pod default/web")
 }
 
-func aSweepKeepsInstalledSettings(_ *testing.T, s site) {
+func aSweepKeepsInstalledSettings(t *testing.T, s site) {
 	file := s.install("image: example.com/lull:1\nfunctions: {workloadguard: {settings: {hangTimeout: 1h}}}")
 	s.Run("sweep", "workloadguard").Exits(2, "installed with WORKLOADGUARD_HANG_TIMEOUT", "pass --installed or -f")
 	s.Run("plan", "workloadguard").Exits(0)
 	s.Run("sweep", "--installed").Exits(0)
 	s.Run("sweep", "-f", file).Exits(0)
 	s.with("WORKLOADGUARD_HANG_TIMEOUT=1h").Run("sweep", "workloadguard").Exits(0)
+	s.Run("sweep", "workloadguard", "-f", writeFile(t, teamA)).Exits(2, "installed with WORKLOADGUARD_HANG_TIMEOUT")
+	s.Run("sweep", "workloadguard", "--installed", "-n", "default").Exits(2, "pass -n lull-system")
+	saved := writeFile(t, s.Run("event", "sweep").Exits(0).Stdout)
+	s.Run("replay", saved, "--function", "workloadguard", "-n", "default").Exits(2, "pass -n lull-system")
+	s.Run("sweep", "podstatus", "--installed").Exits(2, "podstatus is not installed")
+	require.False(t, s.marked())
 }
 
 func oneTeamLeavesTheOtherAlone(t *testing.T, s site) {
@@ -92,6 +98,14 @@ func theSourceGoesWithTheLastQuietFunction(t *testing.T, s site) {
 	require.True(t, s.has(knative.ContainerSources.Kind, "lull-source"))
 	s.Run("uninstall", "-f", quiet).Exits(0, "deleted ContainerSource lull-system/lull-source")
 	require.True(t, s.has(knative.Services.Kind, "deadletters"))
+}
+
+func anotherNamespaceKeepsItsRoles(t *testing.T, s site) {
+	theirs := s.install("namespace: team-b\n" + teamB)
+	defer func() { s.Run("uninstall", "workloadguard", "-f", theirs).Exits(0) }()
+	ours := s.install("image: example.com/lull:1\nfunctions: {podstatus: {}, nodepodprobe: {}}")
+	require.Empty(t, s.findings("file", "-f", ours))
+	require.NotContains(t, s.Run("uninstall", "podstatus").Exits(0, "deleted Service lull-system/podstatus").Stdout, "team-b")
 }
 
 func uninstallAsksOnATerminal(t *testing.T, s site) {

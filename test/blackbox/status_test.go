@@ -79,6 +79,16 @@ func statusShowsFaults(t *testing.T, s site) {
 	s.Run("status").Exits(1, "podstatus: its Service is not ready: RevisionMissing: no such image")
 }
 
+func statusShowsASourceThatIsDown(_ *testing.T, s site) {
+	s.install(teamA)
+	s.awaitCode(0, "status")
+	s.patch(knative.ContainerSources.Kind, rig.Namespace, "lull-source",
+		`{"status":{"conditions":[{"type":"Ready","status":"False","reason":"MinimumReplicasUnavailable"}]}}`, "status")
+	s.Run("status").Exits(1, "the quiet source is not ready", "MinimumReplicasUnavailable")
+	s.remove(knative.ContainerSources.Kind, rig.Namespace, "lull-source")
+	s.Run("status").Exits(1, "the quiet source is missing")
+}
+
 func unservedDeclarationsAreSeen(t *testing.T, s site) {
 	requireSeen := func(mention string) {
 		t.Helper()

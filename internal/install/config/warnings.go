@@ -12,7 +12,7 @@ import (
 // Warnings are the choices that render, and are unlikely to be what was meant.
 func (i *Install) Warnings() []string {
 	var warnings []string
-	if i.usesDefaultImage() {
+	if i.UsesDefaultImage() {
 		warnings = append(warnings, "no image is set, so the manifests name the placeholder "+DefaultImage+
 			", which no registry has: pass --image, or set image in lull.yaml")
 	}
@@ -29,7 +29,8 @@ func (i *Install) Warnings() []string {
 	return warnings
 }
 
-func (i *Install) usesDefaultImage() bool {
+// UsesDefaultImage reports whether any pod would run the placeholder.
+func (i *Install) UsesDefaultImage() bool {
 	lacksImage := func(fn Function) bool { return fn.Image == "" }
 	return i.Image == DefaultImage && (i.SharedImage == "" || slices.ContainsFunc(i.Selected, lacksImage))
 }

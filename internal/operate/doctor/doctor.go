@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/sender"
 )
 
 // Level is how much a finding matters.
@@ -37,11 +37,13 @@ type Finding struct {
 // Findings are in the order of the checks.
 type Findings []Finding
 
+// Rendering is how the user says that the manifests were rendered. Any part may be empty.
+type Rendering struct{ Path, Image, Source string }
+
 // subject is what the checks share.
 type subject struct {
 	*installed.Installation
-	// path is where the user keeps lull.yaml, if that is known.
-	path    string
+	given   Rendering
 	objects func() ([]*object, error)
 }
 
@@ -62,14 +64,21 @@ func (e *examination) find(level Level, fix, format string, args ...any) {
 
 // reapply is the fix for anything that the manifests would put back.
 func (s *subject) reapply() string {
-	render := []string{s.Program, "manifests", "-f", "lull.yaml"}
-	if s.path != "" && s.path != "-" {
-		render[3] = sender.Quote(s.path)
+	render := []string{"manifests", "-f", "lull.yaml"}
+	if s.given.Path != "" && s.given.Path != "-" {
+		render[2] = s.given.Path
+	}
+	// Left out, these would roll the install back to the file's, or to the placeholder image.
+	if s.given.Image != "" || s.File != nil && s.File.UsesDefaultImage() {
+		render = append(render, "--image", cmp.Or(s.given.Image, "IMAGE"))
+	}
+	if s.given.Source != "" {
+		render = append(render, "--source", s.given.Source)
 	}
 	if s.Namespace != config.DefaultNamespace {
 		render = append(render, "-n", s.Namespace)
 	}
-	return "apply the manifests again: " + strings.Join(render, " ") + " | " + s.Kubectl("apply", "-f", "-")
+	return "apply the manifests again: " + s.Program + " " + strings.Join(installed.ShellWords(render), " ") + " | " + s.Kubectl("apply", "-f", "-")
 }
 
 type check struct {
@@ -102,9 +111,8 @@ func checksOf(in *installed.Installation) []check {
 }
 
 // Examine runs every check. One that cannot be made is a Warning, never a pass.
-// path is that of the installation's file, if it has one.
-func Examine(ctx context.Context, in *installed.Installation, path string) Findings {
-	shared := &subject{Installation: in, path: path}
+func Examine(ctx context.Context, in *installed.Installation, given Rendering) Findings {
+	shared := &subject{Installation: in, given: given}
 	shared.objects = sync.OnceValues(func() ([]*object, error) { return shared.readObjects(ctx) })
 	var findings Findings
 	for _, check := range checksOf(in) {

@@ -135,7 +135,8 @@ func (e *examination) leftovers(ctx context.Context, objects []*object) error {
 		if slices.ContainsFunc(objects, func(o *object) bool { return o.ref() == ref }) {
 			continue
 		}
-		remove := []string{"delete", each.Kind.String(), ref.Name}
+		// As one word, since a name may begin like a flag.
+		remove := []string{"delete", each.Kind.String() + "/" + ref.Name}
 		if ref.Namespace != "" {
 			remove = append([]string{"-n", ref.Namespace}, remove...)
 		}

@@ -11,7 +11,6 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -72,7 +71,7 @@ func (e *examination) features(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			patch := sender.Quote(fmt.Sprintf(`{"data":{%q:"enabled"}}`, feature.Key))
+			patch := fmt.Sprintf(`{"data":{%q:"enabled"}}`, feature.Key)
 			switch {
 			case flags == nil:
 				e.find(Problem, "enable it there, or wherever Knative is installed", "%s needs Knative's %s, and there is no ConfigMap %s/%s",

@@ -8,7 +8,6 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -94,7 +93,7 @@ func (e *examination) stockLeftBehind(ctx context.Context, fn installed.Function
 		return nil
 	}
 	if len(left) > 0 && fn.Live.Shared.Source == config.QuietSource {
-		e.find(Warning, e.Kubectl("-n", e.Namespace, "delete", knative.APIServerSources.String(), "-l", sender.Quote(query.Labels)),
+		e.find(Warning, e.Kubectl("-n", e.Namespace, "delete", knative.APIServerSources.String(), "-l", query.Labels),
 			"%s is still woken by stock sources, beside the quiet one", fn.Name)
 	}
 	return err

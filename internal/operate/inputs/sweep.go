@@ -76,16 +76,20 @@ func (in Inputs) installedSweeper(ctx context.Context, names []string, mode kube
 	if len(others) > 0 && len(installation.Functions) == 0 {
 		return Sweeper{}, installation.OnlyExternal(others)
 	}
+	installation.Mode = cmp.Or(mode, installation.Mode)
 	install, err := installation.Runnable(ctx)
 	if err != nil {
 		return Sweeper{}, err
 	}
+	for _, fn := range installation.Functions {
+		if in.File == "" && !fn.Exists() && installation.Mode == kube.Apply && fn.Wanted.Access() == kube.Apply {
+			return Sweeper{}, fmt.Errorf("%s is not installed in the namespace %s: check the name and the context", fn.Name, installation.Namespace)
+		}
+	}
 	for _, name := range others {
 		install.Skipped = append(install.Skipped, config.Function{Unset: fmt.Errorf("%s: its code is in another program", name)})
 	}
-	connection := installation.Connection
-	connection.Mode = cmp.Or(mode, connection.Mode)
-	return Sweeper{Install: install, connection: connection, mode: mode}, nil
+	return Sweeper{Install: install, connection: installation.Connection, mode: mode}, nil
 }
 
 func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mode) (Sweeper, error) {
@@ -101,7 +105,9 @@ func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mo
 	for i := range install.Selected {
 		fn := &install.Selected[i]
 		deployed, err := connection.Restrain(ctx, fn)
-		if err == nil && in.File == "" && fn.Access() == kube.Apply {
+		_, listed := install.Functions[fn.Name]
+		hasNoSettings := in.File == "" || !listed && len(install.Functions) > 0
+		if err == nil && hasNoSettings && !fn.External && fn.Access() == kube.Apply {
 			err = in.requireInstalledSettings(*fn, deployed.Variables())
 		}
 		if err != nil {
@@ -122,7 +128,7 @@ func (in Inputs) requireInstalledSettings(fn config.Function, deployed map[strin
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("%s is installed with %s, which this sweep would lack: pass --installed or -f", fn.Name, strings.Join(missing, ", "))
+		return fmt.Errorf("%s is installed with %s, which this sweep would lack: pass --installed or -f with a file that has it", fn.Name, strings.Join(missing, ", "))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -43,12 +44,24 @@ func (c Connection) Suggest(args ...string) string {
 	if c.Namespace != config.DefaultNamespace {
 		args = slices.Concat(args, []string{"-n", c.Namespace})
 	}
-	return strings.Join(slices.Concat([]string{c.Program}, args, c.ClusterFlags), " ")
+	return strings.Join(slices.Concat([]string{c.Program}, ShellWords(args), c.ClusterFlags), " ")
 }
 
 // Kubectl spells a kubectl command for this cluster.
 func (c Connection) Kubectl(args ...string) string {
-	return strings.Join(slices.Concat([]string{"kubectl"}, args, c.ClusterFlags), " ")
+	return strings.Join(slices.Concat([]string{"kubectl"}, ShellWords(args), c.ClusterFlags), " ")
+}
+
+// ShellWords quotes the words that need it. An object's name may hold almost any text.
+func ShellWords(words []string) []string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:@"
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.Trim(word, plain) != "" {
+			quoted[i] = sender.Quote(word)
+		}
+	}
+	return quoted
 }
 
 // OwnObjects selects the objects of the named functions, or all of lull's.
@@ -71,6 +84,10 @@ func (c Connection) elsewhere(ctx context.Context, names ...string) ([]string, e
 	}
 	slices.Sort(namespaces)
 	return slices.Compact(namespaces), unlessHidden(err)
+}
+
+func (c Connection) installedIn(name, namespace string) error {
+	return fmt.Errorf("%s is installed in the namespace %s, not %s: pass -n %[2]s, or name other functions", name, namespace, c.Namespace)
 }
 
 // nothingInstalled is the error for a namespace with no function in it.

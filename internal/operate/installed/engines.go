@@ -26,9 +26,25 @@ func (in *Installation) Runnable(ctx context.Context) (*config.Install, error) {
 				return nil, err
 			}
 		}
+		if err := in.requireNoOtherSettings(ctx, in.Functions[i]); err != nil {
+			return nil, err
+		}
 		install.Selected = append(install.Selected, wanted.Function)
 	}
 	return install, nil
+}
+
+// requireNoOtherSettings refuses to write by the defaults for a function whose
+// settings, which are often what confines it, are in another namespace.
+func (in *Installation) requireNoOtherSettings(ctx context.Context, fn Function) error {
+	if in.File != nil || fn.Exists() || in.Mode != kube.Apply || fn.Wanted.Access() != kube.Apply {
+		return nil
+	}
+	namespaces, err := in.elsewhere(ctx, fn.Name)
+	if len(namespaces) > 0 {
+		return in.installedIn(fn.Name, namespaces[0])
+	}
+	return err
 }
 
 // Restrain puts fn in plan mode if it is installed so. A command runs with the

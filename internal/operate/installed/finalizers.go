@@ -36,7 +36,7 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalize
 	case fn.Wanted.External && fn.Declaration == nil:
 		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
 	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):
-		return fn.Wanted.Spec.Finalizers, nil, nil
+		return fn.ownFinalizers(), nil, nil
 	}
 	account, err := ServiceAccounts.Get(ctx, in.Reader(), in.Namespace, record.Name(fn.Name))
 	if err != nil {
@@ -51,6 +51,20 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalize
 		}
 	}
 	return finalizers, notes, nil
+}
+
+// ownFinalizers adds those of the function as it runs, which a file may no longer describe.
+func (f Function) ownFinalizers() []function.Finalizer {
+	finalizers := slices.Clone(f.Wanted.Spec.Finalizers)
+	if f.Service == nil || f.Live.External || f.Live.Access() != kube.Apply {
+		return finalizers
+	}
+	for _, finalizer := range f.Live.Spec.Finalizers {
+		if !slices.Contains(finalizers, finalizer) {
+			finalizers = append(finalizers, finalizer)
+		}
+	}
+	return finalizers
 }
 
 // release strips a finalizer, and returns how many objects keep it because

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -81,6 +82,9 @@ func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.
 	if kube.IsMissingKind(err) {
 		return nil, nil
 	}
+	if err == nil && kind.Group == rbac && kind.Namespaced {
+		objects, err = c.withoutOtherInstalls(ctx, objects, selector)
+	}
 	var owned []Owned
 	for _, object := range objects {
 		// What Knative made from ours has our labels too, and goes with its owner.
@@ -89,4 +93,20 @@ func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.
 		}
 	}
 	return owned, err
+}
+
+// withoutOtherInstalls drops the roles and bindings that lie beside an account of
+// the same part in another namespace, such as those of a second quiet source.
+func (c Connection) withoutOtherInstalls(
+	ctx context.Context, objects []*metav1.PartialObjectMetadata, selector string,
+) ([]*metav1.PartialObjectMetadata, error) {
+	accounts, err := ServiceAccounts.Metadata().List(ctx, c.Reader(), kube.Query{Labels: selector})
+	if err := unlessHidden(err); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(objects, func(object *metav1.PartialObjectMetadata) bool {
+		return object.Namespace != c.Namespace && slices.ContainsFunc(accounts, func(account *metav1.PartialObjectMetadata) bool {
+			return account.Namespace == object.Namespace && account.Labels[record.NameLabel] == object.Labels[record.NameLabel]
+		})
+	}), nil
 }

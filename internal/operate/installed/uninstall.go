@@ -51,7 +51,7 @@ func (in *Installation) Removal(ctx context.Context, all bool) (Removal, error) 
 	if err != nil {
 		return removal, err
 	}
-	return removal, in.requireOwnership(ctx, removal.selector())
+	return removal, in.requireOwnership(ctx, removal)
 }
 
 // leavesOnlyStock reports whether others remain, and stock sources wake them all.
@@ -97,7 +97,7 @@ func (in *Installation) Uninstall(ctx context.Context, removal Removal, mode kub
 	client := in.Cluster.NewClient(kube.Always(mode))
 	result := engine.Result{Function: "uninstall"}
 	for _, fn := range in.Functions {
-		if fn.Wanted.Access() == kube.Plan && len(fn.Wanted.Spec.Finalizers) > 0 {
+		if fn.Wanted.Access() == kube.Plan && len(fn.ownFinalizers()) > 0 {
 			result.Notes = append(result.Notes,
 				fn.Name+" only plans, so its finalizers are taken for upstream's and stay: to strip them, pass -f with mode: apply")
 		}
@@ -165,14 +165,23 @@ func (in *Installation) dropLetters(ctx context.Context) error {
 }
 
 // requireOwnership refuses to cripple an install in another namespace, whose
-// cluster-wide objects have the same labels. Its bindings give it away.
-func (in *Installation) requireOwnership(ctx context.Context, selector string) error {
-	bindings, err := clusterRoleBindings.List(ctx, in.Reader(), kube.Query{Labels: selector})
+// roles and cluster-wide objects have the same labels. Its accounts give it away,
+// or its bindings if the user may not list those.
+func (in *Installation) requireOwnership(ctx context.Context, removal Removal) error {
+	for _, name := range removal.Functions {
+		namespaces, err := in.elsewhere(ctx, name)
+		if err != nil {
+			return err
+		}
+		if len(namespaces) > 0 && !in.Find(name).Exists() {
+			return in.installedIn(name, namespaces[0])
+		}
+	}
+	bindings, err := clusterRoleBindings.List(ctx, in.Reader(), kube.Query{Labels: removal.selector()})
 	for _, binding := range bindings {
 		for _, subject := range binding.Subjects {
 			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace != in.Namespace && len(binding.OwnerReferences) == 0 {
-				return fmt.Errorf("%s is installed in the namespace %s, not %s: pass -n %[2]s, or name other functions",
-					binding.Name, subject.Namespace, in.Namespace)
+				return in.installedIn(binding.Name, subject.Namespace)
 			}
 		}
 	}
