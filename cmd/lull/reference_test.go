@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/functions"
@@ -26,8 +27,14 @@ func TestReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Reference\n\nGenerated from the code by `make generate`.\n\n## Commands\n\n")
 	page.WriteString("An error prints one line and exits with 2. Results go to stdout, and progress to stderr.\n")
-	for _, command := range stock().Root(functions.All(), nil).Commands() {
-		writeCommand(&page, command)
+	root := stock().Root(functions.All(), nil)
+	serve, _, err := root.Find([]string{"serve"})
+	require.NoError(t, err)
+	// These are all the flags of serve.
+	clusterFlags := serve.Flags()
+	fmt.Fprintf(&page, "`[cluster flags]` stands for:\n\n```text\n%s```\n", clusterFlags.FlagUsages())
+	for _, command := range root.Commands() {
+		writeCommand(&page, command, clusterFlags)
 	}
 	page.WriteString("\n## lull.yaml\n\nKeys may be in any letter case, and several documents add up. The file may be up to 1 MiB.\n\n")
 	page.WriteString("| Key | Default | Meaning |\n|---|---|---|\n")
@@ -52,12 +59,20 @@ func TestReferenceIsCurrent(t *testing.T) {
 	require.Equal(t, page.String(), string(committed), "run make generate")
 }
 
-func writeCommand(page *strings.Builder, command *cobra.Command) {
+func writeCommand(page *strings.Builder, command *cobra.Command, clusterFlags *pflag.FlagSet) {
 	if command.Hidden {
 		return
 	}
+	use, own := command.Use, pflag.NewFlagSet(command.Name(), pflag.PanicOnError)
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if clusterFlags.Lookup(flag.Name) == nil {
+			own.AddFlag(flag)
+		} else {
+			use = command.Use + " [cluster flags]"
+		}
+	})
 	fmt.Fprintf(page, "\n### lull %s\n\n%s\n\n```text\nlull %s\n%s```\n",
-		command.Name(), cmp.Or(command.Long, command.Short+"."), command.Use, command.Flags().FlagUsages())
+		command.Name(), cmp.Or(command.Long, command.Short+"."), use, own.FlagUsages())
 }
 
 func writeSettings(page *strings.Builder, settings []function.Setting) {
