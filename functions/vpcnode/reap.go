@@ -44,7 +44,7 @@ func (v *invocation) reap(ctx context.Context) error {
 	coolDown, unreadable := config.coolDown()
 	due := seen.judge(v.pass.Now(), max(v.Grace, coolDown))
 	if len(due.unmark)+len(due.mark)+len(due.overdue) > 0 {
-		if err := v.checkClusterName(ctx); err != nil {
+		if err := v.checkCluster(ctx, seen); err != nil {
 			return fmt.Errorf("nothing was reaped: %w", err)
 		}
 	}
@@ -67,22 +67,6 @@ func (v *invocation) reapAt(at time.Time) {
 	if v.Reap {
 		v.pass.WakeKeyAt(reapKey, at)
 	}
-}
-
-// checkClusterName catches a neighbour's name in the settings, or the wrong
-// kubeconfig. The Nodes and pods that we list would not be the ones that use the interfaces.
-func (v *invocation) checkClusterName(ctx context.Context) error {
-	named := map[string]bool{}
-	err := cniNodes.Each(ctx, v.pass.Kube, kube.Query{}, func(cni *cniNode) {
-		if name := cni.Spec.Tags[clusterTag]; name != "" {
-			named[name] = true
-		}
-	})
-	if err != nil || len(named) == 0 || named[v.Cluster] {
-		return err
-	}
-	return function.Permanent(fmt.Errorf("VPCNODE_CLUSTER_NAME is %s, and this cluster's CNINodes are tagged for %.100q",
-		v.Cluster, slices.Min(slices.Collect(maps.Keys(named)))))
 }
 
 // awaitTerminations looks again while the instance of a deleted Node still holds interfaces.

@@ -108,3 +108,22 @@ func TestANeighboursNameInTheSettingsReapsNothing(t *testing.T) {
 	rig.Of(w).Send(rig.Ping()).Final("nothing was reaped", `tagged for "prod"`)
 	require.Empty(t, ec2Writes(w))
 }
+
+// That is what lull up sees, if the shell has the credentials of a real account.
+func TestAnEmptyClusterReapsNothingOfOneThatRuns(t *testing.T) {
+	w := suite.NewWorld(t)
+	for _, instance := range []string{i1, i2} {
+		ec2Of(w).Launch(ec2sim.Instance{ID: instance})
+		trunk := spareTrunk(instance)
+		trunk.Attachment = ec2sim.Attachment{Instance: instance, Index: 2, DeleteOnTermination: true}
+		ec2Of(w).Put(trunk)
+	}
+	warm := putMarked(w, cniInterface(i1), time.Hour)
+	rig.Of(w).Send(rig.Ping()).Final("nothing was reaped", "check the kubeconfig")
+	require.Empty(t, ec2Writes(w))
+
+	ec2Of(w).Terminate(i1)
+	ec2Of(w).Terminate(i2)
+	w.Sweep().Succeeded()
+	requireFate(w, "gone", warm)
+}
