@@ -120,6 +120,9 @@ func TestWhatIsDrift(t *testing.T) {
 		"containers[name=main].args[0]":                 func(p *corev1.PodSpec) { p.Containers[0].Args[0] = "two" },
 		"containers[name=main].env":                     func(p *corev1.PodSpec) { p.Containers[0].Env = p.Containers[0].Env[1:] },
 		"containers[name=main].resources.limits.memory": func(p *corev1.PodSpec) { delete(p.Containers[0].Resources.Limits, "memory") },
+		"containers[name=main].env[name=EMPTY].value":   func(p *corev1.PodSpec) { p.Containers[0].Env[0].Value = "set" },
+		"hostNetwork":                                   func(p *corev1.PodSpec) { p.HostNetwork = true },
+		"tolerations":                                   func(p *corev1.PodSpec) { p.Tolerations = []corev1.Toleration{{Key: "a"}} },
 		"volumes[name=tmp].emptyDir":                    func(p *corev1.PodSpec) { p.Volumes[0].EmptyDir = nil },
 	} {
 		shape := workload.Shape{Selector: live.Selector, Template: *live.Template.DeepCopy()}

@@ -30,7 +30,9 @@ type Shape struct {
 // Fields that only live has are taken for the server's defaults. A list is one
 // field, so an item that only live has is drift.
 func (m Manifest) Drift(live Shape) []string {
-	return slices.DeleteFunc(differences("spec", treeOf(m.shape), treeOf(live)), func(path string) bool { return path == restartedAt })
+	declared := treeOf(m.shape)
+	keepEmpty(declared, m.Object.Object["spec"])
+	return slices.DeleteFunc(differences("spec", declared, treeOf(live)), func(path string) bool { return path == restartedAt })
 }
 
 // Revision changes whenever the manifest's spec does. It is stored in guards.
@@ -46,10 +48,38 @@ func treeOf(shape Shape) (tree any) {
 	return tree
 }
 
+// empty stands for a value that the manifest spells out, and that the types drop.
+type empty struct{}
+
+// keepEmpty puts back the empty values that the server leaves empty: false, a list
+// and a variable's value. It gives any other text or number a default.
+func keepEmpty(declared, written any) {
+	switch declared := declared.(type) {
+	case map[string]any:
+		fields, _ := written.(map[string]any)
+		for key, value := range fields {
+			items, isList := value.([]any)
+			if declared[key] == nil && (value == any(false) || isList && len(items) == 0 || key == "value" && value == "") {
+				declared[key] = empty{}
+			}
+			keepEmpty(declared[key], value)
+		}
+	case []any:
+		items, _ := written.([]any)
+		for i := range min(len(declared), len(items)) {
+			keepEmpty(declared[i], items[i])
+		}
+	}
+}
+
 func differences(path string, declared, live any) []string {
 	switch declared := declared.(type) {
 	case nil:
 		return nil
+	case empty:
+		if live == nil {
+			return nil
+		}
 	case map[string]any:
 		fields, _ := live.(map[string]any)
 		var paths []string
