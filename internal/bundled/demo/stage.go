@@ -103,7 +103,9 @@ func (s *stage) start(environment map[string]string) {
 			return err
 		}
 		if s.runner != nil {
-			s.runner.Stop()
+			if err := s.runner.Stop(); err != nil {
+				return err
+			}
 		}
 		s.wakes = 0
 		s.runner, err = runner.Start(s.ctx, runner.Options{
@@ -172,7 +174,7 @@ func (s *stage) onClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanu
 
 func (s *stage) close() {
 	if s.runner != nil {
-		s.runner.Stop()
+		_ = s.runner.Stop() // Its cluster is thrown away.
 	}
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		cleanup()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -197,8 +198,37 @@ func (i *Installer) restorePlanMode() error {
 	if err == nil {
 		err = restorer.Apply(ctx)
 	}
+	if err == nil {
+		err = i.removeRolesBeyond(ctx, restorer)
+	}
 	if err != nil {
 		return fmt.Errorf("%s is not back in plan mode, and may still be able to write: %w", strings.Join(i.planned, ", "), err)
+	}
+	return nil
+}
+
+// removeRolesBeyond deletes the roles and bindings that i renders and narrower
+// does not. A role that only allows writes has no form in plan mode.
+func (i *Installer) removeRolesBeyond(ctx context.Context, narrower *Installer) error {
+	applied, err := i.native()
+	if err != nil {
+		return err
+	}
+	kept, err := narrower.native()
+	if err != nil {
+		return err
+	}
+	for _, object := range applied {
+		isSame := func(other *unstructured.Unstructured) bool {
+			return other.GetKind() == object.GetKind() && other.GetNamespace() == object.GetNamespace() && other.GetName() == object.GetName()
+		}
+		if object.GroupVersionKind().Group != rbacv1.GroupName || slices.ContainsFunc(kept, isSame) {
+			continue
+		}
+		err := i.applier.Client(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{})
+		if kube.IgnoreNotFound(err) != nil {
+			return err
+		}
 	}
 	return nil
 }

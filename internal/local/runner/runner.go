@@ -21,7 +21,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -84,8 +83,7 @@ func Start(ctx context.Context, options Options) (*Runner, error) {
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := r.start(ctx, listener); err != nil {
 		listener.Close()
-		r.Stop()
-		return nil, err
+		return nil, function.Join(err, r.Stop())
 	}
 	return r, nil
 }
@@ -175,21 +173,20 @@ func (r *Runner) Services() []string { return slices.Sorted(maps.Keys(r.services
 func (r *Runner) ServiceURL(name string) string { return r.URL + "/" + name }
 
 // Stop ends the sources and the children. What was installed stays, and a
-// function that an earlier run left in plan mode goes back to it.
-func (r *Runner) Stop() {
+// function that an earlier run left in plan mode goes back to it, or else Stop fails.
+func (r *Runner) Stop() error {
 	r.cancel()
 	r.running.Wait()
 	for _, instance := range r.services {
 		instance.close()
 	}
-	if r.installer != nil {
-		if err := r.installer.restorePlanMode(); err != nil {
-			r.Report(manifests.PartOf, redact.Line(err.Error()))
-		}
-	}
 	if r.dir != "" {
 		_ = os.RemoveAll(r.dir) // It is in the system's temporary folder.
 	}
+	if r.installer == nil {
+		return nil
+	}
+	return r.installer.restorePlanMode()
 }
 
 // Inheritable is the environment without what only a manifest may set.

@@ -52,11 +52,10 @@ func (s Session) Run(ctx context.Context) (err error) {
 		output.open("")
 		return err
 	}
-	defer running.Stop()
 	s.Started()
 	output.open(s.addresses(running))
 	<-ctx.Done()
-	return nil
+	return running.Stop()
 }
 
 func (s Session) addresses(running *Runner) string {
