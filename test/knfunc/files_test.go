@@ -135,6 +135,7 @@ func TestWhatFuncYAMLCannotHoldIsNotDroppedInSilence(t *testing.T) {
 		"caBundle: {secret: tls, key: ca.crt}":                                   {2, "caBundle has a key"},
 		"secretEnv: {A: {name: a.b, key: c}}":                                    {2, "secretEnv.A names a Secret with a dot"},
 		"annotations: {autoscaling.knative.dev/metric: rps}":                     {2, "cannot hold the annotation"},
+		"functions: {podstatus: {image: example.com/pinned:1}}":                  {2, "an image of its own"},
 		"functions: {flowconfig: {}}":                                            {2, "FLOWCONFIG_TEMPLATE must be set"},
 		"functions: {podstatus: {resources: {limits: {ephemeral-storage: 1G}}}}": {2, "resources.limits has ephemeral-storage"},
 		"functions: {podstatus: {idleWindow: 5m}}":                               {0, "cannot hold idleWindow"},

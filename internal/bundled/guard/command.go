@@ -20,7 +20,7 @@ func Command(a *command.App) *cobra.Command {
 With --refresh, print a stored guard with its manifests brought up to date.
 If a manifest seems to hold a secret, it names the field and prints no guard.`,
 		Example: `  lull guard ds/antrea-agent deploy/antrea-controller --name antrea | kubectl apply --server-side -f -
-  lull guard --refresh antrea | kubectl apply --server-side -f -`,
+  lull guard --refresh antrea | kubectl apply --server-side --force-conflicts -f -`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"daemonset/", "deployment/"},
 			cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 		RunE: func(cmd *cobra.Command, args []string) error {

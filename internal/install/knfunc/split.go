@@ -21,6 +21,11 @@ func Split(install *config.Install, objects []manifests.Object) (files map[strin
 		if fn.Unset != nil {
 			return nil, nil, fmt.Errorf("%w in lull.yaml", fn.Unset)
 		}
+		// kn func deploy takes the image as a flag, and make deploy gives all functions the same.
+		if fn.Image != "" && fn.Image != install.Image {
+			return nil, nil, fmt.Errorf("%s has an image of its own, which func.yaml cannot hold: pass it as --image, or apply the manifests with kubectl",
+				fn.Name)
+		}
 		service := serviceOf(objects, fn.Name)
 		file, err := fromService(service)
 		if err != nil {
