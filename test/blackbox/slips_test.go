@@ -50,7 +50,7 @@ func noCommandWritesForAShadow(t *testing.T, s site) {
 
 func aSweepKeepsInstalledSettings(t *testing.T, s site) {
 	file := s.install("image: example.com/lull:1\nfunctions: {workloadguard: {settings: {hangTimeout: 1h}}}")
-	s.Run("sweep", "workloadguard").Exits(2, "installed with WORKLOADGUARD_HANG_TIMEOUT", "pass --installed or -f")
+	s.Run("sweep", "workloadguard").Exits(2, "installed with WORKLOADGUARD_HANG_TIMEOUT", "--installed")
 	s.Run("plan", "workloadguard").Exits(0)
 	s.Run("sweep", "--installed").Exits(0)
 	s.Run("sweep", "-f", file).Exits(0)
@@ -59,6 +59,7 @@ func aSweepKeepsInstalledSettings(t *testing.T, s site) {
 	s.Run("sweep", "workloadguard", "--installed", "-n", "default").Exits(2, "pass -n lull-system")
 	saved := writeFile(t, s.Run("event", "sweep").Exits(0).Stdout)
 	s.Run("replay", saved, "--function", "workloadguard", "-n", "default").Exits(2, "pass -n lull-system")
+	s.Run("replay", saved, "--function", "workloadguard", "-f", writeFile(t, teamA)).Exits(2, "installed with WORKLOADGUARD_HANG_TIMEOUT")
 	s.Run("sweep", "podstatus", "--installed").Exits(2, "podstatus is not installed")
 	require.False(t, s.marked())
 }

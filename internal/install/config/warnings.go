@@ -35,9 +35,15 @@ func (i *Install) UsesDefaultImage() bool {
 	return i.Image == DefaultImage && (i.SharedImage == "" || slices.ContainsFunc(i.Selected, lacksImage))
 }
 
+// LeavesOut reports whether the file lists functions, and not this one.
+func (i *Install) LeavesOut(name string) bool {
+	_, listed := i.Functions[name]
+	return !listed && len(i.Functions) > 0
+}
+
 func (i *Install) warningsOf(fn Function) []string {
 	var warnings []string
-	if _, listed := i.Functions[fn.Name]; !listed && len(i.Functions) > 0 {
+	if i.LeavesOut(fn.Name) {
 		warnings = append(warnings, fmt.Sprintf("%s is not in the file, so it gets the default settings and mode: %s", fn.Name, fn.Mode))
 	}
 	if fn.Unset != nil {

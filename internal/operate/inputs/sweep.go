@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/external"
@@ -105,32 +104,14 @@ func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mo
 	for i := range install.Selected {
 		fn := &install.Selected[i]
 		deployed, err := connection.Restrain(ctx, fn)
-		_, listed := install.Functions[fn.Name]
-		hasNoSettings := in.File == "" || !listed && len(install.Functions) > 0
-		if err == nil && hasNoSettings && !fn.External && fn.Access() == kube.Apply {
-			err = in.requireInstalledSettings(*fn, deployed.Variables())
+		if err == nil && (in.File == "" || install.LeavesOut(fn.Name)) {
+			err = deployed.RequireSettings(*fn, in.Functions)
 		}
 		if err != nil {
 			return Sweeper{}, err
 		}
 	}
 	return Sweeper{Install: install, connection: connection, mode: mode}, nil
-}
-
-// requireInstalledSettings refuses to write by a default where the installed
-// function has a setting, which is often what confines it.
-func (in Inputs) requireInstalledSettings(fn config.Function, deployed map[string]string) error {
-	index := slices.IndexFunc(in.Functions, func(declared *function.Function) bool { return declared.Name == fn.Name })
-	var missing []string
-	for _, setting := range in.Functions[index].Settings {
-		if value := deployed[setting.Variable]; value != "" && value != setting.Default && fn.Variables[setting.Variable] == "" {
-			missing = append(missing, setting.Variable)
-		}
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("%s is installed with %s, which this sweep would lack: pass --installed or -f with a file that has it", fn.Name, strings.Join(missing, ", "))
-	}
-	return nil
 }
 
 // Run sweeps every function, whatever fails, and reports what was done.

@@ -3,8 +3,10 @@ package installed
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -35,9 +37,14 @@ func (in *Installation) Runnable(ctx context.Context) (*config.Install, error) {
 }
 
 // requireNoOtherSettings refuses to write by the defaults for a function whose
-// settings, which are often what confines it, are in another namespace.
+// settings are not in the user's file, or are in another namespace.
 func (in *Installation) requireNoOtherSettings(ctx context.Context, fn Function) error {
-	if in.File != nil || fn.Exists() || in.Mode != kube.Apply || fn.Wanted.Access() != kube.Apply {
+	switch {
+	case in.Mode != kube.Apply || fn.Wanted.Access() != kube.Apply:
+		return nil
+	case in.File != nil && in.File.LeavesOut(fn.Name):
+		return fn.RequireSettings(fn.Wanted.Function, in.own)
+	case in.File != nil || fn.Exists():
 		return nil
 	}
 	namespaces, err := in.elsewhere(ctx, fn.Name)
@@ -45,6 +52,27 @@ func (in *Installation) requireNoOtherSettings(ctx context.Context, fn Function)
 		return in.installedIn(fn.Name, namespaces[0])
 	}
 	return err
+}
+
+// RequireSettings refuses to write by a default where the installed function has a
+// setting, which is often what confines it. own are this program's functions.
+func (d Deployed) RequireSettings(fn config.Function, own []*function.Function) error {
+	declared := named(own, fn.Name)
+	if declared == nil || fn.Access() != kube.Apply {
+		return nil
+	}
+	var missing []string
+	deployed := d.Variables()
+	for _, setting := range declared.Settings {
+		if value := deployed[setting.Variable]; value != "" && value != setting.Default && fn.Variables[setting.Variable] == "" {
+			missing = append(missing, setting.Variable)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("%s is installed with %s, which this run would lack: pass -f with a file that has it, or sweep --installed",
+			fn.Name, strings.Join(missing, ", "))
+	}
+	return nil
 }
 
 // Restrain puts fn in plan mode if it is installed so. A command runs with the

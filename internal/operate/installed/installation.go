@@ -28,6 +28,9 @@ type Installation struct {
 	// Whole is true if neither names nor a file chose the functions.
 	Whole     bool
 	Functions []Function
+
+	// own are this program's functions. It is set with File.
+	own []*function.Function
 }
 
 // Function is one function, as the cluster has it and as the user wants it.
@@ -82,7 +85,7 @@ func Discover(ctx context.Context, c Connection, own []*function.Function, names
 
 // Compare reads the cluster's side of the functions that a file selects.
 func Compare(ctx context.Context, c Connection, known []*function.Function, file *config.Install) (*Installation, error) {
-	in := &Installation{Connection: c, File: file}
+	in := &Installation{Connection: c, File: file, own: known}
 	for _, wanted := range file.Selected {
 		fn, err := c.read(ctx, wanted.Name, known, wanted.Variables)
 		if err != nil {
