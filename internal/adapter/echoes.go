@@ -3,6 +3,7 @@ package adapter
 import (
 	"hash/maphash"
 	"sync"
+	"time"
 
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +22,8 @@ const (
 	// loopEchoes in a row make a loop, however long a round over all objects takes.
 	loopEchoes = 10
 	maxEchoing = 4096
+	// The events of one pass's writes come within sameBurst of each other.
+	sameBurst = 10 * time.Second
 )
 
 // echoes follows the program's writes as they come back.
@@ -42,8 +45,9 @@ type echo struct {
 	// version is that of the program's last write.
 	version string
 	// count is how many of its versions have come back in a row, the last being counted.
-	count   int
-	counted string
+	count     int
+	counted   string
+	countedAt time.Time
 	// handed is what the handlers last saw. It is only kept near a loop.
 	handed map[any]client.Object
 }
@@ -85,9 +89,10 @@ func (e *echoes) before(informer any, hint sources.Hint, object client.Object) c
 		return nil
 	}
 	if known.counted != known.version {
-		known.count, known.counted = known.count+1, known.version
+		known.count, known.counted, known.countedAt = known.count+1, known.version, time.Now()
 	}
-	if known.count < loopEchoes {
+	// A later event about the same version has another cause, such as a replay.
+	if known.count < loopEchoes || time.Since(known.countedAt) > sameBurst {
 		return nil
 	}
 	if known.handed == nil {

@@ -46,7 +46,7 @@ func merge(older, newer sources.Hint) sources.Hint {
 	}
 	newer.Merged = slices.DeleteFunc(merged, func(object kube.Ref) bool { return object == newer.Object })
 	// An operator's predicates may take nothing but updates.
-	if older.Action == function.Update && older.Metadata != nil {
+	if older.Action == function.Update && newer.Action == function.Add && older.Metadata != nil {
 		newer.Action = function.Update
 	}
 	return newer

@@ -49,4 +49,5 @@ func TestAnUpdateOfAChildOutlastsAMerge(t *testing.T) {
 		return sources.Hint{Action: action, Object: kube.Pods.Ref("shop", name), Metadata: &sources.Metadata{}}
 	}
 	require.Equal(t, function.Update, merge(child(function.Update, "a"), child(function.Add, "b")).Action)
+	require.Equal(t, function.Delete, merge(child(function.Update, "a"), child(function.Delete, "a")).Action)
 }

@@ -5,6 +5,7 @@ package redact
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,26 +38,35 @@ func mentionsSecret(text string) bool {
 // Path reports whether the value at a field path is likely to be a secret: an
 // environment or header value, or a key that is named like one.
 func Path(path string) bool {
-	if item, ok := strings.CutSuffix(path, "].value"); ok {
-		list, selector := cutLast(item, "[")
-		name := strings.ToLower(lastKey(list))
-		return strings.Contains(name, "env") || strings.Contains(name, "header") || mentionsSecret(selector)
+	parent, key := cutLastKey(strings.TrimSuffix(path, "[*]"))
+	_, itemNames, _ := strings.Cut(parent, "[name=")
+	if key == "value" && (hasListOfValues(parent) || mentionsSecret(itemNames)) {
+		return true
 	}
-	return namesSecret(lastKey(strings.TrimSuffix(path, "[*]")))
+	_, collection := cutLastKey(parent)
+	// A label's or an annotation's prefix says nothing of its value.
+	_, name := cutLast(key, "/")
+	return collection == "env" || collection == "headers" || namesSecret(name)
 }
 
-// lastKey leaves out a label's or an annotation's prefix.
-func lastKey(path string) string {
+// hasListOfValues finds a list such as env, extraEnv or httpHeaders on a path.
+func hasListOfValues(path string) bool {
+	lists := strings.Split(strings.ToLower(path), "[")
+	return slices.ContainsFunc(lists[:len(lists)-1], func(list string) bool {
+		_, name := cutLast(list, ".")
+		return strings.Contains(name, "env") || strings.Contains(name, "header")
+	})
+}
+
+func cutLastKey(path string) (parent, key string) {
 	if inner, ok := strings.CutSuffix(path, "]"); ok {
-		_, key := cutLast(inner, "[/")
-		return key
+		return cutLast(inner, "[")
 	}
-	_, key := cutLast(path, "./[")
-	return key
+	return cutLast(path, ".")
 }
 
-func cutLast(text, separators string) (before, after string) {
-	i := strings.LastIndexAny(text, separators)
+func cutLast(text, separator string) (before, after string) {
+	i := strings.LastIndex(text, separator)
 	return text[:max(i, 0)], text[i+1:]
 }
 

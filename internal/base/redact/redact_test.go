@@ -3,6 +3,7 @@ package redact_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/base/redact"
@@ -36,12 +37,15 @@ func TestJSON(t *testing.T) {
 		{"ConfigMap", "data[app.json]", `"{\"apiKey\": \"a\\\"b\",\"host\":\"db\"}"`, `"{\"apiKey\": ***,\"host\":\"db\"}"`},
 		{"Site", "spec", `{"passwords":["x"],"secretNames":["tls"]}`, `{"passwords":["***"],"secretNames":["tls"]}`},
 		{"Site", "spec.extraEnv[name=A].value", `"x"`, `"***"`},
+		{"Pod", "spec.containers[name=a].env[name=app.keys[0]].value", `"x"`, `"***"`},
+		{"Site", "spec.env[name=A].source.value", `"x"`, `"***"`},
+		{"Site", "spec", `{"env":{"a.b":"x"},"headers":{"Cookie":"x"}}`, `{"env":{"a.b":"***"},"headers":{"Cookie":"***"}}`},
 		{"Site", "spec.requestHeaders", `[{"name":"A","value":"x"}]`, `[{"name":"A","value":"***"}]`},
 		{"Site", "spec.params[name=db.password].value", `"x"`, `"***"`},
 		{"Site", "spec.params", `[{"name":"token","value":"x"},{"name":"a","value":"y"}]`, `[{"name":"token","value":"***"},{"name":"a","value":"y"}]`},
 		{"Site", "metadata.labels[secrets.example.com/team]", `"a"`, `"a"`},
 		{"Secret", "data[tls.key]", `"eA=="`, `"***"`},
 	} {
-		require.Equal(t, c.wanted, string(redact.JSON(c.kind, c.path, []byte(c.value))))
+		assert.Equal(t, c.wanted, string(redact.JSON(c.kind, c.path, []byte(c.value))))
 	}
 }
