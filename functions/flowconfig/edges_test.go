@@ -1,7 +1,9 @@
 package flowconfig
 
 import (
+	"net/http"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -92,10 +94,25 @@ var edgeScenarios = []functiontest.Scenario{
 		require.Empty(w, crEvent(w, "a").Succeeded().Matching(functiontest.Call{Verb: "delete"}))
 		requireWarnings(w, "a NetworksTooLong")
 	}},
-	{Name: "a pod with no grace period is replaced in one pass", Run: func(w *functiontest.World) {
+	{Name: noGracePeriod, Run: func(w *functiontest.World) {
 		w.Configure("FLOWCONFIG_TEMPLATE", strings.Replace(testTemplate, "Seconds: 10", "Seconds: 0", 1))
 		withReadyPods(w, "n1", "n2")
 		editCR(w, "a", poolP, "other")
 		crEvent(w, "a").Succeeded().Wrote(deleted("n1"), created("n1"))
 	}},
+}
+
+const noGracePeriod = "a pod with no grace period is replaced in one pass"
+
+// The fault matrix sends no such event, so its excuse rests on this test.
+func TestThePodsOwnEventFinishesATurnThatFailedAfterTheDelete(t *testing.T) {
+	w := suite.NewWorld(t)
+	w.Configure("FLOWCONFIG_TEMPLATE", strings.Replace(testTemplate, "Seconds: 10", "Seconds: 0", 1))
+	withReadyPods(w, "n1", "n2")
+	editCR(w, "a", poolP, "other")
+	w.Refuse(functiontest.Call{Verb: "create", Resource: "pods"}, http.StatusInternalServerError)
+	crEvent(w, "a").Retryable()
+	require.Nil(t, functiontest.Get(w, kube.Pods, served, podName("n1")))
+	w.Heal()
+	w.Event(function.Delete, kube.Pods.Kind, served, podName("n1")).Succeeded().Wrote(created("n1"))
 }

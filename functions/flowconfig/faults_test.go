@@ -36,6 +36,9 @@ func excuse(f faults.Finding) string {
 	if f.Problem != faults.LeftToSweep && strings.Contains(f.Object, podName("")) && stoppedOthersInstead(f.Case) {
 		return "in a rollout, the turn of a node that fails goes to the next (FC-16)"
 	}
+	if f.Problem == faults.LeftToSweep && f.Scenario == noGracePeriod && f.Got == "" {
+		return "the event of a pod's deletion brings its successor, as after a grace period (FC-12)"
+	}
 	return ""
 }
 
