@@ -64,7 +64,7 @@ func (r *reader) speaksInItsOwnName() {
 	}
 	r.run("bin/limits statsu").Exits(2, "limits: there is no command", "did you mean limits status?")
 	edited := r.run("sed 's/^mode: plan/mode: apply/' lull.yaml >dist/edited.yaml && bin/limits doctor -f dist/edited.yaml")
-	assert.NotRegexp(r.t, stockCommand, edited.Exits(1, "limits manifests -f 'dist/edited.yaml'").Stdout)
+	assert.NotRegexp(r.t, stockCommand, edited.Exits(1, "limits manifests -f dist/edited.yaml").Stdout)
 
 	r.run("mkdir dist/init && cd dist/init && ../../bin/limits init").Exits(0, "next: limits manifests")
 	for _, name := range []string{"lull.yaml", "lull.schema.json"} {
