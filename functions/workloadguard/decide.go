@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,7 +116,9 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 	// With a workload unknown, anything else that we said could be wrong (WG-6).
 	if len(v.unreadable) > 0 {
 		status := g.Status
-		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, v.unreadable)
+		// These lines are how an older guard's event, when it is redelivered, finds this guard again.
+		yields := slices.DeleteFunc(linesOf(g, degraded), func(stored string) bool { return !strings.Contains(stored, namedByOlderGuard) })
+		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, slices.Concat(v.unreadable, yields))
 		status.Conditions = kube.WithConditions(status.Conditions, now.Time, unreadable)
 		return status
 	}

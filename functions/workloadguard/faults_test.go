@@ -45,8 +45,17 @@ func excuse(f faults.Finding) string {
 	if f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ") {
 		return "a workload that cannot be read or created shows as Degraded until it can (WG-6)"
 	}
+	inputChanged := f.Fault == faults.Deleted || f.Fault == faults.Recreated
+	if f.Problem == faults.Residue && inputChanged && startedUp(f.Got) == startedUp(f.Want) {
+		return "Available keeps its value through a rollout, so it shows what a pass saw just before the change"
+	}
 	return ""
 }
+
+var startup = regexp.MustCompile(`"reason": "Startup",\s+"status": "False"`)
+
+// startedUp is an object's text, with an Available that awaits the first rollout turned True.
+func startedUp(object string) string { return startup.ReplaceAllString(object, `"status": "True"`) }
 
 func requireGuarded(w *functiontest.World) {
 	g := functiontest.Get(w, api.Resource, "", antrea)

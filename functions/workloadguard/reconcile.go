@@ -177,10 +177,6 @@ func (r reconciler) conclude(ctx context.Context, pass *function.Pass, o outcome
 	for _, at := range o.hangsAt {
 		pass.WakeAt(at)
 	}
-	// Degraded must not outlast a fault by a whole sweep period if redelivery gives up.
-	if o.failure != nil {
-		pass.WakeAfter(pollEvery)
-	}
 	selector, _ := labels.Parse(r.Selector) // Validate has checked it.
 	for _, s := range o.sightings {
 		if s.live != nil && !selector.Matches(labels.Set(s.live.Labels)) {
@@ -188,7 +184,13 @@ func (r reconciler) conclude(ctx context.Context, pass *function.Pass, o outcome
 			pass.WakeAfter(pollEvery)
 		}
 	}
-	return function.Join(o.failure, function.TryAll(ctx, o.targets, func(t target) error { return publish(ctx, pass, t, o) }))
+	err := function.Join(o.failure, function.TryAll(ctx, o.targets, func(t target) error { return publish(ctx, pass, t, o) }))
+	// A fault must not show for a whole sweep period. Redelivery may give up, and an older
+	// guard's event no longer leads here once this guard has stored what it inherited.
+	if err != nil {
+		pass.WakeAfter(pollEvery)
+	}
+	return err
 }
 
 // storedTime is now, as precisely as an object can hold it.

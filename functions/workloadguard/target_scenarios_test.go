@@ -64,6 +64,16 @@ var targetScenarios = []functiontest.Scenario{
 		guardEvent(w).Retryable("ClusterOperator antrea")
 		require.Equal(w, starting, states(conditionsOf(installStatus(w))))
 	}},
+	{Name: "a target that could not be told is tried again by a timer", Run: func(w *functiontest.World) {
+		install(w)
+		declare(w)
+		w.Refuse(operatorWrite, http.StatusInternalServerError)
+		guardEvent(w).Retryable("ClusterOperator antrea")
+		w.RequireTimer(antrea, pollEvery)
+		w.Heal()
+		w.Wake().Succeeded()
+		require.Equal(w, healthy, states(conditionsOf(operatorStatus(w))))
+	}},
 	{Name: "a target whose CRD is not installed is skipped", Run: func(w *functiontest.World) {
 		takeOver(w)
 		// Other scenarios need the CRD, so ask the server for a version it lacks.

@@ -138,6 +138,18 @@ var workloadScenarios = []functiontest.Scenario{
 		w.Event(function.Delete, api.Resource.Kind, "", antrea).Succeeded()
 		require.Equal(w, healthy, newer())
 	}},
+	{Name: "a guard that cannot read what it inherits is found again by the redelivery", Run: func(w *functiontest.World) {
+		guarded(w, noTargets)
+		declare(w, noTargets, func(g *api.WorkloadGuard) { g.Name, g.Spec.Workloads = "newer", g.Spec.Workloads[:1] })
+		w.Event(function.Add, api.Resource.Kind, "", "newer").Succeeded()
+		w.Remove(api.Resource.Kind, "", antrea)
+		w.Refuse(functiontest.Call{Verb: "get", Resource: "daemonsets"}, http.StatusInternalServerError)
+		w.Event(function.Delete, api.Resource.Kind, "", antrea).Retryable(agent)
+		w.Event(function.Delete, api.Resource.Kind, "", antrea).Retryable(agent).WroteNothing()
+		w.Heal()
+		w.Event(function.Delete, api.Resource.Kind, "", antrea).Succeeded()
+		require.Equal(w, healthy, states(functiontest.Get(w, api.Resource, "", "newer").Status.Conditions))
+	}},
 	{Name: "a workload outside the selector is polled", Run: func(w *functiontest.World) {
 		w.Configure("WORKLOADGUARD_SELECTOR", "app=other")
 		guarded(w, noTargets)
