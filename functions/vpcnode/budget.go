@@ -47,11 +47,11 @@ func (b *budget) encode() json.RawMessage {
 // reserve enters a deletion and returns zero, or else the time at which the whole
 // cap is free again. An interface that is tried again counts once. limit is at least 1.
 func (b *budget) reserve(id string, now time.Time, limit int) (roomAt time.Time) {
+	if b.has(id) {
+		return time.Time{}
+	}
 	spent := 0
 	for _, d := range b.Deletions {
-		if d.ID == id {
-			return time.Time{}
-		}
 		spent += d.Count
 	}
 	if spent >= limit {
@@ -63,6 +63,10 @@ func (b *budget) reserve(id string, now time.Time, limit int) (roomAt time.Time)
 		b.Deletions = slices.Replace(b.Deletions, 0, 2, deletion{Count: first.Count + second.Count, At: second.At})
 	}
 	return time.Time{}
+}
+
+func (b *budget) has(id string) bool {
+	return slices.ContainsFunc(b.Deletions, func(d deletion) bool { return d.ID == id })
 }
 
 func (b *budget) release(id string) {

@@ -34,7 +34,14 @@ func (v *invocation) deleteOverdue(ctx context.Context, overdue []leak) error {
 	}
 	var errs []error
 	editBudget := v.budgetEditor(ctx)
-	for i, found := range overdue {
+	// Once the cap is spent, only the deletions that are entered in it are tried again.
+	var spent *budget
+	waiting := 0
+	for _, found := range overdue {
+		if spent != nil && !spent.has(found.id) {
+			waiting++
+			continue
+		}
 		fresh, exists, err := v.ec2.interfaceByID(ctx, found.id)
 		if err != nil {
 			return function.Join(append(errs, err)...)
@@ -43,14 +50,16 @@ func (v *invocation) deleteOverdue(ctx context.Context, overdue []leak) error {
 			continue
 		}
 		var roomAt time.Time
-		err = editBudget(func(b *budget) { roomAt = b.reserve(found.id, v.pass.Now(), v.MaxDeletions) })
+		var latest *budget
+		err = editBudget(func(b *budget) { latest, roomAt = b, b.reserve(found.id, v.pass.Now(), v.MaxDeletions) })
 		if err != nil {
 			return function.Join(append(errs, err)...)
 		}
 		if !roomAt.IsZero() {
-			v.pass.Note("%d overdue interfaces must wait: VPCNODE_MAX_DELETIONS is %d in %s", len(overdue)-i, v.MaxDeletions, capPeriod)
+			spent = latest
+			waiting++
 			v.reapAt(roomAt)
-			break
+			continue
 		}
 		err = v.ec2.deleteInterface(ctx, v.reaper, found)
 		errs = append(errs, v.noteRefusal(found.id, err))
@@ -58,6 +67,9 @@ func (v *invocation) deleteOverdue(ctx context.Context, overdue []leak) error {
 		if function.IsPermanent(err) || errors.Is(err, function.ErrPutOff) {
 			errs = append(errs, editBudget(func(b *budget) { b.release(found.id) }))
 		}
+	}
+	if waiting > 0 {
+		v.pass.Note("%d overdue interfaces must wait: VPCNODE_MAX_DELETIONS is %d in %s", waiting, v.MaxDeletions, capPeriod)
 	}
 	return function.Join(errs...)
 }

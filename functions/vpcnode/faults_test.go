@@ -40,6 +40,15 @@ func excuse(f faults.Finding) string {
 	if f.Problem == faults.LostTimer && f.Object == reapKey && strings.Contains(f.Scenario, "CNINode") {
 		return "a stale CNINode is the only sign that its instance left, so once it is replaced, reaping waits for the sweep (VN-23)"
 	}
+	if strings.Contains(f.Scenario, " cap") && strings.Contains(f.Object, "eni-0b") {
+		isKept := f.Problem == faults.Residue && f.Got != ""
+		if f.Fault == faults.Deleted && strings.HasPrefix(f.At.Name, "eni-0b") && isKept {
+			return "NotFound may answer our own repeated call, so it counts towards the cap and the next leak waits (VN-21)"
+		}
+		if (f.Fault == faults.Deleted || f.Fault == faults.Recreated) && f.At.Resource == "leases" && !isKept {
+			return "the cap is kept in the Lease, and starts afresh with a new one (VN-21)"
+		}
+	}
 	isCreation := f.Problem == faults.ExtraWrite && f.Object == "post ec2:"+createInterface
 	if f.Fault == faults.Rival && (isCreation || isAboutGrantedSpare(f)) {
 		return "the loser of a race asks for a trunk, or grants a spare, that the node no longer needs (VN-13)"

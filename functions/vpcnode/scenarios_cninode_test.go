@@ -94,7 +94,7 @@ var cniNodeScenarios = []functiontest.Scenario{
 		requireCNINode(w, i2)
 		require.Empty(w, ec2Of(w).Calls())
 	}},
-	{Name: "keeps the features when the same instance registers again", Run: func(w *functiontest.World) {
+	{Name: "keeps a stale CNINode's features when the same instance registers again", Run: func(w *functiontest.World) {
 		addCNINode(w, addNode(w, "n1", i1), networking)
 		functiontest.Edit(w, cniNodes, "", "n1", func(cni *cniNode) { cni.Finalizers = nil })
 		w.Remove(kube.Nodes.Kind, "", "n1")

@@ -262,4 +262,16 @@ var reapSafetyScenarios = []functiontest.Scenario{
 		rig.Of(w).RequireProblem(record.Refused, changeTo(refused, kube.Delete, "").Object, "InUse")
 		rig.Of(w).Send(rig.Ping()).Succeeded()
 	}},
+	{Name: "tries a failed deletion again, though an older leak finds the cap spent", Run: func(w *functiontest.World) {
+		w.Configure("VPCNODE_MAX_DELETIONS", "1")
+		failed := putMarked(w, branch(""), 2*time.Hour)
+		heal := ec2Of(w).Intercept(deleteInterface, func(context.Context, ec2sim.Call, func() error) error { return ec2sim.ErrInternal })
+		rig.Of(w).Send(rig.Ping()).Retryable()
+		heal()
+		older := putMarked(w, branch(""), 3*time.Hour)
+		notes := fmt.Sprint(rig.Of(w).Send(rig.Ping()).Succeeded().Notes)
+		require.Contains(w, notes, "1 overdue interfaces must wait")
+		requireFate(w, "gone", failed)
+		requireFate(w, "marked", older)
+	}},
 }
