@@ -18,7 +18,7 @@ import (
 // starts above what a small event needs, and follows what is live.
 
 const (
-	leastMemoryLimit = 32 << 20
+	leastMemoryLimit = 24 << 20
 	// memoryMargin is for the runtime's own tables, and for some garbage.
 	memoryMargin = 10 << 20
 )

@@ -16,7 +16,7 @@ func TestTheMemoryLimitStaysWithinTheContainers(t *testing.T) {
 		path, text   string
 		live, wanted int64
 	}{
-		{"sys/fs/cgroup/memory.max", "134217728\n", 1 << 20, 32 << 20},
+		{"sys/fs/cgroup/memory.max", "134217728\n", 1 << 20, 24 << 20},
 		{"sys/fs/cgroup/memory.max", "134217728\n", 80 << 20, 96 << 20},
 		{"sys/fs/cgroup/memory.max", "max\n", 80 << 20, 110 << 20},
 		{"sys/fs/cgroup/memory/memory.limit_in_bytes", "134217728\n", 80 << 20, 96 << 20},
