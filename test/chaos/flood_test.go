@@ -13,9 +13,11 @@ import (
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -71,6 +73,9 @@ func probe(t *testing.T, url string) (stop func()) {
 
 func (f fleet) survivesFlood(t *testing.T) {
 	const events, connections = 10_000, 200
+	// Nodes that flap while one process after another is killed look like a fight, and the Lease remembers it.
+	leases := f.Dynamic(kube.Leases.Kind, rig.Namespace)
+	require.NoError(t, kube.IgnoreNotFound(leases.Delete(t.Context(), record.Name("podstatus"), metav1.DeleteOptions{})))
 	serve, url := f.as(t, podstatus.Function).Serve("podstatus")
 	for f.wrong(t) == 0 {
 		f.flip(t)
