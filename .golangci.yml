@@ -154,6 +154,10 @@ linters:
   exclusions:
     # Printing to a terminal, and closing what was only read.
     presets: [std-error-handling]
+    rules:
+      # With a warm cache staticcheck can miss a deprecation, and its directive then seems unused.
+      - linters: [nolintlint]
+        text: is unused for linter "staticcheck"
 
 formatters:
   enable: [gofmt, goimports]
