@@ -61,10 +61,13 @@ baseline: control-plane ## Record what the release NAME, checked out in CLONE, d
 	$(MAKE) -C '$(CLONE)' build
 	go test -count=1 -timeout 30m ./test/compat -record '$(abspath $(CLONE))' -as '$(NAME)'
 
+# go test starts packages, and reports on them, in the order given. These two have the most to go wrong.
+SOAK_FIRST := ./functions/vpcnode ./functions/workloadguard
+
 .PHONY: soak
 soak: control-plane ## Run the whole fault matrix, long random histories and a 32-bit build
 	go test -run '$(CROSS_BUILD)' ./test/knfunc
-	LULL_SOAK=1 go test -count=1 -timeout 4h -v ./functions/... ./test/chaos/...
+	LULL_SOAK=1 go test -count=1 -timeout 4h -v $(SOAK_FIRST) ./functions/... ./test/chaos/...
 	LULL_SOAK=1 go -C test/operators test -count=1 -timeout 2h -v ./...
 
 .PHONY: bench
