@@ -40,7 +40,19 @@ func refuse(status int, format string, args ...any) error {
 	return &Refusal{status, fmt.Sprintf(format, args...)}
 }
 
-func answer(ctx context.Context, w http.ResponseWriter, delivery Delivery, results []engine.Result, err error) (status int) {
+// publishesReply reports whether the sender will pass the reply on, to readers
+// who may have no right to the objects. Knative's Brokers and channels say so
+// with "Prefer: reply".
+func publishesReply(request http.Header) bool {
+	for preference := range strings.SplitSeq(strings.Join(request.Values("Prefer"), ","), ",") {
+		if strings.EqualFold(strings.TrimSpace(preference), "reply") {
+			return true
+		}
+	}
+	return false
+}
+
+func answer(ctx context.Context, w http.ResponseWriter, request http.Header, delivery Delivery, results []engine.Result, err error) (status int) {
 	if err != nil {
 		return answerError(w, err)
 	}
@@ -49,6 +61,9 @@ func answer(ctx context.Context, w http.ResponseWriter, delivery Delivery, resul
 		// A Broker takes any other body than a CloudEvent for a failure.
 		w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
+	}
+	if publishesReply(request) {
+		done = done.WithoutValues()
 	}
 	reply := event.New()
 	reply.SetID(uuid.NewString())

@@ -111,7 +111,7 @@ func (rc *receiver) invoke(w http.ResponseWriter, r *http.Request) {
 		results, err = rc.handle(ctx, r.Header, delivery)
 		return err
 	})
-	status := answer(ctx, w, delivery, results, err)
+	status := answer(ctx, w, r.Header, delivery, results, err)
 	logInvocation(ctx, rc.Log, delivery, results, status, time.Since(began), err)
 }
 

@@ -60,6 +60,16 @@ func Of(results []engine.Result) Report {
 	return report
 }
 
+// WithoutValues says only which objects were written, and how. A reason, a note,
+// a timer and even a field's path may each quote what an object holds.
+func (r Report) WithoutValues() Report {
+	bare := Report{Version: r.Version, Changes: make([]Change, len(r.Changes))}
+	for i, full := range r.Changes {
+		bare.Changes[i] = Change{full.Function, kube.Change{Verb: full.Verb, Object: full.Object, Subresource: full.Subresource, Held: full.Held}}
+	}
+	return bare
+}
+
 // Limit keeps the first changes, notes and timers that fit in about size bytes of JSON.
 func (r Report) Limit(size int) Report {
 	const overhead = 160
