@@ -34,6 +34,14 @@ func (r renderer) quietSourceRoles(fn config.Function) []Object {
 	return account.roles(sourceRole(fn))
 }
 
+// sourceProbe leaves no number to the API server. Eventing would take its default
+// for a difference, and write the Deployment again at every reconcile.
+func sourceProbe(path string, periodSeconds int32) *corev1.Probe {
+	full := probe(path)
+	full.PeriodSeconds, full.TimeoutSeconds, full.SuccessThreshold, full.FailureThreshold = periodSeconds, 1, 1, 3
+	return full
+}
+
 func (r renderer) quietSource() (Folder, error) {
 	account, workload := r.quietSourceAccount(), r.QuietSourceWorkload()
 	template := r.podTemplate(QuietSource, r.SharedImage, workload, map[string]string{
@@ -43,7 +51,9 @@ func (r renderer) quietSource() (Folder, error) {
 	})
 	container := &template.Spec.Containers[0]
 	container.Args = []string{"source"}
-	container.LivenessProbe = probe(receiver.LivenessPath)
+	container.LivenessProbe = sourceProbe(receiver.LivenessPath, 10)
+	// A pod that has no sink, or has not listed yet, must not replace one that works.
+	container.ReadinessProbe = sourceProbe(receiver.ReadinessPath, 2)
 
 	hash, err := digest(template)
 	if err != nil {

@@ -2,8 +2,6 @@ package sender
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +31,8 @@ func TokenFrom(path string) func() (string, error) {
 type Sink struct {
 	// URL, CACerts and Overrides are K_SINK, K_CA_CERTS and K_CE_OVERRIDES.
 	URL, CACerts, Overrides string
+	// TrustBundles is a folder of PEM files, which need not exist.
+	TrustBundles string
 	// TokenFile is used if it exists.
 	TokenFile string
 }
@@ -48,12 +48,10 @@ func (to Sink) sender() (*Sender, error) {
 	// Only the context limits a send: a Broker may answer after all its retries,
 	// which it drops if the sender hangs up.
 	sink.Client.Timeout = 0
-	if to.CACerts != "" {
-		roots := x509.NewCertPool()
-		if !roots.AppendCertsFromPEM([]byte(to.CACerts)) {
-			return nil, errors.New("K_CA_CERTS holds no PEM certificate")
+	if strings.HasPrefix(strings.ToLower(to.URL), "https:") {
+		if err := to.trust(sink.Client.Transport.(*http.Transport)); err != nil {
+			return nil, err
 		}
-		sink.Client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	if _, err := os.Stat(to.TokenFile); !errors.Is(err, fs.ErrNotExist) {
 		sink.Token = TokenFrom(to.TokenFile)

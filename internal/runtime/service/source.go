@@ -24,8 +24,12 @@ const sourceGCPercent = 40
 
 // RunSource runs the quiet source, and serves its health, until ctx ends.
 func RunSource(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) error {
+	if inPod := settings.Environment["KUBERNETES_SERVICE_HOST"] != ""; inPod && settings.Sink == "" {
+		return awaitReplacement(ctx, settings.Address, log)
+	}
 	send, err := sender.ToSink(sender.Sink{
-		URL: settings.Sink, CACerts: settings.SinkCACerts, Overrides: settings.SinkOverrides, TokenFile: sender.OIDCTokenFile,
+		URL: settings.Sink, CACerts: settings.SinkCACerts, Overrides: settings.SinkOverrides,
+		TrustBundles: sender.TrustBundleFolder, TokenFile: sender.OIDCTokenFile,
 	})
 	if err != nil {
 		return err
@@ -58,6 +62,22 @@ func RunSource(ctx context.Context, settings Settings, config *rest.Config, know
 	defer cancel()
 	running.Go(func() { source.Run(ctx) })
 	return Serve(ctx, listener, healthOf(source))
+}
+
+// awaitReplacement is all that a pod with no sink can do. Eventing starts a
+// ContainerSource's pod before its sink has an address, and replaces it afterwards.
+func awaitReplacement(ctx context.Context, address string, log *slog.Logger) error {
+	const cause = "K_SINK is not set yet: Eventing replaces this pod once the Broker has an address"
+	listener, err := Listen(ctx, address)
+	if err != nil {
+		return err
+	}
+	log.InfoContext(ctx, "waiting", "cause", cause)
+	return Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != receiver.LivenessPath {
+			http.Error(w, cause, http.StatusServiceUnavailable)
+		}
+	}))
 }
 
 func subscriptionsOf(ctx context.Context, settings Settings, known []*function.Function, log *slog.Logger) ([]quiet.Subscription, error) {
