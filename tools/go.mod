@@ -2,10 +2,7 @@ module lull.dev/lull/tools
 
 go 1.26.0
 
-tool (
-	golang.org/x/exp/cmd/apidiff
-	sigs.k8s.io/controller-tools/cmd/controller-gen
-)
+tool sigs.k8s.io/controller-tools/cmd/controller-gen
 
 require (
 	github.com/davecgh/go-spew v1.1.2-0.20180830191138-d8f796af33cc // indirect

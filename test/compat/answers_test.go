@@ -14,11 +14,17 @@ import (
 
 const answersFile = "answers.txt"
 
+// documented keeps the answers that the user docs show: exit codes, statuses, some
+// headers, and the reply, which is also what plan, sweep and replay print.
+func documented(answers facts) facts {
+	return answers.matching(`: (exit code|status|Lull-\w+|Ce-Type|Ce-Specversion) = |: \.(version|changes\[\])`).except(`replay --list .*: \.`)
+}
+
 // answersOf runs commands and requests on the recorded cluster, whose pod web it
 // unmarks whenever one needs work to do. A line that is added here has no fact in
 // older baselines. One that is changed loses theirs.
 func (b baseline) answersOf(t *testing.T, c *cluster, p program) facts {
-	return append(b.exitsOf(t, c, p), c.repliesOf(t, p, func(url string) string { return url })...)
+	return documented(append(b.exitsOf(t, c, p), c.repliesOf(t, p, func(url string) string { return url })...))
 }
 
 func (c *cluster) unmark(t *testing.T) {
@@ -46,6 +52,7 @@ func (b baseline) exitsOf(t *testing.T, c *cluster, p program) (found facts) {
 		"lull version", "lull completion bash", "lull plan podstatus", "lull plan --installed podstatus", "lull sweep podstatus",
 		"lull event node virtual-1 -o json", "lull event sweep --function podstatus -o json", "lull event pod web --curl",
 		"lull guard daemonset/network-agent -o json", "lull manifests podstatus", "lull uninstall podstatus --dry-run",
+		"lull --version", "lull init --schema", "lull manifests podstatus --source quiet", "lull history podstatus --since 12h",
 		"lull replay --list -o json", "lull replay --dry-run --function podstatus",
 		"lull replay @/events/1.json -o json", "lull replay @/events/batch.json -o json", "lull replay --function workloadguard",
 		"lull replay --drop", "lull replay", "lull status podstatus",
@@ -54,6 +61,7 @@ func (b baseline) exitsOf(t *testing.T, c *cluster, p program) (found facts) {
 		"lull swep", "lull plan --nope", "lull plan -o xml", "lull plan podstatos", "lull plan flowconfig", "lull plan --context nope",
 		"lull plan -f @/absent", "lull manifests -f @/guard.yaml", "lull manifests -n Bad_Name", "lull event", "lull event node ../x",
 		"lull guard daemonset/absent", "lull pause", "lull replay @/lull.yaml", "lull serve", "lull source",
+		"lull history --since never", "lull manifests --source loud", "lull create",
 		"LULL_MODE=dry lull sweep podstatus", "LULL_CONCURRENCY=0 lull sweep podstatus", "LULL_LOG_LEVEL=loud lull sweep podstatus",
 		"LULL_NAMESPACE=Bad_Name lull sweep podstatus", "LULL_AUTH_AUDIENCE=a lull serve podstatus", "PORT=http lull serve podstatus",
 	)
@@ -73,7 +81,7 @@ func (b baseline) exitsOf(t *testing.T, c *cluster, p program) (found facts) {
 var (
 	leafValue = regexp.MustCompile(` = .*`)
 	// varying are the fields whose value is no promise.
-	varying = regexp.MustCompile(`\.(id|time|reason|text|cause|entry|eventID) = `)
+	varying = regexp.MustCompile(`\.reason = `)
 )
 
 // addShape adds the leaves of JSON output. Of those that vary, it adds only that they exist.
@@ -95,17 +103,17 @@ func (f *facts) addShape(prefix, output string) {
 
 func (b baseline) checkAnswers(t *testing.T, c *cluster) {
 	now := b.answersOf(t, c, current(t))
-	assertKept(t, b.lost(t, answersFile, now), now)
+	assertKept(t, documented(b.lost(t, answersFile, now)), now)
 
 	t.Run("another exit code and another field are caught", func(t *testing.T) {
 		// Only a plan runs, and its pipe ends with sed's exit code.
 		p := current(t).broken(t, `case $1 in plan) lull "$@" | sed 's/"changes"/"edits"/' ;; esac`)
-		lost := b.lost(t, answersFile, b.exitsOf(t, c, p))
+		lost := documented(b.lost(t, answersFile, b.exitsOf(t, c, p)))
 		assertCaught(t, lost, `: lull plan podstatus: exit code = 1`)
 		assertCaught(t, lost, `: lull plan podstatus -o json: \.changes\[\]\.verb`)
 	})
 	t.Run("another status and a lost header are caught", func(t *testing.T) {
-		lost := b.lost(t, answersFile, c.repliesOf(t, current(t), func(own string) string { return garbled(t, own) }))
+		lost := documented(b.lost(t, answersFile, c.repliesOf(t, current(t), func(own string) string { return garbled(t, own) })))
 		assertCaught(t, lost, `an impossible name: status = 422`)
 		assertCaught(t, lost, `Lull-Serves`)
 		assert.Empty(t, lost.matching(`HTTP, (readiness|a GET): `), "what the proxy leaves alone")

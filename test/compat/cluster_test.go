@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/base/kubeconfig"
@@ -27,6 +29,8 @@ import (
 
 const (
 	installFile = "lull.yaml"
+	// site is the function of docs/example/site. lull knows it only by its declaration.
+	site = "site"
 	// What the inputs say of EC2.
 	ec2Placeholder = "http://ec2.invalid"
 	ec2Instance    = "i-0123456789abcdef0"
@@ -38,6 +42,8 @@ type cluster struct {
 	ec2 *ec2sim.Server
 	// installed are the objects of the manifests that were applied last.
 	installed []*unstructured.Unstructured
+	// renames leads from a recorded UID, or a hash of one, to that of the restored object.
+	renames *strings.Replacer
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -59,6 +65,15 @@ func newCluster(t *testing.T) *cluster {
 func (c *cluster) apply(t *testing.T, format string, args ...any) {
 	t.Helper()
 	require.NoError(t, c.Applier.Apply(t.Context(), fmt.Appendf(nil, format, args...)))
+}
+
+// manifestsOf are those of the baseline's install, and of the user's program beside it.
+func (b baseline) manifestsOf(t *testing.T, p program) string {
+	manifests := lulltest.CLI{T: t, Program: p.binary}.Run("manifests", "-f", b.path(installFile)).Exits(0).Stdout
+	if p.site != "" {
+		manifests += "---\n" + lulltest.CLI{T: t, Program: p.site}.Run("manifests", "--source", "quiet").Exits(0).Stdout
+	}
+	return manifests
 }
 
 // install applies manifests as an upgrade would: over what is there, with no pruning.
@@ -123,8 +138,16 @@ func podTemplateOf(t *testing.T, object *unstructured.Unstructured) (pod corev1.
 
 // serve starts an installed Service's process, and returns its URL.
 func (c *cluster) serve(t *testing.T, p program, service string) string {
+	if service == site {
+		p.binary = p.site
+	}
 	_, url := c.asPod(t, p, "Service", service).Serve()
 	return url
+}
+
+func (c *cluster) patch(t *testing.T, kind kube.Kind, namespace, name, patch string) {
+	_, err := c.Dynamic(kind, namespace).Patch(t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	require.NoError(t, err)
 }
 
 // services are the functions among the installed Services.

@@ -1,6 +1,6 @@
-// Package compat_test holds the working tree to what each release did. A
-// release's baseline is a folder in testdata/releases, recorded from its own
-// source and binary. CONTRIBUTING.md says how to add one.
+// Package compat_test holds the working tree to what each release's user docs show,
+// and to all that it stored. A release's baseline is a folder in testdata/releases,
+// recorded from its own source and binary. CONTRIBUTING.md says how to add one.
 package compat_test
 
 import (
@@ -28,9 +28,13 @@ const (
 )
 
 // program is lull at one version: its source and its binary.
-type program struct{ root, binary string }
+type program struct {
+	root, binary string
+	// site is a user's program that was built on it, if one was.
+	site string
+}
 
-func current(t *testing.T) program { return program{rig.Root(), lulltest.Binary(t)} }
+func current(t *testing.T) program { return program{root: rig.Root(), binary: lulltest.Binary(t)} }
 
 // baseline is the folder of one release.
 type baseline string
@@ -67,7 +71,7 @@ func TestReleases(t *testing.T) {
 	for _, folder := range glob(t, releases+"/*") {
 		b := baseline(folder)
 		t.Run(filepath.Base(folder), func(t *testing.T) {
-			t.Run("Go API", b.checkAPI)
+			t.Run("Go programs", b.checkPrograms)
 			t.Run("commands and flags", b.checkCommands)
 			t.Run("settings", b.checkSettings)
 			t.Run("lull.yaml", b.checkConfigFiles)
@@ -87,16 +91,16 @@ func record(t *testing.T, clone, name string) {
 	})
 	clone, err := filepath.Abs(clone)
 	require.NoError(t, err)
-	release := program{clone, filepath.Join(clone, "bin", "lull")}
+	release := program{root: clone, binary: filepath.Join(clone, "bin", "lull")}
 	// The inputs will gain keys that this release does not know.
 	require.NoError(t, os.CopyFS(b.path("config"), os.DirFS(inputs+"/config")))
 	b.write(t, installFile, read(t, filepath.Join(inputs, installFile)))
 
-	b.recordAPI(t, release)
+	b.recordPrograms(t, release)
 	b.write(t, commandsFile, commandsOf(t, release).String())
 	b.write(t, settingsFile, settingsOf(read(t, referenceOf(release))).String())
 	b.recordConfigFiles(t, release)
-	b.recordCluster(t, release)
+	b.recordCluster(t, b.withSite(t, release))
 }
 
 // broken is the program behind a shell script, in which `lull` runs it.
@@ -104,5 +108,5 @@ func (p program) broken(t *testing.T, script string) program {
 	path := filepath.Join(t.TempDir(), "lull")
 	quoted := "'" + strings.ReplaceAll(p.binary, "'", `'\''`) + "'"
 	require.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\nlull() { "+quoted+` "$@"; }`+"\n"+script+"\n"), 0o755))
-	return program{p.root, path}
+	return program{root: p.root, binary: path}
 }

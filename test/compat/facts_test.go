@@ -30,6 +30,8 @@ func (f facts) matching(pattern string) facts {
 	return slices.DeleteFunc(slices.Clone(f), func(fact string) bool { return !expression.MatchString(fact) })
 }
 
+func (f facts) except(pattern string) facts { return f.without(f.matching(pattern)) }
+
 // addLeaves adds a fact for each value in a tree of JSON. An item of a list goes
 // by its name or type, if it has one, so that new items move no others.
 func (f *facts) addLeaves(path string, value any) {
@@ -61,9 +63,10 @@ func nameOf(item any) string {
 // lost are the facts in one of the baseline's files that are no longer true,
 // but for the corrections.
 func (b baseline) lost(t *testing.T, file string, now facts) facts {
-	released := facts(strings.Split(strings.TrimSpace(read(t, b.path(file))), "\n"))
-	return withoutCorrections(released.without(now))
+	return withoutCorrections(factsIn(read(t, b.path(file))).without(now))
 }
+
+func factsIn(text string) facts { return strings.Split(strings.TrimSpace(text), "\n") }
 
 // assertKept fails for each lost fact, and shows what now stands in its place.
 func assertKept(t *testing.T, lost, now facts) {

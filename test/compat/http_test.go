@@ -77,7 +77,7 @@ func (c *cluster) repliesOf(t *testing.T, p program, through func(url string) st
 	try := func(what string, r request) {
 		got := r.send(t, url)
 		found.add("HTTP, %s: status = %d", what, got.status)
-		for _, name := range []string{"Allow", "Content-Type", "Lull-Serves", "Ce-Specversion", "Ce-Type", "Ce-Source", "Ce-Subject"} {
+		for _, name := range []string{"Lull-Serves", "Lull-Watched", "Ce-Specversion", "Ce-Type"} {
 			if value := got.header.Get(name); value != "" {
 				found.add("HTTP, %s: %s = %s", what, name, value)
 			}

@@ -5,15 +5,20 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -21,7 +26,7 @@ import (
 func (b baseline) recordCluster(t *testing.T, release program) {
 	c := newCluster(t)
 	admin := c.asAdmin(t, release)
-	manifests := admin.Run("manifests", "-f", b.path(installFile)).Exits(0).Stdout
+	manifests := b.manifestsOf(t, release)
 	b.write(t, manifestsFile, manifests)
 	c.install(t, manifests)
 	c.apply(t, "%s", read(t, filepath.Join(inputs, "cluster.yaml")))
@@ -30,9 +35,11 @@ func (b baseline) recordCluster(t *testing.T, release program) {
 	for _, name := range c.services() {
 		urls[name] = c.serve(t, release, name)
 	}
-	sweepAll := func() {
-		for _, url := range urls {
-			admin.Run("event", "sweep", "--url", url).Exits(0)
+	sweepAll := func(except ...string) {
+		for name, url := range urls {
+			if !slices.Contains(except, name) {
+				admin.Run("event", "sweep", "--url", url).Exits(0)
+			}
 		}
 	}
 	sweepAll()
@@ -40,11 +47,20 @@ func (b baseline) recordCluster(t *testing.T, release program) {
 	sweepAll()
 	sweepAll()
 
+	c.leaveRefusedWrite(t, admin, urls[site])
+	c.leaveLeaks()
+	sweepAll(site)
+	c.leaveFight(t, urls[site])
+
 	// A sweep that fails leaves its cursor.
 	heal := c.ec2.Intercept("", ec2sim.Fail(ec2sim.ErrUnauthorized))
 	admin.Run("event", "sweep", "--url", urls["vpcnode"]).Exits(2)
 	heal()
+	// A pause leaves a held change in the history.
 	admin.Run("pause", "podstatus").Exits(0)
+	c.unmark(t)
+	require.Equal(t, http.StatusOK, aboutNode("virtual-1").send(t, urls["podstatus"]).status)
+	c.patch(t, kube.Pods.Kind, "default", "web", `{"metadata":{"labels":{"liqo.io/remote-unavailable":"true"}}}`)
 
 	var saved []string
 	sink := c.serve(t, release, "deadletters")
@@ -69,6 +85,40 @@ func (b baseline) recordCluster(t *testing.T, release program) {
 	b.write(t, answersFile, b.answersOf(t, c, release).String())
 }
 
+// leaveRefusedWrite leaves a problem, and a timer that is due. The cause is not kept.
+func (c *cluster) leaveRefusedWrite(t *testing.T, admin lulltest.CLI, url string) {
+	c.apply(t, "%s", read(t, filepath.Join(inputs, "refusal.yaml")))
+	rig.Eventually(t, "the policy is in force", func() bool {
+		err := kube.Services.CheckCreate(t.Context(), c.Client(), &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Namespace: unfinished, Name: refusedSite}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}},
+		})
+		return err != nil
+	})
+	c.apply(t, `{apiVersion: example.com/v1, kind: Site, metadata: {namespace: %s, name: %s}, spec: {image: web}}`, unfinished, refusedSite)
+	require.Equal(t, http.StatusUnprocessableEntity, aboutSite(unfinished, refusedSite).send(t, url).status)
+	rig.Eventually(t, "its timer is due", func() bool {
+		time.Sleep(time.Second)
+		return strings.Contains(admin.Run("status", site).Stdout, " due ")
+	})
+}
+
+// leaveLeaks gives vpcnode one more overdue interface than it may delete, which it
+// must remember, and one to tag.
+func (c *cluster) leaveLeaks() {
+	for _, unusedSince := range []time.Duration{2 * time.Hour, time.Hour, 0} {
+		tags := map[string]string{"eks:eni:owner": "eks-vpc-resource-controller", "kubernetes.io/cluster/prod": "owned"}
+		if unusedSince > 0 {
+			tags["lull.dev/unused-since"] = time.Now().Add(-unusedSince).UTC().Format(time.RFC3339)
+		}
+		c.ec2.Put(ec2sim.Interface{Type: "trunk", Description: "aws-k8s-trunk-eni", Tags: tags})
+	}
+}
+
+// leaveFight spends an object's allowance.
+func (c *cluster) leaveFight(t *testing.T, url string) {
+	require.GreaterOrEqual(t, c.repairsUntilBraked(t, url), allowance-1)
+}
+
 func indented(t *testing.T, value any) string {
 	text, err := json.MarshalIndent(value, "", " ")
 	require.NoError(t, err)
@@ -90,6 +140,8 @@ func (c *cluster) playControllers(t *testing.T) {
 	setStatus(kube.Pods.Kind, "default", flowPod, `{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}`)
 	setStatus(kube.DaemonSets.Kind, metav1.NamespaceSystem, "network-agent", `{"observedGeneration":1,"desiredNumberScheduled":3,
 		"currentNumberScheduled":3,"updatedNumberScheduled":3,"numberReady":3,"numberAvailable":3}`)
+	setStatus(kube.DaemonSets.Kind, metav1.NamespaceSystem, "rolling-agent", `{"observedGeneration":1,"desiredNumberScheduled":3,
+		"currentNumberScheduled":3,"updatedNumberScheduled":1,"numberReady":2,"numberAvailable":2,"numberUnavailable":1}`)
 
 	game, err := kube.Pods.Get(t.Context(), c.Client(), "default", "game-1")
 	require.NoError(t, err)

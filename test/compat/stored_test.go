@@ -2,141 +2,95 @@ package compat_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
-	"lull.dev/lull/internal/base/ownership"
-	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
 
 const (
-	manifestsFile = "manifests.yaml"
-	objectsFile   = "objects.json"
-	trunksFile    = "trunks.json"
-	guardFile     = "guard.yaml"
-	contentsFile  = "contents.txt"
+	guardFile    = "guard.yaml"
+	contentsFile = "contents.txt"
 
 	flowPod = "flowconfig-daemon-edge-1"
+
+	// notStored follows from the clock, from Knative or from the program's wording.
+	notStored = `^status .*\.(overdue|timerOverdue|state|nextTimer\.by|(faults|notes|findings)\[\]) = `
+	// movedByAWrite is what a function's next write replaces.
+	movedByAWrite = `^status .functions\[site\]\.(lastChange|problems\[WriteContested\])`
+	// movedByASweep is what a sweep renews or settles.
+	movedByASweep = `^letters |^status .*\.(lastSweep|failingKeys\[\]|deadLetters) = |^status .functions\[site\]\.(problems|nextTimer|sweepRepairs)`
 )
 
-// storedKinds are in an order in which no object names the UID of a later one.
-var storedKinds = []string{
-	"nodes.v1.", "flowconfignodeagentdeployments.v1.flowconfig.intel.com", "podprobemarkers.v1alpha1.apps.kruise.io",
-	"workloadguards.v1alpha1.lull.dev", "pods.v1.", "daemonsets.v1.apps", "nodepodprobes.v1alpha1.apps.kruise.io",
-	"cninodes.v1alpha1.vpcresources.k8s.aws", "leases.v1.coordination.k8s.io", "configmaps.v1.",
-}
-
-// objects are those that a function reads or writes, and lull's records.
-func (c *cluster) objects(t *testing.T) (all []*unstructured.Unstructured) {
-	for _, kind := range storedKinds {
-		resource, _ := schema.ParseResourceArg(kind)
-		list, err := c.Applier.Dynamic.Resource(*resource).List(t.Context(), metav1.ListOptions{})
-		require.NoError(t, err, kind)
-		for _, object := range list.Items {
-			if !isRecord(&object) || object.GetNamespace() == rig.Namespace {
-				object.SetManagedFields(nil)
-				all = append(all, &object)
-			}
-		}
-	}
-	return all
-}
-
-func isRecord(object *unstructured.Unstructured) bool {
-	return object.GetKind() == kube.Leases.Name || object.GetKind() == kube.ConfigMaps.Name
-}
-
-func (b baseline) recorded(t *testing.T) (objects []*unstructured.Unstructured) {
-	require.NoError(t, json.Unmarshal([]byte(read(t, b.path(objectsFile))), &objects))
-	return objects
-}
-
-// restore makes the recorded objects again. The server gives each a new UID,
-// which takes the old one's place in those that follow.
-func (b baseline) restore(t *testing.T, c *cluster) {
-	var uids []string
-	for _, object := range slices.DeleteFunc(b.recorded(t), isRecord) {
-		require.NoError(t, object.UnmarshalJSON([]byte(strings.NewReplacer(uids...).Replace(indented(t, object)))))
-		object.SetResourceVersion("")
-		client := c.Applier.Client(object)
-		created, err := client.Create(t.Context(), object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
-		require.NoError(t, err)
-		uids = append(uids, string(object.GetUID()), string(created.GetUID()))
-		if status, has := object.Object["status"]; has {
-			created.Object["status"] = status
-			_, err = client.UpdateStatus(t.Context(), created, metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict})
-			require.NoError(t, err)
-		}
-	}
-	var trunks []ec2sim.Interface
-	require.NoError(t, json.Unmarshal([]byte(read(t, b.path(trunksFile))), &trunks))
-	for _, trunk := range trunks {
-		c.ec2.Put(trunk)
-	}
-	b.restoreRecords(t, c)
-}
-
-// restoreRecords writes as a function does, so that a later apply of the
-// manifests meets the same owners of fields as in a real upgrade.
-func (b baseline) restoreRecords(t *testing.T, c *cluster) {
-	for _, object := range b.recorded(t) {
-		if !isRecord(object) {
-			continue
-		}
-		client := c.Applier.Client(object)
-		live, err := client.Get(t.Context(), object.GetName(), metav1.GetOptions{})
-		require.NoError(t, err)
-		object.SetUID(live.GetUID())
-		object.SetResourceVersion(live.GetResourceVersion())
-		_, err = client.Update(t.Context(), object, metav1.UpdateOptions{FieldManager: ownership.FieldManager})
-		require.NoError(t, err)
-	}
-}
-
-// contents are what a program makes of the Leases and the dead letters, and what
+// contents are what a program shows of its records, wherever it keeps them, and what
 // the installed CRD leaves of the guards.
 func (c *cluster) contents(t *testing.T, p program) (found facts) {
 	admin := c.asAdmin(t, p)
-	found.addLeaves("status ", decoded(t, admin.Run("status", "-o", "json").Stdout))
-	found.addLeaves("letters ", decoded(t, admin.Run("replay", "--list", "-o", "json").Exits(0).Stdout))
+	found.addLeaves("status ", decoded[any](t, admin.Run("status", "-o", "json").Stdout))
+	found.addLeaves("letters ", decoded[any](t, admin.Run("replay", "--list", "-o", "json").Exits(0).Stdout))
+	history := decoded[struct{ Changes []change }](t, admin.Run("history", "-o", "json").Exits(0).Stdout)
+	alike := map[string]int{}
+	for _, change := range history.Changes {
+		text, err := json.Marshal(change)
+		require.NoError(t, err)
+		alike[string(text)]++
+		found.add("history %s, number %d", text, alike[string(text)])
+	}
 	for _, object := range c.objects(t) {
 		if object.GetKind() == "WorkloadGuard" {
 			found.addLeaves("guard "+object.GetName()+" spec", object.Object["spec"])
 			found.addLeaves("guard "+object.GetName()+" status", object.Object["status"])
 		}
 	}
-	// These follow from the clock and from Knative, not from what is stored.
-	return found.without(found.matching(`^status .*\.(overdue|state) = `))
+	return found.except(notStored)
 }
 
-func decoded(t *testing.T, text string) (value any) {
+// change is what the history has stored of one.
+type change struct {
+	Time, Function, Verb, Subresource, Reason, Trigger string
+	Object                                             kube.Ref
+	Fields                                             []string
+	Held                                               bool
+}
+
+func decoded[T any](t *testing.T, text string) (value T) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(text), &value), text)
 	return value
 }
 
+func (r recording) lostContents(t *testing.T, c *cluster, now facts) facts {
+	return withoutCorrections(factsIn(c.renames.Replace(r.read(t, contentsFile))).without(now))
+}
+
+// assertContents requires all that the release showed, but for the facts that match a pattern.
+func (r recording) assertContents(t *testing.T, c *cluster, p program, moved ...string) {
+	t.Helper()
+	now := c.contents(t, p)
+	lost := r.lostContents(t, c, now)
+	for _, pattern := range moved {
+		lost = lost.except(pattern)
+	}
+	assertKept(t, lost, now)
+}
+
 // disturbances sweeps with each function, as its installed pod would, and lists
-// each failure and each write but to a record.
+// each failure and each needless write. A fingerprint, a clock or a budget that
+// no longer opens causes one.
 func (c *cluster) disturbances(t *testing.T, p program, services ...string) (found facts) {
 	before := c.versions(t)
 	for _, name := range services {
-		got := ping().send(t, c.serve(t, p, name))
-		if got.status != http.StatusNoContent {
+		if got := ping().send(t, c.serve(t, p, name)); got.status >= http.StatusMultipleChoices {
 			found.add("%s answered %d: %s", name, got.status, got.body)
 		}
 	}
@@ -149,7 +103,7 @@ func (c *cluster) disturbances(t *testing.T, p program, services ...string) (fou
 
 func (c *cluster) versions(t *testing.T) (found facts) {
 	for _, object := range c.objects(t) {
-		if !isRecord(object) {
+		if !isRecord(object) && object.GetNamespace() != unfinished {
 			found.add("%s %s at %s", object.GetKind(), object.GetName(), object.GetResourceVersion())
 		}
 	}
@@ -157,66 +111,103 @@ func (c *cluster) versions(t *testing.T) (found facts) {
 	return found
 }
 
-// requireSourceWorks requires an event for each function from the installed source.
+// requireSourceWorks requires that the installed source wakes each function, and
+// that it sends the timer and the changes of one that it knows only by its declaration.
 func (c *cluster) requireSourceWorks(t *testing.T, p program) {
-	woken := map[string]*atomic.Bool{}
-	for _, name := range c.services() {
-		woken[name] = new(atomic.Bool)
-	}
+	var sent sync.Map
 	broker := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if flag := woken[r.Header.Get("Ce-Lullfunction")]; flag != nil {
-			flag.Store(true)
-		}
+		function := r.Header.Get("Ce-Lullfunction")
+		sent.Store(function, true)
+		sent.Store(function+" timer "+r.Header.Get("Ce-Lulltimer"), true)
+		sent.Store(function+" about "+r.Header.Get("Ce-Name"), true)
 		w.WriteHeader(http.StatusAccepted)
 	}))
 	defer broker.Close()
+	await := func(event string) {
+		rig.Eventually(t, "the source sends "+event, func() bool {
+			_, found := sent.Load(event)
+			return found
+		})
+	}
 	source := c.asPod(t, p, "ContainerSource", "lull-source", "K_SINK="+broker.URL).Start("source")
 	defer source.End()
-	// The source pings a function once it has listed all that the function watches.
-	for name, flag := range woken {
-		rig.Eventually(t, "the source wakes "+name, flag.Load)
+	for _, name := range c.services() {
+		await(name)
+	}
+	if p.site != "" {
+		await(site + " timer true")
+		c.patch(t, sites, unfinished, contestedSite, `{"spec":{"image":"web:2"}}`)
+		await(site + " about " + contestedSite)
 	}
 }
 
+// checkCluster upgrades an install in each order: the programs first, or the manifests.
 func (b baseline) checkCluster(t *testing.T) {
-	c, p := newCluster(t), current(t)
-	c.install(t, read(t, b.path(manifestsFile)))
-	b.restore(t, c)
-
-	// stage checks one step of an upgrade, and leaves the Leases as the release did.
-	stage := func(t *testing.T) {
-		now := c.contents(t, p)
-		assertKept(t, b.lost(t, contentsFile, now), now)
-		assert.Empty(t, c.disturbances(t, p, c.services()...))
-		c.requireSourceWorks(t, p)
-		exported, err := apply.Parse([]byte(read(t, b.path(guardFile))))
-		require.NoError(t, err)
-		_, err = c.Applier.DryRun(t.Context(), exported[0])
-		require.NoError(t, err, "the guard that the release printed")
-		// A sweep moves its own time and ends its cursor. All else must outlast it.
-		now = c.contents(t, p)
-		lost := b.lost(t, contentsFile, now)
-		assertKept(t, lost.without(lost.matching(`\.(lastSweep|failingKeys\[\]) = `)), now)
-		b.restoreRecords(t, c)
+	p := current(t)
+	if _, err := os.Stat(b.path(programsFolder, "cmd", site)); err == nil {
+		p = b.withSite(t, p)
 	}
-	t.Run("stored data under the release's manifests", stage)
-	t.Run("stored data under the new manifests", func(t *testing.T) {
-		c.install(t, c.asAdmin(t, p).Run("manifests", "-f", b.path(installFile)).Exits(0).Stdout)
-		stage(t)
+	t.Run("under the release's manifests", func(t *testing.T) {
+		c := newCluster(t)
+		c.install(t, read(t, b.path(manifestsFile)))
+		r := b.asOfNow(t)
+		r.restore(t, c)
+		t.Run("records that no longer open are caught", func(t *testing.T) { r.checkLossIsCaught(t, c, p) })
+		r.checkStored(t, c, p)
+		t.Run("a needless write is caught", func(t *testing.T) {
+			// To the function, this is how a new way to compute the fingerprint would look.
+			c.patch(t, kube.Pods.Kind, "default", flowPod, `{"metadata":{"annotations":{"lull.dev/fingerprint":"other"}}}`)
+			assertCaught(t, c.disturbances(t, p, "flowconfig"), `written: Pod `+flowPod)
+		})
 	})
-	t.Run("exit codes, output and HTTP", func(t *testing.T) { b.checkAnswers(t, c) })
-	t.Run("data that no longer opens, and a needless write, are caught", func(t *testing.T) {
-		b.restoreRecords(t, c)
-		unread := fmt.Sprintf(`{"metadata":{"annotations":{"lull.dev/last-change":%q}}}`, `{"version":0}`)
-		c.patch(t, kube.Leases.Kind, rig.Namespace, "lull-flowconfig", unread)
-		assertCaught(t, b.lost(t, contentsFile, c.contents(t, p)), `flowconfig\]\.lastChange`)
-		// To the function, this is how a new way to compute the fingerprint would look.
-		c.patch(t, kube.Pods.Kind, "default", flowPod, `{"metadata":{"annotations":{"lull.dev/fingerprint":"other"}}}`)
-		assertCaught(t, c.disturbances(t, p, "flowconfig"), `written: Pod `+flowPod)
+	t.Run("under the new manifests", func(t *testing.T) {
+		c := newCluster(t)
+		c.install(t, read(t, b.path(manifestsFile)))
+		r := b.asOfNow(t)
+		r.restore(t, c)
+		c.install(t, b.manifestsOf(t, p))
+		r.checkStored(t, c, p)
+		c.putRecords(t, r.objects(t))
+		t.Run("exit codes, output and HTTP", func(t *testing.T) { b.checkAnswers(t, c) })
 	})
 }
 
-func (c *cluster) patch(t *testing.T, kind kube.Kind, namespace, name, patch string) {
-	_, err := c.Dynamic(kind, namespace).Patch(t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+// checkStored looks at the contents before and after the functions write, since
+// a migration may happen at either time.
+func (r recording) checkStored(t *testing.T, c *cluster, p program) {
+	r.assertContents(t, c, p)
+	c.requireSourceWorks(t, p)
+	if p.site != "" {
+		url := c.serve(t, p, site)
+		c.checkBrake(t, url, r.restored)
+		r.assertContents(t, c, p, movedByAWrite)
+		c.checkTimer(t, url)
+	}
+	assert.Empty(t, c.disturbances(t, p, c.services()...))
+	if p.site != "" {
+		c.checkOwnedFields(t, c.serve(t, p, site))
+	}
+	r.assertContents(t, c, p, movedByAWrite, movedByASweep)
+
+	exported, err := apply.Parse([]byte(read(t, r.path(guardFile))))
 	require.NoError(t, err)
+	_, err = c.Applier.DryRun(t.Context(), exported[0])
+	require.NoError(t, err, "the guard that the release printed")
+}
+
+// checkLossIsCaught gives the records a version that no program reads, and then puts them back.
+func (r recording) checkLossIsCaught(t *testing.T, c *cluster, p program) {
+	objects := r.objects(t)
+	for _, object := range objects {
+		require.NoError(t, object.UnmarshalJSON([]byte(strings.ReplaceAll(indented(t, object), `{\"version\":1,`, `{\"version\":0,`))))
+	}
+	c.putRecords(t, objects)
+	lost := r.lostContents(t, c, c.contents(t, p))
+	assertCaught(t, lost, `flowconfig\]\.lastChange`)
+	if p.site != "" {
+		assertCaught(t, lost, `^history .*"Held":true`)
+		assertCaught(t, lost, `workloadguard\]\.nextTimer`)
+		assertCaught(t, lost, `site\]\.problems\[WriteRefused\]`)
+	}
+	c.putRecords(t, r.objects(t))
 }

@@ -74,3 +74,33 @@ spec:
         template:
           metadata: {labels: {app: stray}}
           spec: {containers: [{name: stray, image: stray}]}
+---
+# Its rollout is left half done, so it has a clock and a timer.
+apiVersion: lull.dev/v1alpha1
+kind: WorkloadGuard
+metadata: {name: rolling}
+spec:
+  workloads:
+  - manifest:
+      apiVersion: apps/v1
+      kind: DaemonSet
+      metadata: {namespace: kube-system, name: rolling-agent}
+      spec:
+        selector: {matchLabels: {app: rolling}}
+        template:
+          metadata: {labels: {app: rolling}}
+          spec: {containers: [{name: agent, image: agent}]}
+---
+apiVersion: example.com/v1
+kind: Site
+metadata: {namespace: default, name: blog}
+spec: {image: blog, replicas: 3}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: unfinished}
+---
+apiVersion: example.com/v1
+kind: Site
+metadata: {namespace: unfinished, name: contested}
+spec: {image: web}

@@ -22,4 +22,5 @@ functions:
       region: eu-west-1
       provision: true
       reap: true
+      maxDeletions: 1
       ec2Endpoint: http://ec2.invalid
