@@ -1,13 +1,16 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/replay"
+	"lull.dev/lull/internal/runtime/service"
 )
 
 // sendFlags say where to send events, and whether to.
@@ -18,10 +21,25 @@ type sendFlags struct {
 
 func (f *sendFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.URL, "url", "", "send to the function at this URL")
-	cmd.Flags().StringVar(&f.Host, "host", "", "the Host header, for a URL that is a gateway's")
+	cmd.Flags().StringVar(&f.Host, "host", "", "the Host header, for a gateway (default FUNCTION.NAMESPACE.svc, for a URL on this machine)")
 	cmd.Flags().StringVar(&f.TokenFile, "token-file", "", "a file that holds a bearer token")
 	cmd.Flags().BoolVar(&f.curl, "curl", false, "print curl commands, and send nothing")
 	cmd.Flags().BoolVar(&f.DryRun, "dry-run", false, "have the function plan, and write nothing")
+}
+
+// inputsFor also tells send whose Service a gateway is to find. namespace is lull's, if a flag gave it.
+func (a *App) inputsFor(send *sendFlags, function, namespace string) (inputs.Inputs, error) {
+	in := a.inputs()
+	send.Function = function
+	send.Namespace = cmp.Or(namespace, strings.TrimSpace(a.environment[service.NamespaceVariable]), config.DefaultNamespace)
+	if in.File == "" {
+		return in, nil
+	}
+	// It may be standard input, which can be read only once.
+	file, err := in.ReadFile(in.File)
+	in.ReadFile = func(string) (config.File, error) { return file, nil }
+	send.Namespace = cmp.Or(namespace, file.Namespace)
+	return in, err
 }
 
 func (a *App) eventCommand() *cobra.Command {
@@ -35,7 +53,7 @@ The exit code is 2 if no function at that URL watches the object.
 If --function names another program's, its watches are read from -f, or else from its declaration in LULL_NAMESPACE.`,
 		Example: a.examples(
 			"event node n1 > event.json",
-			"event pod web-1 -n shop --curl --dry-run",
+			"event pod web-1 -n shop --function "+a.example()+" --curl --dry-run",
 			"event sweep --url http://127.0.0.1:8080/"+a.example()),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || len(args) > 2 {
@@ -49,7 +67,11 @@ If --function names another program's, its watches are read from -f, or else fro
 			if err != nil {
 				return err
 			}
-			known, err := a.inputs().Addressees(cmd.Context(), request.Function)
+			in, err := a.inputsFor(&send, request.Function, "")
+			if err != nil {
+				return err
+			}
+			known, err := in.Addressees(cmd.Context(), request.Function)
 			if err != nil {
 				return err
 			}
@@ -100,11 +122,14 @@ func printCurl(cmd *cobra.Command, to replay.Destination, items ...replay.Item) 
 		return err
 	}
 	for _, item := range items {
-		command, err := target.Curl(item.Event)
+		command, err := target.Curl(item)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), command)
+	}
+	if advice := target.Advice(items); advice != "" {
+		Progress(cmd, "%s", advice)
 	}
 	return nil
 }

@@ -83,12 +83,16 @@ func (r *replayCommand) run(cmd *cobra.Command, files []string) (err error) {
 
 // gather reaches the cluster only if the events come from it, or run here.
 func (r *replayCommand) gather(cmd *cobra.Command, files []string) (replay.Batch, *installed.Installation, error) {
+	given, err := r.inputsFor(&r.send, r.filter.Function, r.namespace)
+	if err != nil {
+		return replay.Batch{}, nil, err
+	}
 	batch, err := interruptibly(cmd.Context(), func() (replay.Batch, error) { return replay.FromFiles(files, r.filter) })
 	runsHere := r.send.URL == "" && !r.list && !r.send.curl
 	if err != nil || len(files) > 0 && !runsHere {
 		return batch, nil, err
 	}
-	in, err := r.inputs().Installation(cmd.Context(), []string{r.filter.Function})
+	in, err := given.Installation(cmd.Context(), []string{r.filter.Function})
 	if err == nil && len(files) == 0 {
 		batch, err = replay.FromStore(cmd.Context(), in, r.filter)
 	}

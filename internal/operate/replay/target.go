@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/sender"
@@ -22,6 +26,8 @@ const defaultURL = "http://127.0.0.1:8080/"
 type Destination struct {
 	URL, Host, TokenFile string
 	DryRun               bool
+	// Namespace is lull's. Function, if set, gets the events that name none.
+	Namespace, Function string
 }
 
 // Stamp puts a dry run in the event too, since a Broker would drop the query.
@@ -36,6 +42,8 @@ type Target struct {
 	Destination
 
 	sender *sender.Sender
+	// forwarded is true if the URL may be a port that leads to Knative's gateway.
+	forwarded bool
 }
 
 // Target checks the destination.
@@ -48,31 +56,71 @@ func (d Destination) Target() (*Target, error) {
 	if strings.ContainsFunc(d.Host, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("--host must be a host name")
 	}
+	if len(validation.IsDNS1123Label(d.Namespace)) > 0 {
+		return nil, fmt.Errorf("%.70q cannot be the name of a namespace", d.Namespace)
+	}
 	to.Host = d.Host
+	parsed, _ := url.Parse(d.URL) // The sender has checked it.
 	if d.DryRun {
-		parsed, _ := url.Parse(d.URL) // The sender has checked it.
 		parsed.RawQuery = "dryRun=true"
 		to.URL = parsed.String()
 	}
 	if d.TokenFile != "" {
 		to.Token = sender.TokenFrom(d.TokenFile)
 	}
-	return &Target{Destination: d, sender: to}, nil
+	return &Target{Destination: d, sender: to, forwarded: d.Host == "" && isLocalRoot(parsed)}, nil
+}
+
+func isLocalRoot(address *url.URL) bool {
+	host := address.Hostname()
+	return (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()) && strings.Trim(address.Path, "/") == ""
+}
+
+// senderFor names the function's Service, by which alone a gateway routes, if
+// the URL names nothing but this machine. A function that is served there
+// ignores the name. Knative takes it without the cluster's domain, which varies.
+func (t *Target) senderFor(item Item) *sender.Sender {
+	to := *t.sender
+	if name := cmp.Or(item.Hint.Function, t.Function); t.forwarded && len(validation.IsDNS1123Label(name)) == 0 {
+		to.Host = name + "." + t.Namespace + ".svc"
+	}
+	return &to
+}
+
+// Advice says what else the printed commands need in order to work on Knative, or gives "".
+func (t *Target) Advice(items []Item) string {
+	switch {
+	case t.forwarded && slices.ContainsFunc(items, func(item Item) bool { return t.senderFor(item).Host == "" }):
+		return "Knative's gateway routes by the function's name: to send through it, pass --function."
+	case t.URL == defaultURL:
+		return "On Knative, forward its gateway first. For Kourier: kubectl -n kourier-system port-forward svc/kourier-internal 8080:80"
+	}
+	return ""
 }
 
 // Curl is a shell command that sends an event.
-func (t *Target) Curl(e event.Event) (string, error) {
-	t.Stamp(&e)
-	return t.sender.Curl(e, t.TokenFile)
+func (t *Target) Curl(item Item) (string, error) {
+	t.Stamp(&item.Event)
+	return t.senderFor(item).Curl(item.Event, t.TokenFile)
 }
 
 // Send fails for an event that was accepted and cannot have been acted on. A
 // function answers that as it does one that needed no change.
 func (t *Target) Send(ctx context.Context, item Item) (sender.Reply, error) {
 	t.Stamp(&item.Event)
-	reply, err := t.sender.Send(ctx, item.Event)
+	to := t.senderFor(item)
+	reply, err := to.Send(ctx, item.Event)
+	failure, _ := errors.AsType[*sender.Failure](err)
+	// No function answers 404.
+	unrouted := failure != nil && failure.Status == http.StatusNotFound
 	hint := item.Hint
 	switch {
+	case unrouted && to.Host != "":
+		return reply, fmt.Errorf("%w: no Service answers to %s there: check the function's name and lull's namespace", err, to.Host)
+	case unrouted && t.forwarded:
+		return reply, fmt.Errorf("%w: a gateway routes by the function's name: pass --function", err)
+	case unrouted:
+		return reply, fmt.Errorf("%w: if that is a gateway, name the function's Service with --host", err)
 	case err != nil, len(reply.Changes) > 0:
 		return reply, err
 	case reply.Serves == "" && hint.Function == "":
