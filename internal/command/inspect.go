@@ -31,8 +31,9 @@ func (a *App) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [NAME...]",
 		Short: "Show what each function last did",
-		Long: `Show what each function last did, without waking it. The exit code is 1 if there is a fault: an overdue sweep or timer,
-a dead letter, a refused or contested write, a function that cannot run or is not watched for, or a fault that it reports itself.`,
+		Long: `Show what each function last did, without waking it. The exit code is 1 if there is a fault: a part of the path
+from a change to the function that is down, an overdue sweep or timer, a dead letter,
+a refused or contested write, a function that cannot run or is not watched for, or a fault that it reports itself.`,
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
 		if err := in.RequireAny(cmd.Context()); err != nil {
@@ -50,15 +51,18 @@ a dead letter, a refused or contested write, a function that cannot run or is no
 
 func (a *App) doctorCommand() *cobra.Command {
 	var image, source string
+	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "doctor [NAME...]",
 		Short: "Find what is missing, and say how to fix it",
 		Long: `Check the installed functions against the cluster. With -f, check those in the file, and compare all that it renders.
+It waits for what is still starting or rolling out, unless something has failed for good.
 The exit code is 1 if there is a problem. Warnings alone give 0.`,
 		Example: a.examples("doctor", "doctor -f lull.yaml"),
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
-		findings := doctor.Examine(cmd.Context(), in, doctor.Rendering{Path: a.file, Image: image, Source: source})
+		rendering := doctor.Rendering{Path: a.file, Image: image, Source: source}
+		findings := doctor.Examine(cmd.Context(), in, rendering, doctor.Patience{Limit: wait, Progress: progressOf(cmd)})
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
@@ -69,7 +73,11 @@ The exit code is 1 if there is a problem. Warnings alone give 0.`,
 	})
 	cmd.Flags().StringVar(&image, "image", "", "with -f, the image that was rendered in place of the file's")
 	cmd.Flags().StringVar(&source, "source", "", "with -f, the source that was rendered in place of the file's")
+	cmd.Flags().DurationVar(&wait, "wait", 3*time.Minute, "how long to wait for what is not ready yet; 0 for not at all")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if wait < 0 {
+			return errors.New("--wait is negative: give a time such as 5m, or 0")
+		}
 		if a.file == "" && image+source != "" {
 			return errors.New("--image and --source amend a file: pass -f too")
 		}

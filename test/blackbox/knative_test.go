@@ -42,22 +42,10 @@ func installOnKnative(t *testing.T) (s site, file string) {
 	for _, kind := range standin.ForeignKinds(specOf("vpcnode")) {
 		s.apply("%s", standin.CRD(kind))
 	}
-	for _, namespace := range []string{"knative-serving", "knative-eventing"} {
-		s.EnsureNamespace(t, namespace)
-		s.apply(deployment, namespace, "controller", "knative", 1)
-	}
-	documents := s.Run("manifests", "-f", file).Exits(0).Stdout
-	s.apply("%s", documents)
-	s.Run("doctor").Exits(1, "Trigger lull-system/lull-podstatus is not ready")
-	objects, err := apply.Parse([]byte(documents))
-	require.NoError(t, err)
-	for _, object := range objects {
-		for _, kind := range knative.Kinds() {
-			if object.GetKind() == kind.Name {
-				s.patch(kind, rig.Namespace, object.GetName(), `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, "status")
-			}
-		}
-	}
+	s.runKnative()
+	s.apply("%s", s.Run("manifests", "-f", file).Exits(0).Stdout)
+	s.Run("doctor", "--wait", "0").Exits(1, "Trigger lull-system/lull-podstatus is not ready")
+	s.makeReady()
 	return s, file
 }
 
@@ -82,7 +70,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	s.Run("status").Exits(0)
 
 	t.Log("doctor")
-	s.apply(deployment, "knative-serving", "activator", "knative", 0)
+	s.scale("knative-serving", "activator", 1, 0)
 	s.apply(deployment, "default", "liqo", "example.com/liqo-controller-manager:1", 1)
 	s.apply(deployment, "default", "aws", "example.com/amazon-vpc-resource-controller-k8s:1", 1)
 	for i := range 10 {

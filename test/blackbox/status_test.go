@@ -32,6 +32,9 @@ func statusShowsTimers(t *testing.T, s site) {
 	s.remove(knative.Services.Kind, rig.Namespace, "podstatus")
 	s.remove(knative.PingSources.Kind, rig.Namespace, "lull-podstatus")
 	s.remove(kube.Leases.Kind, rig.Namespace, "lull-podstatus")
+	s.Run("status").Exits(1, "Service lull-system/podstatus is missing", "PingSource lull-system/lull-podstatus is missing")
+	s.install("mode: plan\n" + teamA)
+	s.remove(kube.Leases.Kind, rig.Namespace, "lull-podstatus")
 	s.awaitCode(0, "status")
 	setTimer(5 * time.Hour)
 	s.editRecord("podstatus", func(rec *record.Record) { rec.LastSweep = time.Now().Add(-11 * time.Hour) })
@@ -76,7 +79,7 @@ func statusShowsFaults(t *testing.T, s site) {
 
 	s.patch(knative.Services.Kind, rig.Namespace, "podstatus",
 		`{"status":{"conditions":[{"type":"Ready","status":"False","reason":"RevisionMissing","message":"no such image"}]}}`, "status")
-	s.Run("status").Exits(1, "podstatus: its Service is not ready: RevisionMissing: no such image")
+	s.Run("status").Exits(1, "podstatus: Service lull-system/podstatus is not ready: RevisionMissing: no such image")
 }
 
 func statusShowsASourceThatIsDown(_ *testing.T, s site) {

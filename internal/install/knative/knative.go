@@ -3,6 +3,8 @@
 package knative
 
 import (
+	"net/url"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
@@ -55,10 +57,36 @@ type Header struct {
 	metav1.ObjectMeta `json:"metadata"`
 }
 
-// AnyObject is any Knative object, of which only the readiness matters.
+// RevisionLabel is on the pods of a Revision, and holds its name.
+const RevisionLabel = "serving.knative.dev/revision"
+
+// AnyObject is any Knative object, of which only the status matters.
 type AnyObject struct {
 	Header `json:",inline"`
-	Status duckv1.Status `json:"status"`
+	Status AnyStatus `json:"status"`
+}
+
+// AnyStatus has what any kind reports. Each kind fills in a part.
+type AnyStatus struct {
+	ServiceStatus `json:",inline"`
+	Address       *duckv1.Addressable `json:"address,omitempty"`
+}
+
+// Host is that of the object's address, or empty.
+func (s AnyStatus) Host() string {
+	if s.Address == nil || s.Address.URL == nil {
+		return ""
+	}
+	return s.Address.URL.URL().Hostname()
+}
+
+// ChannelHost is that of a channel-based Broker's channel, or empty.
+func (s AnyStatus) ChannelHost() string {
+	address, err := url.Parse(s.Annotations["knative.dev/channelAddress"])
+	if err != nil {
+		return ""
+	}
+	return address.Hostname()
 }
 
 // Service runs a function.

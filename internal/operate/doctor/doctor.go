@@ -45,6 +45,7 @@ type subject struct {
 	*installed.Installation
 	given   Rendering
 	objects func() ([]*object, error)
+	path    path
 }
 
 // examination gathers the findings of one check.
@@ -81,51 +82,77 @@ func (s *subject) reapply() string {
 	return "apply the manifests again: " + s.Program + " " + strings.Join(installed.ShellWords(render), " ") + " | " + s.Kubectl("apply", "-f", "-")
 }
 
+// phase says whether a check is made before the wait for the path, or after it.
+type phase int
+
+const (
+	// atOnce is for what no wait would change.
+	atOnce phase = iota
+	onceSettled
+)
+
 type check struct {
-	name, passed string
-	run          func(*examination, context.Context) error
+	name   string
+	phase  phase
+	passed string
+	run    func(*examination, context.Context) error
 }
 
-func checksOf(in *installed.Installation) []check {
-	checks := []check{{"knative", "Serving and Eventing are installed and running", (*examination).knativeItself}}
-	if len(in.Functions) == 0 {
-		return append(checks, check{"functions", "", (*examination).nothingInstalled})
+func (s *subject) checks() []check {
+	checks := []check{{"knative", onceSettled, "Serving and Eventing are installed and running", (*examination).knativeItself}}
+	if len(s.Functions) == 0 {
+		return append(checks, check{"functions", atOnce, "", (*examination).nothingInstalled})
+	}
+	checks = append(checks, check{"features", atOnce, "Knative's feature flags allow what is asked of it", (*examination).features})
+	if !s.isActedOut() {
+		const passed = "every source, Broker, Trigger and Service is ready, as are the pods that carry events between them"
+		checks = append(checks, check{"objects", onceSettled, passed, (*examination).knativeObjects})
 	}
 	checks = append(checks, []check{
-		{"features", "Knative's feature flags allow what is asked of it", (*examination).features},
-		{"objects", "every Service, source and Trigger is ready", (*examination).knativeObjects},
-		{"namespace", "nothing refers to another namespace for lull's own objects", (*examination).namespace},
-		{"crds", "every kind that the functions need is served", (*examination).kinds},
-		{"permissions", "every account has what it needs", (*examination).permissions},
-		{"declarations", "every declaration can be read and served", (*examination).declarations},
-		{"settings", "every setting is valid", (*examination).settings},
+		{"namespace", atOnce, "nothing refers to another namespace for lull's own objects", (*examination).namespace},
+		{"crds", atOnce, "every kind that the functions need is served", (*examination).kinds},
+		{"permissions", atOnce, "every account has what it needs", (*examination).permissions},
+		{"declarations", atOnce, "every declaration can be read and served", (*examination).declarations},
+		{"settings", atOnce, "every setting is valid", (*examination).settings},
 	}...)
-	if in.File != nil {
-		checks = append(checks, check{"file", "the cluster has what the file renders, and no more", (*examination).drift})
+	if s.File != nil {
+		checks = append(checks, check{"file", atOnce, "the cluster has what the file renders, and no more", (*examination).drift})
 	}
 	return append(checks, []check{
-		{"sweeps", "no sweep or timer is overdue, and nothing is refused, paused or dead-lettered", (*examination).sweeps},
-		{"sleep", "nothing was seen to keep a function awake; " + in.Program + " forecast watches for longer", (*examination).sleep},
-		{"upstream", "no upstream controller was found", (*examination).upstream},
+		{"sweeps", onceSettled, "no sweep or timer is overdue, and nothing is refused, paused or dead-lettered", (*examination).sweeps},
+		{"sleep", onceSettled, "nothing was seen to keep a function awake; " + s.Program + " forecast watches for longer", (*examination).sleep},
+		{"upstream", atOnce, "no upstream controller was found", (*examination).upstream},
 	}...)
 }
 
 // Examine runs every check. One that cannot be made is a Warning, never a pass.
-func Examine(ctx context.Context, in *installed.Installation, given Rendering) Findings {
+// It waits for what is only not ready yet, unless it has found a Problem.
+func Examine(ctx context.Context, in *installed.Installation, given Rendering, patience Patience) Findings {
 	shared := &subject{Installation: in, given: given}
 	shared.objects = sync.OnceValues(func() ([]*object, error) { return shared.readObjects(ctx) })
-	var findings Findings
-	for _, check := range checksOf(in) {
-		e := &examination{subject: shared, check: check.name}
-		if err := check.run(e, ctx); err != nil {
-			e.find(Warning, "run "+in.Program+" doctor as someone who may read that", "could not check: %v", err)
+	checks := shared.checks()
+	findings := make([]Findings, len(checks))
+	run := func(phase phase) Findings {
+		for i, check := range checks {
+			if check.phase == phase {
+				findings[i] = shared.examine(ctx, check)
+			}
 		}
-		if len(e.findings) == 0 {
-			e.find(OK, "", "%s", check.passed)
-		}
-		findings = append(findings, e.findings...)
+		return slices.Concat(findings...)
 	}
-	return findings
+	shared.awaitPath(ctx, patience, !run(atOnce).Healthy())
+	return run(onceSettled)
+}
+
+func (s *subject) examine(ctx context.Context, check check) Findings {
+	e := &examination{subject: s, check: check.name}
+	if err := check.run(e, ctx); err != nil {
+		e.find(Warning, "run "+s.Program+" doctor as someone who may read that", "could not check: %v", err)
+	}
+	if len(e.findings) == 0 {
+		e.find(OK, "", "%s", check.passed)
+	}
+	return e.findings
 }
 
 // Healthy is true if there is no Problem.

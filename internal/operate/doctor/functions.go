@@ -83,9 +83,6 @@ func (e *examination) sweepsOf(fn installed.FunctionStatus) {
 	if fn.PausedSince != "" {
 		e.find(Warning, e.Suggest("resume", fn.Name), "%s has been paused since %s", fn.Name, fn.PausedSince)
 	}
-	if fn.StuckRevision != "" {
-		e.find(Problem, e.Kubectl("-n", e.Namespace, "describe", "revision", fn.StuckRevision), "the newest Revision of %s is not ready", fn.Name)
-	}
 	if fn.DeadLetters > 0 {
 		e.find(Warning, "fix their cause, then: "+e.Suggest("replay", "--function", fn.Name), "%s has dead letters: %d", fn.Name, fn.DeadLetters)
 	}
@@ -95,7 +92,7 @@ func (e *examination) upstream(ctx context.Context) error {
 	return kube.Deployments.Each(ctx, e.Reader(), kube.Query{}, func(deployment *appsv1.Deployment) {
 		for _, fn := range e.Functions {
 			upstream := fn.Wanted.Spec.Upstream
-			if upstream == nil || !wantsPods(deployment) || !runsAny(deployment.Spec.Template.Spec, upstream.Images) {
+			if upstream == nil || !installed.WantsPods(deployment) || !runsAny(deployment.Spec.Template.Spec, upstream.Images) {
 				continue
 			}
 			ref := kube.Deployments.Ref(deployment.Namespace, deployment.Name)

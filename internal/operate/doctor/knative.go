@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	"knative.dev/pkg/apis"
-
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/shared/kube"
@@ -22,45 +19,6 @@ func (e *examination) served(ctx context.Context, kind kube.Kind) (bool, error) 
 		return false, nil
 	}
 	return true, err
-}
-
-func (e *examination) knativeItself(ctx context.Context) error {
-	for _, part := range []struct {
-		name, namespace string
-		kind            kube.Kind
-	}{
-		{"Serving", "knative-serving", knative.Services.Kind},
-		{"Eventing", "knative-eventing", knative.Triggers.Kind},
-	} {
-		served, err := e.served(ctx, part.kind)
-		if err != nil {
-			return err
-		}
-		if !served {
-			e.find(Problem, "install it, as knative.dev/docs/install describes; only `"+e.Program+" up` works without it",
-				"Knative %s is not installed", part.name)
-			continue
-		}
-		deployments, err := kube.Deployments.List(ctx, e.Reader(), kube.Query{Namespace: part.namespace})
-		if err != nil {
-			return err
-		}
-		if len(deployments) == 0 {
-			e.find(Warning, "if it runs in another namespace, check it there",
-				"Knative %s has its CRDs, and no Deployment in %s", part.name, part.namespace)
-		}
-		for _, deployment := range deployments {
-			if wantsPods(deployment) && deployment.Status.AvailableReplicas == 0 {
-				e.find(Problem, e.Kubectl("-n", part.namespace, "describe", "deployment", deployment.Name),
-					"Knative's %s has no available pod", deployment.Name)
-			}
-		}
-	}
-	return nil
-}
-
-func wantsPods(deployment *appsv1.Deployment) bool {
-	return deployment.Spec.Replicas == nil || *deployment.Spec.Replicas > 0
 }
 
 // features reads each flag that the install needs from Knative's ConfigMaps.
@@ -92,59 +50,6 @@ func isOn(key, value string) bool {
 }
 
 func isKnative(kind kube.Kind) bool { return strings.HasSuffix(kind.Group, ".knative.dev") }
-
-func (e *examination) knativeObjects(ctx context.Context) error {
-	objects, err := e.objects()
-	if err != nil {
-		return err
-	}
-	var wanted []knativeObject
-	for _, install := range e.Installs() {
-		if install.Broker != "" {
-			wanted = append(wanted, knativeObject{knative.Brokers.Kind, install.Broker})
-		}
-	}
-	for _, o := range objects {
-		if isKnative(o.kind) {
-			wanted = append(wanted, knativeObject{o.kind, o.rendered.GetName()})
-		}
-	}
-	for _, o := range wanted {
-		err := e.ready(ctx, o.kind, o.name)
-		if kube.IsMissingKind(err) {
-			e.find(Warning, "install Knative first", "not checked, since the cluster does not serve %s", o.kind)
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-type knativeObject struct {
-	kind kube.Kind
-	name string
-}
-
-func (e *examination) ready(ctx context.Context, kind kube.Kind, name string) error {
-	object, err := kube.Resource[knative.AnyObject]{Kind: kind}.Get(ctx, e.Reader(), e.Namespace, name)
-	if err != nil {
-		return err
-	}
-	if object == nil {
-		e.find(Problem, e.reapply(), "%s is missing", kind.Ref(e.Namespace, name))
-		return nil
-	}
-	if condition := object.Status.GetCondition(apis.ConditionReady); !condition.IsTrue() {
-		cause := "no controller has reported on it"
-		if condition != nil {
-			cause = condition.Reason + ": " + condition.Message
-		}
-		e.find(Problem, e.Kubectl("-n", e.Namespace, "describe", kind.String(), name), "%s is not ready: %s", kind.Ref(e.Namespace, name), cause)
-	}
-	return nil
-}
 
 func (e *examination) kinds(ctx context.Context) error {
 	for _, fn := range e.Functions {

@@ -7,17 +7,14 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"knative.dev/pkg/apis"
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
-	"lull.dev/lull/shared/kube"
 )
 
 // Status is what `lull status` prints. Scripts read its JSON, which may only gain fields.
@@ -109,11 +106,7 @@ func (in *Installation) Status(ctx context.Context) (Status, error) {
 			status.fault("%s: %s", each.Function, each.Cause)
 		}
 	}
-	failure, err := in.sourceFailure(ctx)
-	status.unchecked("the quiet source", err)
-	if failure != "" {
-		status.fault("the quiet source is %s: run %s", failure, in.Suggest("doctor"))
-	}
+	in.remarkOnPath(ctx, &status)
 	strays := slices.DeleteFunc(letters.Letters, func(letter deadletter.Letter) bool { return in.Find(letter.Function) != nil })
 	if in.Whole && len(strays) > 0 {
 		status.fault("there are dead letters for none of these functions: %s", in.Suggest("replay", "--list"))
@@ -225,35 +218,4 @@ func (in *Installation) stateOf(ctx context.Context, svc *knative.Service) (stat
 		return "awake", stuck, nil
 	}
 	return "asleep", stuck, nil
-}
-
-// sourceFailure is empty unless a function on Knative depends on a quiet source that is down.
-func (in *Installation) sourceFailure(ctx context.Context) (string, error) {
-	if !slices.ContainsFunc(in.Functions, func(fn Function) bool { return fn.Service != nil && fn.GetsTimers() }) {
-		return "", nil
-	}
-	sources := kube.Resource[knative.AnyObject]{Kind: knative.ContainerSources.Kind}
-	source, err := sources.Get(ctx, in.Reader(), in.Namespace, record.Name(manifests.QuietSource))
-	if err != nil {
-		return "", err
-	}
-	if source == nil {
-		return "missing", nil
-	}
-	if ready := source.Status.GetCondition(apis.ConditionReady); ready.IsFalse() {
-		return fmt.Sprintf("not ready (%s: %s)", ready.Reason, ready.Message), nil
-	}
-	return "", nil
-}
-
-// serviceFailure is empty for a Service that is ready, or still rolling out.
-func (d Deployed) serviceFailure() string {
-	if d.Service == nil {
-		return ""
-	}
-	ready := d.Service.Status.GetCondition(apis.ConditionReady)
-	if !ready.IsFalse() {
-		return ""
-	}
-	return ready.Reason + ": " + ready.Message
 }

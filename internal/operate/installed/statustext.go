@@ -43,9 +43,6 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 	if row.TimerOverdue {
 		row.fault("the timer for %s is overdue: run %s", row.NextTimer.Key, in.Suggest("doctor"))
 	}
-	if failure := fn.serviceFailure(); failure != "" {
-		row.fault("its Service is not ready: %s", failure)
-	}
 	if err := fn.Live.Err(); err != nil && fn.Service != nil {
 		row.fault("its Service cannot run: %v", err)
 	}

@@ -1,0 +1,188 @@
+package installed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
+)
+
+// MadeByAnnotation has the value MadeByRunner on what `lull up` has installed.
+const MadeByAnnotation, MadeByRunner = "lull.dev/made-by", "up"
+
+// settleTime is how long a part may be unready and still count as starting. It
+// is the default progress deadline of both a Deployment and a Revision.
+const settleTime = 10 * time.Minute
+
+// Gap is a part of the path from a change to its function that was not seen to work.
+type Gap struct {
+	// Part names it, and Cause completes that to a sentence.
+	Part, Cause string
+	// Fix is empty if applying the manifests again is the fix.
+	Fix string
+	// Component is the function, or other part of lull, that it belongs to, if any.
+	Component string
+	// OfKnative is true for one of Knative's own Deployments.
+	OfKnative bool
+	// Blocks is true if events cannot be counted on to pass.
+	Blocks bool
+	// Pending is true if it is starting or rolling out, and may need only time.
+	Pending bool
+	// Unseen is true if it could not be checked.
+	Unseen bool
+}
+
+func (g Gap) String() string {
+	if g.Unseen {
+		return "could not check " + g.Part + ": " + g.Cause
+	}
+	return g.Part + " " + g.Cause
+}
+
+// Failed is true if waiting will not help.
+func (g Gap) Failed() bool { return !g.Pending && !g.Unseen }
+
+// ActedOut is true for a function that `lull up` installed, which has no path through Knative.
+func (d Deployed) ActedOut() bool {
+	return d.Service == nil && d.annotation(MadeByAnnotation) == MadeByRunner
+}
+
+// survey is one look at the path.
+type survey struct {
+	Connection
+	gaps []Gap
+	// noKnative is true if Knative's namespaces were read, and nothing runs there.
+	noKnative bool
+}
+
+// Gaps checks the path of each install by one rule: each of its Knative objects
+// is ready as last applied, and a ready pod stands behind each step that an event
+// takes. Conditions alone would not do, since they stay true when a Deployment is
+// scaled to zero, and when the controller that keeps them is down.
+//
+// It fails if the cluster does not serve one of the kinds.
+func (c Connection) Gaps(ctx context.Context, installs []*config.Install) ([]Gap, error) {
+	objects, err := knativeObjectsOf(installs)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{Connection: c}
+	if err := s.knativeItself(ctx); err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if err := s.object(ctx, object); err != nil {
+			return s.gaps, err
+		}
+	}
+	return s.gaps, nil
+}
+
+// knativeObject is one of Knative's objects in lull's namespace.
+type knativeObject struct {
+	kind            kube.Kind
+	name, component string
+}
+
+func knativeObjectsOf(installs []*config.Install) ([]knativeObject, error) {
+	var objects []knativeObject
+	add := func(object knativeObject) {
+		if !slices.Contains(objects, object) {
+			objects = append(objects, object)
+		}
+	}
+	for _, install := range installs {
+		folders, err := manifests.Render(install)
+		// No program rendered such a declaration, and it must not hide the rest.
+		if err != nil && install.Selected[0].External {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if install.Broker != "" {
+			add(knativeObject{kind: knative.Brokers.Kind, name: install.Broker})
+		}
+		for _, rendered := range manifests.Objects(folders...) {
+			for _, kind := range knative.Kinds() {
+				if its := rendered.GetObjectKind().GroupVersionKind(); its.Group == kind.Group && its.Kind == kind.Name {
+					add(knativeObject{kind, rendered.GetName(), rendered.GetLabels()[record.NameLabel]})
+				}
+			}
+		}
+	}
+	return objects, nil
+}
+
+// add keeps one of each gap, since functions share most of their path.
+func (s *survey) add(gap Gap) {
+	if !slices.Contains(s.gaps, gap) {
+		s.gaps = append(s.gaps, gap)
+	}
+}
+
+// unseen records a part that could not be checked.
+func (s *survey) unseen(part Gap, fix, format string, args ...any) {
+	s.add(Gap{Part: part.Part, Component: part.Component, OfKnative: part.OfKnative, Unseen: true, Cause: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+// unread returns any error but the user's lack of a right, which it records.
+func (s *survey) unread(part Gap, kind kube.Kind, namespace string, err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	s.unseen(part, "run "+s.Program+" doctor as someone who may read that", "you may not read %s in %s", kind, namespace)
+	return nil
+}
+
+func (s *survey) isRecent(change time.Time) bool { return s.Clock.Now().Sub(change) < settleTime }
+
+// remarkOnPath adds the gaps in the path of the functions, as they are installed.
+func (in *Installation) remarkOnPath(ctx context.Context, status *Status) {
+	var installs []*config.Install
+	for _, fn := range in.Functions {
+		if fn.Exists() && !fn.ActedOut() {
+			installs = append(installs, &config.Install{File: fn.Live.Shared, Selected: []config.Function{fn.Live.Function}})
+		}
+	}
+	if len(installs) == 0 {
+		return
+	}
+	gaps, err := in.Gaps(ctx, installs)
+	// A cluster without Knative has no path: its functions are run by hand, or by a CronJob.
+	if kube.IsMissingKind(err) && !slices.ContainsFunc(in.Functions, func(fn Function) bool { return fn.Service != nil }) {
+		status.note("Knative is not installed, so no change wakes a function")
+		return
+	}
+	status.unchecked("the path of events", err)
+	for _, gap := range gaps {
+		remarks := &status.Remarks
+		if index := slices.Index(in.Names(), gap.Component); index >= 0 {
+			remarks = &status.Functions[index].Remarks
+		}
+		if gap.Blocks {
+			remarks.fault("%s", gap)
+		} else {
+			remarks.note("%s", gap)
+		}
+	}
+}
+
+// Refresh reads again what the cluster holds of each function. Their settings stay.
+func (in *Installation) Refresh(ctx context.Context) (err error) {
+	for i, fn := range in.Functions {
+		in.Functions[i].Deployed, err = in.deployed(ctx, fn.Name)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
