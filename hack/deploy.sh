@@ -1,5 +1,6 @@
 #!/bin/sh
-# Run by `make deploy`, which sets IMAGE, FUNCTIONS, CONFIG, FUNC and LULL.
+# Run by `make deploy`, here and in each module that `lull create` wrote. It sets
+# IMAGE, FUNCTIONS, CONFIG, FUNC and LULL, and its `make image` writes dist/image.txt.
 # FUNCTIONS and FUNC are lists of words.
 # shellcheck disable=SC2086
 set -eu
@@ -17,11 +18,12 @@ trap 'exit 130' INT TERM
 render() (
 	rm -rf "$work/functions"
 	set -f
-	"$LULL" manifests $FUNCTIONS ${CONFIG:+--file "$CONFIG"} --image "$IMAGE" --func-dir "$work/functions" >"$work/manifests.yaml"
+	if [ -n "$CONFIG" ]; then set -- --file "$CONFIG"; else set -- --source quiet; fi
+	"$LULL" manifests $FUNCTIONS "$@" --image "$IMAGE" --func-dir "$work/functions" >"$work/manifests.yaml"
 )
 
 # Whatever can be found wrong is found before the build, and before any write.
-[ -n "$IMAGE" ] || fail "set IMAGE, as in: make deploy FUNCTIONS=podstatus IMAGE=registry.example.com/lull:v1"
+[ -n "$IMAGE" ] || fail "set IMAGE, as in: make deploy IMAGE=registry.example.com/lull:v1"
 [ "$CONFIG" != - ] || fail "CONFIG must be a file"
 command -v kubectl >/dev/null || fail "kubectl is not on PATH"
 $FUNC version >/dev/null 2>&1 || fail "'$FUNC' does not run: install it, or set FUNC=func if you have it as a program of its own"
@@ -41,6 +43,17 @@ esac
 
 # func refuses to deploy until the function's account exists.
 kubectl apply -f "$work/manifests.yaml"
+names=
 for function in "$work"/functions/*; do
+	name=${function##*/} namespace=$(sed -n 's/^namespace: "\{0,1\}\([^"]*\).*/\1/p' "$function/func.yaml")
+	names=${names:+$names,}$name
 	$FUNC deploy --path "$function" --image "$IMAGE" --build=false --push=false
+	# func cannot say how soon a function sleeps, and each deploy resets it.
+	kubectl patch -n "$namespace" "services.serving.knative.dev/$name" --type json --patch-file "$function/func-patch.yaml"
+	kubectl wait -n "$namespace" "services.serving.knative.dev/$name" --for condition=Ready --timeout 2m
 done
+
+# A stock source from an earlier deploy would keep its function awake.
+kubectl apply -f "$work/manifests.yaml" --prune --prune-allowlist sources.knative.dev/v1/ApiServerSource \
+	-l "app.kubernetes.io/part-of=lull,app.kubernetes.io/name in ($names)" >"$work/pruned"
+grep ' pruned$' "$work/pruned" || true

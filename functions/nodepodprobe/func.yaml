@@ -5,6 +5,10 @@ runtime: go
 namespace: lull-system
 created: 2026-01-01T00:00:00Z
 invoke: http
+build:
+  buildEnvs:
+    - name: GOFLAGS
+      value: -mod=mod
 run:
   envs:
     - name: LULL_CONCURRENCY

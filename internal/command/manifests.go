@@ -59,7 +59,7 @@ It needs no cluster and reads no environment, so the same file always gives the 
 	cmd.Flags().StringVar(&image, "image", "", "the image to run, in place of the file's")
 	cmd.Flags().StringVar(&source, "source", "", "quiet or stock, in place of the file's (default stock)")
 	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, beside those of other functions, in place of printing")
-	cmd.Flags().StringVar(&funcDir, "func-dir", "", "write each function's Service as NAME/func.yaml in this new folder, and print the rest")
+	cmd.Flags().StringVar(&funcDir, "func-dir", "", "write each function's Service as NAME/func.yaml and its patch in this new folder, and print the rest")
 	sources := cobra.FixedCompletions([]string{config.QuietSource, config.StockSource}, cobra.ShellCompDirectiveNoFileComp)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("source", sources))
 	a.addInstallFlags(cmd)
@@ -113,7 +113,6 @@ func (a *App) splitForFunc(cmd *cobra.Command, dir string, install *config.Insta
 	if err := knfunc.WriteDir(dir, files); err != nil {
 		return err
 	}
-	printWarnings(cmd, knfunc.Warnings(install))
 	return a.printManifests(cmd, rest)
 }
 

@@ -15,7 +15,7 @@ func Command(*command.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create DIR --module PATH --from CLONE",
 		Short: "Start a Go module for a function of your own",
-		Long: `Write a Go module with one working function, its scenarios and fault matrix, func.yaml, lull.yaml and a Makefile.
+		Long: `Write a Go module with one working function, its scenarios and fault matrix, lull.yaml and a Makefile.
 DIR must be new, empty, or an empty Git repository. lull is not published, so the module imports it from a clone.`,
 		Example: "  lull create ../limits --module example.com/limits --from .",
 		Args: func(cmd *cobra.Command, args []string) error {

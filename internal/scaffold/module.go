@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/install/knfunc"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/scaffold/myfunction"
 	"lull.dev/lull/shared/function"
@@ -137,14 +136,10 @@ func packageName(name string) string {
 	return name
 }
 
-// installFiles are what the new program's own init and manifests would write.
+// installFiles are what the new program's own init would write.
 func (m Module) installFiles() (map[string][]byte, error) {
 	renamed := *myfunction.Function
 	renamed.Name = m.Name
-	files, install, err := config.Starter{Program: m.Name, Known: []*function.Function{&renamed}}.Files(m.Dir)
-	if err != nil {
-		return nil, err
-	}
-	files[knfunc.FileName], err = knfunc.ModuleFile(install)
+	files, _, err := config.Starter{Program: m.Name, Known: []*function.Function{&renamed}}.Files(m.Dir)
 	return files, err
 }

@@ -72,10 +72,7 @@ func (r *reader) speaksInItsOwnName() {
 		assert.NotRegexp(r.t, stockCommand, read(r.t, r.dir, name))
 	}
 	r.run("bin/limits manifests -f lull.yaml --func-dir dist/split").Exits(0)
-	notice, service, _ := strings.Cut(read(r.t, r.dir, "dist", "split", "limits", "func.yaml"), "\n")
-	assert.Contains(r.t, notice, "`limits manifests --func-dir`")
-	_, service, _ = strings.Cut(service, "\nrun:\n")
-	assert.Contains(r.t, read(r.t, r.dir, "func.yaml"), "\nrun:\n"+service)
+	assert.Contains(r.t, read(r.t, r.dir, "dist", "split", "limits", "func.yaml"), "`limits manifests --func-dir`")
 }
 
 func (r *reader) sharesWithLull() {
@@ -97,5 +94,5 @@ func (r *reader) isWholeWithoutAReplace() {
 	tree := filepath.Join(r.dir, "dist", "func")
 	assert.NotContains(r.t, read(r.t, tree, "go.mod"), lullModule)
 	assert.Contains(r.t, goCommand(r.t, tree, "list", "-deps", "-test", "./..."), "example.com/limits/lull.dev/shared/serve\n")
-	assert.FileExists(r.t, filepath.Join(tree, "func.yaml"))
+	assert.Contains(r.t, read(r.t, tree, "func.yaml"), "-mod=mod")
 }

@@ -1,20 +1,25 @@
 package knfunc_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/knative"
@@ -27,11 +32,12 @@ import (
 type workstation struct {
 	*testing.T
 	*rig.Cluster
-	path string
+	// path holds kn. dir has the Makefile, and program is what that builds.
+	path, dir, program string
 }
 
 func newWorkstation(t *testing.T) workstation {
-	w := workstation{T: t, Cluster: rig.NewCluster(t), path: t.TempDir()}
+	w := workstation{T: t, Cluster: rig.NewCluster(t), path: t.TempDir(), dir: rig.Root(), program: lulltest.Binary(t)}
 	for _, kind := range []kube.Kind{
 		knative.Services.Kind, knative.Brokers.Kind, knative.Triggers.Kind,
 		knative.APIServerSources.Kind, knative.PingSources.Kind, knative.ContainerSources.Kind,
@@ -42,7 +48,31 @@ func newWorkstation(t *testing.T) workstation {
 	require.NoError(t, err)
 	require.NoError(t, os.Symlink(self, filepath.Join(w.path, "kn")))
 	rig.Program(t, "kubectl")
+	w.playServing()
 	return w
+}
+
+// playServing reports each generation of a Service as ready.
+func (w workstation) playServing() {
+	services := w.Applier.Dynamic.Resource(servicesResource)
+	var playing sync.WaitGroup
+	w.Cleanup(playing.Wait)
+	playing.Go(func() {
+		wait.UntilWithContext(w.Context(), func(ctx context.Context) {
+			list, err := services.List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return
+			}
+			for _, service := range list.Items {
+				ready := map[string]any{"type": "Ready", "status": "True"}
+				status := map[string]any{"observedGeneration": service.GetGeneration(), "conditions": []any{ready}}
+				if !reflect.DeepEqual(service.Object["status"], status) {
+					service.Object["status"] = status
+					_, _ = services.Namespace(service.GetNamespace()).UpdateStatus(ctx, &service, metav1.UpdateOptions{}) // The next round tries again.
+				}
+			}
+		}, 50*time.Millisecond)
+	})
 }
 
 func (w workstation) environment() []string {
@@ -56,8 +86,8 @@ func (w workstation) write(name, content string) (path string) {
 }
 
 func (w workstation) make(args ...string) (string, error) {
-	command := exec.CommandContext(w.Context(), rig.Program(w.T, "make"), append([]string{"-o", "build", "LULL=" + lulltest.Binary(w)}, args...)...)
-	command.Dir, command.Env = rig.Root(), w.environment()
+	command := exec.CommandContext(w.Context(), rig.Program(w.T, "make"), append([]string{"-o", "build", "LULL=" + w.program}, args...)...)
+	command.Dir, command.Env = w.dir, w.environment()
 	output, err := command.CombinedOutput()
 	return string(output), err
 }
@@ -71,7 +101,7 @@ func (w workstation) mustMake(args ...string) string {
 
 // manifests are what config/ would hold for these arguments.
 func (w workstation) manifests(args ...string) []*unstructured.Unstructured {
-	objects, err := apply.Parse([]byte(lulltest.CLI{T: w}.Run(append([]string{"manifests", "--image", image}, args...)...).Exits(0).Stdout))
+	objects, err := apply.Parse([]byte(lulltest.CLI{T: w, Program: w.program}.Run(append([]string{"manifests", "--image", image}, args...)...).Exits(0).Stdout))
 	require.NoError(w, err)
 	return objects
 }
@@ -134,40 +164,81 @@ func differences(t *testing.T, ours, funcs *unstructured.Unstructured) (lost, ad
 	return only(want, got), only(got, want)
 }
 
+// requireAsRendered requires all that kubectl would have applied, and nothing more
+// in a function's Service than func's own marks.
+func (w workstation) requireAsRendered(args ...string) {
+	w.Helper()
+	for _, object := range w.manifests(args...) {
+		live := w.live(object)
+		require.NotNil(w, live, "%s %s", object.GetKind(), object.GetName())
+		if object.GetKind() != knative.Services.Name || object.GetName() == "deadletters" {
+			continue
+		}
+		lost, added := differences(w.T, object, live)
+		require.Empty(w, lost)
+		require.Equal(w, []string{
+			"ADDRESS", "BUILT", "boson.dev/function", "function.knative.dev/deployer",
+			"function.knative.dev/name", "function.knative.dev/runtime", knative.VisibilityLabel,
+		}, added)
+		observed, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+		require.Equal(w, live.GetGeneration(), observed, "make waits for the last revision")
+	}
+}
+
 func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 	w := newWorkstation(t)
-	file := w.write("our choices.yaml", choices)
-	manual := string(read(t, rig.Root(), "docs", "install.md"))
+	output := w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus workloadguard")
+	require.Equal(t, 2, strings.Count(output, "kn deployed"), output)
+	w.requireAsRendered("podstatus", "workloadguard", "--source", "quiet")
 
-	for _, test := range []struct {
-		variable       string
-		args, deployed []string
-	}{
-		{"FUNCTIONS=podstatus workloadguard", []string{"podstatus", "workloadguard"}, []string{"podstatus", "workloadguard"}},
-		{"CONFIG=" + file, []string{"-f", file}, []string{"flowconfig", "podstatus"}},
-	} {
-		output := w.mustMake("deploy", "IMAGE="+image, test.variable)
-		require.Equal(t, len(test.deployed), strings.Count(output, "kn deployed"), output)
-		for _, object := range w.manifests(test.args...) {
-			live := w.live(object)
-			require.NotNil(t, live, "%s %s", object.GetKind(), object.GetName())
-			if object.GetKind() != knative.Services.Name || !slices.Contains(test.deployed, object.GetName()) {
-				continue
-			}
-			lost, added := differences(t, object, live)
-			require.Equal(t, []string{
-				knative.TargetBurst, knative.Window, "enableServiceLinks", "name", "readOnlyRootFilesystem", "timeoutSeconds",
-			}, lost)
-			require.Equal(t, []string{
-				"ADDRESS", "BUILT", "boson.dev/function", "function.knative.dev/deployer",
-				"function.knative.dev/name", "function.knative.dev/runtime", knative.VisibilityLabel,
-			}, added)
-			for _, field := range lost {
-				require.Contains(t, manual, "`"+field+"`", "the manual names what func.yaml cannot express")
-			}
-		}
+	// The second deploy meets a Service, whose annotations func replaces.
+	for _, text := range []string{choices, strings.Replace(choices, "idleWindow: 5m", "idleWindow: 7s", 1)} {
+		file := w.write("our choices.yaml", text)
+		w.mustMake("deploy", "IMAGE="+image, "CONFIG="+file)
+		w.requireAsRendered("-f", file)
 	}
 	requireGeneratedFilesAreCurrent(t)
+}
+
+func TestDeployRemovesTheStockSourcesThatKeptAFunctionAwake(t *testing.T) {
+	w := newWorkstation(t)
+	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+w.write("stock.yaml", "functions: {podstatus: {}, workloadguard: {}}"))
+	w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus")
+	for name, stay := range map[string]bool{"podstatus": false, "workloadguard": true} {
+		sources := slices.DeleteFunc(w.manifests(name), func(object *unstructured.Unstructured) bool {
+			return object.GetKind() != knative.APIServerSources.Name
+		})
+		require.NotEmpty(t, sources)
+		for _, source := range sources {
+			require.Equal(t, stay, w.live(source) != nil, source.GetName())
+		}
+	}
+}
+
+func TestACreatedModuleDeploysAlike(t *testing.T) {
+	w := newWorkstation(t)
+	w.dir = filepath.Join(t.TempDir(), "limits")
+	lulltest.CLI{T: t}.Run("create", w.dir, "--module", "example.com/limits", "--from", rig.Root()).Exits(0)
+	w.program = filepath.Join(w.dir, "bin", "limits")
+	file := filepath.Join(w.dir, "lull.yaml")
+	shell := func(script string) {
+		environment := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "GO") })
+		lulltest.CLI{T: t, Program: "sh", Env: append(environment, w.environment()...)}.Run("-ec", `cd "$0"; `+script, w.dir).Exits(0)
+	}
+	shell("make deploy IMAGE=" + image)
+	w.requireAsRendered("-f", file)
+
+	// As its README says for an image that func builds, which the stand-in cannot.
+	patch := regexp.MustCompile(`(?m)^kubectl patch .*`).Find(read(t, w.dir, "README.md"))
+	require.NotEmpty(t, patch)
+	edited := strings.Replace(string(read(t, file)), "\nmode: plan", "\nmode: apply", 1)
+	require.NoError(t, os.WriteFile(file, regexp.MustCompile(`(?m)^(# *)?image: .*`).ReplaceAll([]byte(edited), []byte("image: "+image)), 0o600))
+	shell("bin/limits manifests -f lull.yaml | kubectl apply -f -; make func")
+	shell("kn func deploy --path dist/func --image " + image + " --build=false --push=false")
+	// The stand-in CRD has no short name.
+	shell(strings.Replace(string(patch), "ksvc", knative.Services.Kind.String(), 1) + "; kubectl wait -n lull-system services.serving.knative.dev/limits --for condition=Ready")
+	w.requireAsRendered("-f", file)
+	require.Contains(t, string(read(t, w.dir, "dist", "func", "func.yaml")), "value: apply")
 }
 
 func TestDeployWritesNothingAfterBadInput(t *testing.T) {

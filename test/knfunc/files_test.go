@@ -27,12 +27,12 @@ namespace: platform
 imagePullSecrets: [registry]
 source: quiet
 labels: {team: platform}
-annotations: {example.com/owner: platform}
+annotations: {example.com/owner: platform, autoscaling.knative.dev/scale-down-delay: 1s}
 secretEnv: {TOKEN: {name: api-tokens, key: lull.txt}}
 caBundle: {configMap: roots}
 env: {PRICE: "$(HOME) $5", ENABLED: "yes", EMPTY: ""}
 functions:
-  podstatus: {mode: plan, maxScale: 7, resources: {limits: {cpu: 1500m, memory: 1Gi}}}
+  podstatus: {mode: plan, maxScale: 7, idleWindow: 5m, resources: {limits: {cpu: 1500m, memory: 1Gi}}}
   flowconfig:
     settings:
       namespace: default
@@ -124,23 +124,18 @@ func TestFilesKeepTheRulesThatTheSchemaLacks(t *testing.T) {
 }
 
 func TestWhatFuncYAMLCannotHoldIsNotDroppedInSilence(t *testing.T) {
-	for file, want := range map[string]struct {
-		code    int
-		mention string
-	}{
-		"imagePullSecrets: [one, two]":                                           {2, "imagePullSecrets has several"},
-		"env: {A: '{{ secret:other:key }}'}":                                     {2, "A starts with {{"},
-		"nodeSelector: {pool: system}":                                           {2, "cannot hold nodeSelector"},
-		"functions: {podstatus: {priorityClassName: high}}":                      {2, "cannot hold priorityClassName"},
-		"caBundle: {secret: tls, key: ca.crt}":                                   {2, "caBundle has a key"},
-		"secretEnv: {A: {name: a.b, key: c}}":                                    {2, "secretEnv.A names a Secret with a dot"},
-		"annotations: {autoscaling.knative.dev/metric: rps}":                     {2, "cannot hold the annotation"},
-		"functions: {podstatus: {image: example.com/pinned:1}}":                  {2, "an image of its own"},
-		"functions: {flowconfig: {}}":                                            {2, "FLOWCONFIG_TEMPLATE must be set"},
-		"functions: {podstatus: {resources: {limits: {ephemeral-storage: 1G}}}}": {2, "resources.limits has ephemeral-storage"},
-		"functions: {podstatus: {idleWindow: 5m}}":                               {0, "cannot hold idleWindow"},
+	for file, mention := range map[string]string{
+		"imagePullSecrets: [one, two]":                                           "imagePullSecrets has several",
+		"env: {A: '{{ secret:other:key }}'}":                                     "A starts with {{",
+		"nodeSelector: {pool: system}":                                           "cannot hold nodeSelector",
+		"functions: {podstatus: {priorityClassName: high}}":                      "cannot hold priorityClassName",
+		"caBundle: {secret: tls, key: ca.crt}":                                   "caBundle has a key",
+		"secretEnv: {A: {name: a.b, key: c}}":                                    "secretEnv.A names a Secret with a dot",
+		"functions: {podstatus: {image: example.com/pinned:1}}":                  "an image of its own",
+		"functions: {flowconfig: {}}":                                            "FLOWCONFIG_TEMPLATE must be set",
+		"functions: {podstatus: {resources: {limits: {ephemeral-storage: 1G}}}}": "resources.limits has ephemeral-storage",
 	} {
-		lulltest.CLI{T: t, Stdin: file}.Run("manifests", "-f", "-", "--func-dir", t.TempDir()).Exits(want.code, want.mention)
+		lulltest.CLI{T: t, Stdin: file}.Run("manifests", "-f", "-", "--func-dir", t.TempDir()).Exits(2, mention)
 	}
 }
 

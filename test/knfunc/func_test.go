@@ -3,6 +3,7 @@
 package knfunc_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -18,22 +19,25 @@ import (
 
 	"go.yaml.in/yaml/v2"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
+	"knative.dev/pkg/apis"
 
 	"lull.dev/lull/internal/base/kubeconfig"
-	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/knfunc"
-	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/test/rig"
-	"lull.dev/lull/shared/kube"
 )
 
-var serviceAccounts = kube.Resource[corev1.ServiceAccount]{
-	Kind: kube.Kind{Version: "v1", Name: "ServiceAccount", Plural: "serviceaccounts", Namespaced: true},
-}
+var servicesResource = schema.GroupVersionResource{Group: knative.Services.Group, Version: knative.Services.Version, Resource: knative.Services.Plural}
 
 // TestMain stands in for kn when it is started under that name.
 func TestMain(m *testing.M) {
@@ -55,18 +59,6 @@ func readFuncYAML(dir string) (file knfunc.File, err error) {
 	return file, err
 }
 
-func applyDocuments(documents []byte) error {
-	config, err := kubeconfig.Load("", "")
-	if err != nil {
-		return err
-	}
-	applier, err := apply.New(config)
-	if err != nil {
-		return err
-	}
-	return applier.Apply(context.Background(), documents)
-}
-
 // kn prints each deploy that it is asked for, and makes its Service.
 func kn(args []string) error {
 	if strings.Join(args, " ") == "func version" {
@@ -82,30 +74,77 @@ func kn(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := findAccount(file); err != nil {
-		return err
-	}
-	documents, err := manifests.YAML([]manifests.Object{deployedService(file, *image)})
-	if err != nil {
+	if err := deploy(context.Background(), file, *image); err != nil {
 		return err
 	}
 	fmt.Printf("kn deployed %s/%s\n", file.Namespace, file.Name)
-	return errors.Join(applyDocuments(documents), rewrite(filepath.Join(*dir, knfunc.FileName)))
+	return rewrite(filepath.Join(*dir, knfunc.FileName))
 }
 
-func findAccount(file knfunc.File) error {
+// deploy creates the Service or updates it whole, and waits until it is ready.
+func deploy(ctx context.Context, file knfunc.File, image string) error {
 	config, err := kubeconfig.Load("", "")
 	if err != nil {
 		return err
 	}
-	cluster, err := kube.Connect(config, 1)
+	cluster, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	account, err := serviceAccounts.Get(context.Background(), cluster.NewClient(kube.Always(kube.Plan)), file.Namespace, file.Deploy.ServiceAccountName)
-	if err == nil && account == nil {
-		return fmt.Errorf("the account %s does not exist", file.Deploy.ServiceAccountName)
+	accounts := cluster.Resource(corev1.SchemeGroupVersion.WithResource("serviceaccounts")).Namespace(file.Namespace)
+	if _, err := accounts.Get(ctx, file.Deploy.ServiceAccountName, metav1.GetOptions{}); err != nil {
+		return err
 	}
+	services := cluster.Resource(servicesResource).Namespace(file.Namespace)
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		service, err := getService(ctx, services, file.Name)
+		if apierrors.IsNotFound(err) {
+			service, err = newService(file), nil
+		}
+		if err != nil {
+			return err
+		}
+		takeOver(service, file, image)
+		return putService(ctx, services, service)
+	})
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		service, err := getService(ctx, services, file.Name)
+		return err == nil && service.Status.ObservedGeneration == service.Generation && service.Status.GetCondition(apis.ConditionReady).IsTrue(), err
+	})
+}
+
+func getService(ctx context.Context, services dynamic.ResourceInterface, name string) (*knative.Service, error) {
+	object, err := services.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	service := &knative.Service{}
+	return service, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, service)
+}
+
+// putService first does as Serving's webhook would.
+func putService(ctx context.Context, services dynamic.ResourceInterface, service *knative.Service) error {
+	for key := range service.Annotations {
+		if strings.HasPrefix(key, knative.AutoscalingPrefix) {
+			return fmt.Errorf("autoscaling annotations must be put under spec.template.metadata.annotations: %s", key)
+		}
+	}
+	pod := &service.Spec.Template.Spec
+	pod.TimeoutSeconds = cmp.Or(pod.TimeoutSeconds, 300)
+	pod.Containers[0].Name = cmp.Or(pod.Containers[0].Name, "user-container")
+
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(service)
+	if err != nil {
+		return err
+	}
+	if service.ResourceVersion == "" {
+		_, err = services.Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
+		return err
+	}
+	_, err = services.Update(ctx, &unstructured.Unstructured{Object: fields}, metav1.UpdateOptions{})
 	return err
 }
 
@@ -119,55 +158,58 @@ func rewrite(path string) error {
 	return errors.Join(err, file.Close())
 }
 
-func deployedService(file knfunc.File, image string) *knative.Service {
+// newService has what func sets only when it creates one.
+func newService(file knfunc.File) *knative.Service {
+	service := &knative.Service{Header: knative.Header{
+		TypeMeta:   metav1.TypeMeta{APIVersion: knative.Services.APIVersion(), Kind: knative.Services.Name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: file.Namespace, Name: file.Name},
+	}}
+	service.Spec.Template.Spec.Containers = []corev1.Container{{SecurityContext: &corev1.SecurityContext{
+		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}}}
+	return service
+}
+
+// takeOver replaces what each deploy does, even by nothing, and keeps the rest.
+func takeOver(service *knative.Service, file knfunc.File, image string) {
+	const creator = "serving.knative.dev/creator"
 	labels := map[string]string{"boson.dev/function": "true", "function.knative.dev/name": file.Name, "function.knative.dev/runtime": file.Runtime}
 	for _, label := range file.Deploy.Labels {
 		labels[label.Key] = label.Value
 	}
-	options := file.Deploy.Options
-	container := corev1.Container{
-		Image:          image,
-		Env:            []corev1.EnvVar{{Name: "BUILT", Value: time.Now().Format(time.RFC3339)}, {Name: "ADDRESS", Value: "0.0.0.0"}},
-		Resources:      corev1.ResourceRequirements{Requests: resourceList(options.Resources.Requests), Limits: resourceList(options.Resources.Limits)},
-		ReadinessProbe: probe("/health/readiness"), LivenessProbe: probe("/health/liveness"),
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
+	annotations := map[string]string{"function.knative.dev/deployer": "knative"}
+	maps.Copy(annotations, file.Deploy.Annotations)
+	if name, known := service.Annotations[creator]; known {
+		annotations[creator] = name
 	}
+	options, template := file.Deploy.Options, &service.Spec.Template
+	service.Labels, service.Annotations = labels, annotations
+	template.Labels, template.Annotations = labels, maps.Clone(annotations)
+	template.Annotations[knative.MinScale] = strconv.Itoa(options.Scale.Min)
+	template.Annotations[knative.MaxScale] = strconv.Itoa(options.Scale.Max)
+	template.Annotations[knative.Target] = fmt.Sprintf("%f", float64(options.Scale.Target))
+
+	pod, container := &template.Spec, &template.Spec.Containers[0]
+	container.Image = image
+	container.Resources = corev1.ResourceRequirements{Requests: resourceList(options.Resources.Requests), Limits: resourceList(options.Resources.Limits)}
+	container.ReadinessProbe, container.LivenessProbe = probe("/health/readiness"), probe("/health/liveness")
+	container.Env = []corev1.EnvVar{{Name: "BUILT", Value: time.Now().Format("20060102T150405")}}
 	for _, variable := range file.Run.Envs {
 		container.Env = append(container.Env, deployedVariable(variable))
 	}
-	var volumes []corev1.Volume
+	container.Env = append(container.Env, corev1.EnvVar{Name: "ADDRESS", Value: "0.0.0.0"})
+	pod.ServiceAccountName, pod.ImagePullSecrets, pod.Volumes, container.VolumeMounts = file.Deploy.ServiceAccountName, nil, nil, nil
+	if secret := file.Deploy.ImagePullSecret; secret != "" {
+		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
+	}
 	for _, volume := range file.Run.Volumes {
 		name := "config-map-" + volume.ConfigMap
 		source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: volume.ConfigMap}}
-		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{ConfigMap: source}})
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{ConfigMap: source}})
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: volume.Path})
 	}
-	service := &knative.Service{Header: knative.Header{
-		TypeMeta:   metav1.TypeMeta{APIVersion: knative.Services.APIVersion(), Kind: knative.Services.Name},
-		ObjectMeta: metav1.ObjectMeta{Namespace: file.Namespace, Name: file.Name, Labels: labels},
-	}}
-	template := &service.Spec.Template
-	template.Labels = labels
-	template.Annotations = map[string]string{
-		"function.knative.dev/deployer": "knative",
-		knative.MinScale:                strconv.Itoa(options.Scale.Min),
-		knative.MaxScale:                strconv.Itoa(options.Scale.Max),
-		// func adds six zeros after a point, which Serving reads as the same number.
-		knative.Target: strconv.Itoa(options.Scale.Target),
-	}
-	service.Annotations = map[string]string{"function.knative.dev/deployer": "knative"}
-	maps.Copy(service.Annotations, file.Deploy.Annotations)
-	maps.Copy(template.Annotations, file.Deploy.Annotations)
-	template.Spec.Volumes = volumes
-	template.Spec.ServiceAccountName, template.Spec.Containers = file.Deploy.ServiceAccountName, []corev1.Container{container}
-	if secret := file.Deploy.ImagePullSecret; secret != "" {
-		template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
-	}
-	return service
 }
 
 func deployedVariable(variable knfunc.Env) corev1.EnvVar {

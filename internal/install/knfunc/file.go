@@ -1,10 +1,12 @@
 // Package knfunc writes func.yaml, the file from which `kn func deploy` makes a
-// Knative Service. Each is derived from the Service that lull would apply.
+// Knative Service, and the patch that completes that Service. Both are derived
+// from the Service that lull would apply.
 package knfunc
 
 import (
 	"bytes"
 	"errors"
+	"path"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -23,7 +25,7 @@ type File struct {
 	Invoke      string    `yaml:"invoke"`
 	Build       struct {
 		Envs []Env `yaml:"buildEnvs"`
-	} `yaml:"build,omitempty"`
+	} `yaml:"build"`
 	Run struct {
 		Volumes []Volume `yaml:"volumes,omitempty"`
 		Envs    []Env    `yaml:"envs"`
@@ -38,6 +40,9 @@ type File struct {
 			Resources Resources `yaml:"resources"`
 		} `yaml:"options"`
 	} `yaml:"deploy"`
+
+	// patch is the rest of the Service.
+	patch []byte
 }
 
 // Env is a variable. func takes a value that starts with {{ for a template.
@@ -72,11 +77,13 @@ type Resources struct {
 	Limits   map[string]string `yaml:"limits"`
 }
 
-// encode puts a comment first.
-func (f File) encode(notice string) ([]byte, error) {
+// addTo adds func.yaml and its patch as files in dir, each after a comment.
+func (f File) addTo(files map[string][]byte, dir, notice string) error {
 	text := bytes.NewBufferString(notice)
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
 	err := errors.Join(encoder.Encode(f), encoder.Close())
-	return text.Bytes(), err
+	files[path.Join(dir, FileName)] = text.Bytes()
+	files[path.Join(dir, PatchName)] = append([]byte(notice), f.patch...)
+	return err
 }

@@ -15,8 +15,8 @@ import (
 	"lull.dev/lull/internal/install/knative"
 )
 
-// fromService keeps what func.yaml can express. It leaves out the image, which
-// is a flag. It refuses a Service that would not work without the rest.
+// fromService leaves out the image, which is a flag. It refuses a Service whose
+// pods would not work as func starts them, before the patch.
 func fromService(service *knative.Service) (File, error) {
 	pod := service.Spec.Template.Spec.PodSpec
 	f := File{
@@ -26,11 +26,17 @@ func fromService(service *knative.Service) (File, error) {
 		// In cloudevent mode, func would choose the status and body of an answer.
 		Invoke: "http",
 	}
+	// The go command may then raise the versions that func's scaffolding pins, which
+	// are older than ours. func's builders do not tidy.
+	f.Build.Envs = []Env{{"GOFLAGS", "-mod=mod"}}
 	f.Deploy.ServiceAccountName, f.Deploy.Annotations = pod.ServiceAccountName, service.Annotations
 	for _, key := range slices.Sorted(maps.Keys(service.Labels)) {
 		f.Deploy.Labels = append(f.Deploy.Labels, Label{key, service.Labels[key]})
 	}
-	err := cmp.Or(
+	var err error
+	f.patch, err = patchOf(service)
+	err = cmp.Or(
+		err,
 		requireUnplaced(pod),
 		f.setEnvs(pod.Containers[0].Env),
 		f.setVolumes(pod),
@@ -104,21 +110,12 @@ func (f *File) setPullSecret(secrets []corev1.LocalObjectReference) error {
 
 func (f *File) setScale(annotations map[string]string) error {
 	scale := &f.Deploy.Options.Scale
-	fields := map[string]*int{knative.MinScale: &scale.Min, knative.MaxScale: &scale.Max, knative.Target: &scale.Target}
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		switch {
-		case fields[key] != nil:
-			number, err := strconv.Atoi(annotations[key])
-			if err != nil {
-				return fmt.Errorf("%s: %w", key, err)
-			}
-			*fields[key] = number
-		// Without these two a function only sleeps later.
-		case key == knative.Window, key == knative.TargetBurst:
-		// func would put it on the Service too, where Serving refuses it.
-		case strings.HasPrefix(key, knative.AutoscalingPrefix):
-			return fmt.Errorf("func.yaml cannot hold the annotation %s", key)
+	for key, field := range map[string]*int{knative.MinScale: &scale.Min, knative.MaxScale: &scale.Max, knative.Target: &scale.Target} {
+		number, err := strconv.Atoi(annotations[key])
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
 		}
+		*field = number
 	}
 	return nil
 }
