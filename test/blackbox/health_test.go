@@ -194,10 +194,22 @@ func TestDoctorWaitsForWhatIsNotReadyYet(t *testing.T) {
   metadata: {namespace: lull-system, name: p, labels: {serving.knative.dev/revision: r2}},
   status: {containerStatuses: [{name: lull, image: a, imageID: "", ready: false, restartCount: 0, state: {waiting: {reason: ImagePullBackOff}}}]}}`)
 	require.Empty(t, s.Run("doctor").Exits(1, "ImagePullBackOff").Stderr)
+	s.Run("status").Exits(1, "ImagePullBackOff")
 	s.remove(kube.Pods.Kind, rig.Namespace, "p")
 	s.remove(clusterRoles, "", "lull-podstatus")
 	rig.Eventually(t, "the change of RBAC is in force", func() bool { return !s.Allows(t, "lull-podstatus", patchPods) })
 	failed := s.Run("doctor").Exits(1, "may not")
 	require.Empty(t, failed.Stderr)
 	require.Equal(t, 1, strings.Count(failed.Stdout, "problem "), "what is only not ready yet is no problem")
+}
+
+func TestThereIsNoPathToCheckUnderTheLocalRunner(t *testing.T) {
+	s := newSite(t, rig.NewCluster(t), "True")
+	for _, kind := range knative.Kinds() {
+		s.InstallCRD(t, kind)
+	}
+	s.up(teamA)
+	s.awaitCode(0, "status")
+	require.NotContains(t, s.Run("status").Stdout, "Knative")
+	require.Empty(t, s.Run("doctor").Exits(0, "acts Knative out").Stderr)
 }

@@ -16,7 +16,10 @@ import (
 )
 
 // MadeByAnnotation has the value MadeByRunner on what `lull up` has installed.
-const MadeByAnnotation, MadeByRunner = "lull.dev/made-by", "up"
+const (
+	MadeByAnnotation = "lull.dev/made-by"
+	MadeByRunner     = "up"
+)
 
 // settleTime is how long a part may be unready and still count as starting. It
 // is the default progress deadline of both a Deployment and a Revision.

@@ -40,7 +40,7 @@ func (s *survey) address(ctx context.Context, role, host string, settled bool) e
 		if err != nil {
 			return s.unread(Gap{Part: role}, kube.Services.Kind, namespace, err)
 		}
-		gap := Gap{Part: fmt.Sprintf("%s, %s/%s,", role, namespace, name), Blocks: true, Fix: s.Kubectl("-n", namespace, "get", "deployments,pods")}
+		gap := Gap{Part: fmt.Sprintf("%s, %s/%s,", role, namespace, name), Blocks: true, Fix: s.Kubectl("-n", namespace, "get", "deployments")}
 		if service == nil {
 			if settled {
 				gap.Cause = "is missing"
