@@ -28,6 +28,9 @@ func (h Hint) Event(source string) event.Event {
 	if h.Quiet {
 		e.SetExtension(QuietExtension, "true")
 	}
+	if h.Revision != "" {
+		e.SetExtension(RevisionExtension, h.Revision)
+	}
 	if h.Timer {
 		e.SetExtension(TimerExtension, "true")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/cloudevents/sdk-go/v2/types"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -24,9 +25,13 @@ const (
 	FunctionExtension = "lullfunction"
 	// QuietExtension is "true" on the quiet source's events.
 	QuietExtension = "lullquiet"
-	// TimerExtension is "true" on a ping that asks only for the keys whose
-	// timers are due. A function that knows no timers takes it for a sweep.
+	// TimerExtension is "true" on a ping that asks only for what the function's
+	// record says is due.
 	TimerExtension = "lulltimer"
+
+	// RevisionExtension names the revision that the quiet source meant an event
+	// for. That revision writes a receipt for it.
+	RevisionExtension = "lullrevision"
 
 	referencePrefix = "dev.knative.apiserver.ref."
 	resourcePrefix  = "dev.knative.apiserver.resource."
@@ -49,6 +54,8 @@ type Hint struct {
 	Function string
 	// Quiet is set by the quiet source.
 	Quiet bool
+	// Revision is the declared one, if the source waits for a receipt.
+	Revision string
 
 	Sweep bool
 	// Timer narrows a Sweep to the keys whose timers are due.
@@ -70,6 +77,9 @@ type Hint struct {
 // not say which objects it is about.
 func Parse(e *event.Event) (Hint, error) {
 	hint := Hint{ID: e.ID(), Function: extension(e, FunctionExtension), Quiet: extension(e, QuietExtension) == "true"}
+	if revision := extension(e, RevisionExtension); len(validation.IsDNS1123Label(revision)) == 0 {
+		hint.Revision = revision
+	}
 	if e.Type() == PingType {
 		hint.Sweep, hint.Timer = true, extension(e, TimerExtension) == "true"
 		return hint, nil

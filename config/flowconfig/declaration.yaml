@@ -9,7 +9,7 @@ data:
       "mode": "apply",
       "source": "stock",
       "sweepEvery": "30m0s",
-      "digest": "a8490318445ea116",
+      "revision": "a8490318445ea116",
       "watches": [
         {
           "group": "flowconfig.intel.com",

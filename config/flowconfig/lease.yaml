@@ -11,3 +11,23 @@ metadata:
   name: lull-flowconfig
   namespace: lull-system
 spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: flowconfig
+    app.kubernetes.io/part-of: lull
+  name: lull-flowconfig.annex
+  namespace: lull-system
+spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: flowconfig
+    app.kubernetes.io/part-of: lull
+  name: lull-flowconfig.receipts
+  namespace: lull-system
+spec: {}

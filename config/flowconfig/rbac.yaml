@@ -110,12 +110,23 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-flowconfig
+  - lull-flowconfig.annex
+  - lull-flowconfig.receipts
   resources:
   - leases
   verbs:
   - get
   - patch
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-deadletters
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -132,4 +143,40 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: lull-flowconfig
+  namespace: lull-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: flowconfig
+    app.kubernetes.io/part-of: lull
+  name: lull-flowconfig.deadletters
+  namespace: lull-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - lull-flowconfig
+  resources:
+  - leases
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: flowconfig
+    app.kubernetes.io/part-of: lull
+  name: lull-flowconfig.deadletters
+  namespace: lull-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lull-flowconfig.deadletters
+subjects:
+- kind: ServiceAccount
+  name: lull-deadletters
   namespace: lull-system

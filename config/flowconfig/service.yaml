@@ -31,6 +31,8 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
+        - name: LULL_REVISION
+          value: a8490318445ea116
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

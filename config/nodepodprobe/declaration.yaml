@@ -9,7 +9,7 @@ data:
       "mode": "apply",
       "source": "stock",
       "sweepEvery": "30m0s",
-      "digest": "4778cd5e07a207c4",
+      "revision": "4778cd5e07a207c4",
       "watches": [
         {
           "group": "apps.kruise.io",

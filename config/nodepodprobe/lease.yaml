@@ -11,3 +11,23 @@ metadata:
   name: lull-nodepodprobe
   namespace: lull-system
 spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: nodepodprobe
+    app.kubernetes.io/part-of: lull
+  name: lull-nodepodprobe.annex
+  namespace: lull-system
+spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: nodepodprobe
+    app.kubernetes.io/part-of: lull
+  name: lull-nodepodprobe.receipts
+  namespace: lull-system
+spec: {}

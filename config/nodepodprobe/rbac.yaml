@@ -89,12 +89,23 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-nodepodprobe
+  - lull-nodepodprobe.annex
+  - lull-nodepodprobe.receipts
   resources:
   - leases
   verbs:
   - get
   - patch
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-deadletters
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -111,4 +122,40 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: lull-nodepodprobe
+  namespace: lull-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: nodepodprobe
+    app.kubernetes.io/part-of: lull
+  name: lull-nodepodprobe.deadletters
+  namespace: lull-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - lull-nodepodprobe
+  resources:
+  - leases
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: nodepodprobe
+    app.kubernetes.io/part-of: lull
+  name: lull-nodepodprobe.deadletters
+  namespace: lull-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lull-nodepodprobe.deadletters
+subjects:
+- kind: ServiceAccount
+  name: lull-deadletters
   namespace: lull-system

@@ -31,6 +31,8 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
+        - name: LULL_REVISION
+          value: 4778cd5e07a207c4
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

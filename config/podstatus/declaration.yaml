@@ -9,7 +9,7 @@ data:
       "mode": "apply",
       "source": "stock",
       "sweepEvery": "30m0s",
-      "digest": "c5bd0437e3b54cc7",
+      "revision": "c5bd0437e3b54cc7",
       "watches": [
         {
           "version": "v1",

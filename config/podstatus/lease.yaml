@@ -11,3 +11,23 @@ metadata:
   name: lull-podstatus
   namespace: lull-system
 spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: podstatus
+    app.kubernetes.io/part-of: lull
+  name: lull-podstatus.annex
+  namespace: lull-system
+spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: podstatus
+    app.kubernetes.io/part-of: lull
+  name: lull-podstatus.receipts
+  namespace: lull-system
+spec: {}

@@ -68,12 +68,23 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-podstatus
+  - lull-podstatus.annex
+  - lull-podstatus.receipts
   resources:
   - leases
   verbs:
   - get
   - patch
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-deadletters
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -90,4 +101,40 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: lull-podstatus
+  namespace: lull-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: podstatus
+    app.kubernetes.io/part-of: lull
+  name: lull-podstatus.deadletters
+  namespace: lull-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - lull-podstatus
+  resources:
+  - leases
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: podstatus
+    app.kubernetes.io/part-of: lull
+  name: lull-podstatus.deadletters
+  namespace: lull-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lull-podstatus.deadletters
+subjects:
+- kind: ServiceAccount
+  name: lull-deadletters
   namespace: lull-system

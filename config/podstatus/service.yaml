@@ -31,6 +31,8 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
+        - name: LULL_REVISION
+          value: c5bd0437e3b54cc7
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

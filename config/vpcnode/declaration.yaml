@@ -9,7 +9,7 @@ data:
       "mode": "apply",
       "source": "stock",
       "sweepEvery": "30m0s",
-      "digest": "2f2b7d2a63d1949c",
+      "revision": "2f2b7d2a63d1949c",
       "watches": [
         {
           "group": "vpcresources.k8s.aws",

@@ -11,3 +11,23 @@ metadata:
   name: lull-vpcnode
   namespace: lull-system
 spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: vpcnode
+    app.kubernetes.io/part-of: lull
+  name: lull-vpcnode.annex
+  namespace: lull-system
+spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: vpcnode
+    app.kubernetes.io/part-of: lull
+  name: lull-vpcnode.receipts
+  namespace: lull-system
+spec: {}

@@ -148,12 +148,23 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-vpcnode
+  - lull-vpcnode.annex
+  - lull-vpcnode.receipts
   resources:
   - leases
   verbs:
   - get
   - patch
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-deadletters
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -170,4 +181,40 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: lull-vpcnode
+  namespace: lull-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: vpcnode
+    app.kubernetes.io/part-of: lull
+  name: lull-vpcnode.deadletters
+  namespace: lull-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - lull-vpcnode
+  resources:
+  - leases
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: vpcnode
+    app.kubernetes.io/part-of: lull
+  name: lull-vpcnode.deadletters
+  namespace: lull-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lull-vpcnode.deadletters
+subjects:
+- kind: ServiceAccount
+  name: lull-deadletters
   namespace: lull-system

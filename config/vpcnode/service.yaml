@@ -31,6 +31,8 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
+        - name: LULL_REVISION
+          value: 2f2b7d2a63d1949c
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

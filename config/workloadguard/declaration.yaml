@@ -9,7 +9,7 @@ data:
       "mode": "apply",
       "source": "stock",
       "sweepEvery": "10m0s",
-      "digest": "2fc60cb78d7c6028",
+      "revision": "2fc60cb78d7c6028",
       "reportsFaults": true,
       "watches": [
         {

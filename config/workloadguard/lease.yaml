@@ -11,3 +11,23 @@ metadata:
   name: lull-workloadguard
   namespace: lull-system
 spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: workloadguard
+    app.kubernetes.io/part-of: lull
+  name: lull-workloadguard.annex
+  namespace: lull-system
+spec: {}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  labels:
+    app.kubernetes.io/name: workloadguard
+    app.kubernetes.io/part-of: lull
+  name: lull-workloadguard.receipts
+  namespace: lull-system
+spec: {}

@@ -143,12 +143,23 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-workloadguard
+  - lull-workloadguard.annex
+  - lull-workloadguard.receipts
   resources:
   - leases
   verbs:
   - get
   - patch
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-deadletters
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -165,4 +176,40 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: lull-workloadguard
+  namespace: lull-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: workloadguard
+    app.kubernetes.io/part-of: lull
+  name: lull-workloadguard.deadletters
+  namespace: lull-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - lull-workloadguard
+  resources:
+  - leases
+  verbs:
+  - get
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: workloadguard
+    app.kubernetes.io/part-of: lull
+  name: lull-workloadguard.deadletters
+  namespace: lull-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: lull-workloadguard.deadletters
+subjects:
+- kind: ServiceAccount
+  name: lull-deadletters
   namespace: lull-system

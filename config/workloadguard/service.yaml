@@ -31,6 +31,8 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
+        - name: LULL_REVISION
+          value: 2fc60cb78d7c6028
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

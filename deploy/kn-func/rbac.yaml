@@ -163,6 +163,8 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-podstatus
+  - lull-podstatus.annex
+  - lull-podstatus.receipts
   resources:
   - leases
   verbs:
@@ -171,6 +173,8 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-flowconfig
+  - lull-flowconfig.annex
+  - lull-flowconfig.receipts
   resources:
   - leases
   verbs:
@@ -179,6 +183,8 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-nodepodprobe
+  - lull-nodepodprobe.annex
+  - lull-nodepodprobe.receipts
   resources:
   - leases
   verbs:
@@ -187,6 +193,8 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-workloadguard
+  - lull-workloadguard.annex
+  - lull-workloadguard.receipts
   resources:
   - leases
   verbs:
@@ -195,6 +203,8 @@ rules:
   - coordination.k8s.io
   resourceNames:
   - lull-vpcnode
+  - lull-vpcnode.annex
+  - lull-vpcnode.receipts
   resources:
   - leases
   verbs:

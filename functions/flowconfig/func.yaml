@@ -19,6 +19,8 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
+    - name: LULL_REVISION
+      value: a8490318445ea116
     - name: FLOWCONFIG_TEMPLATE
       value: '{{ env:FLOWCONFIG_TEMPLATE }}'
 deploy:

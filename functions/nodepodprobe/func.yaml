@@ -19,6 +19,8 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
+    - name: LULL_REVISION
+      value: 4778cd5e07a207c4
 deploy:
   serviceAccountName: lull-nodepodprobe
   labels:

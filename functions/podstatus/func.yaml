@@ -19,6 +19,8 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
+    - name: LULL_REVISION
+      value: c5bd0437e3b54cc7
 deploy:
   serviceAccountName: lull-podstatus
   labels:

@@ -19,6 +19,8 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
+    - name: LULL_REVISION
+      value: 2f2b7d2a63d1949c
     - name: VPCNODE_CLUSTER_NAME
       value: '{{ env:VPCNODE_CLUSTER_NAME }}'
     - name: VPCNODE_VPC_ID

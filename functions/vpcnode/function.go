@@ -36,8 +36,10 @@ func declare(s settings) function.Spec {
 		},
 		// Nothing tells of what happens in EC2, so sweeps must poll it.
 		QuietSweepEvery: time.Hour,
-		Attachments:     iamPolicies(s),
-		Upstream:        &function.Upstream{Name: "AWS's VPC resource controller", Images: []string{"vpc-resource-controller"}},
+		// A leak can wait a little, and one reap then collects several.
+		TimerSlack:  0.1,
+		Attachments: iamPolicies(s),
+		Upstream:    &function.Upstream{Name: "AWS's VPC resource controller", Images: []string{"vpc-resource-controller"}},
 	}
 	if s.Provision {
 		// Without the switch, any finalizer of this name is upstream's.

@@ -19,6 +19,8 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
+    - name: LULL_REVISION
+      value: 2fc60cb78d7c6028
 deploy:
   serviceAccountName: lull-workloadguard
   labels:

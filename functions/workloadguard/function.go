@@ -50,6 +50,8 @@ var Function = function.Declare(functionName, "Recreates deleted workloads and r
 		Sweep:      r.sweep,
 		Faults:     degradedGuards,
 		SweepEvery: 10 * time.Minute,
+		// Rollouts that began together are then judged in one wake.
+		TimerSlack: 0.1,
 		CRDs:       [][]byte{api.CRD},
 		Upstream:   &function.Upstream{Name: "the Antrea operator", Images: []string{"antrea-operator"}},
 	}

@@ -184,13 +184,7 @@ func (r reconciler) conclude(ctx context.Context, pass *function.Pass, o outcome
 			pass.WakeAfter(pollEvery)
 		}
 	}
-	err := function.Join(o.failure, function.TryAll(ctx, o.targets, func(t target) error { return publish(ctx, pass, t, o) }))
-	// A fault must not show for a whole sweep period. Redelivery may give up, and an older
-	// guard's event no longer leads here once this guard has stored what it inherited.
-	if err != nil {
-		pass.WakeAfter(pollEvery)
-	}
-	return err
+	return function.Join(o.failure, function.TryAll(ctx, o.targets, func(t target) error { return publish(ctx, pass, t, o) }))
 }
 
 // storedTime is now, as precisely as an object can hold it.

@@ -69,7 +69,7 @@ var targetScenarios = []functiontest.Scenario{
 		declare(w)
 		w.Refuse(operatorWrite, http.StatusInternalServerError)
 		guardEvent(w).Retryable("ClusterOperator antrea")
-		w.RequireTimer(antrea, pollEvery)
+		w.RequireTimer(antrea, 5*time.Second)
 		w.Heal()
 		w.Wake().Succeeded()
 		require.Equal(w, healthy, states(conditionsOf(operatorStatus(w))))

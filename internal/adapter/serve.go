@@ -76,7 +76,7 @@ func (m *sleepingManager) attend(ctx context.Context, e *engine.Engine, log *slo
 			log.InfoContext(ctx, report.Line(change), "function", e.Name)
 		}
 		if err != nil {
-			log.ErrorContext(ctx, "a delayed key failed, and waits for a sweep", "function", e.Name, "error", redact.Text(err.Error()))
+			log.ErrorContext(ctx, "a delayed key failed, and will be tried again", "function", e.Name, "error", redact.Text(err.Error()))
 		}
 	}
 }

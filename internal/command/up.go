@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,7 @@ import (
 
 func (a *App) upCommand() *cobra.Command {
 	session := runner.Session{Options: runner.Options{Logs: io.Discard}}
-	var stock, verbose bool
+	var stock, verbose, watch bool
 	var binaries []string
 	cmd := &cobra.Command{
 		Use:   "up [NAME...]",
@@ -27,8 +28,15 @@ It starts a control plane of its own. Only with --kubeconfig or --context does i
 It refuses a cluster in which that would change an existing install. It reads no Secret and mounts no CA bundle: export those variables.`,
 		Example: a.examples("up "+a.example(), "up "+a.example()+" --with ../other/bin/other"),
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
-			if session.Idle < 0 {
+			switch file := a.inputs().File; {
+			case session.Idle < 0:
 				return errors.New("--idle cannot be negative")
+			case session.Rollout <= 0:
+				return errors.New("--rollout must be a time such as 3s")
+			case watch && (file == "" || file == "-"):
+				return errors.New("--watch needs a file: add -f lull.yaml")
+			case watch:
+				session.Watch = file
 			}
 			ownCluster := a.kubeconfig == "" && a.context == ""
 			if ownCluster && (a.as != "" || len(a.asGroups) > 0) {
@@ -38,9 +46,13 @@ It refuses a cluster in which that would change an existing install. It reads no
 			if stock {
 				source = config.StockSource
 			}
-			in, setSource := a.inputs(), func(file *config.File) { file.Source = source }
 			var known []*function.Function
-			session.Install, known, err = in.WithPrograms(cmd.Context(), binaries, in.NamesOrEnvironment(names), setSource)
+			session.Reload = func(ctx context.Context) (install *config.Install, err error) {
+				in, setSource := a.inputs(), func(file *config.File) { file.Source = source }
+				install, known, err = in.WithPrograms(ctx, binaries, in.NamesOrEnvironment(names), setSource)
+				return install, err
+			}
+			session.Install, err = session.Reload(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -63,6 +75,9 @@ It refuses a cluster in which that would change an existing install. It reads no
 	cmd.Flags().StringArrayVar(&binaries, "with", nil, "also run this program's functions, all of them unless some are named; can be repeated")
 	cmd.Flags().BoolVar(&stock, "stock-source", false, "send what ApiServerSources would: every update, and nothing after a list")
 	cmd.Flags().DurationVar(&session.Idle, "idle", 0, "sleep after this long, in place of each function's idleWindow")
+	cmd.Flags().BoolVar(&watch, "watch", false, "apply the file again whenever it is saved, to rehearse a cut-over")
+	cmd.Flags().DurationVar(&session.Rollout, "rollout", runner.DefaultRollout,
+		"how long a new revision waits for its events, which meanwhile go to the old one or are dropped")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)

@@ -16,7 +16,8 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// Permanent marks an error that no redelivery can cure. It is nil for nil.
+// Permanent marks an error that no further try can cure. The key is listed as
+// failing, and runs again at its next event or sweep. It is nil for nil.
 func Permanent(err error) error {
 	if err == nil {
 		return nil

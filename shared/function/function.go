@@ -60,6 +60,9 @@ func (f *Function) Configure(environment map[string]string) (Spec, error) {
 	}
 	spec, err := f.configure(environment)
 	spec = spec.withDefaults()
+	if !(spec.TimerSlack >= 0 && spec.TimerSlack <= 1) {
+		return Spec{}, fmt.Errorf("%s: TimerSlack is %v: give a share from 0 to 1, such as 0.1", f.Name, spec.TimerSlack)
+	}
 	if err == nil || IsUnset(err) {
 		for _, watch := range spec.Watches {
 			if invalid := watch.validate(); invalid != nil {
@@ -78,8 +81,9 @@ type Spec struct {
 	Watches     []Watch
 	Permissions []Permission
 
-	// Reconcile brings one key to its wanted state, from live reads. An error
-	// asks for redelivery, unless it is [Permanent].
+	// Reconcile brings one key to its wanted state, from live reads. After an error
+	// the key is tried again until it succeeds, each time after a tenth of the
+	// failure's age and at most 15 minutes. A [Permanent] error is only reported.
 	Reconcile Reconciler
 	// Sweep lists every key. It runs anew in each invocation of a sweep.
 	Sweep func(context.Context, *Pass) (Lap, error)
@@ -89,6 +93,10 @@ type Spec struct {
 	// QuietSweepEvery is the default with the quiet source, where a sweep is only
 	// a safety net. Zero means 6 hours.
 	QuietSweepEvery time.Duration
+	// TimerSlack is the share of its delay, from 0 to 1, by which a timer may be
+	// late, so that keys share a wake. With zero, timers are on time.
+	TimerSlack float64
+
 	// Exclusive lets one invocation run at a time, across all copies. For one
 	// step alone, use [Pass.Exclusively].
 	Exclusive bool

@@ -8,8 +8,8 @@ import (
 // WakeAfter asks for this pass's key to be reconciled again after d. See [Pass.WakeAt].
 func (p *Pass) WakeAfter(d time.Duration) { p.WakeAt(p.Now().Add(d)) }
 
-// WakeAt asks for this pass's key to be reconciled again at t, or up to a tenth
-// of the delay later. The earliest request of a pass wins, and the next pass
+// WakeAt asks for this pass's key to be reconciled again at t, or as much later
+// as [Spec.TimerSlack] allows. The earliest request of a pass wins, and the next pass
 // over the key replaces it, so ask on every pass for as long as the need lasts.
 //
 // The key goes to [Spec.Reconcile]. A request made by [Spec.Sweep] itself

@@ -11,9 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/sources"
 )
 
 func newDeclaredScene(t *testing.T) *scene {
@@ -130,10 +132,8 @@ func TestABadDeclarationHarmsOnlyItself(t *testing.T) {
 	s.expectNoPing("f", "garbled")
 }
 
-func TestAChangedSettingGetsASweepNowAndAfterItsRollout(t *testing.T) {
+func TestAChangedSettingGetsASweep(t *testing.T) {
 	s := newDeclaredScene(t)
-	s.limits.Rollout = 500 * time.Millisecond
-	s.storeRecord("f", time.Now().Add(time.Hour))
 	d := declared("f", s.watchOf(kube.ConfigMaps.Kind, adds))
 	s.declare(d)
 	s.start()
@@ -141,7 +141,32 @@ func TestAChangedSettingGetsASweepNowAndAfterItsRollout(t *testing.T) {
 
 	d.Digest = "another"
 	s.declare(d)
-	s.expect("f", "sweep", "sweep")
+	s.expect("f", "sweep")
+}
+
+func TestARevisionIsAskedUntilItHasSweptAndHasReceiptsForItsEvents(t *testing.T) {
+	s := newDeclaredScene(t)
+	s.limits.Receipt = time.Hour
+	d := declared("f", s.watchOf(kube.ConfigMaps.Kind, adds))
+	d.Revision = "new"
+	s.declare(d)
+	s.start()
+	hints := s.take("f", 4)
+	ping := hints[0]
+	require.Equal(t, "sweep", ping.String())
+	for _, hint := range hints[1:] {
+		require.Equal(t, sources.Hint{ID: hint.ID, Function: "f", Quiet: true, Sweep: true, Timer: true, Revision: "new"}, hint)
+	}
+
+	stored, err := record.Read(t.Context(), s.Admin, s.id, "f")
+	require.NoError(t, err)
+	require.NoError(t, stored.Update(t.Context(), s.Admin, func(r *record.Record) { r.SweptBy = "new" }))
+	s.until("what has no receipt is sent again", func() bool {
+		return slices.ContainsFunc(s.take("f", 1), func(hint sources.Hint) bool { return hint.ID == ping.ID })
+	})
+	require.Equal(t, 1, s.Waiting())
+	require.NoError(t, record.WriteReceipts(t.Context(), s.Admin, s.id, "f", []string{"another", ping.ID}))
+	s.until("the receipt ends it", func() bool { return s.Waiting() == 0 })
 }
 
 func TestLullsOwnPodsCauseNoEvent(t *testing.T) {

@@ -17,14 +17,14 @@ import (
 
 // Limits are the limits that tests change.
 type Limits struct {
-	Watch, Stall, Calm, PingWait, Rollout, Send, Slow, BurstStep, Awake time.Duration
+	Watch, Stall, Calm, PingWait, Receipt, Send, Slow, BurstStep, Awake time.Duration
 	Page, Backlog, Lane                                                 int
 }
 
 func DefaultLimits() Limits {
 	l := defaultLimits()
 	return Limits{
-		Watch: l.watch, Stall: l.stall, Calm: l.calm, PingWait: l.pingWait, Rollout: l.rollout, Send: l.send,
+		Watch: l.watch, Stall: l.stall, Calm: l.calm, PingWait: l.pingWait, Receipt: l.receipt, Send: l.send,
 		Slow: l.slow, BurstStep: l.burstStep, Awake: l.awake, Page: l.page, Backlog: l.backlog, Lane: l.lane,
 	}
 }
@@ -32,12 +32,12 @@ func DefaultLimits() Limits {
 // NewWithLimits also makes the back-offs short.
 func NewWithLimits(options Options, with Limits) (*Source, error) {
 	l := defaultLimits()
-	l.watch, l.stall, l.calm, l.pingWait, l.rollout = with.Watch, with.Stall, with.Calm, with.PingWait, with.Rollout
+	l.watch, l.stall, l.calm, l.pingWait, l.receipt = with.Watch, with.Stall, with.Calm, with.PingWait, with.Receipt
 	l.send, l.slow, l.burstStep, l.awake = with.Send, with.Slow, with.BurstStep, with.Awake
 	l.page, l.backlog, l.lane = with.Page, with.Backlog, with.Lane
 	l.retry = backoff{first: time.Millisecond, most: 20 * time.Millisecond}
 	l.reconnect = backoff{first: 10 * time.Millisecond, most: 200 * time.Millisecond}
-	l.resend = backoff{first: 200 * time.Millisecond, most: time.Second}
+	l.rewake, l.rollout = 200*time.Millisecond, backoff{first: 50 * time.Millisecond, most: time.Second}
 	return newSource(options, l)
 }
 
@@ -59,7 +59,7 @@ func (s *Source) Serves(function string) bool {
 
 // Waiting counts the events of the function f that the sink has not accepted.
 func (s *Source) Waiting() (count int) {
-	s.inOutbox("f", func(out *outbox) { count = len(out.queue.items) })
+	s.inOutbox("f", func(out *outbox) { count = len(out.queue.items) + len(out.queue.deletes.line) })
 	return count
 }
 
@@ -82,7 +82,7 @@ func (s *Source) Held() (count int) {
 
 // Timers counts the timers of the function f that the source knows of.
 func (s *Source) Timers() (count int) {
-	s.inOutbox("f", func(out *outbox) { count = len(out.timers.stored) })
+	s.inOutbox("f", func(out *outbox) { count = len(out.wakes.timers) })
 	return count
 }
 

@@ -35,7 +35,7 @@ type filter struct {
 	// at paths. It is nil if every update matters, or none.
 	hashes map[uint64]uint64
 	// metadata has the same keys. It is nil unless events carry metadata.
-	metadata map[uint64]packedMetadata
+	metadata map[uint64]*packedMetadata
 	seed     maphash.Seed
 }
 
@@ -58,7 +58,7 @@ func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
 				f.hashes = map[uint64]uint64{}
 			}
 			if !stock && declaration.CarriesMetadata(watch) {
-				f.metadata = map[uint64]packedMetadata{}
+				f.metadata = map[uint64]*packedMetadata{}
 			}
 			filters = append(filters, f)
 		}

@@ -2,103 +2,129 @@ package quiet
 
 import (
 	"context"
+	"log/slog"
 	"maps"
-	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 )
 
-// mirror keeps a value for some of a stream's objects, and reports all of them
-// after each change.
-type mirror[T any] struct {
-	// read gives an object's value, unless it is to be left out.
-	read    func(object) (value T, ok bool)
-	changed func(map[string]T)
-
-	// values are by the name of the object.
-	values map[string]T
-}
-
-func (m *mirror[T]) remembers() bool { return true }
-
-func (m *mirror[T]) beginList() { m.values = map[string]T{} }
-
-func (m *mirror[T]) listed(o object) error {
-	m.update(function.Add, o)
-	return nil
-}
-
-func (m *mirror[T]) endList() { m.changed(m.values) }
-
-func (m *mirror[T]) observe(_ context.Context, action function.Action, o object) error {
-	m.update(action, o)
-	m.changed(m.values)
-	return nil
-}
-
-func (m *mirror[T]) update(action function.Action, o object) {
-	delete(m.values, o.GetName())
-	if action == function.Delete {
-		return
-	}
-	if value, ok := m.read(o); ok {
-		m.values[o.GetName()] = value
-	}
-}
-
 // followDeclarations serves the functions that are declared, until ctx ends.
 func (s *Source) followDeclarations(ctx context.Context) {
-	serve := func(declarations map[string]declaration.Declaration) {
-		wanted := map[string]revision{}
-		for _, d := range declarations {
-			wanted[d.Name] = revision{watches: d.Watches, mode: d.Mode, digest: d.Digest}
-		}
-		s.serve(ctx, wanted)
-	}
-	s.declarations.join(&member{consumer: &mirror[declaration.Declaration]{read: s.readDeclaration, changed: serve}})
+	serve := func(wanted map[string]revision) { s.serve(ctx, wanted) }
+	s.declarations.join(&member{consumer: &declarationFollower{log: s.options.Log, serve: serve}})
 	s.declarations.run(ctx)
 }
 
-func (s *Source) readDeclaration(o object) (declaration.Declaration, bool) {
+type declarationFollower struct {
+	log   *slog.Logger
+	serve func(map[string]revision)
+	// wanted are by the name of the function.
+	wanted map[string]revision
+}
+
+func (f *declarationFollower) remembers() bool { return true }
+
+func (f *declarationFollower) beginList() { f.wanted = map[string]revision{} }
+
+func (f *declarationFollower) listed(o object) error {
 	d, err := declaration.Decode(o.Object.(*corev1.ConfigMap))
-	if err != nil {
-		s.options.Log.Error("a declaration cannot be used, so its function gets no events", "configMap", o.GetName(), "error", err)
+	switch {
+	case err != nil:
+		f.log.Error("a declaration cannot be used, so its function gets no events", "configMap", o.GetName(), "error", err)
+	case d.Source == declaration.Quiet:
+		f.wanted[d.Name] = revision{watches: d.Watches, mode: d.Mode, name: d.Revision, digest: d.Digest}
 	}
-	return d, err == nil && d.Source == declaration.Quiet
+	return nil
+}
+
+func (f *declarationFollower) endList() { f.serve(f.wanted) }
+
+func (f *declarationFollower) observe(_ context.Context, action function.Action, o object) error {
+	defer f.endList()
+	if name := declaration.FunctionOf(o.GetName()); declaration.ConfigMapName(name) == o.GetName() {
+		delete(f.wanted, name)
+	}
+	if action == function.Delete {
+		return nil
+	}
+	return f.listed(o)
 }
 
 // leaseRecord is the little that the source needs of a function's record.
 type leaseRecord struct {
 	timers    record.Timers
 	lastSweep time.Time
+	sweptBy   string
 }
 
-// followLeases passes each function's record to its outbox, until ctx ends.
+// followLeases passes each function's record and receipts to its outbox, until ctx ends.
 func (s *Source) followLeases(ctx context.Context) {
-	s.leases.join(&member{consumer: &mirror[leaseRecord]{read: readLease, changed: s.noteRecords}})
+	s.leases.join(&member{consumer: &leaseFollower{source: s}})
 	s.leases.run(ctx)
 }
 
-func readLease(o object) (leaseRecord, bool) {
-	lease := o.Object.(*coordinationv1.Lease)
-	r := leaseRecord{timers: record.DecodeTimers(lease.Annotations[record.TimersAnnotation])}
-	if lease.Spec.RenewTime != nil {
-		r.lastSweep = lease.Spec.RenewTime.Time
-	}
-	return r, strings.HasPrefix(lease.Name, record.Name(""))
+type leaseFollower struct {
+	source *Source
+	// unseen are the Leases that the list under way has yet to show.
+	unseen map[string]leaseRecord
 }
 
-func (s *Source) noteRecords(byLease map[string]leaseRecord) {
+func (f *leaseFollower) remembers() bool { return true }
+
+func (f *leaseFollower) beginList() {
+	f.source.mu.Lock()
+	defer f.source.mu.Unlock()
+	f.unseen = maps.Clone(f.source.records)
+}
+
+func (f *leaseFollower) listed(o object) error {
+	f.source.noteLease(o.Object.(*coordinationv1.Lease))
+	delete(f.unseen, o.GetName())
+	return nil
+}
+
+func (f *leaseFollower) endList() {
+	for name := range f.unseen {
+		f.source.noteLease(emptyLease(name))
+	}
+}
+
+func (f *leaseFollower) observe(_ context.Context, action function.Action, o object) error {
+	if action == function.Delete {
+		o.Object = emptyLease(o.GetName())
+	}
+	return f.listed(o)
+}
+
+func emptyLease(name string) *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
+func (s *Source) noteLease(lease *coordinationv1.Lease) {
+	name, isOurs := record.FunctionOf(lease.Name)
+	if !isOurs {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.records = maps.Clone(byLease)
-	for name, sub := range s.subscribers {
-		sub.out.noteRecord(s.records[record.Name(name)])
+	sub := s.subscribers[name]
+	switch lease.Name {
+	case record.Name(name):
+		stored := record.Decode(lease)
+		s.records[lease.Name] = leaseRecord{timers: stored.Timers, lastSweep: stored.LastSweep, sweptBy: stored.SweptBy}
+		if sub != nil {
+			sub.out.noteRecord(s.records[lease.Name])
+		}
+	case record.ReceiptsName(name):
+		if sub != nil {
+			sub.out.noteReceipts(record.DecodeReceipts(lease))
+		}
 	}
 }

@@ -60,7 +60,6 @@ func newScene(t *testing.T, cluster *rig.Cluster) *scene {
 	// One send at a time keeps a kind's events in order, so that the arrival of
 	// one shows that none came before it.
 	s.limits.Lane, s.limits.Slow, s.limits.BurstStep = 1, time.Hour, 0
-	s.limits.Rollout = time.Hour
 	s.options = quiet.Options{Send: s.receive, Log: slog.New(slog.NewTextHandler(s, nil))}
 	s.connectAs(cluster.Config)
 	cluster.EnsureNamespace(t, id)

@@ -20,12 +20,14 @@ type limits struct {
 	// calm is how long a function's watches must all stand before its ping, and
 	// pingWait how long the ping waits for a watch that keeps failing.
 	calm, pingWait time.Duration
-	// rollout is how long a function's Service and Trigger are given to get ready.
-	rollout time.Duration
+	// rollout paces the wakes of a function whose declared revision has not swept.
+	rollout backoff
 
 	// send outlasts a Broker that answers only after all its own retries.
 	send  time.Duration
 	retry backoff
+	// receipt is the least wait for one: a cold start and an invocation.
+	receipt time.Duration
 	// retryAfter caps the delay that a sink may ask for.
 	retryAfter time.Duration
 	// lane is how many sends of one kind run at once. Each that has taken longer
@@ -34,6 +36,8 @@ type limits struct {
 	slow        time.Duration
 	// backlog counts the objects in a function's waiting events.
 	backlog int
+	// deleteBytes bounds the deletes that wait beyond those.
+	deleteBytes int
 
 	// Each event for a key extends its burst by burstStep, to at most burstAhead
 	// from now. An event within a burst waits for its end, or for burstHold.
@@ -42,8 +46,9 @@ type limits struct {
 	patient int
 	// awake is how long a function is taken to be awake after an event.
 	awake time.Duration
-	// resend paces a timer that is still in the Lease after it was sent.
-	resend backoff
+	// rewake is the least wait before a timer that is still in the Lease is sent
+	// again, and wakeGap the least between two wakes.
+	rewake, wakeGap time.Duration
 }
 
 func defaultLimits() limits {
@@ -51,15 +56,16 @@ func defaultLimits() limits {
 		watch: 2 * time.Minute, stall: 3 * time.Minute, page: 200,
 		reconnect: backoff{first: 100 * time.Millisecond, most: 10 * time.Second},
 
-		calm: 250 * time.Millisecond, pingWait: 30 * time.Second, rollout: 2 * time.Minute,
+		calm: 250 * time.Millisecond, pingWait: 30 * time.Second,
+		rollout: backoff{first: time.Second, most: 4 * time.Second},
 
-		send: 10 * time.Minute, retryAfter: 5 * time.Minute,
+		send: 10 * time.Minute, receipt: 30 * time.Second, retryAfter: 5 * time.Minute,
 		retry: backoff{first: 100 * time.Millisecond, most: 30 * time.Second},
-		lane:  4, sends: 128, slow: 600 * time.Millisecond, backlog: sources.MaxMerged,
+		lane:  4, sends: 128, slow: 600 * time.Millisecond, backlog: sources.MaxMerged, deleteBytes: 24 << 20,
 
 		burstStep: 200 * time.Millisecond, burstAhead: time.Second, burstHold: 4 * time.Second,
 		patient: 50, awake: 20 * time.Second,
-		resend: backoff{first: 3 * time.Second, most: 15 * time.Minute},
+		rewake: 3 * time.Second, wakeGap: 100 * time.Millisecond,
 	}
 }
 

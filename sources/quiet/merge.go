@@ -16,7 +16,6 @@ type mergeKey struct {
 	keyFields string
 	// metadata counts likewise, since each owner and label may give a key.
 	metadata string
-	timer    bool
 	// id is set where events must not merge.
 	id string
 }
@@ -24,7 +23,7 @@ type mergeKey struct {
 // mergeKeyOf goes by what gives the function its keys: the values of the key
 // fields or the owners if the event has any, or else the object.
 func mergeKeyOf(hint sources.Hint) mergeKey {
-	key := mergeKey{object: hint.Object, keyFields: string(hint.Body), timer: hint.Timer}
+	key := mergeKey{object: hint.Object, keyFields: string(hint.Body)}
 	owned := false
 	if hint.Metadata != nil {
 		text, _ := json.Marshal([]*sources.Metadata{hint.Metadata, hint.Previous}) // Strings always encode.
@@ -51,5 +50,3 @@ func merge(older, newer sources.Hint) sources.Hint {
 	}
 	return newer
 }
-
-func isSweep(hint sources.Hint) bool { return hint.Sweep && !hint.Timer }

@@ -2,7 +2,13 @@ package quiet
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
 	"unique"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
@@ -12,32 +18,76 @@ import (
 // maxMetadataBytes bounds what one object can make the source hold and send.
 const maxMetadataBytes = 16 << 10
 
-// packedMetadata is an object's labels and owners as JSON, or "" if they are too
-// large. Siblings have the same, so all filters share one copy of each value.
-type packedMetadata = unique.Handle[string]
-
-func packMetadata(o object) packedMetadata {
-	text, _ := json.Marshal(sources.Metadata{Labels: o.GetLabels(), Owners: o.GetOwnerReferences()}) // Strings always encode.
-	if len(text) > maxMetadataBytes {
-		return unique.Make("")
-	}
-	return unique.Make(string(text))
+// packedMetadata is an object's labels and owners. The zero value stands for
+// those that are too large.
+type packedMetadata struct {
+	// shape is their JSON with no label's value and no owner's name or UID. Objects
+	// of one sort share it, though each has a label or an owner of its own.
+	shape unique.Handle[string]
+	// values is a JSON list of the rest, in the order of varying.
+	values string
 }
 
-func unpackMetadata(packed packedMetadata) *sources.Metadata {
-	if packed == (packedMetadata{}) || packed.Value() == "" {
+// recentlyPacked lets siblings, which a list gives in a row, and the filters of
+// one stream share a copy. To intern every value would cost more than it saves
+// where they all differ, as in a StatefulSet.
+var recentlyPacked = sync.OnceValue(func() *lru.Cache { return lru.New(1024) })
+
+// varying replaces each part that differs between objects of one sort.
+func varying(metadata *sources.Metadata, replace func(string) string) {
+	for _, key := range slices.Sorted(maps.Keys(metadata.Labels)) {
+		metadata.Labels[key] = replace(metadata.Labels[key])
+	}
+	for i := range metadata.Owners {
+		owner := &metadata.Owners[i]
+		owner.Name, owner.UID = replace(owner.Name), types.UID(replace(string(owner.UID)))
+	}
+}
+
+func packMetadata(o object) *packedMetadata {
+	metadata := sources.Metadata{Labels: maps.Clone(o.GetLabels()), Owners: slices.Clone(o.GetOwnerReferences())}
+	var values []string
+	varying(&metadata, func(value string) string {
+		values = append(values, value)
+		return ""
+	})
+	// Strings always encode.
+	shape, _ := json.Marshal(metadata)
+	rest, _ := json.Marshal(values)
+	var packed packedMetadata
+	if len(shape)+len(rest) <= maxMetadataBytes {
+		packed = packedMetadata{shape: unique.Make(string(shape)), values: string(rest)}
+	}
+	if shared, known := recentlyPacked().Get(packed); known {
+		return shared.(*packedMetadata)
+	}
+	recentlyPacked().Add(packed, &packed)
+	return &packed
+}
+
+func unpackMetadata(packed *packedMetadata) *sources.Metadata {
+	if packed == nil || packed.values == "" {
 		return nil
 	}
 	metadata := &sources.Metadata{}
-	_ = json.Unmarshal([]byte(packed.Value()), metadata) // packMetadata wrote it.
+	var values []string
+	// packMetadata wrote both.
+	_ = json.Unmarshal([]byte(packed.shape.Value()), metadata)
+	_ = json.Unmarshal([]byte(packed.values), &values)
+	varying(metadata, func(string) (value string) {
+		value, values = values[0], values[1:]
+		return value
+	})
 	return metadata
 }
 
-// metadataChange is zero for a watch that carries no metadata. before is zero
+// metadataChange is zero for a watch that carries no metadata. before is nil
 // for an object that is new to the filter.
-type metadataChange struct{ before, now packedMetadata }
+type metadataChange struct{ before, now *packedMetadata }
 
-func (c metadataChange) changed() bool { return c.before != c.now }
+func (c metadataChange) changed() bool {
+	return c.now != nil && (c.before == nil || *c.before != *c.now)
+}
 
 func (c metadataChange) unpack() (now, previous *sources.Metadata) {
 	now = unpackMetadata(c.now)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/stretchr/testify/assert"
@@ -97,7 +98,7 @@ func TestWaitingEventsMergeOnlyWithTheSameOwners(t *testing.T) {
 	}
 	// Patient events wait, and so merge, until a pod wakes the function.
 	watch := s.watchOf(kind, everything, "data")
-	watch.OwnedBy, watch.Patience = kube.Deployments.Kind, s.limits.Rollout
+	watch.OwnedBy, watch.Patience = kube.Deployments.Kind, time.Hour
 	s.subscribe("f", watch, s.watchOf(kube.Pods.Kind, adds))
 	s.subscribe("witness", s.watchOf(kind, adds))
 	s.start()

@@ -3,7 +3,6 @@ package quiet
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -11,8 +10,7 @@ import (
 )
 
 // outbox decides when one function is woken: for its events, its timers, and
-// the patient events that can wait no longer. Its queue then holds each until
-// the sink accepts it.
+// the patient events that can wait no longer.
 type outbox struct {
 	limits limits
 	send   func(context.Context, sources.Hint) error
@@ -25,20 +23,18 @@ type outbox struct {
 	mu      sync.Mutex
 	queue   *queue
 	patient patientEvents
-	timers  timers
+	wakes   wakes
+	// wakesFail lets an outage be logged once.
+	wakesFail bool
 	// awakeUntil is how long a further invocation would cost no wake of its own.
 	awakeUntil time.Time
 	// lastSweep is from the Lease.
 	lastSweep, ignoreSweepsUntil time.Time
-	// repeats are pings to come, in case the first was lost in a rollout.
-	repeats []repeatedPing
 }
-
-// repeatedPing is sent at a time, unless a sweep has ended since unlessSwept.
-type repeatedPing struct{ at, unlessSwept time.Time }
 
 func newOutbox(limits limits, stock bool, log *slog.Logger, send func(context.Context, sources.Hint) error) *outbox {
 	o := &outbox{limits: limits, send: send, changed: make(chan struct{}, 1), queue: newQueue(limits, stock, log)}
+	o.wakes.limits = limits
 	if stock {
 		o.room = make(chan struct{}, limits.backlog)
 	}
@@ -80,9 +76,9 @@ func (o *outbox) ping() {
 // wakeFor queues an event, and with it all that was waiting for a wake.
 func (o *outbox) wakeFor(now time.Time, hint sources.Hint) {
 	o.queue.add(now, hint)
-	if isSweep(hint) {
-		// The sweep will see what they were about.
-		o.patient = patientEvents{}
+	if hint.Sweep {
+		o.patient.dropReplaceable()
+		o.wakes.pinged = earliest(o.wakes.pinged, now)
 	}
 	o.noteAwake(now)
 }
@@ -93,12 +89,19 @@ func (o *outbox) noteAwake(now time.Time) {
 }
 
 func (o *outbox) releasePatient(now time.Time) {
-	for _, hint := range o.patient.take() {
-		o.queue.add(now, hint)
-	}
+	o.patient.release(func(hint sources.Hint) { o.queue.add(now, hint) })
 }
 
-// noteRecord takes the function's timers. Of the other writes to its Lease only
+// declare names the revision that events are now for.
+func (o *outbox) declare(revision string) {
+	o.edit(func(time.Time) { o.queue.revision, o.wakes.declared, o.wakes.pinged = revision, revision, time.Time{} })
+}
+
+func (o *outbox) noteReceipts(ids []string) {
+	o.edit(func(time.Time) { o.queue.confirm(ids) })
+}
+
+// noteRecord takes what the function owes. Of the other writes to its Lease only
 // the end of a sweep counts, which shows that something else has woken it.
 func (o *outbox) noteRecord(r leaseRecord) {
 	o.edit(func(now time.Time) { o.takeRecord(now, r) })
@@ -106,27 +109,17 @@ func (o *outbox) noteRecord(r leaseRecord) {
 
 func (o *outbox) takeRecord(now time.Time, r leaseRecord) {
 	justSwept := r.lastSweep.After(o.lastSweep) && now.Sub(r.lastSweep) < o.limits.awake
-	o.timers.stored, o.lastSweep = r.timers, r.lastSweep
+	if r.sweptBy != o.wakes.sweptBy && r.sweptBy == o.wakes.declared {
+		// The revision has arrived, so what was dropped on its way can follow.
+		o.queue.hurry(now)
+	}
+	o.wakes.noteTimers(now, r.timers)
+	o.wakes.sweptBy, o.lastSweep = r.sweptBy, r.lastSweep
 	// What is released may cause a sweep, whose end must not release more.
 	if justSwept && now.After(o.ignoreSweepsUntil) {
 		o.ignoreSweepsUntil = now.Add(o.limits.send)
 		o.noteAwake(now)
 	}
-}
-
-// expectFirstSweep makes up for a first ping that is lost. A Broker accepts
-// and drops an event that comes before the function's Trigger is ready.
-func (o *outbox) expectFirstSweep() {
-	o.edit(func(now time.Time) {
-		// The record has whole seconds.
-		since := now.Truncate(time.Second)
-		o.repeats = []repeatedPing{{now.Add(o.limits.rollout), since}, {now.Add(5 * o.limits.rollout), since}}
-	})
-}
-
-// expectRollout makes up for a ping that reaches the function's old revision.
-func (o *outbox) expectRollout() {
-	o.edit(func(now time.Time) { o.repeats = []repeatedPing{{at: now.Add(o.limits.rollout)}} })
 }
 
 func (o *outbox) run(ctx context.Context) {
@@ -156,48 +149,43 @@ func (o *outbox) run(ctx context.Context) {
 func (o *outbox) step(now time.Time) (start []*delivery, next time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	nextPing := o.repeatPing(now)
 	if deadline := o.patient.deadline; !deadline.IsZero() && !now.Before(deadline) {
 		o.noteAwake(now)
 	}
-	nextTimer := o.sendTimer(now)
+	wake := o.wakeIfDue(now)
 	start, nextSend := o.queue.start(now)
-	return start, earliest(nextPing, nextTimer, nextSend, o.patient.deadline)
+	return append(start, wake...), earliest(o.wakes.next(o.awakeUntil), nextSend, o.patient.deadline)
 }
 
-func (o *outbox) repeatPing(now time.Time) (next time.Time) {
-	o.repeats = slices.DeleteFunc(o.repeats, func(p repeatedPing) bool {
-		return !p.unlessSwept.IsZero() && !o.lastSweep.Before(p.unlessSwept)
-	})
-	for len(o.repeats) > 0 {
-		if now.Before(o.repeats[0].at) {
-			return o.repeats[0].at
-		}
-		o.repeats = o.repeats[1:]
-		o.wakeFor(now, sources.Hint{Sweep: true})
+// wakeIfDue gives a delivery that is of no item, and so holds up no later one.
+func (o *outbox) wakeIfDue(now time.Time) []*delivery {
+	if next := o.wakes.next(o.awakeUntil); next.IsZero() || now.Before(next) {
+		return nil
 	}
-	return time.Time{}
-}
-
-func (o *outbox) sendTimer(now time.Time) (next time.Time) {
-	next = o.timers.next(o.awakeUntil)
-	if next.IsZero() || now.Before(next) {
-		return next
-	}
-	o.queue.add(now, sources.Hint{Sweep: true, Timer: true})
 	o.releasePatient(now)
 	// A timer that only shares a wake does not prolong it, or a row of them
 	// would keep the function awake where their slack lets them share one.
-	if !now.Before(o.timers.stored.Next()) {
+	if !now.Before(o.wakes.timers.Next()) {
 		o.noteAwake(now)
 	}
-	o.timers.markSent(now)
-	return o.timers.next(o.awakeUntil)
+	o.wakes.markSent(now)
+	return []*delivery{{hint: sources.Hint{Sweep: true, Timer: true, Revision: o.wakes.declared}}}
 }
 
 func (o *outbox) deliver(ctx context.Context, d *delivery) {
-	limited, cancel := context.WithTimeout(ctx, o.limits.send)
+	limit := o.limits.send
+	if d.item == nil {
+		limit = o.limits.receipt
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	go func() {
+		select {
+		case <-d.hangUp:
+			cancel()
+		case <-limited.Done():
+		}
+	}()
 	err := o.send(limited, d.hint)
 	if ctx.Err() != nil {
 		return
@@ -209,8 +197,12 @@ func (o *outbox) deliver(ctx context.Context, d *delivery) {
 }
 
 func (o *outbox) finish(now time.Time, d *delivery, err error) {
-	o.queue.finish(now, d, err)
-	if d.hint.Timer && err == nil {
-		o.timers.markAccepted(now, o.limits.resend)
+	if d.item != nil {
+		o.queue.finish(now, d, err)
+		return
 	}
+	if err != nil && !o.wakesFail {
+		o.queue.log.Warn("a timer's ping was not accepted, and will be repeated", "error", err)
+	}
+	o.wakesFail = err != nil
 }

@@ -1,8 +1,6 @@
 package quiet
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"lull.dev/lull/sources"
@@ -13,13 +11,15 @@ type patientEvents struct {
 	hints map[mergeKey]sources.Hint
 	// overflowed means that there were too many, and a ping stands for them.
 	overflowed bool
+	// deletes are never among hints, since no ping stands for them.
+	deletes deletes
 	// deadline is zero while there are none.
 	deadline time.Time
 }
 
 func (p *patientEvents) hold(limits limits, hint sources.Hint, deadline time.Time) {
 	p.deadline = earliest(p.deadline, deadline)
-	if p.overflowed {
+	if p.deletes.keep(hint, limits.deleteBytes) || p.overflowed {
 		return
 	}
 	if p.hints == nil {
@@ -40,11 +40,18 @@ func (p *patientEvents) hold(limits limits, hint sources.Hint, deadline time.Tim
 	}
 }
 
-func (p *patientEvents) take() []sources.Hint {
-	hints := slices.Collect(maps.Values(p.hints))
+// dropReplaceable is for a sweep, which will see what they were about.
+func (p *patientEvents) dropReplaceable() { p.hints, p.overflowed = nil, false }
+
+func (p *patientEvents) release(to func(sources.Hint)) {
+	for _, hint := range p.hints {
+		to(hint)
+	}
 	if p.overflowed {
-		hints = []sources.Hint{{Sweep: true}}
+		to(sources.Hint{Sweep: true})
+	}
+	for len(p.deletes.line) > 0 {
+		to(p.deletes.take())
 	}
 	*p = patientEvents{}
-	return hints
 }

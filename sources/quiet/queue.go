@@ -1,7 +1,6 @@
 package quiet
 
 import (
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -9,11 +8,14 @@ import (
 
 	"github.com/google/uuid"
 
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )
 
-// queue holds one function's events until the sink accepts them. It has no
-// clock, lock or goroutine of its own.
+// queue holds one function's events until the function writes their receipts. A
+// Broker's acceptance proves nothing, and counts only for a function that knows no
+// revisions. The queue has no clock, lock or goroutine of its own.
 //
 // Events are sent in lanes, each with a few sends at once: one lane per kind,
 // one for pings and one for retries. So neither a burst of one kind nor events
@@ -23,8 +25,14 @@ type queue struct {
 	log    *slog.Logger
 	// stock events never merge, and their number is bounded by the outbox.
 	stock bool
+	// revision is the one that must write the receipts.
+	revision string
 
 	items map[mergeKey]*item
+	// deletes wait for room among the items.
+	deletes deletes
+	// lingering counts the deliveries that no item waits for any more.
+	lingering int
 	// bursts has the end of each burst that is under way.
 	bursts map[mergeKey]time.Time
 	// failing counts the items that have failed, so that an outage is logged once.
@@ -43,6 +51,9 @@ type item struct {
 	// retry means that the waiting event has been tried.
 	retry    bool
 	failures int
+	// firstTried is when the event was first sent, and hasDelete that no ping can replace it.
+	firstTried time.Time
+	hasDelete  bool
 }
 
 // delivery is one try of an event.
@@ -51,6 +62,11 @@ type delivery struct {
 	hint  sources.Hint
 	lane  lane
 	began time.Time
+	// resendAt is when the event is sent again for want of a receipt, if it needs one.
+	resendAt time.Time
+	// hangUp is closed once the answer is of no more use, unless the delivery lingers.
+	hangUp         chan struct{}
+	first, lingers bool
 }
 
 type lane struct {
@@ -64,15 +80,24 @@ func newQueue(limits limits, stock bool, log *slog.Logger) *queue {
 
 // add gives news a first try, even if older news of its key has failed.
 func (q *queue) add(now time.Time, hint sources.Hint) {
+	isCrowded := func() bool { return len(q.deletes.line) > 0 || q.size() >= q.limits.backlog/2 }
+	switch {
+	case q.stock || hint.Sweep:
+	case hint.Action == function.Delete && isCrowded() && q.deletes.keep(hint, q.limits.deleteBytes):
+		return
+	case q.size()+len(hint.Merged) >= q.limits.backlog:
+		q.collapse(now)
+		return
+	}
+	q.insert(now, hint)
+}
+
+func (q *queue) insert(now time.Time, hint sources.Hint) {
 	// The ID lasts through retries, so that a sweep can resume from its cursor.
 	hint.ID = uuid.NewString()
 	key := mergeKeyOf(hint)
 	if q.stock {
 		key = mergeKey{id: hint.ID}
-	}
-	if !q.stock && !hint.Sweep && q.size()+len(hint.Merged) >= q.limits.backlog {
-		q.collapse(now)
-		return
 	}
 	it := q.items[key]
 	if it == nil {
@@ -80,7 +105,7 @@ func (q *queue) add(now time.Time, hint sources.Hint) {
 		q.items[key] = it
 	}
 	due := now
-	if !q.stock && !isSweep(hint) {
+	if !q.stock && !hint.Sweep {
 		due = q.extendBurst(now, key)
 	}
 	switch {
@@ -92,7 +117,8 @@ func (q *queue) add(now time.Time, hint sources.Hint) {
 	if it.waiting != nil {
 		hint = merge(*it.waiting, hint)
 	}
-	it.waiting, it.retry = &hint, false
+	it.waiting, it.retry, it.firstTried = &hint, false, time.Time{}
+	it.hasDelete = it.hasDelete || hint.Action == function.Delete
 }
 
 // extendBurst says when an event may go: at once if it begins a burst, or else
@@ -120,11 +146,13 @@ func (q *queue) size() int {
 	return size
 }
 
-// collapse replaces every waiting event about an object with a ping.
+// collapse has a ping replace the waiting events about objects that a sweep can reach.
 func (q *queue) collapse(now time.Time) {
-	q.log.Warn("too many events are waiting, so one ping replaces them", "events", q.size())
+	if ping := q.items[mergeKey{}]; ping == nil {
+		q.log.Warn("too many events are waiting, so one ping replaces them", "events", q.size())
+	}
 	for _, it := range q.items {
-		if it.waiting == nil || it.waiting.Sweep {
+		if it.waiting == nil || it.waiting.Sweep || it.hasDelete {
 			continue
 		}
 		it.waiting = nil
@@ -137,8 +165,11 @@ func (q *queue) collapse(now time.Time) {
 
 func (q *queue) forget(it *item) {
 	delete(q.items, it.key)
-	if it.failures > 0 {
-		q.failing--
+	if it.failures == 0 {
+		return
+	}
+	if q.failing--; q.failing == 0 {
+		q.log.Info("events are accepted again")
 	}
 }
 
@@ -146,14 +177,23 @@ func (q *queue) forget(it *item) {
 // may, unless a send has to end first.
 func (q *queue) start(now time.Time) (started []*delivery, next time.Time) {
 	maps.DeleteFunc(q.bursts, func(_ mergeKey, end time.Time) bool { return !end.After(now) })
+	for room := q.limits.backlog/2 - q.size(); room > 0 && len(q.deletes.line) > 0; room-- {
+		q.insert(now, q.deletes.take())
+	}
 	var ready []*item
 	var turnsSlow time.Time
 	sending, taken := 0, map[lane]int{}
 	for _, it := range q.items {
+		// A Broker that is still trying may have put its next try far off.
+		if d := it.sending; d != nil && !d.resendAt.IsZero() && !d.resendAt.After(now) {
+			q.abandon(d)
+			q.putBack(d, now)
+		}
 		due := later(it.due, it.notBefore)
 		switch {
 		case it.sending != nil:
 			sending++
+			next = earliest(next, it.sending.resendAt)
 			// A slow send gives up its place and adds one, so a lane soon outgrows
 			// the keys that hang, and a healthy sink is never flooded.
 			if slowAt := it.sending.began.Add(q.limits.slow); slowAt.After(now) {
@@ -178,11 +218,19 @@ func (q *queue) start(now time.Time) (started []*delivery, next time.Time) {
 		sending++
 		taken[lane]++
 		turnsSlow = earliest(turnsSlow, now.Add(q.limits.slow))
-		it.sending = &delivery{item: it, hint: *it.waiting, lane: lane, began: now}
-		it.waiting = nil
-		started = append(started, it.sending)
+		started = append(started, q.send(now, it))
+		next = earliest(next, it.sending.resendAt)
 	}
 	return started, next
+}
+
+func (q *queue) send(now time.Time, it *item) *delivery {
+	d := &delivery{item: it, hint: *it.waiting, lane: it.lane(), began: now, first: !it.retry, hangUp: make(chan struct{})}
+	it.sending, it.waiting, it.firstTried = d, nil, earliest(it.firstTried, now)
+	if d.hint.Revision = q.revision; q.revision != "" {
+		d.resendAt = now.Add(record.Backoff(now.Sub(it.firstTried), q.limits.receipt))
+	}
+	return d
 }
 
 func (it *item) lane() lane {
@@ -192,50 +240,13 @@ func (it *item) lane() lane {
 	return lane{apiVersion: it.waiting.Object.APIVersion, kind: it.waiting.Object.Kind}
 }
 
-// mostSends keeps room for news beside retries, and for a ping and a timer beside both.
+// mostSends keeps room for news beside retries, and for a ping beside both.
 func (q *queue) mostSends(it *item) int {
 	switch {
 	case it.waiting.Sweep:
-		return q.limits.sends + 2
+		return q.limits.sends + 1
 	case it.retry:
 		return q.limits.sends / 2
 	}
 	return q.limits.sends
-}
-
-// finish ends a send. An event that came during it is still to be sent, since
-// the function may have read the object before that change.
-func (q *queue) finish(now time.Time, d *delivery, err error) {
-	it := d.item
-	it.sending = nil
-	switch {
-	case err != nil:
-		q.fail(now, d, err)
-	case it.waiting == nil:
-		q.forget(it)
-		if it.failures > 0 && q.failing == 0 {
-			q.log.Info("events are accepted again")
-		}
-	}
-}
-
-func (q *queue) fail(now time.Time, d *delivery, err error) {
-	it := d.item
-	if q.failing == 0 {
-		q.log.Warn("an event was not accepted, and will be tried again", "event", d.hint.String(), "error", err)
-	}
-	it.failures++
-	if it.failures == 1 {
-		q.failing++
-	}
-	var request interface{ RetryAfter() time.Duration }
-	if errors.As(err, &request) {
-		it.notBefore = now.Add(min(request.RetryAfter(), q.limits.retryAfter))
-	}
-	if it.waiting != nil {
-		it.waiting = new(merge(d.hint, *it.waiting))
-		return
-	}
-	it.waiting, it.retry = &d.hint, true
-	it.due = now.Add(q.limits.retry.after(it.failures))
 }

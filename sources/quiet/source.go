@@ -36,7 +36,7 @@ type Options struct {
 	Config        *rest.Config
 	Subscriptions []Subscription
 	// Send delivers one event; on an error it is tried again, with back-off,
-	// until accepted. An error with the method RetryAfter() time.Duration puts
+	// until accepted, and a declared function's until it has a receipt. An error with the method RetryAfter() time.Duration puts
 	// the next try off that long, up to 5 minutes. Send is called concurrently,
 	// and must return when its context ends.
 	Send func(context.Context, event.Event) error
@@ -89,7 +89,7 @@ func newSource(options Options, limits limits) (*Source, error) {
 	}
 	s := &Source{
 		options: options, limits: limits, api: api, started: make(chan struct{}),
-		subscribers: map[string]*subscriber{}, streams: map[*stream]context.CancelFunc{},
+		subscribers: map[string]*subscriber{}, streams: map[*stream]context.CancelFunc{}, records: map[string]leaseRecord{},
 	}
 	if options.Namespace != "" && !options.Stock {
 		leases := selection{kind: kube.Leases.Kind, namespace: options.Namespace}

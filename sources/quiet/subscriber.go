@@ -16,9 +16,9 @@ import (
 // revision is what the source knows of one version of a function.
 type revision struct {
 	watches []function.Watch
-	// A change of mode or digest changes what a sweep would do.
-	mode   kube.Mode
-	digest string
+	// A change of any of these changes what a sweep would do.
+	mode         kube.Mode
+	name, digest string
 }
 
 // subscriber is a function that the source serves.
@@ -74,8 +74,8 @@ func (s *Source) serveOne(ctx context.Context, name string, wanted revision) err
 		sub = s.subscribe(ctx, name)
 	} else {
 		s.options.Log.InfoContext(ctx, "the declaration has changed", "function", name)
-		sub.out.expectRollout()
 	}
+	sub.out.declare(wanted.name)
 	if !reflect.DeepEqual(sub.revision.watches, wanted.watches) {
 		s.unwatch(sub)
 		for _, filter := range filters {
@@ -95,7 +95,6 @@ func (s *Source) subscribe(ctx context.Context, name string) *subscriber {
 	})
 	if s.options.Declared {
 		s.options.Log.InfoContext(ctx, "serving", "function", name)
-		out.expectFirstSweep()
 	}
 	out.noteRecord(s.records[record.Name(name)])
 	ctx, stop := context.WithCancel(ctx)

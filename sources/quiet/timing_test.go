@@ -171,10 +171,10 @@ func TestARefusedEventKeepsItsObjectsWhenNewsMergesIntoIt(t *testing.T) {
 func TestTimersShareAWakeWithinTheirSlack(t *testing.T) {
 	s := simulate()
 	s.answer = func(sources.Hint) error {
-		s.timers.stored = s.timers.stored[len(s.timers.stored.Due(s.now)):]
+		s.wakes.noteTimers(s.now, s.wakes.timers[len(s.wakes.timers.Due(s.now)):])
 		return nil
 	}
-	s.timers.stored = record.Timers{
+	s.wakes.timers = record.Timers{
 		s.timer("a", 100*time.Minute), s.timer("b", 105*time.Minute),
 		s.timer("due while awake", 110*time.Minute+15*time.Second), s.timer("not in the same wake", 110*time.Minute+30*time.Second),
 	}
@@ -184,7 +184,7 @@ func TestTimersShareAWakeWithinTheirSlack(t *testing.T) {
 
 func TestADueTimerGoesWithAnotherWake(t *testing.T) {
 	s := simulate()
-	s.timers.stored = record.Timers{s.timer("a", 100*time.Minute)}
+	s.wakes.timers = record.Timers{s.timer("a", 100*time.Minute)}
 	s.runFor(101 * time.Minute)
 	s.wakeFor(s.now, podHint("web", ""))
 	s.runFor(time.Second)
@@ -193,12 +193,15 @@ func TestADueTimerGoesWithAnotherWake(t *testing.T) {
 
 func TestATimerThatStandsIsSentEverMoreSeldomAndHoldsUpNoNewOne(t *testing.T) {
 	s := simulate()
-	s.timers.stored = record.Timers{s.timer("stuck", 0)}
+	s.wakes.timers = record.Timers{s.timer("stuck", 0)}
 	s.runFor(time.Hour)
-	require.InDelta(t, 11, len(s.sent), 2)
+	times := s.times()
+	require.Equal(t, 3*time.Second, times[1])
+	last, before := times[len(times)-1], times[len(times)-2]
+	require.Equal(t, before/10, last-before)
 
 	s.sent = nil
-	s.timers.stored = append(s.timers.stored, s.timer("new", 10*time.Second))
+	s.wakes.timers = append(s.wakes.timers, s.timer("new", 10*time.Second))
 	s.runFor(11 * time.Second)
 	require.NotEmpty(t, s.sent)
 }
@@ -212,7 +215,7 @@ func TestTooManyPatientEventsBecomeOnePingAtTheirTime(t *testing.T) {
 	require.Empty(t, s.patient.hints)
 	s.runFor(24 * time.Hour)
 	require.Equal(t, []time.Duration{time.Hour}, s.times())
-	require.True(t, isSweep(s.sent[0].Hint))
+	require.True(t, s.sent[0].Sweep)
 }
 
 func TestSweepsAndPatientEventsDoNotKeepEachOtherGoing(t *testing.T) {
@@ -227,15 +230,70 @@ func TestSweepsAndPatientEventsDoNotKeepEachOtherGoing(t *testing.T) {
 	require.Equal(t, []time.Duration{0}, s.times())
 }
 
-func TestAFirstPingIsRepeatedOnlyUntilASweepIsSeen(t *testing.T) {
-	lost, swept := simulate(), simulate()
-	for _, s := range []*simulation{lost, swept} {
-		s.expectFirstSweep()
-		s.runFor(time.Minute)
+func TestHoweverLongARolloutTakesItsRevisionIsWokenWithinSeconds(t *testing.T) {
+	s := simulate()
+	s.declare("new")
+	s.runFor(time.Minute)
+	require.Empty(t, s.sent, "the watches must stand first")
+	s.wakeFor(s.now, sources.Hint{Sweep: true})
+	s.runFor(time.Hour)
+	for i, at := range s.times()[1:] {
+		require.LessOrEqual(t, at-s.sent[i].at, 4*time.Second)
 	}
-	swept.noteRecord(leaseRecord{lastSweep: swept.now})
-	lost.runFor(24 * time.Hour)
-	swept.runFor(24 * time.Hour)
-	require.Len(t, lost.sent, 2)
-	require.Empty(t, swept.sent)
+
+	s.answer = s.receipt
+	s.takeRecord(s.now, leaseRecord{sweptBy: "new"})
+	s.sent = nil
+	s.runFor(24 * time.Hour)
+	require.Len(t, s.sent, 1)
+}
+
+// receipt is the answer of a Broker whose function has taken the event on.
+func (s *simulation) receipt(hint sources.Hint) error {
+	s.queue.confirm([]string{hint.ID})
+	return nil
+}
+
+func simulateRevision() *simulation {
+	s := simulate()
+	s.declare("r")
+	s.takeRecord(s.now, leaseRecord{sweptBy: "r"})
+	return s
+}
+
+func TestAnEventIsSentUntilItHasAReceiptWhateverTheBrokerAnswers(t *testing.T) {
+	for _, answer := range []error{nil, errHangs} {
+		s := simulateRevision()
+		s.answer = func(sources.Hint) error { return answer }
+		s.wakeFor(s.now, podHint("web", ""))
+		s.runFor(48 * time.Hour)
+		for i, sent := range s.sent[1:] {
+			require.Equal(t, s.sent[0].ID, sent.ID)
+			require.Equal(t, min(max(30*time.Second, s.sent[i].at/10), 15*time.Minute), sent.at-s.sent[i].at)
+		}
+		require.Greater(t, s.sent[len(s.sent)-1].at, 47*time.Hour)
+		require.LessOrEqual(t, s.queue.lingering, 1, "only the first try is left to the Broker")
+
+		s.answer = s.receipt
+		s.runFor(time.Hour)
+		require.Empty(t, s.queue.items)
+	}
+}
+
+func TestAnEventThatTheBrokerIsRetryingHoldsUpNoNewsOnceItHasAReceipt(t *testing.T) {
+	s := simulateRevision()
+	s.answer = func(hint sources.Hint) error { return errors.Join(s.receipt(hint), errHangs) }
+	for range 2 {
+		s.wakeFor(s.now, podHint("web", ""))
+		s.runFor(2 * time.Second)
+	}
+	require.Equal(t, []time.Duration{0, 2 * time.Second}, s.times())
+}
+
+func TestAWakeThatTheBrokerIsRetryingMakesNoTimerLate(t *testing.T) {
+	s := simulate()
+	s.answer = func(sources.Hint) error { return errHangs }
+	s.wakes.timers = record.Timers{s.timer("fails", 0), record.NewTimer("next", s.now, s.now.Add(time.Second).Truncate(time.Second))}
+	s.runFor(time.Second + s.limits.wakeGap)
+	require.Len(t, s.sent, 2)
 }

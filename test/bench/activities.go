@@ -193,7 +193,7 @@ func (c *cluster) schedules(ctx context.Context, s *stage) ([]schedule, error) {
 // cycleOwnPods does what Knative would if each function woke and slept.
 func (c *cluster) cycleOwnPods(ctx context.Context) error {
 	for _, service := range ofType[*knative.Service](c.objects) {
-		revision := standin.NewRevision(c.applier, service)
+		revision := standin.NewRevision(c.applier, service, 1)
 		if err := errors.Join(revision.ScaleUp(ctx), revision.ScaleDown(ctx), revision.Remove(ctx)); err != nil {
 			return err
 		}

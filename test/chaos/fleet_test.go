@@ -39,6 +39,7 @@ func TestRealProcesses(t *testing.T) {
 	t.Run("lull source and lull serve under kills", f.survivesKills)
 	t.Run("timers under kills of the function, the source and both", f.timersSurviveKills)
 	t.Run("10000 events from 200 connections", f.survivesFlood)
+	t.Run("the source with 150000 pods by owner", f.watchesManyPodsByOwner)
 	t.Run("hostile requests", f.survivesHostility)
 }
 

@@ -110,7 +110,7 @@ func (s *stage) start(environment map[string]string) {
 		s.wakes = 0
 		s.runner, err = runner.Start(s.ctx, runner.Options{
 			Config: s.plane.Config, Install: install, Executable: s.Executable, Inherited: environment,
-			Address: "127.0.0.1:0", Idle: idle, Report: s.report, Logs: io.Discard,
+			Address: "127.0.0.1:0", Idle: idle, Rollout: idle, Report: s.report, Logs: io.Discard,
 		})
 		return err
 	})

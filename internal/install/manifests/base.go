@@ -117,6 +117,19 @@ func (r renderer) deadLetterAccount() Account {
 	return Account{Component: deadletter.Name, Namespace: r.Namespace, Name: record.Name(deadletter.Name), Permissions: permissions}
 }
 
+// deadLetterRoles let the sink tell one function that it has a new letter.
+func (r renderer) deadLetterRoles(fn config.Function) []Object {
+	account := r.deadLetterAccount()
+	account.Component, account.Permissions = fn.Name, []function.Permission{r.reviewPermission(fn)}
+	return account.roles(record.Name(fn.Name) + "." + deadletter.Name)
+}
+
+func (r renderer) reviewPermission(fn config.Function) function.Permission {
+	return function.Permission{
+		Kind: kube.Leases.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{record.Name(fn.Name)},
+	}
+}
+
 func (r renderer) deadLetterService() *knative.Service {
 	options := config.DefaultOptions()
 	options.MaxScale, options.Image, options.Workload = 1, r.SharedImage, r.DeadLetters

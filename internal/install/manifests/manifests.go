@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -97,6 +101,7 @@ func Accounts(install *config.Install) []Account {
 		if install.Source == config.StockSource {
 			accounts = append(accounts, r.stockSourceAccount(fn))
 		}
+		accounts[0].Permissions = append(accounts[0].Permissions, r.reviewPermission(fn))
 		quiet.Permissions = append(quiet.Permissions, declaration.WatchPermissions(fn.Spec.Watches)...)
 	}
 	if install.Source == config.QuietSource {
@@ -116,7 +121,11 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		return Folder{}, err
 	}
 	served := r.functionService(fn)
-	declared, err := r.declaration(fn, served)
+	revision, err := stampRevision(served)
+	if err != nil {
+		return Folder{}, err
+	}
+	declared, err := r.declaration(fn, revision)
 	if err != nil {
 		return Folder{}, err
 	}
@@ -124,13 +133,18 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 	if err != nil {
 		return Folder{}, err
 	}
-	lease := Lease(fn.Name, r.Namespace)
-	lease.Annotations = map[string]string{ModeAnnotation: fn.Mode, SweepEveryAnnotation: fn.SweepEvery.String()}
+	var leases []Object
+	for _, name := range record.Names(fn.Name) {
+		lease := Lease(fn.Name, r.Namespace)
+		lease.Name = name
+		leases = append(leases, lease)
+	}
+	leases[0].SetAnnotations(map[string]string{ModeAnnotation: fn.Mode, SweepEveryAnnotation: fn.SweepEvery.String()})
 	workload := r.Effective(fn.Workload)
 	return Folder{Name: fn.Name, Attachments: fn.Spec.Attachments, Incomplete: fn.Unset, Files: []File{
 		{"policy.yaml", decorate(workload, r.admissionPolicies(fn)...)},
-		{"rbac.yaml", decorate(workload, r.functionAccount(fn).Objects()...)},
-		{"lease.yaml", decorate(workload, lease)},
+		{"rbac.yaml", decorate(workload, append(r.functionAccount(fn).Objects(), r.deadLetterRoles(fn)...)...)},
+		{"lease.yaml", decorate(workload, leases...)},
 		{"service.yaml", decorate(workload, served)},
 		{triggerFile, decorate(workload, r.trigger(fn))},
 		{"sources.yaml", decorate(workload, sources...)},
@@ -141,15 +155,19 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 	}}, nil
 }
 
-func (r renderer) declaration(fn config.Function, service *knative.Service) (Object, error) {
-	// A new image or setting makes the source ask for a sweep.
-	hash, err := digest(service.Spec.Template.Spec.Containers)
-	if err != nil {
-		return nil, err
-	}
+// stampRevision tells the function's process which declaration it was deployed
+// with. A new image or setting makes a new revision, which then owes a sweep.
+func stampRevision(served *knative.Service) (string, error) {
+	containers := served.Spec.Template.Spec.Containers
+	revision, err := digest(containers)
+	containers[0].Env = append(containers[0].Env, corev1.EnvVar{Name: service.RevisionVariable, Value: revision})
+	return revision, err
+}
+
+func (r renderer) declaration(fn config.Function, revision string) (Object, error) {
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
-		SweepEvery: fn.SweepEvery, Digest: hash, Adapted: fn.Adapted, ReportsFaults: fn.Spec.Faults != nil,
+		SweepEvery: fn.SweepEvery, Revision: revision, Adapted: fn.Adapted, ReportsFaults: fn.Spec.Faults != nil,
 		Watches: fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
 	}.ConfigMap(r.Namespace)
 }
@@ -158,6 +176,9 @@ func (r renderer) functionAccount(fn config.Function) Account {
 	return Account{
 		Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name),
 		Annotations: union(fn.AccountAnnotations, finalizersAnnotation(fn.Spec.Finalizers)),
-		Permissions: append(Permissions(fn.Name, r.Namespace, fn.Spec, fn.Access()), r.authenticatorPermissions()...),
+		Permissions: slices.Concat(Permissions(fn.Name, r.Namespace, fn.Spec, fn.Access()), r.authenticatorPermissions(), []function.Permission{
+			// It removes its dead letters once their keys succeed.
+			{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{deadletter.StoreName}},
+		}),
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,8 +20,10 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )
 
@@ -95,7 +98,11 @@ func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	if err := r.Publish(request.Context(), *e); err != nil {
-		http.Error(w, err.Error(), http.StatusTooManyRequests)
+		status := http.StatusInternalServerError
+		if errors.Is(err, errFull) {
+			status = http.StatusTooManyRequests
+		}
+		http.Error(w, redact.Line(err.Error()), status)
 		return
 	}
 	w.WriteHeader(http.StatusAccepted)
@@ -117,33 +124,37 @@ func EventOf(request *http.Request) (*event.Event, error) {
 
 var errFull = errors.New("the Broker is full")
 
-// Publish hands an event to every Trigger that matches, and waits for none.
-func (r *Runner) Publish(_ context.Context, e event.Event) (err error) {
-	for _, t := range r.triggers {
-		if !Matches(t.filter, e) {
-			continue
-		}
+// Publish hands an event to every Trigger that matches and is ready, and drops it
+// for the others. Like Knative's default channel, it answers after the retries
+// and any dead letter, and gives those up when ctx ends.
+func (r *Runner) Publish(ctx context.Context, e event.Event) error {
+	r.pending.Add(1)
+	defer r.pending.Add(-1)
+	r.mu.Lock()
+	triggers := slices.Collect(maps.Values(r.triggers))
+	r.mu.Unlock()
+	triggers = slices.DeleteFunc(triggers, func(t *trigger) bool { return !Matches(t.filter, e) || !r.route(t.function).isReady() })
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	return function.TryAll(ctx, triggers, func(t *trigger) error {
 		select {
 		case t.waiting <- struct{}{}:
-			r.pending.Add(1)
-			go func() {
-				r.deliver(t, e.Clone())
-				<-t.waiting
-				r.pending.Add(-1)
-			}()
+			defer func() { <-t.waiting }()
+			return r.deliver(ctx, t, e.Clone())
 		default:
-			err = errFull
+			return errFull
 		}
-	}
-	return err
+	})
 }
 
-func (r *Runner) deliver(t *trigger, e event.Event) {
+func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event) error {
 	hint, _ := sources.Parse(&e) // Only to describe it.
-	if hint.Timer {
-		r.services[t.function].noteTimer()
+	if hint.Timer && r.hasDueTimer(ctx, t.function) {
+		r.route(t.function).current().noteTimer()
 	}
-	failure := r.sendWithRetries(t, t.subscriber, e, func(reply report.Report, failure *sender.Failure) {
+	failure := t.sendWithRetries(ctx, t.subscriber, e, func(reply report.Report, failure *sender.Failure) {
 		if failure != nil {
 			r.Report(t.function, redact.Line(fmt.Sprintf("failed on %s: %v", hint, failure)))
 		}
@@ -151,30 +162,38 @@ func (r *Runner) deliver(t *trigger, e event.Event) {
 			r.Report(t.function, report.Line(change.Change))
 		}
 	})
-	if failure == nil || r.ctx.Err() != nil {
-		return
+	if failure == nil || ctx.Err() != nil {
+		return ctx.Err()
 	}
 	e.SetExtension("knativeerrordest", t.subscriber.URL)
 	e.SetExtension("knativeerrorcode", failure.Status)
 	e.SetExtension("knativeerrordata", base64.StdEncoding.EncodeToString([]byte(failure.Body)))
-	outcome := "kept as a dead letter"
-	lost := r.sendWithRetries(t, t.sink, e, func(report.Report, *sender.Failure) {})
-	if lost != nil {
-		outcome = fmt.Sprint("lost: ", lost)
+	if lost := t.sendWithRetries(ctx, t.sink, e, func(report.Report, *sender.Failure) {}); lost != nil {
+		r.Report(t.function, redact.Line(fmt.Sprintf("gave up on %s, and the dead-letter sink failed too: %v", hint, lost)))
+		return lost
 	}
-	r.Report(t.function, redact.Line(fmt.Sprintf("gave up on %s: %s", hint, outcome)))
+	if !hint.Timer {
+		r.Report(t.function, redact.Line(fmt.Sprintf("gave up on %s: kept as a dead letter", hint)))
+	}
+	return nil
+}
+
+// hasDueTimer tells a timer's ping from one that only asks whether a rollout has ended.
+func (r *Runner) hasDueTimer(ctx context.Context, name string) bool {
+	stored, _ := record.Read(ctx, r.cluster, r.Install.Namespace, name) // It only decides what is reported.
+	return len(stored.Timers.Due(time.Now())) > 0
 }
 
 // observer is told of a delivery's first failure, and of its success.
 type observer func(report.Report, *sender.Failure)
 
-func (r *Runner) sendWithRetries(t *trigger, to *sender.Sender, e event.Event, observe observer) *sender.Failure {
+func (t *trigger) sendWithRetries(ctx context.Context, to *sender.Sender, e event.Event, observe observer) *sender.Failure {
 	for attempt := 0; ; attempt++ {
 		t.sending <- struct{}{}
-		reply, err := to.Send(r.ctx, e)
+		reply, err := to.Send(ctx, e)
 		<-t.sending
 		failure, failed := errors.AsType[*sender.Failure](err)
-		if !failed || attempt == 0 && r.ctx.Err() == nil {
+		if !failed || attempt == 0 && ctx.Err() == nil {
 			observe(reply.Report, failure)
 		}
 		if !failed || !failure.Retryable() || attempt == t.retries {
@@ -182,7 +201,7 @@ func (r *Runner) sendWithRetries(t *trigger, to *sender.Sender, e event.Event, o
 		}
 		select {
 		case <-time.After(t.backoff << attempt):
-		case <-r.ctx.Done():
+		case <-ctx.Done():
 			return failure
 		}
 	}

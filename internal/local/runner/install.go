@@ -35,7 +35,7 @@ type Installer struct {
 	admin   *rest.Config
 	applier *apply.Applier
 	install *config.Install
-	// planned are the functions that an earlier run left in plan mode.
+	// planned are the functions that were found in plan mode.
 	planned []string
 }
 
@@ -72,7 +72,7 @@ func (i *Installer) Apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i.planned = planned
+	i.planned = append(i.planned, planned...)
 	if err := i.applier.Apply(ctx, writes); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/service"
 )
 
@@ -31,9 +32,11 @@ const (
 	startTimeout = 30 * time.Second
 	// standInTimeout bounds how long a server that is away holds up a start or a stop.
 	standInTimeout = 10 * time.Second
+	// firstWindow is Knative's least. With a shorter one, a revision's first process would not see its first event.
+	firstWindow = 6 * time.Second
 )
 
-// instance is a Service that scales between zero and one child process.
+// instance is a revision that scales between zero and one child process.
 type instance struct {
 	runner *Runner
 	name   string
@@ -51,12 +54,12 @@ type instance struct {
 	process  *child.Process
 	address  string
 	inFlight int
-	lastUsed time.Time
+	sleepAt  time.Time
 	counts   State
 	closed   bool
 }
 
-func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instance, error) {
+func (r *Runner) newInstance(ctx context.Context, svc *knative.Service, generation int) (*instance, error) {
 	template := svc.Spec.Template
 	window, err := time.ParseDuration(template.Annotations[knative.Window])
 	if err != nil {
@@ -64,11 +67,13 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instan
 	}
 	i := &instance{
 		runner: r, name: svc.Name, program: r.programOf(svc.Name),
-		window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc),
+		window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc, generation),
 		environment: map[string]string{}, transport: &http.Transport{MaxIdleConnsPerHost: 64},
 	}
-	// A runner that was killed has left its pods.
-	i.showKnative(i.revision.Remove)
+	if generation == 1 {
+		// A runner that was killed has left its pods.
+		i.showKnative(i.revision.Remove)
+	}
 	maps.Copy(i.environment, r.Inherited)
 	own := manifests.Environment(template.Spec.PodSpec)
 	if len(template.Spec.Volumes) > 0 {
@@ -81,7 +86,7 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service) (*instan
 }
 
 func (r *Runner) programOf(service string) []string {
-	for _, fn := range r.Install.Selected {
+	for _, fn := range r.installer.install.Selected {
 		switch {
 		case fn.Name != service:
 		case fn.Operator != nil:
@@ -94,12 +99,12 @@ func (r *Runner) programOf(service string) []string {
 }
 
 func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	address, err := i.acquire(r.Context())
+	address, err := i.acquire(r.Context(), 1)
 	if err != nil {
 		http.Error(w, redact.Clip(i.name+" did not start: "+err.Error(), 500), http.StatusServiceUnavailable)
 		return
 	}
-	defer i.release()
+	defer i.release(i.window)
 	proxy := httputil.ReverseProxy{
 		Transport: i.transport,
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -115,7 +120,29 @@ func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-func (i *instance) acquire(ctx context.Context) (address string, err error) {
+// startFirst starts the process that every new revision gets, and asks whether it is ready.
+func (i *instance) startFirst(ctx context.Context) (release func(), _ error) {
+	address, err := i.acquire(ctx, 0)
+	if err != nil {
+		return func() {}, err
+	}
+	release = func() { i.release(max(i.window, firstWindow)) }
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+receiver.ReadinessPath, nil)
+	if err != nil {
+		return release, err
+	}
+	response, err := i.transport.RoundTrip(request)
+	if err != nil {
+		return release, err
+	}
+	defer response.Body.Close()
+	if cause, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+		return release, errors.New(strings.TrimSpace(string(cause)))
+	}
+	return release, nil
+}
+
+func (i *instance) acquire(ctx context.Context, invocations int) (address string, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.process == nil {
@@ -124,17 +151,17 @@ func (i *instance) acquire(ctx context.Context) (address string, err error) {
 		}
 	}
 	i.inFlight++
-	i.counts.Invocations++
+	i.counts.Invocations += invocations
 	return i.address, nil
 }
 
-func (i *instance) release() {
+func (i *instance) release(window time.Duration) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.lastUsed = time.Now()
+	i.sleepAt = time.Now().Add(window)
 	i.inFlight--
 	if i.inFlight == 0 {
-		time.AfterFunc(i.window, i.sleepIfIdle)
+		time.AfterFunc(window, i.sleepIfIdle)
 	}
 }
 
@@ -218,7 +245,7 @@ func (i *instance) noticeDeath(process *child.Process) {
 func (i *instance) sleepIfIdle() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.inFlight == 0 && time.Since(i.lastUsed) >= i.window {
+	if i.inFlight == 0 && !time.Now().Before(i.sleepAt) {
 		i.sleep()
 	}
 }

@@ -1,11 +1,14 @@
 // Package runner acts out lull's manifests on one machine: sources, a Broker,
 // Triggers with their retries and dead letters, and Services as child processes
 // that start on an event and stop when idle. It is for development, demos and
-// tests, and is no substitute for Knative.
+// tests, and is no substitute for Knative. Like Knative, it drops events until a
+// Trigger is ready, and sends them to an old revision until a rollout ends.
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -25,8 +28,10 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
 // Options say what to run, and where.
@@ -44,6 +49,8 @@ type Options struct {
 	Address string
 	// Idle, if set, replaces each Service's own window.
 	Idle time.Duration
+	// Rollout is how long a revision waits for its traffic. Zero means [DefaultRollout].
+	Rollout time.Duration
 	// Report is told, in one safe line each, what a component does.
 	Report func(component, text string)
 	// Logs takes the children's and the sources' logs.
@@ -57,10 +64,15 @@ type Runner struct {
 	URL string
 
 	applier   *apply.Applier
+	cluster   *kube.Cluster
 	installer *Installer
 	dir       string
-	services  map[string]*instance
-	triggers  []*trigger
+	// sources are those that run, by their kind and name.
+	sources map[string]runningSource
+	// mu guards what Apply changes while events are delivered.
+	mu       sync.Mutex
+	services map[string]*route
+	triggers map[string]*trigger
 	// pending counts the deliveries that have not ended.
 	pending atomic.Int64
 
@@ -69,8 +81,8 @@ type Runner struct {
 	running sync.WaitGroup
 }
 
-// Start installs what needs no Knative, and returns once the sources watch. It
-// refuses a cluster in which that would change another install.
+// Start installs what needs no Knative, and returns once the sources watch and the
+// Triggers are ready. It refuses a cluster in which that would change another install.
 func Start(ctx context.Context, options Options) (*Runner, error) {
 	if err := checkAddress(options.Address); err != nil {
 		return nil, err
@@ -79,7 +91,10 @@ func Start(ctx context.Context, options Options) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{Options: options, URL: "http://" + listener.Addr().String(), services: map[string]*instance{}}
+	r := &Runner{
+		Options: options, URL: "http://" + listener.Addr().String(),
+		sources: map[string]runningSource{}, services: map[string]*route{}, triggers: map[string]*trigger{},
+	}
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := r.start(ctx, listener); err != nil {
 		listener.Close()
@@ -101,38 +116,80 @@ func (r *Runner) start(ctx context.Context, listener net.Listener) (err error) {
 	if err != nil {
 		return err
 	}
+	r.cluster, err = kube.Connect(r.Config, config.DefaultConcurrency)
+	if err != nil {
+		return err
+	}
 	r.dir, err = os.MkdirTemp("", "lull-up-")
 	if err != nil {
 		return err
 	}
-	r.installer, err = NewInstaller(r.Config, r.Install)
-	if err != nil {
-		return err
-	}
-	if err := r.installer.Apply(ctx); err != nil {
-		return err
-	}
-	objects := r.installer.Objects
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /{$}", r.serveBroker)
-	for _, svc := range ofType[*knative.Service](objects) {
-		instance, err := r.newInstance(ctx, svc)
-		if err != nil {
-			return err
+	routes.HandleFunc("/{service}", r.serveService)
+	routes.HandleFunc("/{service}/", r.serveService)
+	r.running.Go(func() { _ = service.Serve(r.ctx, listener, routes) }) // It ends with the runner.
+	rollouts, err := r.Apply(ctx, r.Install)
+	for _, settled := range rollouts {
+		select {
+		case <-settled:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		r.services[svc.Name] = instance
-		routes.Handle("/"+svc.Name, instance)
-		routes.Handle("/"+svc.Name+"/", instance)
 	}
-	for _, declared := range ofType[*knative.Trigger](objects) {
+	return err
+}
+
+func (r *Runner) serveService(w http.ResponseWriter, request *http.Request) {
+	if route := r.route(request.PathValue("service")); route != nil {
+		route.ServeHTTP(w, request)
+		return
+	}
+	http.NotFound(w, request)
+}
+
+// Apply does what kubectl apply would: it changes what differs, and removes nothing.
+// The channels are closed as the rollouts end. It is not for concurrent use.
+func (r *Runner) Apply(ctx context.Context, install *config.Install) (rollouts []<-chan struct{}, _ error) {
+	if install.Namespace != r.Install.Namespace {
+		return nil, errors.New("the namespace cannot change while it runs")
+	}
+	installer, err := NewInstaller(r.Config, install)
+	if err != nil {
+		return nil, err
+	}
+	if r.installer != nil {
+		installer.planned = r.installer.planned
+	}
+	r.installer = installer
+	if err := installer.Apply(ctx); err != nil {
+		return nil, err
+	}
+	for _, svc := range ofType[*knative.Service](installer.Objects) {
+		delay := cmp.Or(r.Rollout, DefaultRollout)
+		if svc.Name == deadletter.Name {
+			delay = 0
+		}
+		rt := cmp.Or(r.route(svc.Name), &route{runner: r})
+		settled, err := rt.apply(ctx, svc, delay)
+		if err != nil {
+			return nil, err
+		}
+		rollouts = append(rollouts, settled)
+		r.mu.Lock()
+		r.services[svc.Name] = rt
+		r.mu.Unlock()
+	}
+	for _, declared := range ofType[*knative.Trigger](installer.Objects) {
 		trigger, err := r.newTrigger(ctx, declared)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		r.triggers = append(r.triggers, trigger)
+		r.mu.Lock()
+		r.triggers[declared.Name] = trigger
+		r.mu.Unlock()
 	}
-	r.running.Go(func() { _ = service.Serve(r.ctx, listener, routes) }) // It ends with the runner.
-	return r.startSources(ctx, objects)
+	return rollouts, r.applySources(ctx)
 }
 
 func ofType[T manifests.Object](objects []manifests.Object) (matching []T) {
@@ -156,7 +213,7 @@ type State struct {
 }
 
 // State reports on a Service by name.
-func (r *Runner) State(name string) State { return r.services[name].state() }
+func (r *Runner) State(name string) State { return r.route(name).state() }
 
 // Asleep reports whether no delivery is pending and every Service is at zero.
 func (r *Runner) Asleep() bool {
@@ -167,7 +224,18 @@ func (r *Runner) Asleep() bool {
 func (r *Runner) Settled() bool { return r.pending.Load() == 0 }
 
 // Services are the names of the Services, sorted.
-func (r *Runner) Services() []string { return slices.Sorted(maps.Keys(r.services)) }
+func (r *Runner) Services() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.services))
+}
+
+// route is nil for a name that no Service has.
+func (r *Runner) route(name string) *route {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.services[name]
+}
 
 // ServiceURL is where a Service takes events directly, waking if need be.
 func (r *Runner) ServiceURL(name string) string { return r.URL + "/" + name }
@@ -177,8 +245,10 @@ func (r *Runner) ServiceURL(name string) string { return r.URL + "/" + name }
 func (r *Runner) Stop() error {
 	r.cancel()
 	r.running.Wait()
-	for _, instance := range r.services {
-		instance.close()
+	for _, route := range r.services {
+		for _, instance := range route.all() {
+			instance.close()
+		}
 	}
 	if r.dir != "" {
 		_ = os.RemoveAll(r.dir) // It is in the system's temporary folder.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"lull.dev/lull/internal/install/config"
 )
 
 // Session is a runner at a terminal: `lull up`. Without a Config, it has a
@@ -19,6 +21,9 @@ type Session struct {
 	// Kubeconfig is the file that Config came from, if one was named.
 	Kubeconfig    string
 	Out, Progress io.Writer
+	// Watch, if set, is a file. Whenever it is saved, what Reload gives is applied.
+	Watch  string
+	Reload func(context.Context) (*config.Install, error)
 	// Started is called once nothing can refuse the run.
 	Started func()
 }
@@ -37,7 +42,9 @@ func (s Session) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.Config == nil {
+	applied, _ := os.ReadFile(s.Watch) // It has just been read.
+	ownCluster := s.Config == nil
+	if ownCluster {
 		plane, err := StartCluster(ctx, s.Progress, s.Install)
 		if err != nil {
 			return err
@@ -54,6 +61,9 @@ func (s Session) Run(ctx context.Context) (err error) {
 	}
 	s.Started()
 	output.open(s.addresses(running))
+	if s.Watch != "" {
+		s.applyOnSave(ctx, running, applied, ownCluster)
+	}
 	<-ctx.Done()
 	return running.Stop()
 }

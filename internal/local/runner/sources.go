@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/robfig/cron/v3"
@@ -18,35 +19,63 @@ import (
 	"lull.dev/lull/sources/quiet"
 )
 
-func (r *Runner) startSources(ctx context.Context, objects []manifests.Object) error {
-	for _, source := range ofType[*knative.ContainerSource](objects) {
-		options := quiet.Options{Namespace: r.Install.Namespace, Declared: true}
-		if err := r.watch(ctx, source.Spec.Template.Spec.ServiceAccountName, options); err != nil {
-			return err
+// runningSource is a source, and the manifest that it was started from.
+type runningSource struct {
+	manifest manifests.Object
+	stop     func()
+}
+
+func (r *Runner) applySources(ctx context.Context) error {
+	for _, object := range r.installer.Objects {
+		name := object.GetObjectKind().GroupVersionKind().Kind + " " + object.GetName()
+		if reflect.DeepEqual(r.sources[name].manifest, object) {
+			continue
 		}
-	}
-	for _, source := range ofType[*knative.APIServerSource](objects) {
-		subscription, err := SubscriptionOf(r.Install, source.Spec)
+		start, err := r.starterOf(object)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", name, err)
 		}
-		options := quiet.Options{Stock: true, Subscriptions: []quiet.Subscription{subscription}}
-		if err := r.watch(ctx, source.Spec.ServiceAccountName, options); err != nil {
-			return err
+		if start == nil {
+			continue
 		}
+		// What the old one held is lost, as when its pod is replaced.
+		if old, runs := r.sources[name]; runs {
+			old.stop()
+			delete(r.sources, name)
+			r.Report("source", "restarts, since its "+name+" has changed")
+		}
+		life, stop := context.WithCancel(r.ctx)
+		if err := start(ctx, life); err != nil {
+			stop()
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		r.sources[name] = runningSource{manifest: object, stop: stop}
 	}
-	pings := cron.New()
-	for _, source := range ofType[*knative.PingSource](objects) {
-		ping := sources.Hint{Sweep: true, Function: source.Spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
-		// A PingSource does not try again either.
-		_, err := pings.AddFunc(source.Spec.Schedule, func() { _ = r.Publish(r.ctx, ping.Event("lull-up")) })
-		if err != nil {
-			return fmt.Errorf("PingSource %s: %w", source.Name, err)
-		}
-	}
-	pings.Start()
-	context.AfterFunc(r.ctx, func() { pings.Stop() })
 	return nil
+}
+
+// starter returns once its source watches, which then runs until life ends.
+type starter func(ctx, life context.Context) error
+
+// starterOf is nil for an object that is no source.
+func (r *Runner) starterOf(object manifests.Object) (starter, error) {
+	switch source := object.(type) {
+	case *knative.ContainerSource:
+		return r.watcher(source.Spec.Template.Spec.ServiceAccountName, quiet.Options{Namespace: r.Install.Namespace, Declared: true}), nil
+	case *knative.APIServerSource:
+		subscription, err := SubscriptionOf(r.installer.install, source.Spec)
+		return r.watcher(source.Spec.ServiceAccountName, quiet.Options{Stock: true, Subscriptions: []quiet.Subscription{subscription}}), err
+	case *knative.PingSource:
+		return func(_, life context.Context) error {
+			pings, ping := cron.New(), sources.Hint{Sweep: true, Function: source.Spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
+			// A PingSource does not try again either.
+			_, err := pings.AddFunc(source.Spec.Schedule, func() { _ = r.Publish(life, ping.Event("lull-up")) })
+			pings.Start()
+			context.AfterFunc(life, func() { pings.Stop() })
+			return err
+		}, nil
+	}
+	return nil, nil
 }
 
 // SubscriptionOf is what one of an install's ApiServerSources watches. It reads
@@ -80,23 +109,25 @@ func SubscriptionOf(install *config.Install, spec knative.APIServerSourceSpec) (
 	return subscription, nil
 }
 
-func (r *Runner) watch(ctx context.Context, account string, options quiet.Options) error {
-	identity, err := r.credentialsOf(ctx, account)
-	if err != nil {
-		return err
-	}
-	options.Config = rest.AnonymousClientConfig(r.Config)
-	options.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearerTransport{identity, next} })
-	options.Send, options.Log = r.Publish, r.logger()
-	source, err := quiet.New(options)
-	if err != nil {
-		return err
-	}
-	r.running.Go(func() { source.Run(r.ctx) })
-	select {
-	case <-source.Started():
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func (r *Runner) watcher(account string, options quiet.Options) starter {
+	return func(ctx, life context.Context) error {
+		identity, err := r.credentialsOf(ctx, account)
+		if err != nil {
+			return err
+		}
+		options.Config = rest.AnonymousClientConfig(r.Config)
+		options.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearerTransport{identity, next} })
+		options.Send, options.Log = r.Publish, r.logger()
+		source, err := quiet.New(options)
+		if err != nil {
+			return err
+		}
+		r.running.Go(func() { source.Run(life) })
+		select {
+		case <-source.Started():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -38,8 +39,8 @@ type Revision struct {
 }
 
 // NewRevision makes no call.
-func NewRevision(applier *apply.Applier, service *knative.Service) *Revision {
-	revision, spec := service.Name+"-00001", service.Spec.Template.Spec
+func NewRevision(applier *apply.Applier, service *knative.Service, generation int) *Revision {
+	revision, spec := fmt.Sprintf("%s-%05d", service.Name, generation), service.Spec.Template.Spec
 	labels := map[string]string{
 		Label:                           service.Name,
 		declaration.KnativeServiceLabel: service.Name,
@@ -48,7 +49,7 @@ func NewRevision(applier *apply.Applier, service *knative.Service) *Revision {
 		"serving.knative.dev/configuration": service.Name,
 		"serving.knative.dev/revision":      revision,
 
-		"serving.knative.dev/configurationGeneration": "1",
+		"serving.knative.dev/configurationGeneration": strconv.Itoa(generation),
 	}
 	maps.Copy(labels, service.Spec.Template.Labels)
 	own := spec.Containers[0]

@@ -80,7 +80,8 @@ func (e *examination) isUnknowable(o *object, path string) bool {
 
 // isDigest is true for a field that is worked out from the image, among others.
 func isDigest(o *object, path string) bool {
-	return o.kind == kube.ConfigMaps.Kind && strings.HasSuffix(path, ".digest") || strings.Contains(path, manifests.SettingsHashVariable)
+	return o.kind == kube.ConfigMaps.Kind && strings.HasSuffix(path, ".revision") ||
+		strings.Contains(path, manifests.SettingsHashVariable) || strings.Contains(path, service.RevisionVariable)
 }
 
 func variableAt(path string) (name string, found bool) {

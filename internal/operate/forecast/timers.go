@@ -31,7 +31,7 @@ func timerVisits(timers record.Timers, period time.Duration) []Visit {
 		}
 		// Any shorter delay keeps a function just as awake.
 		delay = max(delay, coldStart+decision+drain)
-		first := Visit{At: timer.At.Sub(timers[0].At) % delay, Patience: delay / 10}
+		first := Visit{At: timer.At.Sub(timers[0].At) % delay, Patience: timer.By.Sub(timer.At)}
 		visits = append(visits, Every(delay, period, first)...)
 	}
 	return visits
@@ -49,5 +49,10 @@ func KeptAwakeBy(timers record.Timers, window time.Duration) string {
 		HowRarely(atZero), shortest.Key, max(delayOf(shortest).Round(time.Second), time.Second), WakeCost(window))
 }
 
-// delayOf works back from a timer's slack, which is a tenth of its delay.
-func delayOf(timer record.Timer) time.Duration { return 10 * max(0, timer.By.Sub(timer.At)) }
+// delayOf is zero for a retry, which is not set again for ever.
+func delayOf(timer record.Timer) time.Duration {
+	if timer.IsFailing() {
+		return 0
+	}
+	return timer.Delay()
+}

@@ -68,7 +68,7 @@ func operatorsTimers(ctx context.Context, c installed.Connection, file config.Fi
 		if declared == nil || !declared.Adapted {
 			return nil, err
 		}
-		stored, err := record.Read(ctx, c.Cluster, c.Namespace, fn.Name)
+		stored, err := record.ReadWhole(ctx, c.Cluster, c.Namespace, fn.Name)
 		return stored.Timers, err
 	}
 	c.Log.InfoContext(ctx, "Planning "+fn.Name+", to learn its timers.")

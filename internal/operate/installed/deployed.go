@@ -75,7 +75,7 @@ func (d Deployed) annotation(key string) string {
 func (c Connection) deployed(ctx context.Context, name string) (Deployed, error) {
 	var d Deployed
 	var leaseErr, serviceErr, declarationErr error
-	d.Record, leaseErr = record.Read(ctx, c.Cluster, c.Namespace, name)
+	d.Record, leaseErr = record.ReadWhole(ctx, c.Cluster, c.Namespace, name)
 	d.Service, serviceErr = knative.Services.Get(ctx, c.Reader(), c.Namespace, name)
 	// RBAC answers before the server looks for the kind.
 	for _, err := range []error{leaseErr, serviceErr} {

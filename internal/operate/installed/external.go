@@ -117,38 +117,31 @@ func (c Connection) RequestSweep(ctx context.Context, name string) error {
 			"or send to its Service with event or replay and --url", name)
 	}
 	c.Log.InfoContext(ctx, "Asking the quiet source to wake "+name+" for a sweep, since its code is in another program.")
-	asked, err := deployed.Record.Updated(ctx, c.Cluster, c.addSweepTimer)
-	if err != nil {
+	if err := deployed.Record.Update(ctx, c.Cluster, func(rec *record.Record) { rec.Owe(function.AllKeys, c.Clock.Now()) }); err != nil {
 		return err
 	}
-	return c.awaitSweep(ctx, name, asked.Timers.Of(function.AllKeys))
+	return c.awaitSweep(ctx, name, c.Clock.Now())
 }
 
-func (c Connection) addSweepTimer(rec *record.Record) {
-	now := c.Clock.Now()
-	rec.Timers = rec.Timers.With(record.NewTimer(function.AllKeys, now, now))
-}
-
-// awaitSweep relies on one write both clearing the timer and saving the cursor.
-func (c Connection) awaitSweep(ctx context.Context, name string, timer record.Timer) error {
+// awaitSweep relies on one write both clearing the timer and owing the rest of the sweep.
+func (c Connection) awaitSweep(ctx context.Context, name string, asked time.Time) error {
 	for range sweepWait / sweepPoll {
 		if err := c.Clock.Sleep(ctx, sweepPoll); err != nil {
 			return err
 		}
-		stored, err := record.Read(ctx, c.Cluster, c.Namespace, name)
+		stored, err := record.ReadWhole(ctx, c.Cluster, c.Namespace, name)
+		rest := stored.Timers.Of(record.RestOfSweep)
 		switch {
 		case err != nil:
 			return err
 		case stored.Lease == nil:
 			return fmt.Errorf("the Lease of %s was deleted before it had swept", name)
-		case stored.Timers.Of(function.AllKeys).At.Equal(timer.At):
-		case stored.Cursor == nil:
+		case stored.Timers.Of(function.AllKeys).IsDue(asked), rest.Key != "" && !rest.IsFailing():
+		case len(stored.Troubled()) > 0:
+			return fmt.Errorf("the sweep of %s fails on %s: run %s", name, someKeys(stored.Troubled()), c.Suggest("status", name))
+		default:
 			return nil
-		case len(stored.Cursor.Failed) > 0:
-			return fmt.Errorf("the sweep of %s fails on %s", name, someKeys(stored.Cursor.Failed))
 		}
 	}
 	return fmt.Errorf("%s has not completed a sweep in %s, and the request stands: run %s", name, sweepWait, c.Suggest("doctor", name))
 }
-
-func someKeys(keys []string) string { return strings.Join(keys[:min(5, len(keys))], ", ") }

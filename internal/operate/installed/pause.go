@@ -43,7 +43,7 @@ func (c Connection) Resume(ctx context.Context, names []string, all bool) ([]Res
 		err := deployed.Record.Update(ctx, c.Cluster, func(rec *record.Record) {
 			rec.Paused = ""
 			if outcome.Woken {
-				c.addSweepTimer(rec)
+				rec.Owe(function.AllKeys, c.Clock.Now())
 			}
 		})
 		if err == nil {

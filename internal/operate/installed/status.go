@@ -44,15 +44,19 @@ type FunctionStatus struct {
 	// State is awake, asleep, or unknown where there is no Knative Service.
 	State string `json:"state"`
 	// StuckRevision is a newer Revision that is not ready.
-	StuckRevision string             `json:"stuckRevision,omitempty"`
-	LastSweep     time.Time          `json:"lastSweep,omitzero"`
-	Overdue       bool               `json:"overdue"`
-	FailingKeys   []string           `json:"failingKeys,omitempty"`
-	LastChange    *record.LastChange `json:"lastChange,omitempty"`
-	SweepRepairs  *record.Missed     `json:"sweepRepairs,omitempty"`
-	DeadLetters   int                `json:"deadLetters"`
-	NextTimer     *record.Timer      `json:"nextTimer,omitempty"`
-	TimerOverdue  bool               `json:"timerOverdue"`
+	StuckRevision string    `json:"stuckRevision,omitempty"`
+	LastSweep     time.Time `json:"lastSweep,omitzero"`
+	Overdue       bool      `json:"overdue"`
+	FailingKeys   []string  `json:"failingKeys,omitempty"`
+	// Failures say why those keys fail.
+	Failures []record.FailingKey `json:"failures,omitempty"`
+	// WaitsFor is what keeps the declared revision from its first sweep.
+	WaitsFor     string             `json:"waitsFor,omitempty"`
+	LastChange   *record.LastChange `json:"lastChange,omitempty"`
+	SweepRepairs *record.Missed     `json:"sweepRepairs,omitempty"`
+	DeadLetters  int                `json:"deadLetters"`
+	NextTimer    *record.Timer      `json:"nextTimer,omitempty"`
+	TimerOverdue bool               `json:"timerOverdue"`
 	// Problems are the writes that are refused or contested.
 	Problems record.Problems `json:"problems,omitempty"`
 	// Findings are what the function itself finds wrong and cannot repair.
@@ -122,7 +126,8 @@ func (in *Installation) statusOf(ctx context.Context, fn Function, letters []dea
 	row := FunctionStatus{
 		Name: fn.Name, Installed: fn.Exists(), Mode: fn.Live.Mode, Source: fn.Live.Shared.Source, PausedSince: rec.Paused,
 		LastSweep: rec.LastSweep, LastChange: rec.LastChange, SweepRepairs: rec.Missed,
-		TimerOverdue: fn.timerOverdue(now), Problems: rec.Problems,
+		TimerOverdue: fn.timerOverdue(now), Failures: fn.Failing(), WaitsFor: fn.WaitsFor(),
+		Problems: slices.DeleteFunc(slices.Clone(rec.Problems), func(problem record.Problem) bool { return problem.Type == record.Failed }),
 	}
 	var err error
 	row.Overdue, err = in.sweepOverdue(ctx, fn)
@@ -136,8 +141,8 @@ func (in *Installation) statusOf(ctx context.Context, fn Function, letters []dea
 	if len(rec.Timers) > 0 {
 		row.NextTimer = &rec.Timers[0]
 	}
-	if rec.Cursor != nil {
-		row.FailingKeys = rec.Cursor.Failed
+	for _, failure := range row.Failures {
+		row.FailingKeys = append(row.FailingKeys, failure.Key)
 	}
 	for _, letter := range letters {
 		if letter.Function == fn.Name {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -41,13 +42,21 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 		row.fault("a sweep is overdue: run %s", in.Suggest("doctor"))
 	}
 	if row.TimerOverdue {
-		row.fault("the timer for %s is overdue: run %s", row.NextTimer.Key, in.Suggest("doctor"))
+		row.fault("the timer for %s is overdue: run %s", strings.TrimPrefix(nameOfKey(row.NextTimer.Key), "the key "), in.Suggest("doctor"))
 	}
 	if err := fn.Live.Err(); err != nil && fn.Service != nil {
 		row.fault("its Service cannot run: %v", err)
 	}
-	if len(row.FailingKeys) > 0 {
-		row.fault("the sweep fails on %s", someKeys(row.FailingKeys))
+	if row.WaitsFor != "" {
+		// Where Knative and the quiet source run, this lasts only seconds unless something is wrong.
+		remark := row.note
+		if fn.Service != nil && fn.GetsTimers() {
+			remark = row.fault
+		}
+		remark("its new revision has not swept yet, and waits for %s", row.WaitsFor)
+	}
+	for _, line := range DescribeFailing(now, row.Failures) {
+		row.fault("%s", line)
 	}
 	if row.DeadLetters > 0 {
 		row.fault("it has dead letters: %s", in.Suggest("replay", "--list", "--function", row.Name))
@@ -55,8 +64,8 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 	for _, problem := range row.Problems {
 		row.fault("%s", DescribeProblem(now, problem))
 	}
-	if len(row.Problems) >= record.MaxProblems {
-		row.note("no more than %d refused or contested writes are listed", record.MaxProblems)
+	if len(fn.Record.Problems) >= record.MaxProblems {
+		row.note("no more than %d refused or contested writes and final errors are listed", record.MaxProblems)
 	}
 	row.Faults = append(row.Faults, row.Findings...)
 

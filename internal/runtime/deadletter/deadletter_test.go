@@ -27,8 +27,10 @@ type box struct {
 	store *deadletter.Store
 }
 
-func newBox(t *testing.T, data map[string]string) box {
-	w := rig.Suite{Function: functions.All()[0]}.NewWorld(t)
+func newBox(t *testing.T, data map[string]string) box { return newBoxOf(t, functions.All()[0], data) }
+
+func newBoxOf(t *testing.T, fn *function.Function, data map[string]string) box {
+	w := rig.Suite{Function: fn}.NewWorld(t)
 	rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: rig.Namespace, Name: deadletter.StoreName}, Data: data,
 	})

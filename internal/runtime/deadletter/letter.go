@@ -1,5 +1,5 @@
-// Package deadletter keeps the events that a Trigger gave up on, until they are
-// replayed.
+// Package deadletter keeps a record of the events that a Trigger gave up on,
+// until their keys succeed.
 package deadletter
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -36,6 +37,8 @@ type Letter struct {
 	Object *kube.Ref         `json:"object,omitempty"`
 	Action function.Action   `json:"action,omitempty"`
 	Fields map[string]string `json:"fields,omitempty"`
+	// Metadata is the labels and owners, if the watch finds its keys by them.
+	Metadata *sources.Metadata `json:"metadata,omitempty"`
 
 	// The latest failure, and how many there have been.
 	EventID string    `json:"eventID"`
@@ -49,9 +52,8 @@ type Letter struct {
 }
 
 // Hint is the event to send again. It has no id, so a sweep runs a whole lap.
-// A timer's ping becomes a sweep too, which covers any key that was due.
 func (l Letter) Hint() sources.Hint {
-	hint := sources.Hint{Function: l.Function, Sweep: l.Object == nil, Action: l.Action}
+	hint := sources.Hint{Function: l.Function, Sweep: l.Object == nil, Action: l.Action, Metadata: l.Metadata}
 	if l.Object != nil {
 		hint.Object = *l.Object
 	}
@@ -106,6 +108,11 @@ func lettersOf(e *event.Event, hint sources.Hint, watches []function.Watch, now 
 		return []Letter{letter}
 	}
 	letter.Fields = keyFieldsOf(hint, watches)
+	if slices.ContainsFunc(watches, func(watch function.Watch) bool {
+		return hint.Concerns(watch.Kind) && declaration.CarriesMetadata(watch)
+	}) {
+		letter.Metadata = hint.Metadata
+	}
 	var letters []Letter
 	seen := map[string]bool{}
 	for _, single := range hint.Split() {
@@ -143,7 +150,7 @@ func causeOf(e *event.Event) string {
 	return redact.Clip(strings.TrimSpace(string(cause)), 500)
 }
 
-// keyFieldsOf is the only part of an event's data that is stored.
+// keyFieldsOf is the only part of an object's own fields that is stored.
 func keyFieldsOf(hint sources.Hint, watches []function.Watch) map[string]string {
 	fields := map[string]string{}
 	for _, watch := range watches {

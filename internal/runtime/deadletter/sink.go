@@ -13,6 +13,7 @@ import (
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 )
 
@@ -37,19 +38,39 @@ func (s sink) keep(ctx context.Context, delivery receiver.Delivery) error {
 	if !hint.Sweep && hint.Action == "" {
 		return function.Permanent(errors.New("no function would act on an event of this type, so it is not kept"))
 	}
-	if delivery.DryRun {
+	// What a timer's ping came for stands in the function's record.
+	if delivery.DryRun || hint.Timer {
 		return nil
 	}
 	var watches []function.Watch
-	// Key fields are all that a letter needs of a declaration, and only a body has them.
-	if len(hint.Body) > 0 {
+	// The declaration says what a letter keeps of these.
+	if len(hint.Body) > 0 || hint.Metadata != nil {
 		var err error
 		watches, err = s.watchesOf(ctx, hint.Function)
 		if err != nil {
 			return fmt.Errorf("read the declarations: %w", err)
 		}
 	}
-	return s.store.Add(ctx, lettersOf(delivery.Event, hint, watches, time.Now())...)
+	if err := s.store.Add(ctx, lettersOf(delivery.Event, hint, watches, time.Now())...); err != nil {
+		return err
+	}
+	return s.askForReview(ctx, hint.Function)
+}
+
+// askForReview makes the letter work that its function owes.
+func (s sink) askForReview(ctx context.Context, name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return nil
+	}
+	stored, err := record.Read(ctx, s.store.Cluster, s.store.Namespace, name)
+	if stored.Lease != nil {
+		err = stored.Update(ctx, s.store.Cluster, func(rec *record.Record) { rec.Owe(record.DeadLetters, time.Now()) })
+	}
+	// Only an installed function's manifests let the sink at its Lease.
+	if err != nil && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("tell %s of its dead letter: %w", name, err)
+	}
+	return nil
 }
 
 // watchesOf gives the watches of one function, or of all if name is empty.

@@ -103,14 +103,14 @@ func TestAMergedEventKeepsEachNamespace(t *testing.T) {
 	require.ElementsMatch(t, []kube.Ref{hint.Object, hint.Merged[1]}, b.objects())
 }
 
-func TestATimerIsReplayedAsASweep(t *testing.T) {
+func TestAWakeLeavesNoLetter(t *testing.T) {
 	b := newBox(t, nil)
 	e := sources.Hint{Function: "stranger", Timer: true}.Event("test")
 	hint, err := sources.Parse(&e)
 	require.NoError(t, err)
 	_, err = deadletter.Sink(b.store, nil)(t.Context(), receiver.Delivery{Event: &e, Hint: hint})
 	require.NoError(t, err)
-	require.Equal(t, sources.Hint{Function: "stranger", Sweep: true}, b.read().Letters[0].Hint())
+	require.Empty(t, b.read().Letters, "what it came for is still in the record")
 }
 
 func TestLegalNamesAreKeptAsTheyAre(t *testing.T) {

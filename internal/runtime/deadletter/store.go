@@ -47,6 +47,8 @@ type Store struct {
 
 	// mu spares one process's writers from conflicting with each other.
 	mu sync.Mutex
+	// reviews take turns, so that each finds only the letters that the last one left.
+	reviews sync.Mutex
 }
 
 // Read lists the letters. A store that was never installed is empty.

@@ -35,8 +35,10 @@ type Declaration struct {
 	Mode          kube.Mode
 	Source        Source
 	SweepEvery    time.Duration
-	// Digest changes with whatever else decides what the function does, such as
-	// its settings and image. The source then asks for a sweep.
+	// Revision changes with whatever else decides what the function does, such as
+	// its settings and image. The function's process has it too, and owes a sweep for it.
+	Revision string
+	// Digest took its place in release 603d3f5, whose functions write no receipts.
 	Digest string
 	// Adapted marks a controller-runtime program, whose finalizers are not known.
 	Adapted bool

@@ -45,6 +45,7 @@ type stored struct {
 	Mode          kube.Mode       `json:"mode"`
 	Source        Source          `json:"source"`
 	SweepEvery    metav1.Duration `json:"sweepEvery"`
+	Revision      string          `json:"revision,omitempty"`
 	Digest        string          `json:"digest,omitempty"`
 	Adapted       bool            `json:"adapted,omitempty"`
 	ReportsFaults bool            `json:"reportsFaults,omitempty"`
@@ -165,7 +166,7 @@ func decode[T any](text string) (T, error) {
 func (d Declaration) stored() stored {
 	return stored{
 		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
-		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Digest: d.Digest,
+		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Revision: d.Revision, Digest: d.Digest,
 		Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, storedSpec: storeSpec(d.Spec()),
 	}
 }
@@ -173,8 +174,8 @@ func (d Declaration) stored() stored {
 func (s stored) declaration() Declaration {
 	spec := s.spec()
 	return Declaration{
-		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration, Digest: s.Digest,
-		Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
+		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration,
+		Revision: s.Revision, Digest: s.Digest, Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
 		Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
 	}
 }

@@ -30,6 +30,8 @@ func (d Declaration) validate() error {
 		return fmt.Errorf("its mode is %.80q, and must be apply or plan", d.Mode)
 	case d.Source != Quiet && d.Source != Stock:
 		return fmt.Errorf("its source is %.80q, and must be quiet or stock", d.Source)
+	case d.Revision != "" && !isLabel(d.Revision):
+		return fmt.Errorf("%.80q cannot be a revision", d.Revision)
 	case d.SweepEvery <= 0:
 		return errors.New("its sweepEvery must be a duration such as 6h")
 	}

@@ -132,10 +132,10 @@ func TestARefusalIsFinalSeenAndTriedAgain(t *testing.T) {
 	m.Clock.Advance(5 * time.Hour)
 	m.Send(rig.TimerPing())
 	require.Equal(t, problems, m.Record().Problems)
-	require.WithinDuration(t, m.Clock.Now().Add(30*time.Minute), m.Record().Timers.Of("a").At, 0, "an old refusal wakes the function less often")
+	require.WithinDuration(t, m.Clock.Now().Add(record.MaxBackoff), m.Record().Timers.Of("a").At, 0, "an old refusal wakes the function less often")
 
 	m.Heal()
-	m.Clock.Advance(30 * time.Minute)
+	m.Clock.Advance(record.MaxBackoff)
 	m.Send(rig.TimerPing()).Succeeded()
 	require.Equal(t, "yes", m.markOf("a"))
 	require.Empty(t, m.Record().Problems)

@@ -7,16 +7,13 @@ import (
 	"lull.dev/lull/shared/function"
 )
 
-// Bounds on a saved cursor.
-const (
-	maxFailed = 100
-	maxEvents = 16
-)
+// maxEvents bounds a saved cursor.
+const maxEvents = 16
 
 // soloPrefix sorts solo keys after the others.
 const soloPrefix = "~"
 
-// task is one key of a sweep, and what became of it.
+// task is one key of a run, and what became of it.
 type task struct {
 	key string
 	// position is the key's name in a saved cursor.
@@ -26,8 +23,11 @@ type task struct {
 	// firstTry is true for a key of the lap proper, and false for a second try.
 	firstTry bool
 
-	started bool
-	err     error
+	// unlisted is true for a key that only the record knows of.
+	unlisted bool
+	// late means that it started after others had used up some of the time.
+	started, late bool
+	err           error
 	// interrupted means that it met the deadline through no fault of its own.
 	interrupted bool
 }
@@ -35,12 +35,12 @@ type task struct {
 // startingCursor resumes the saved lap for a redelivery. A new event needs every
 // key to be read after it arrived, so it gets a whole lap, from the saved cursor
 // so that the keys at the end get their turn. That lap covers the older events too.
-func startingCursor(saved *record.Cursor, events []string) record.Cursor {
+func startingCursor(saved *record.Cursor, events []string, restart bool) record.Cursor {
 	if saved == nil {
 		saved = &record.Cursor{}
 	}
 	fresh := slices.DeleteFunc(slices.Clone(events), func(id string) bool { return slices.Contains(saved.Events, id) })
-	if len(fresh) == 0 && (!saved.Lapped || !saved.Overflowed) {
+	if len(fresh) == 0 && !restart {
 		return *saved
 	}
 	covered := slices.Concat(saved.Events, fresh)
@@ -53,7 +53,7 @@ func startingCursor(saved *record.Cursor, events []string) record.Cursor {
 
 // queue orders the work: interrupted keys, the rest of the lap, failed keys.
 // Keys that hang thus hold up the others for two invocations at most.
-func queue(cursor record.Cursor, lap function.Lap) []*task {
+func queue(cursor record.Cursor, lap function.Lap, failed []string) []*task {
 	unqueued := map[string]*task{}
 	var positions []string
 	add := func(prefix string, keys []string) {
@@ -81,7 +81,9 @@ func queue(cursor record.Cursor, lap function.Lap) []*task {
 	}
 	take(cursor.Interrupted, false)
 	take(positions, true)
-	take(cursor.Failed, false)
+	for _, key := range failed {
+		take([]string{key, soloPrefix + key}, false)
+	}
 	return tasks
 }
 
@@ -93,31 +95,18 @@ func remains(cursor record.Cursor, position string) bool {
 	return !cursor.Lapped && (fromNext || beforeStop)
 }
 
-// remainder is the cursor after tasks have run, or nil if nothing remains.
-func remainder(cursor record.Cursor, tasks []*task) *record.Cursor {
-	rest := record.Cursor{Events: cursor.Events, Next: cursor.Stop, Stop: cursor.Stop, Lapped: true, Overflowed: cursor.Overflowed}
-	var failedNow []string
+// remainder is the cursor after tasks have run. It owes no key that has failed, since the key's timer does.
+func remainder(cursor record.Cursor, tasks []*task) record.Cursor {
+	rest := record.Cursor{Events: cursor.Events, Next: cursor.Stop, Stop: cursor.Stop, Lapped: true}
 	for _, task := range tasks {
 		switch {
 		case !task.started && task.firstTry:
 			if rest.Lapped {
 				rest.Next, rest.Lapped = task.position, false
 			}
-		case task.interrupted, !task.started && slices.Contains(cursor.Interrupted, task.position):
+		case task.interrupted && task.firstTry, (task.interrupted || !task.started) && slices.Contains(cursor.Interrupted, task.position):
 			rest.Interrupted = append(rest.Interrupted, task.position)
-		case !task.started:
-			rest.Failed = append(rest.Failed, task.position)
-		case task.err != nil:
-			failedNow = append(failedNow, task.position)
 		}
 	}
-	// Last in line, so that failed keys take turns.
-	rest.Failed = append(rest.Failed, failedNow...)
-	if len(rest.Failed) > maxFailed {
-		rest.Failed, rest.Overflowed = rest.Failed[:maxFailed], true
-	}
-	if rest.Lapped && !rest.Overflowed && len(rest.Failed)+len(rest.Interrupted) == 0 {
-		return nil
-	}
-	return &rest
+	return rest
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,6 +21,7 @@ type model struct {
 	failing, hanging map[string]bool
 
 	cursor *record.Cursor
+	failed []string
 	runs   map[string]int
 }
 
@@ -35,20 +37,21 @@ func newModel(keys, budget int) *model {
 }
 
 func (m *model) deliver(event string) (complete bool) {
-	cursor := startingCursor(m.cursor, []string{event})
-	tasks := queue(cursor, m.lap)
+	cursor := startingCursor(m.cursor, []string{event}, false)
+	tasks := queue(cursor, m.lap, m.failed)
 	for i, task := range tasks[:min(m.budget, len(tasks))] {
 		task.started = true
 		if m.runs[task.key]++; m.failing[task.key] || m.hanging[task.key] {
 			task.err = errors.New("failed")
+			m.failed = append(slices.DeleteFunc(m.failed, func(key string) bool { return key == task.key }), task.key)
 		}
 		if m.hanging[task.key] {
 			task.interrupted = i > 0
 			break
 		}
 	}
-	m.cursor = remainder(cursor, tasks)
-	return m.cursor == nil
+	m.cursor = new(remainder(cursor, tasks))
+	return m.cursor.IsFinished()
 }
 
 func TestRedeliveriesRunEachKeyOnce(t *testing.T) {
@@ -77,22 +80,10 @@ func TestBadKeysStarveNoOthers(t *testing.T) {
 		for delivery := range 2*len(m.lap.Keys) + 4 {
 			// Half of the histories never see a redelivery.
 			m.deliver(fmt.Sprint(delivery * (history % 2)))
-			require.True(t, m.cursor == nil || len(m.cursor.Failed) <= maxFailed && len(m.cursor.Events) <= maxEvents)
+			require.LessOrEqual(t, len(m.cursor.Events), maxEvents)
 		}
 		require.Len(t, m.runs, len(m.lap.Keys)+1, "history %d", history)
 	}
-}
-
-func TestAnOverflowOfFailuresIsNeverACompleteLap(t *testing.T) {
-	m := newModel(maxFailed+20, 1000)
-	for _, key := range m.lap.Keys {
-		m.failing[key] = true
-	}
-	require.False(t, m.deliver("one"))
-	clear(m.failing)
-	clear(m.runs)
-	require.True(t, m.deliver("one"))
-	require.Len(t, m.runs, len(m.lap.Keys)+1, "the keys that did not fit in the list must run again too")
 }
 
 func TestTwoEventsTakingTurnsStillFinish(t *testing.T) {

@@ -27,6 +27,8 @@ type Runtime struct {
 	// Namespace holds the records.
 	Namespace string
 	Mode      kube.Mode
+	// Revision is that of the declaration that the process was deployed with. A command has none.
+	Revision string
 	// Timeout is the longest that an invocation takes.
 	Timeout time.Duration
 	Clock   function.Clock
@@ -40,8 +42,10 @@ type Engine struct {
 	Name string
 	Spec function.Spec
 
-	runtime    Runtime
-	passes     merger
+	runtime          Runtime
+	passes, receipts merger
+	// claims holds the timers that wakes are treating, and AllKeys while one sweeps.
+	claims     sync.Map
 	brake      *brake
 	unfinished unfinished
 	leader     leadership
@@ -56,6 +60,9 @@ func New(runtime Runtime, name string, spec function.Spec) *Engine {
 	return &Engine{Name: name, Spec: spec, runtime: runtime, brake: newBrake(), unfinished: newUnfinished()}
 }
 
+// Now is the function's time.
+func (e *Engine) Now() time.Time { return e.runtime.Clock.Now().UTC() }
+
 // Result is what an invocation did. It is filled in after a failure too.
 type Result struct {
 	Function string
@@ -66,6 +73,10 @@ type Result struct {
 	Timers []record.Timer
 	// Problems are the writes that were refused or put off.
 	Problems []record.Problem
+	// ReviewLetters says that some of the function's dead letters may be out of date.
+	ReviewLetters bool
+	// recorded says that each key succeeded, failed for good, or is owed in the record.
+	recorded bool
 }
 
 // Handle does what a hint calls for. With dryRun it writes nothing at all, not
@@ -74,34 +85,40 @@ func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Re
 	ctx, cancel := context.WithTimeout(ctx, e.runtime.Timeout)
 	defer cancel()
 	// A plan reads no record, so it takes a timer for a sweep.
-	hint.Timer = hint.Timer && !dryRun
-	var keys []string
-	var err error
-	if e.runtime.Program != nil && hint.Action != "" {
-		keys, err = e.programKeys(ctx, hint, dryRun)
-	} else {
-		keys, err = e.keysFor(ctx, hint)
+	if hint.Timer && !dryRun {
+		return e.wake(ctx, hint)
 	}
-	if err != nil {
-		return Result{Function: e.Name}, err
+	keys, err := e.Keys(ctx, hint, dryRun)
+	result := Result{Function: e.Name, recorded: function.IsPermanent(err)}
+	if err == nil {
+		result, err = e.HandleKeys(ctx, keys, hint, dryRun)
 	}
-	return e.HandleKeys(ctx, keys, hint, dryRun)
+	if result.recorded && !dryRun && e.isMeantFor(hint) {
+		e.acknowledge(ctx, hint)
+	}
+	return result, err
 }
 
 // HandleKeys is [Engine.Handle] for keys that are known, and sorted.
 func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hint, dryRun bool) (Result, error) {
 	succeeded := &sync.Map{}
-	resumes := len(keys) > 1 && hint.ID != "" && !dryRun
+	resumes := len(keys) > 1 && hint.ID != "" && !hint.Timer && !dryRun
 	if resumes {
 		succeeded = e.unfinished.begin(hint)
 	}
 	results := make([]Result, len(keys))
 	err := function.TryAll(ctx, keys, func(key string) (err error) {
+		index, _ := slices.BinarySearch(keys, key)
 		if _, done := succeeded.Load(key); done {
+			results[index].recorded = true
 			return nil
 		}
-		index, _ := slices.BinarySearch(keys, key)
-		results[index], err = e.passes.join(ctx, passID{key, dryRun}, hint, func(hints []sources.Hint) (Result, error) {
+		id := passID{key, dryRun}
+		if key == dueKeys {
+			// Wakes share no pass, so that a slow key makes no other timer late.
+			id.key += hint.ID
+		}
+		results[index], err = e.passes.join(ctx, id, hint, func(hints []sources.Hint) (Result, error) {
 			result, err := e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
 			if err == nil && !dryRun {
 				e.unfinished.note(hints, key)
@@ -113,36 +130,46 @@ func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hin
 	if resumes && (err == nil || function.IsPermanent(err)) {
 		e.unfinished.end(hint)
 	}
-	total := Result{Function: e.Name, Keys: keys}
+	total := Result{Function: e.Name, Keys: keys, recorded: true}
 	for _, result := range results {
 		total.Changes = append(total.Changes, result.Changes...)
 		total.Notes = append(total.Notes, result.Notes...)
 		total.Timers = append(total.Timers, result.Timers...)
 		total.Problems = append(total.Problems, result.Problems...)
+		total.ReviewLetters = total.ReviewLetters || result.ReviewLetters
+		total.recorded = total.recorded && result.recorded
 	}
 	return total, err
 }
 
 func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, dryRun bool) (Result, error) {
-	many := key == function.AllKeys || key == dueKeys
-	run := e.begin(ctx, options{
-		mode: e.runtime.Mode, timeout: e.runtime.Timeout, dryRun: dryRun, sweep: key == function.AllKeys, trigger: hints[0].String(),
-		// A sweep needs no redelivery either: the next one will do.
-		timersAreSent: many || slices.ContainsFunc(hints, func(hint sources.Hint) bool { return hint.Quiet }),
-	})
+	opts := options{
+		mode: e.runtime.Mode, timeout: e.runtime.Timeout, dryRun: dryRun, revision: e.revision(hints[len(hints)-1]),
+		sweep: key == function.AllKeys, timers: key == dueKeys, trigger: hints[0].String(),
+	}
+	// A sweep needs no redelivery either: the next one will do.
+	opts.timersAreSent = opts.sweep || slices.ContainsFunc(hints, func(hint sources.Hint) bool { return hint.Quiet }) || opts.timers
+	run := e.begin(ctx, opts)
 	defer run.cancel()
-	return run.finish(run.asDeclared(func(ctx context.Context) error {
-		switch key {
-		case function.AllKeys:
+	began := false
+	err := run.asDeclared(func(ctx context.Context) error {
+		began = true
+		switch {
+		case opts.sweep:
 			return run.resumeSweep(ctx, hints)
-		case dueKeys:
-			return run.runTimers(ctx, hints)
+		case opts.timers:
+			return run.runTimers(ctx)
 		}
-		if err := run.reconcile(ctx, e.Spec.Reconcile, key); err != nil {
+		if err := run.reconcile(ctx, &task{key: key, reconcile: e.Spec.Reconcile}); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 		return nil
-	}))
+	})
+	// The lock was not to be had. Timers that are due stand as they are.
+	if !began && !opts.timers {
+		run.newPass(key).end(err)
+	}
+	return run.finish(err)
 }
 
 // Sweep runs every key once, with no deadline, and leaves the saved cursor

@@ -100,7 +100,6 @@ func TestARedeliveryRepeatsOnlyTheFailedKey(t *testing.T) {
 	require.Equal(t, []string{"a", "b", "c"}, toy.takeRuns())
 	toy.Send(ping).Retryable("b: refused")
 	require.Equal(t, []string{"b"}, toy.takeRuns())
-	require.Zero(t, toy.record().LastSweep)
 
 	saved := toy.record().Cursor
 	toy.Plan(ping)

@@ -20,13 +20,13 @@ import (
 // dueKeys stands for the keys whose timers are due. No object has this name.
 const dueKeys = "/timers"
 
-// keysFor gives a hint's keys, sorted and without repeats.
-func (e *Engine) keysFor(ctx context.Context, hint sources.Hint) ([]string, error) {
-	if hint.Timer {
-		return []string{dueKeys}, nil
-	}
-	if hint.Sweep {
+// Keys gives a hint's keys, sorted and without repeats.
+func (e *Engine) Keys(ctx context.Context, hint sources.Hint, dryRun bool) ([]string, error) {
+	switch {
+	case hint.Sweep || hint.Timer:
 		return []string{function.AllKeys}, nil
+	case e.runtime.Program != nil && hint.Action != "":
+		return e.programKeys(ctx, hint, dryRun)
 	}
 	pass := &function.Pass{Kube: e.runtime.Cluster.NewClient(kube.Always(kube.Plan)), Log: e.runtime.Log, Clock: e.runtime.Clock}
 	var keys []string
@@ -37,7 +37,8 @@ func (e *Engine) keysFor(ctx context.Context, hint sources.Hint) ([]string, erro
 		}
 		keys = append(keys, mapped...)
 	}
-	if slices.Contains(keys, function.AllKeys) {
+	// A sweep does not reach the key of an object that is gone.
+	if slices.Contains(keys, function.AllKeys) && hint.Action != function.Delete {
 		return []string{function.AllKeys}, nil
 	}
 	slices.Sort(keys)

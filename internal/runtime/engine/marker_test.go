@@ -22,6 +22,7 @@ type marker struct {
 	*rig.World
 	reconcile function.Reconciler
 	exclusive bool
+	slack     float64
 	keys      []string
 }
 
@@ -34,6 +35,7 @@ func newMarker(t *testing.T, nodes ...string) *marker {
 			Reconcile:   func(ctx context.Context, pass *function.Pass, key string) error { return m.reconcile(ctx, pass, key) },
 			Sweep:       func(context.Context, *function.Pass) (function.Lap, error) { return function.Lap{Keys: m.keys}, nil },
 			Exclusive:   m.exclusive,
+			TimerSlack:  m.slack,
 		}
 	})}.NewWorld(t)
 	for _, name := range nodes {

@@ -17,9 +17,8 @@ import (
 )
 
 const (
-	// A refused write is tried again after a tenth of the refusal's age, within these bounds.
-	minRetry = time.Minute
-	maxRetry = time.Hour
+	// leastRefusalRetry is long, since it mostly takes a person to end a refusal.
+	leastRefusalRetry = time.Minute
 
 	maxCauseBytes = 400
 )
@@ -29,9 +28,15 @@ type keyPass struct {
 	*function.Pass
 	run *run
 	key string
-	// finished is false after a failure that a redelivery may cure. The key's
-	// earlier timer and problems then stand.
+	// finished is false after a failure that another try may cure. The key's
+	// earlier problems then stand.
 	finished bool
+	// paysTimer means that the timer that the run found gives way to asked and owes.
+	paysTimer bool
+	// asked are the function's timers, and owes the engine's own.
+	asked, owes record.Timers
+	// saved means that those are stored.
+	saved bool
 
 	mu       sync.Mutex
 	problems []record.Problem
@@ -48,22 +53,39 @@ func (r *run) newPass(key string) *keyPass {
 	return p
 }
 
-// end hands the pass to the run.
+// end hands the pass to the run. A key that has failed is owed again.
 func (p *keyPass) end(err error) {
 	p.finished = all(err, func(err error) bool { return isPutOff(err) || isPassingRefusal(err) || function.IsPermanent(err) })
+	p.asked, p.paysTimer = p.timersAskedFor(), true
+	switch {
+	case !p.finished:
+		p.owes = append(p.owes, p.run.retry(p.key, err))
+	case err != nil && len(p.problems) == 0:
+		p.addProblem(record.Failed, kube.Change{}, causeOf(err))
+	}
 	p.run.collect(p)
 }
 
 // reconcile treats one key, after any other pass over it in this process.
-func (r *run) reconcile(ctx context.Context, reconciler function.Reconciler, key string) error {
-	unlock, err := r.engine.keys.lock(ctx, passID{key, r.dryRun})
-	if err != nil {
-		return err
+func (r *run) reconcile(ctx context.Context, t *task) error {
+	p := r.newPass(t.key)
+	unlock, err := r.engine.keys.lock(ctx, passID{t.key, r.dryRun})
+	if err == nil {
+		defer unlock()
+		err = function.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) })
 	}
-	defer unlock()
-	p := r.newPass(key)
-	err = function.Recover(func() error { return reconciler(ctx, p.Pass, key) })
-	p.end(err)
+	t.interrupted = err != nil && ctx.Err() != nil && t.late
+	switch {
+	case t.interrupted:
+		// It has not failed, and its timer or the cursor still owes it.
+		p.asked = p.timersAskedFor()
+		r.collect(p)
+	case t.unlisted && function.IsPermanent(err):
+		// Nothing could ever clear a final failure of a key that no sweep lists.
+		p.end(nil)
+	default:
+		p.end(err)
+	}
 	if r.timersAreSent && all(err, isPutOff) {
 		return nil
 	}
@@ -118,7 +140,7 @@ func (p *keyPass) gate(ctx context.Context, change kube.Change, write func() err
 		return err
 	}
 	problem := p.addProblem(record.Refused, change, err.Error())
-	p.WakeAfter(min(max(minRetry, p.Now().Sub(problem.Since)/10), maxRetry))
+	p.WakeAfter(record.Backoff(p.Now().Sub(problem.Since), leastRefusalRetry))
 	if isPassingRefusal(err) {
 		return err
 	}

@@ -42,7 +42,7 @@ func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []f
 		}
 	}
 	return append(granted, function.Permission{
-		Kind: kube.Leases.Kind, Verbs: []string{"get", "patch", "create"}, Namespace: namespace, Names: []string{record.Name(name)},
+		Kind: kube.Leases.Kind, Verbs: []string{"get", "patch", "create"}, Namespace: namespace, Names: record.Names(name),
 	})
 }
 

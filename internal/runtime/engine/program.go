@@ -22,7 +22,7 @@ type Program interface {
 	IsOwnManager(name string) bool
 }
 
-// programKeys is keysFor for a program. It keeps other keys beside AllKeys,
+// programKeys is [Engine.Keys] for a program. It keeps other keys beside AllKeys,
 // since a sweep does not reach the key of an object that is gone.
 func (e *Engine) programKeys(ctx context.Context, hint sources.Hint, dryRun bool) ([]string, error) {
 	var keys []string

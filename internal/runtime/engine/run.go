@@ -14,7 +14,6 @@ import (
 
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -24,7 +23,10 @@ type options struct {
 	timeout time.Duration
 	// dryRun neither reads nor writes the record, and never applies.
 	dryRun bool
-	sweep  bool
+	// sweep runs every key, and timers those that are due.
+	sweep, timers bool
+	// revision is empty for a command.
+	revision string
 	// trigger says what caused the run, for the history.
 	trigger string
 	// timersAreSent means that a write that is put off needs no redelivery.
@@ -45,6 +47,7 @@ type run struct {
 
 	// stored is the record as the run found it.
 	stored func() (record.Stored, error)
+	debts  func() (debts, error)
 	paused atomic.Bool
 	// term is set while a program's run holds the lock.
 	term *term
@@ -55,6 +58,14 @@ type run struct {
 	plannedMemo *json.RawMessage
 	// passes are those that have something for the record.
 	passes []*keyPass
+	// claimed are the timers that the run treats, and alarms store the ones that it asks for.
+	claimed []record.TimerID
+	alarms  []*time.Timer
+
+	// saving is held while timers are stored. It guards ended, and each pass's saved.
+	saving sync.Mutex
+	ended  bool
+
 	// What a sweep leaves for the record.
 	cursor                     *record.Cursor
 	moved, complete, routinely bool
@@ -72,6 +83,7 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 		r.cancel = func() { cancelWork(); cancelAll() }
 	}
 	r.stored = func() (record.Stored, error) { return record.Stored{}, nil }
+	r.debts = sync.OnceValues(r.readDebts)
 	// A program's run reads the record as it takes the lock.
 	if !opts.dryRun && !r.mustLead() {
 		r.stored = sync.OnceValues(r.readRecord)
@@ -80,6 +92,8 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 	}
 	return r
 }
+
+func (r *run) now() time.Time { return r.engine.Now() }
 
 func (r *run) readRecord() (record.Stored, error) {
 	runtime := r.engine.runtime
@@ -123,35 +137,47 @@ func (r *run) writeMode(context.Context) (kube.Mode, error) {
 func (r *run) collect(p *keyPass) {
 	stored, _ := r.stored() // With no record, no key has a timer or a problem.
 	hasProblem := slices.ContainsFunc(stored.Problems, func(problem record.Problem) bool { return problem.Key == p.key })
+	hasTimer := r.foundTimer(p.key).Key != ""
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.notes = append(r.notes, p.Notes()...)
-	if len(p.Wakes()) > 0 || len(p.brakes) > 0 || hasProblem || stored.Timers.Of(p.key).Key != "" || p.key == function.AllKeys {
+	if len(p.asked)+len(p.owes)+len(p.brakes)+len(p.problems) > 0 || hasProblem || hasTimer {
 		r.passes = append(r.passes, p)
+		r.saveWhenDue(p)
 	}
 }
 
 func (r *run) finish(err error) (Result, error) {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	r.ended = true
+	for _, alarm := range r.alarms {
+		alarm.Stop()
+	}
+	defer func() {
+		for _, id := range r.claimed {
+			r.engine.claims.Delete(id)
+		}
+	}()
+
 	result := Result{Function: r.engine.Name, Changes: r.client.Changes()}
 	// Parallel writes end in any order. Those to one object keep theirs.
 	slices.SortStableFunc(result.Changes, func(a, b kube.Change) int { return compareRefs(a.Object, b.Object) })
 	slices.SortFunc(r.passes, func(a, b *keyPass) int { return cmp.Compare(a.key, b.key) })
-	now := r.engine.runtime.Clock.Now()
 	for _, p := range r.passes {
-		for key, wake := range p.Wakes() {
-			result.Timers = append(result.Timers, record.NewTimer(key, now, wake))
-		}
+		result.Timers = append(result.Timers, p.asked...)
 		slices.SortStableFunc(p.problems, func(a, b record.Problem) int { return compareRefs(a.Object, b.Object) })
 		result.Problems = append(result.Problems, p.problems...)
 	}
-	slices.SortFunc(result.Timers, func(a, b record.Timer) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.At.Compare(b.At)) })
-	result.Timers = slices.CompactFunc(result.Timers, func(a, b record.Timer) bool { return a.Key == b.Key })
+	result.Problems = slices.DeleteFunc(result.Problems, func(problem record.Problem) bool { return problem.Type == record.Failed })
+	result.Timers = record.Timers(nil).With(result.Timers...)
+	slices.SortFunc(result.Timers, func(a, b record.Timer) int { return cmp.Compare(a.Key, b.Key) })
 	if r.paused.Load() {
 		r.notes = append(r.notes, "paused, so no write was made: "+program.Name()+" resume "+r.engine.Name)
 	}
 	slices.Sort(r.notes)
 	result.Notes = slices.Compact(r.notes)
-	return result, function.Join(err, r.save(result))
+	return r.save(result, err)
 }
 
 func compareRefs(a, b kube.Ref) int {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -18,9 +19,15 @@ import (
 
 var errNoLease = errors.New("the function has no Lease: apply its manifests")
 
-// update edits the record as it is now. The runs of a process take turns, so
-// that they do not outrun each other.
+// update edits the record as it is now.
 func (r *run) update(ctx context.Context, edit func(*record.Record)) error {
+	return r.updateBy(ctx, record.Stored.Update, edit)
+}
+
+// updateBy has the runs of a process take turns, so that they do not outrun each other.
+func (r *run) updateBy(
+	ctx context.Context, write func(record.Stored, context.Context, *kube.Cluster, func(*record.Record)) error, edit func(*record.Record),
+) error {
 	unlock, err := r.engine.saves.lock(ctx, passID{})
 	if err != nil {
 		return err
@@ -35,23 +42,29 @@ func (r *run) update(ctx context.Context, edit func(*record.Record)) error {
 	if stored.Lease == nil && r.timeout == 0 {
 		return errNoLease
 	}
-	return stored.Update(ctx, runtime.Cluster, edit)
+	return write(stored, ctx, runtime.Cluster, edit)
 }
 
-// save writes what the run leaves, if it leaves anything. It fails only if a
-// timer is lost that a redelivery could store.
-func (r *run) save(result Result) error {
+// save writes what the run leaves, if it leaves anything. It adds to the run's
+// failure only if a timer is lost that a redelivery could store.
+func (r *run) save(result Result, failure error) (Result, error) {
 	if r.dryRun {
-		return nil
+		return result, failure
 	}
 	// Awaited even with nothing to save: cancelling a call in flight can cost
 	// the connection.
 	found, err := r.stored()
+	debts, _ := r.debts() // Timers that could not be read stand.
+	found.Timers = debts.timers
+	edit := func(rec *record.Record) { r.amend(rec, result) }
 	wanted := found.Record
-	r.amend(&wanted, found.Record, result)
-	var edit func(*record.Record)
-	if err == nil && !reflect.DeepEqual(wanted, found.Record) {
-		edit = func(rec *record.Record) { r.amend(rec, found.Record, result) }
+	edit(&wanted)
+	switch {
+	case debts.whole:
+		err = r.updateBy(r.ctx, record.Stored.UpdateWhole, edit)
+		edit = nil
+	case err != nil, reflect.DeepEqual(wanted, found.Record):
+		edit = nil
 	}
 	switch {
 	case r.term != nil:
@@ -60,23 +73,34 @@ func (r *run) save(result Result) error {
 		err = r.update(r.ctx, edit)
 	}
 	r.announce(found.Problems, wanted.Problems)
+
+	isNew := func(timer record.Timer) bool { return !debts.byKey[timer.Key].At.Equal(timer.At) }
+	owesMore := slices.ContainsFunc(wanted.Timers, isNew)
+	result.recorded = err == nil || failure == nil && !owesMore
+	if err == nil {
+		result.ReviewLetters = r.complete || hasRecovered(found.Record, wanted) || debts.byKey[record.DeadLetters].Key != ""
+	}
 	if err == nil || errors.Is(err, errNoLease) {
-		return nil
+		return result, failure
 	}
 	r.engine.runtime.Log.WarnContext(r.ctx, "could not save the record", "error", err)
-	isNew := func(timer record.Timer) bool { return !found.Timers.Of(timer.Key).At.Equal(timer.At) }
-	if slices.ContainsFunc(wanted.Timers, isNew) && !kube.IsRefused(err) {
-		return fmt.Errorf("cannot store a timer: %s", err.Error())
+	if owesMore && !kube.IsRefused(err) && (failure == nil || function.IsPermanent(failure)) {
+		return result, function.Join(failure, fmt.Errorf("cannot store a timer: %s", err.Error()))
 	}
-	return nil
+	return result, failure
 }
 
-// amend brings rec up to date. found is the record as the run found it, which
-// another run may have changed since. It edits no slice in place.
-func (r *run) amend(rec *record.Record, found record.Record, result Result) {
-	now := r.engine.runtime.Clock.Now().UTC()
+// hasRecovered reports whether some key's trouble has ended.
+func hasRecovered(before, after record.Record) bool {
+	return !sets.New(after.Troubled()...).HasAll(before.Troubled()...)
+}
+
+// amend brings rec up to date, which another run may have changed since this
+// one read it. It edits no slice in place.
+func (r *run) amend(rec *record.Record, result Result) {
+	now := r.now()
 	r.amendChanges(rec, now.Truncate(time.Second), result.Changes)
-	r.amendTimers(rec, found.Timers, result.Timers)
+	r.amendTimers(rec, r.unsaved())
 	r.amendProblems(rec)
 	var brakes []record.Brake
 	for _, p := range r.passes {
@@ -88,6 +112,14 @@ func (r *run) amend(rec *record.Record, found record.Record, result Result) {
 	}
 	if r.moved {
 		rec.Cursor = r.cursor
+	}
+	switch {
+	case r.revision == "":
+	case r.moved:
+		rec.SweptBy = r.revision
+	case rec.SweptBy != r.revision:
+		// The revision that swept has missed what this one was sent.
+		rec.SweptBy = ""
 	}
 	if r.complete {
 		rec.LastSweep = now.Truncate(time.Second)
@@ -110,29 +142,6 @@ func (r *run) amendChanges(rec *record.Record, now time.Time, changes []kube.Cha
 	}
 	first := fmt.Sprintf("%s %s", changes[0].Verb, changes[0].Object)
 	rec.LastChange = &record.LastChange{Time: now, Count: len(changes), Held: len(made) == 0, First: first}
-}
-
-// amendTimers replaces the timers of the keys that were treated. One that
-// another run has set meanwhile may rest on newer reads, and stands.
-func (r *run) amendTimers(rec *record.Record, found, asked record.Timers) {
-	if r.mode != kube.Apply {
-		asked = nil
-	}
-	finished, wakes := map[string]bool{}, map[string]time.Time{}
-	for _, p := range r.passes {
-		finished[p.key] = p.finished
-	}
-	// A timer for a sweep may stand for keys that this run does not reach.
-	if found.Of(function.AllKeys).At.After(r.engine.runtime.Clock.Now()) {
-		finished[function.AllKeys] = false
-	}
-	for _, timer := range asked {
-		wakes[timer.Key] = timer.At
-	}
-	kept := slices.DeleteFunc(slices.Clone(rec.Timers), func(timer record.Timer) bool {
-		return finished[timer.Key] && found.Of(timer.Key).At.Equal(timer.At) && !wakes[timer.Key].Equal(timer.At)
-	})
-	rec.Timers = kept.With(asked...)
 }
 
 func (r *run) amendProblems(rec *record.Record) {
@@ -162,7 +171,7 @@ func (r *run) announce(known, problems record.Problems) {
 	runtime := r.engine.runtime
 	pass := &function.Pass{Kube: runtime.Cluster.NewClient(kube.Always(kube.Apply)), Log: runtime.Log, Clock: runtime.Clock}
 	for _, problem := range problems {
-		if _, old := known.Find(problem); old {
+		if _, old := known.Find(problem); old || problem.Type == record.Failed {
 			continue
 		}
 		ref := problem.Object

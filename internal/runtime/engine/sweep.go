@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
@@ -30,29 +32,17 @@ func (r *run) resumeSweep(ctx context.Context, hints []sources.Hint) error {
 	}
 	r.routinely = !slices.ContainsFunc(hints, func(hint sources.Hint) bool { return !hint.Sweep || hint.Quiet || hint.Timer })
 	stored, _ := r.stored() // With no record, the lap starts at the first key.
-	cursor, err := r.sweepFrom(ctx, startingCursor(stored.Cursor, eventIDs(hints)))
+	// A wake is no news itself. What it comes for is in the record.
+	events := eventIDs(slices.DeleteFunc(slices.Clone(hints), func(hint sources.Hint) bool { return hint.Timer }))
+	restart := r.owesNewSweep() || r.revision != "" && stored.SweptBy != r.revision
+	r.routinely = r.routinely && !restart
+	if !restart && len(events) == 0 && r.foundTimer(record.RestOfSweep).Key == "" {
+		// A sweep that ran meanwhile has paid it.
+		return nil
+	}
+	cursor, err := r.sweepFrom(ctx, startingCursor(stored.Cursor, events, restart))
 	r.cursor, r.moved = cursor, true
 	return err
-}
-
-// runTimers treats the keys that are due. The event says only that some may be.
-func (r *run) runTimers(ctx context.Context, hints []sources.Hint) error {
-	stored, err := r.stored()
-	if err != nil {
-		return fmt.Errorf("cannot read the timers: %w", err)
-	}
-	due := stored.Timers.Due(r.engine.runtime.Clock.Now())
-	isCovered := func(id string) bool { return slices.Contains(stored.Cursor.Events, id) }
-	redelivered := stored.Cursor != nil && slices.ContainsFunc(eventIDs(hints), isCovered)
-	if redelivered || slices.Contains(due, function.AllKeys) {
-		r.sweep = true
-		return r.resumeSweep(ctx, hints)
-	}
-	tasks := queue(record.Cursor{}, function.Lap{Keys: due})
-	for _, task := range tasks {
-		task.reconcile = r.engine.Spec.Reconcile
-	}
-	return function.Join(r.runTasks(ctx, tasks, sweepWorkers)...)
 }
 
 func eventIDs(hints []sources.Hint) []string {
@@ -71,25 +61,61 @@ func eventID(hint sources.Hint) string {
 	return hint.ID
 }
 
-// sweepFrom returns what then remains, or nil if the lap is complete.
+// sweepFrom returns the cursor that a redelivery or a wake goes on from, or nil
+// if every key has been reached and none has failed.
 func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Cursor, error) {
+	paysTimer := r.owesNewSweep()
 	var lap function.Lap
 	listing := r.newPass(function.AllKeys)
-	err := function.Recover(func() (err error) {
+	unlistable := function.Recover(func() (err error) {
 		lap, err = r.engine.Spec.Sweep(ctx, listing.Pass)
 		return err
 	})
-	// The lap's reconciler may go on using the pass that listed it.
-	defer listing.end(err)
-	if err != nil {
-		return &cursor, fmt.Errorf("sweep: %w", err)
+	var errs []error
+	if unlistable == nil {
+		cursor, errs = r.runLap(ctx, cursor, lap)
+		r.complete = cursor.IsFinished()
+	} else {
+		errs = append(errs, fmt.Errorf("sweep: %w", unlistable))
 	}
-	unlisted := r.waitingKeys(lap)
-	lap.Keys = slices.Concat(lap.Keys, unlisted)
-	tasks := queue(cursor, lap)
+	// Only now, since the lap's reconciler may go on using the pass that listed it.
+	r.endListing(listing, unlistable, paysTimer)
+	if r.complete && len(errs) == 0 {
+		return nil, nil
+	}
+	return &cursor, function.Join(errs...)
+}
+
+// endListing moves the debt for a sweep that has begun to [record.RestOfSweep].
+func (r *run) endListing(listing *keyPass, err error, paysTimer bool) {
+	listing.asked, listing.finished = listing.timersAskedFor(), true
+	// A command saves no cursor, so only its whole lap pays anything.
+	listing.paysTimer = paysTimer && (r.timeout > 0 || r.complete)
+	r.collect(listing)
+	if r.timeout == 0 {
+		return
+	}
+	rest := r.newPass(record.RestOfSweep)
+	if err == nil && !r.complete {
+		rest.owes = record.Timers{record.NewTimer(rest.key, r.now(), r.now())}
+	}
+	rest.end(err)
+}
+
+func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap) (record.Cursor, []error) {
+	// With stock sources, nothing but a sweep would ever run these.
+	stored, _ := r.stored() // With no record, no key is waiting.
+	found, _ := r.debts()
+	stored.Timers = found.timers
+	troubled := slices.DeleteFunc(stored.Troubled(), isOwnKey)
+	unlisted := sets.New(slices.DeleteFunc(found.timers.Due(r.now()).Keys(), isOwnKey)...).
+		Insert(troubled...).Delete(lap.Keys...).Delete(lap.Solo...)
+	lap.Keys = slices.Concat(lap.Keys, unlisted.UnsortedList())
+
+	tasks := queue(cursor, lap, troubled)
 	for _, task := range tasks {
-		task.reconcile = lap.Reconcile
-		if lap.Reconcile == nil || slices.Contains(unlisted, task.key) {
+		task.reconcile, task.unlisted = lap.Reconcile, unlisted.Has(task.key)
+		if lap.Reconcile == nil || task.unlisted {
 			task.reconcile = r.engine.Spec.Reconcile
 		}
 	}
@@ -98,25 +124,7 @@ func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Curs
 		workers = 1
 	}
 	errs := r.runTasks(ctx, tasks, workers)
-	rest := remainder(cursor, tasks)
-	if len(errs) == 0 && rest != nil {
-		errs = append(errs, fmt.Errorf("sweep: over %d keys failed earlier, so another lap is due", maxFailed))
-	}
-	r.complete = rest == nil
-	return rest, function.Join(errs...)
-}
-
-// waitingKeys have a problem, or a timer that is due, and are not in the lap.
-// With stock sources, nothing but a sweep would ever settle them.
-func (r *run) waitingKeys(lap function.Lap) []string {
-	stored, _ := r.stored() // With no record, no key is waiting.
-	keys := stored.Timers.Due(r.engine.runtime.Clock.Now())
-	for _, problem := range stored.Problems {
-		keys = append(keys, problem.Key)
-	}
-	return slices.DeleteFunc(keys, func(key string) bool {
-		return key == function.AllKeys || slices.Contains(lap.Keys, key) || slices.Contains(lap.Solo, key)
-	})
+	return remainder(cursor, tasks), errs
 }
 
 // runTasks starts tasks in order until the deadline, and returns what failed.
@@ -135,12 +143,11 @@ func (r *run) runTasks(ctx context.Context, tasks []*task, workers int) []error 
 		if ctx.Err() != nil {
 			break
 		}
-		task.started = true
+		task.started, task.late = true, i >= workers && !task.solo
 		left--
 		running.Go(func() {
 			defer func() { <-slots }()
-			task.err = r.reconcile(ctx, task.reconcile, task.key)
-			task.interrupted = task.err != nil && ctx.Err() != nil && i >= workers && !task.solo
+			task.err = r.reconcile(ctx, task)
 		})
 	}
 	running.Wait()

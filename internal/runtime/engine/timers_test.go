@@ -3,7 +3,6 @@ package engine_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 	"testing"
@@ -40,12 +39,13 @@ func (m *marker) alarms(at map[string]time.Time) (treated func() []string) {
 
 func TestATimerRunsItsKeyAloneAndIsThenCleared(t *testing.T) {
 	m := newMarker(t, "a", "b", "c")
+	m.slack = 0.1
 	start := m.Clock.Now().UTC()
 	treated := m.alarms(map[string]time.Time{"a": start.Add(100 * time.Second), "b": start.Add(time.Hour)})
 	m.Send(rig.Ping()).Succeeded()
 	require.Equal(t, record.Timers{
-		{Key: "a", At: start.Add(100 * time.Second), By: start.Add(110 * time.Second)},
-		{Key: "b", At: start.Add(time.Hour), By: start.Add(66 * time.Minute)},
+		{Key: "a", At: start.Add(100 * time.Second), By: start.Add(110 * time.Second), DelaySeconds: 100},
+		{Key: "b", At: start.Add(time.Hour), By: start.Add(66 * time.Minute), DelaySeconds: 3600},
 	}, m.Record().Timers)
 	treated()
 
@@ -60,7 +60,7 @@ func TestATimerRunsItsKeyAloneAndIsThenCleared(t *testing.T) {
 	m.Clock.Advance(100 * time.Second)
 	m.Send(rig.TimerPing()).Succeeded()
 	require.Equal(t, []string{"a"}, treated())
-	require.Equal(t, []string{"b"}, m.Record().Timers.Due(start.Add(24*time.Hour)))
+	require.Equal(t, []string{"b"}, m.Record().Timers.Keys())
 	require.Equal(t, start, m.Record().LastSweep, "a timer is no sweep")
 }
 
@@ -74,8 +74,13 @@ func TestAFailedPassKeepsItsTimer(t *testing.T) {
 	require.Len(t, m.Record().Timers, 1)
 
 	m.reconcile = func(context.Context, *function.Pass, string) error { return function.Permanent(errors.New("never")) }
-	require.Equal(t, http.StatusUnprocessableEntity, m.Send(rig.TimerPing()).Status)
+	m.AdvanceToTimer()
+	m.Send(rig.TimerPing()).Final("never")
 	require.Empty(t, m.Record().Timers, "a final failure would otherwise wake the function for ever")
+	require.Equal(t, []record.FailingKey{{Key: "a", Failure: record.Failure{Since: m.Clock.Now().UTC(), Cause: "never"}}}, m.Record().Failing())
+
+	m.Send(rig.Ping()).Final("never")
+	require.Empty(t, m.Record().Failing(), "no sweep lists the key, so nothing else would ever clear it")
 }
 
 func TestATimerThatCannotBeStoredAsksForRedelivery(t *testing.T) {
@@ -94,7 +99,7 @@ func TestCopiesKeepEachOthersTimers(t *testing.T) {
 	m.alarms(map[string]time.Time{"a": at, "b": at})
 	m.Before(rig.Call{Verb: "patch", Resource: "leases"}, func() { m.Send(quiet("b")).Succeeded() })
 	m.Send(quiet("a")).Succeeded()
-	require.Equal(t, []string{"a", "b"}, m.Record().Timers.Due(at))
+	require.Equal(t, []string{"a", "b"}, m.Record().Timers.Due(at).Keys())
 }
 
 func TestAnOlderPassLeavesANewerTimer(t *testing.T) {
@@ -110,29 +115,6 @@ func TestAnOlderPassLeavesANewerTimer(t *testing.T) {
 	})
 	m.Send(quiet("a")).Succeeded()
 	require.True(t, m.Record().Timers.Of("a").At.Equal(newer))
-}
-
-func TestTimersPastTheBoundBecomeASweep(t *testing.T) {
-	m := newMarker(t)
-	at := map[string]time.Time{}
-	for i := range 2*record.MaxTimers + 50 {
-		m.keys = append(m.keys, fmt.Sprint("key-", i))
-		at[m.keys[i]] = m.Clock.Now().Add(time.Duration(1+i/10) * time.Minute)
-	}
-	treated := m.alarms(at)
-	m.Send(rig.Ping()).Succeeded()
-	for timers := m.Record().Timers; len(timers) > 0; timers = m.Record().Timers {
-		require.LessOrEqual(t, len(timers), record.MaxTimers)
-		treated()
-		m.Clock.Set(timers[0].At)
-		m.Send(rig.TimerPing()).Succeeded()
-		for _, key := range treated() {
-			if at[key].Equal(m.Clock.Now()) {
-				delete(at, key)
-			}
-		}
-	}
-	require.Empty(t, at, "every key is treated at its time")
 }
 
 func TestASweepRunsDueKeysThatItDoesNotList(t *testing.T) {

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/json"
 	"fmt"
 	"path"
 	"reflect"
@@ -12,7 +11,7 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// Bounds on the history. Every pass reads the Lease, so it stays small.
+// Bounds on the history.
 const (
 	MaxHistoryBytes    = 48 << 10
 	maxEntriesPerPass  = 25
@@ -110,15 +109,7 @@ func (h History) With(entries []Entry) (_ History, grew bool) {
 		}
 		h, grew = append(h, entry), true
 	}
-	size := 0
-	for i, entry := range slices.Backward(h) {
-		data, _ := json.Marshal(entry) // Plain fields always encode.
-		size += len(data) + 1
-		if size > MaxHistoryBytes {
-			return h[i+1:], grew
-		}
-	}
-	return h, grew
+	return h.newest(MaxHistoryBytes), grew
 }
 
 func (e Entry) repeatsHeld(earlier Entry) bool {

@@ -23,6 +23,8 @@ const (
 	Refused ProblemType = "WriteRefused"
 	// Contested is a write that the brake put off, because it keeps being undone.
 	Contested ProblemType = "WriteContested"
+	// Failed is a final error of the function's own. It has no verb, object or Event.
+	Failed ProblemType = "Failed"
 )
 
 // Problem is a write that the function wants to make and cannot. It lasts until
@@ -30,8 +32,8 @@ const (
 type Problem struct {
 	Type   ProblemType `json:"type"`
 	Key    string      `json:"key"`
-	Verb   kube.Verb   `json:"verb"`
-	Object kube.Ref    `json:"object"`
+	Verb   kube.Verb   `json:"verb,omitempty"`
+	Object kube.Ref    `json:"object,omitzero"`
 	// Cause is one line with no secret. For a contested write it names the rival.
 	Cause string    `json:"cause"`
 	Since time.Time `json:"since"`
@@ -40,9 +42,11 @@ type Problem struct {
 // Problems are the oldest first.
 type Problems []Problem
 
-// Find is the listed problem of the same type with the same object.
+// Find is the listed problem of the same type with the same object, or else key.
 func (ps Problems) Find(like Problem) (Problem, bool) {
-	i := slices.IndexFunc(ps, func(p Problem) bool { return p.Type == like.Type && p.Object == like.Object })
+	i := slices.IndexFunc(ps, func(p Problem) bool {
+		return p.Type == like.Type && p.Object == like.Object && (p.Type != Failed || p.Key == like.Key)
+	})
 	if i < 0 {
 		return Problem{}, false
 	}

@@ -1,15 +1,30 @@
-// Package record is what a function keeps between invocations: one Lease. Its
-// renewTime is the last complete sweep, its holder is the lock, and its
-// annotations hold the rest.
+// Package record is what a function keeps between invocations, and all that it
+// still owes. That is in a Lease, whose renewTime is the last complete sweep,
+// whose holder is the lock, and whose annotations hold the rest. Two more Leases
+// take what is large, and the receipts for events.
 package record
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 )
 
 // Name is the name of a function's Lease, and of its other objects.
 func Name(function string) string { return "lull-" + function }
+
+// Names are those of all of a function's Leases.
+func Names(function string) []string {
+	return []string{Name(function), AnnexName(function), ReceiptsName(function)}
+}
+
+// FunctionOf is the reverse of [Names]. No function's name has a dot.
+func FunctionOf(lease string) (function string, ok bool) {
+	function, _, _ = strings.Cut(strings.TrimPrefix(lease, Name("")), ".")
+	return function, slices.Contains(Names(function), lease)
+}
 
 // Labels on everything that lull installs. Pruning selects by them.
 const (
@@ -21,11 +36,14 @@ const (
 // Record is the content of a Lease. The zero Record is a function that has
 // never run.
 type Record struct {
-	// LastSweep is when a sweep last reached every key without a failure.
+	// LastSweep is when a sweep last reached every key.
 	LastSweep time.Time
+	// SweptBy is the revision that has run every pass since it began a sweep. Any
+	// other revision that is declared owes a sweep.
+	SweptBy string
 	// Paused is when the function was paused. Any text counts as a pause.
 	Paused string
-	// Cursor is set while a sweep is unfinished.
+	// Cursor is set while a sweep is unfinished, or may be redelivered.
 	Cursor     *Cursor
 	LastChange *LastChange
 	// Missed counts the repairs that only a scheduled sweep caught.
@@ -52,7 +70,7 @@ type Cursor struct {
 	Lapped bool   `json:"lapped,omitempty"`
 	// Interrupted keys met the deadline after a late start, and run first.
 	Interrupted []string `json:"interrupted,omitempty"`
-	// Failed keys run last. Overflowed means that more failed than are listed.
+	// Failed and Overflowed are only read. A key that fails now has a [Timer].
 	Failed     []string `json:"failed,omitempty"`
 	Overflowed bool     `json:"overflowed,omitempty"`
 }
@@ -70,6 +88,47 @@ type LastChange struct {
 type Missed struct {
 	Count int       `json:"count"`
 	Time  time.Time `json:"time"`
+}
+
+// IsFinished reports whether every key has been reached.
+func (c Cursor) IsFinished() bool { return c.Lapped && len(c.Interrupted) == 0 }
+
+// Owe asks for a key to be run now.
+func (r *Record) Owe(key string, now time.Time) { r.Timers = r.Timers.With(NewTimer(key, now, now)) }
+
+// FailingKey is a key whose last pass failed.
+type FailingKey struct {
+	Key string `json:"key"`
+	Failure
+	// NextTry is zero after an error that is final.
+	NextTry time.Time `json:"nextTry,omitzero"`
+}
+
+// Failing lists the keys whose last pass failed, the longest failing first. A
+// write that is refused or put off is among the Problems.
+func (r Record) Failing() []FailingKey {
+	var failing []FailingKey
+	for _, timer := range r.Timers.Where(Timer.IsFailing) {
+		failing = append(failing, FailingKey{Key: timer.Key, Failure: timer.Failure, NextTry: timer.At})
+	}
+	for _, problem := range r.Problems {
+		if problem.Type == Failed && !r.Timers.Of(problem.Key).IsFailing() {
+			failing = append(failing, FailingKey{Key: problem.Key, Failure: Failure{Since: problem.Since, Cause: problem.Cause}})
+		}
+	}
+	slices.SortFunc(failing, func(a, b FailingKey) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Key, b.Key)) })
+	return failing
+}
+
+// Troubled lists the keys that fail or have a problem.
+func (r Record) Troubled() []string {
+	keys := r.Timers.Where(Timer.IsFailing).Keys()
+	for _, problem := range r.Problems {
+		if !slices.Contains(keys, problem.Key) {
+			keys = append(keys, problem.Key)
+		}
+	}
+	return keys
 }
 
 // MaxMemoBytes bounds [Record.Memo].

@@ -10,7 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/rand"
 
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -29,7 +32,7 @@ func TestStoredFormat(t *testing.T) {
 			Missed:     &Missed{Count: 7, Time: at},
 		},
 		"record-timers-v1.json": {
-			Timers:   Timers{NewTimer("n1", at, at.Add(time.Minute))},
+			Timers:   Timers{{Key: "n1", At: at.Add(time.Minute), By: at.Add(66 * time.Second)}},
 			Problems: Problems{{Type: Refused, Key: "n1", Verb: kube.Patch, Object: pod, Cause: "forbidden", Since: at}},
 			Brakes:   Brakes{{Object: pod, Full: at.Add(time.Minute)}},
 			History: History{{
@@ -38,6 +41,14 @@ func TestStoredFormat(t *testing.T) {
 			}},
 			Memo: json.RawMessage(`{"deleted":3}`),
 			Lock: &Lock{Holder: "copy-1", Renewed: at},
+		},
+		"record-owed-v1.json": {
+			SweptBy: "0f3c",
+			Timers: Timers{
+				{Key: "n1", At: at, By: at, DelaySeconds: 5, Joined: 1, Failure: Failure{Since: at, Cause: "down"}},
+				{Key: LaterTimers, At: at, By: at},
+			},
+			Problems: Problems{{Type: Failed, Key: "n2", Cause: "never", Since: at}},
 		},
 	} {
 		t.Run(file, func(t *testing.T) {
@@ -56,7 +67,7 @@ func TestStoredFormat(t *testing.T) {
 
 func TestALaterVersionReadsAsAbsent(t *testing.T) {
 	require.Nil(t, decodeValue[*Missed](`{"version":2,"value":{"count":7}}`))
-	require.Nil(t, DecodeTimers(`{"version":2,"value":[{"key":"a"}]}`))
+	require.Nil(t, decodeValue[Timers](`{"version":2,"value":[{"key":"a"}]}`))
 }
 
 func TestHistoryHoldsNoValueAndCountsEveryChange(t *testing.T) {
@@ -76,25 +87,66 @@ func TestHistoryHoldsNoValueAndCountsEveryChange(t *testing.T) {
 	require.NotRegexp(t, "swordfish|old-value|new-value", encodeValue(entries, true))
 }
 
-func TestTheFullestRecordFitsInALease(t *testing.T) {
-	long := func(i int) string { return fmt.Sprint(i, strings.Repeat("x", 312)) }
+func goldenLease(t *testing.T, file string) *coordinationv1.Lease {
+	golden, err := os.ReadFile("testdata/" + file)
+	require.NoError(t, err)
+	var lease coordinationv1.Lease
+	require.NoError(t, json.Unmarshal(golden, &lease))
+	return &lease
+}
+
+// The annex is compared as it reads, since gzip's bytes may differ between releases of Go.
+func TestStoredFormatOfTheOtherLeases(t *testing.T) {
+	golden := decodeAnnex(goldenLease(t, "annex-v1.json"))
+	require.Equal(t, Timers{{Key: "n1", At: at, By: at}}, golden.timers)
+	require.Equal(t, History{{Time: at, Trigger: "timer", Reason: "why"}}, golden.history)
+	written := decodeAnnex(golden.onto(&coordinationv1.Lease{}, "7"))
+	require.Equal(t, golden.timers, written.timers)
+	require.Equal(t, golden.history, written.history)
+
+	receipts := goldenLease(t, "receipts-v1.json")
+	require.Equal(t, []string{"e1", "e2"}, DecodeReceipts(receipts))
+	require.Equal(t, receipts, receiptsOnto(&coordinationv1.Lease{}, []string{"e1", "e2"}))
+}
+
+func TestTheFullestRecordFitsInItsLeases(t *testing.T) {
+	// Random text does not shrink.
+	rand.Seed(1)
+	long := func(i int) string { return fmt.Sprint(i, rand.String(312)) }
 	rec := Record{Cursor: &Cursor{}, Memo: json.RawMessage(strings.Repeat("1", MaxMemoBytes))}
-	for i := range 500 {
+	var timers Timers
+	for i := range 2 * MaxTimers {
+		timer := NewTimer(long(i), at, at.Add(time.Duration(i)*time.Second))
+		timer.Failure = Failure{Since: at, Cause: long(i)}
+		timers = append(timers, timer)
+	}
+	rec.Timers = rec.Timers.With(timers...)
+	for i := range 200 {
 		object := kube.Pods.Ref(long(i)[:63], long(i)[:253])
-		rec.Timers = rec.Timers.With(NewTimer(long(i), at, at.Add(time.Hour)))
 		rec.Brakes = rec.Brakes.With(at, Brake{Object: object, Full: at.Add(time.Minute)})
 		rec.History, _ = rec.History.With(Entries(at, long(i), []kube.Change{{Object: object, Reason: long(i)}}))
 		if i < MaxProblems {
 			rec.Problems = append(rec.Problems, Problem{Key: long(i), Object: object, Cause: long(i) + long(i)[:90]})
 		}
-		if i < 116 {
-			rec.Cursor.Failed = append(rec.Cursor.Failed, long(i))
-		}
 	}
-	require.Contains(t, rec.History[len(rec.History)-1].Reason, "499", "the newest entries are kept")
-	size := 0
-	for _, text := range rec.onto(&coordinationv1.Lease{}).Annotations {
-		size += len(text)
+	kept, rest := split(rec)
+	for _, lease := range []*coordinationv1.Lease{kept.onto(&coordinationv1.Lease{}), rest.onto(&coordinationv1.Lease{}, "1")} {
+		require.NoError(t, validation.ValidateAnnotationsSize(lease.Annotations))
 	}
-	require.Less(t, size, 256<<10, "the API server's limit on annotations")
+	whole := rest.join(kept)
+	require.Equal(t, rec.History, whole.History)
+	require.Contains(t, whole.History[len(whole.History)-1].Reason, "199", "the newest entries are kept")
+	last := len(whole.Timers) - 1
+	require.Equal(t, timers[:last], whole.Timers[:last])
+	require.Equal(t, Timer{Key: function.AllKeys, At: timers[last].At, By: timers[last].By}, whole.Timers[last], "a sweep stands for the rest")
+}
+
+func TestThereIsRoomForFiveThousandUsualTimers(t *testing.T) {
+	rand.Seed(1)
+	var timers Timers
+	for range 5000 {
+		timers = append(timers, NewTimer("shop/backup-"+rand.String(6), at, at.Add(time.Duration(rand.Intn(86400))*time.Second)))
+	}
+	kept, rest := split(Record{Timers: Timers{}.With(timers...)})
+	require.Zero(t, rest.join(kept).Timers.Of(function.AllKeys))
 }

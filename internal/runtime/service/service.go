@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/authn"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/engine"
@@ -44,8 +45,8 @@ func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
 func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime, error) {
 	cluster, err := kube.Connect(config, s.Concurrency)
 	return engine.Runtime{
-		Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log,
-		Program: s.Program,
+		Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Revision: s.Revision,
+		Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log, Program: s.Program,
 	}, err
 }
 
@@ -74,8 +75,9 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		}
 		options.Admit = authenticator.Admit
 	}
+	letters := &deadletter.Store{Cluster: runtime.Cluster, Namespace: settings.Namespace}
 	if settings.Functions == deadletter.Name {
-		options.Handle = deadletter.Sink(&deadletter.Store{Cluster: runtime.Cluster, Namespace: settings.Namespace}, known)
+		options.Handle = deadletter.Sink(letters, known)
 		return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), telemetry: observer}, nil
 	}
 	selected, lenient, err := engine.Select(known, []string{settings.Functions})
@@ -93,9 +95,25 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		}
 	}
 	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
-		return set.Handle(ctx, delivery.Hint, delivery.DryRun)
+		results, err := set.Handle(ctx, delivery.Hint, delivery.DryRun)
+		return append(results, reviewLetters(ctx, letters, set, results, log)...), err
 	}
 	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: notReady, Set: set, telemetry: observer}, nil
+}
+
+// reviewLetters fails no event: a review that is cut short stays owed.
+func reviewLetters(ctx context.Context, letters *deadletter.Store, set *engine.Set, done []engine.Result, log *slog.Logger) (more []engine.Result) {
+	for _, e := range set.Engines {
+		if !slices.ContainsFunc(done, func(result engine.Result) bool { return result.Function == e.Name && result.ReviewLetters }) {
+			continue
+		}
+		results, err := letters.Review(ctx, e)
+		if err != nil {
+			log.WarnContext(ctx, "could not review the dead letters", "function", e.Name, "error", redact.Text(err.Error()))
+		}
+		more = append(more, results...)
+	}
+	return more
 }
 
 func namesOf(functions []*function.Function) (names []string) {

@@ -31,6 +31,7 @@ const (
 const (
 	FunctionVariable    = "LULL_FUNCTION"
 	ModeVariable        = "LULL_MODE"
+	RevisionVariable    = "LULL_REVISION"
 	ConcurrencyVariable = "LULL_CONCURRENCY"
 	NamespaceVariable   = "LULL_NAMESPACE"
 	LogLevelVariable    = "LULL_LOG_LEVEL"
@@ -52,6 +53,7 @@ func Variables() []function.Setting {
 			Variable: ModeVariable, Key: "mode", Default: string(kube.Apply),
 			Help: "apply, or plan to report writes and make none. For a command that runs functions, plan also overrides -f and the installed mode",
 		},
+		{Variable: RevisionVariable, Help: "Set by the manifests, to tell the declared revision of a function from an older one"},
 		{Variable: ConcurrencyVariable, Key: "concurrency", Default: strconv.Itoa(DefaultConcurrency), Help: "How many API calls may be in flight"},
 		{Variable: NamespaceVariable, Key: "namespace", Default: DefaultNamespace, Help: "Where lull keeps its own records"},
 		{Variable: LogLevelVariable, Key: "env", Default: "info", Help: "debug, info, warn or error"},
@@ -73,6 +75,7 @@ var defaultAddress = "127.0.0.1:" + strconv.Itoa(DefaultPort)
 type Settings struct {
 	Functions   string
 	Mode        kube.Mode
+	Revision    string
 	Concurrency int
 	Namespace   string
 	LogLevel    slog.Level
@@ -142,6 +145,7 @@ func (v *variables) settings(environment map[string]string, names []string) (Set
 	s := Settings{
 		Functions:     strings.ToLower(cmp.Or(strings.Join(names, ","), string(v.Functions))),
 		Mode:          cmp.Or(kube.Mode(v.Mode), kube.Apply),
+		Revision:      string(v.Revision),
 		Concurrency:   cmp.Or(int(v.Concurrency), DefaultConcurrency),
 		Namespace:     cmp.Or(string(v.Namespace), DefaultNamespace),
 		LogLevel:      slog.Level(v.LogLevel),

@@ -20,6 +20,7 @@ import (
 type variables struct {
 	Functions     trimmed     `envconfig:"LULL_FUNCTION"`
 	Mode          mode        `envconfig:"LULL_MODE"`
+	Revision      trimmed     `envconfig:"LULL_REVISION"`
 	Concurrency   concurrency `envconfig:"LULL_CONCURRENCY"`
 	Namespace     namespace   `envconfig:"LULL_NAMESPACE"`
 	LogLevel      logLevel    `envconfig:"LULL_LOG_LEVEL"`

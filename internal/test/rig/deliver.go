@@ -105,7 +105,7 @@ func (w *World) process(access kube.Mode, clock *Clock, hooked bool) *Process {
 	if hooked {
 		log = slog.New(slog.NewTextHandler(w.Output(), nil))
 	}
-	runtime := engine.Runtime{Cluster: cluster, Namespace: Namespace, Mode: w.Mode, Timeout: w.Timeout, Clock: clock, Log: log}
+	runtime := engine.Runtime{Cluster: cluster, Namespace: Namespace, Mode: w.Mode, Revision: w.Revision, Timeout: w.Timeout, Clock: clock, Log: log}
 	p.Set, err = engine.Load(runtime, []*function.Function{w.Function}, w.Settings, false)
 	p.Handler = receiver.New(receiver.Options{Log: log, NotReady: err, Handle: p.handle})
 	return p

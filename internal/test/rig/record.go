@@ -23,7 +23,7 @@ func TimerPing() sources.Hint {
 // Record reads what the function's Lease holds now.
 func (w *World) Record() record.Record {
 	w.Helper()
-	stored, err := record.Read(w.Context(), w.Admin, Namespace, w.Function.Name)
+	stored, err := record.ReadWhole(w.Context(), w.Admin, Namespace, w.Function.Name)
 	require.NoError(w, err)
 	return stored.Record
 }

@@ -30,9 +30,10 @@ type World struct {
 	testing.TB
 	*Cluster
 	Function *function.Function
-	// Settings, Mode and Timeout may change between deliveries.
+	// Settings, Mode, Revision and Timeout may change between deliveries.
 	Settings map[string]string
 	Mode     kube.Mode
+	Revision string
 	Timeout  time.Duration
 	Clock    *Clock
 	// Outside is the function's second server, if it has one.

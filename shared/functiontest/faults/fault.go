@@ -51,6 +51,7 @@ type purpose string
 
 const (
 	storesTimers purpose = "(timers)"
+	storesRetry  purpose = "(retry)"
 	takesLock    purpose = "(lock)"
 	freesLock    purpose = "(unlock)"
 )
@@ -59,6 +60,8 @@ func purposeOf(call rig.Call) purpose {
 	switch {
 	case !call.IsRecord():
 		return ""
+	case bytes.Count(call.Body, []byte(`"lull.dev/`)) == 1 && bytes.Contains(call.Body, []byte(`\"failure\":`)):
+		return storesRetry
 	case bytes.Contains(call.Body, []byte(record.TimersAnnotation)):
 		return storesTimers
 	case bytes.Contains(call.Body, []byte(`"holderIdentity":null`)):

@@ -63,7 +63,8 @@ func (s *stage) noteWrite(at site) {
 		s.lockTaken.Store(at.purpose == takesLock)
 	}
 	if at.isRecord() {
-		s.recordWritten = true
+		// A retry changes nothing for the pass that a redelivery makes.
+		s.recordWritten = s.recordWritten || at.purpose != storesRetry
 	} else {
 		s.writes = append(s.writes, at)
 	}
@@ -98,10 +99,27 @@ func isRetryable(status int) bool {
 	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 }
 
-// redeliver does as a Broker does, and returns the last status.
+// hastenRetries makes them due, and leaves the clock alone as expireLock does.
+func (s *stage) hastenRetries() {
+	stored, err := record.Read(s.Context(), s.Admin, rig.Namespace, s.Function.Name)
+	require.NoError(s, err)
+	if stored.Lease == nil {
+		return
+	}
+	require.NoError(s, stored.Update(s.Context(), s.Admin, func(r *record.Record) {
+		for _, key := range r.Timers.Where(record.Timer.IsFailing).Keys() {
+			r.Owe(key, s.Clock.Now())
+		}
+	}))
+}
+
+// redeliver does as a Broker does, or for a timer the quiet source, and returns the last status.
 func (s *stage) redeliver(hint sources.Hint, status int) int {
 	for try := 0; try < maxRedeliveries && isRetryable(status); try++ {
 		s.awaitVisibility()
+		if hint.Timer {
+			s.hastenRetries()
+		}
 		status = s.deliver(hint, nil).status
 	}
 	return status

@@ -1,0 +1,72 @@
+package installed
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+	"knative.dev/pkg/apis"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+)
+
+// shownKeys is how many failing keys are put into words. One cause often fails many.
+const shownKeys = 5
+
+// Failing lists the keys whose last pass failed.
+func (d Deployed) Failing() []record.FailingKey {
+	failing := d.Record.Failing()
+	if cursor := d.Record.Cursor; cursor != nil {
+		for _, key := range cursor.Failed {
+			failing = append(failing, record.FailingKey{Key: key, Failure: record.Failure{Cause: "it failed in the last sweep"}})
+		}
+	}
+	return failing
+}
+
+// WaitsFor says what keeps the declared revision from its first sweep, or gives "".
+func (d Deployed) WaitsFor() string {
+	if d.Declaration == nil || d.Declaration.Revision == "" || d.Declaration.Revision == d.Record.SweptBy {
+		return ""
+	}
+	if svc := d.Service; svc != nil && (svc.Status.ObservedGeneration < svc.Generation || !svc.Status.GetCondition(apis.ConditionReady).IsTrue()) {
+		return "Knative to roll out its Service"
+	}
+	if !d.GetsTimers() {
+		return "its next scheduled sweep"
+	}
+	return "the quiet source's ping to reach it"
+}
+
+// DescribeFailing gives a line for each of the first few keys, and one for the rest.
+func DescribeFailing(now time.Time, failing []record.FailingKey) []string {
+	var lines []string
+	for _, each := range failing[:min(len(failing), shownKeys)] {
+		line := nameOfKey(each.Key) + " fails"
+		if !each.Since.IsZero() {
+			line += ", since " + Ago(now, each.Since)
+		}
+		if each.NextTry.After(now) {
+			line += ", and is due again in " + duration.HumanDuration(each.NextTry.Sub(now))
+		}
+		lines = append(lines, line+": "+each.Cause)
+	}
+	if len(failing) > shownKeys {
+		lines = append(lines, fmt.Sprintf("%d more keys fail, which -o json lists", len(failing)-shownKeys))
+	}
+	return lines
+}
+
+func nameOfKey(key string) string {
+	switch key {
+	case function.AllKeys, record.RestOfSweep:
+		return "the sweep"
+	case record.DeadLetters:
+		return "the review of its dead letters"
+	}
+	return "the key " + key
+}
+
+func someKeys(keys []string) string { return strings.Join(keys[:min(shownKeys, len(keys))], ", ") }

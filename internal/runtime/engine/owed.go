@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// leastRetry leaves the first moments of a failure to the Broker's retries.
+const leastRetry = 5 * time.Second
+
+// debts are the timers that a run found before its passes began. It clears no others.
+type debts struct {
+	byKey  map[string]record.Timer
+	timers record.Timers
+	// whole means that they include those of the annex.
+	whole bool
+}
+
+// readDebts reads the annex only for a run that may reach the keys in it.
+func (r *run) readDebts() (debts, error) {
+	stored, err := r.stored()
+	later := stored.Timers.Of(record.LaterTimers)
+	whole := later.Key != "" && (r.sweep || r.timers && later.IsDue(r.now()))
+	if whole {
+		stored, err = stored.Whole(r.work, r.engine.runtime.Cluster)
+	}
+	return debts{byKey: stored.Timers.ByKey(), timers: stored.Timers, whole: whole && err == nil}, err
+}
+
+// foundTimer is a key's timer as the run found it. With no record, there is none.
+func (r *run) foundTimer(key string) record.Timer {
+	found, _ := r.debts()
+	return found.byKey[key]
+}
+
+// owesNewSweep is false for a timer that is not due, which may stand for keys that a lap has passed.
+func (r *run) owesNewSweep() bool {
+	timer := r.foundTimer(function.AllKeys)
+	return timer.IsDue(r.now()) || timer.IsFailing()
+}
+
+// timersAskedFor are those of the function's own requests.
+func (p *keyPass) timersAskedFor() record.Timers {
+	var timers record.Timers
+	for key, wake := range p.Wakes() {
+		timers = append(timers, record.NewTimer(key, p.Now(), wake).WithSlack(p.run.engine.Spec.TimerSlack))
+	}
+	return timers
+}
+
+// retry is the timer that a failure leaves.
+func (r *run) retry(key string, err error) record.Timer {
+	now, earlier := r.now(), r.foundTimer(key)
+	failure := record.Failure{Since: now.Truncate(time.Second), Cause: causeOf(err)}
+	if earlier.IsFailing() {
+		failure.Since = earlier.Failure.Since
+	}
+	timer := record.NewTimer(key, now, now.Add(record.Backoff(now.Sub(failure.Since), leastRetry)))
+	// A redelivery that fails puts off no timer, and so costs no write.
+	if earlier.At.After(now) && !earlier.At.After(timer.At) {
+		timer = earlier
+	}
+	timer.Failure = failure
+	return timer
+}
+
+// causeOf leaves out what follows a first line, such as a panic's stack.
+func causeOf(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return redact.Clip(line, maxCauseBytes)
+}
+
+// amendTimers replaces the timers of the passes' keys. One that has been set or
+// joined meanwhile may rest on newer reads, and stands.
+func (r *run) amendTimers(rec *record.Record, passes []*keyPass) {
+	paid := map[string]bool{}
+	var owed record.Timers
+	for _, p := range passes {
+		paid[p.key] = paid[p.key] || p.paysTimer
+		owed = append(owed, p.owes...)
+		// What a plan would do later is as little done as what it would do now.
+		if r.mode == kube.Apply {
+			owed = append(owed, p.asked...)
+		}
+	}
+	wanted := record.Timers{}.With(owed...).ByKey()
+	kept := rec.Timers.Where(func(timer record.Timer) bool {
+		if !paid[timer.Key] || r.foundTimer(timer.Key).ID() != timer.ID() {
+			return true
+		}
+		again := wanted[timer.Key]
+		isSame := again.At.Equal(timer.At) && again.Failure == timer.Failure
+		if isSame {
+			delete(wanted, timer.Key)
+		}
+		return isSame
+	})
+	rec.Timers = kept.With(slices.Collect(maps.Values(wanted))...)
+}
+
+// saveWhenDue stores a pass's timers as they fall due, if the run's other keys
+// are still keeping it from its save.
+func (r *run) saveWhenDue(p *keyPass) {
+	if r.dryRun || !r.sweep && !r.timers || len(p.asked) == 0 {
+		return
+	}
+	wait := p.asked.Next().Sub(r.now())
+	if r.timeout == 0 || wait < r.timeout {
+		r.alarms = append(r.alarms, time.AfterFunc(max(wait, time.Second), r.saveTimers))
+	}
+}
+
+func (r *run) saveTimers() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	passes := r.unsaved()
+	if len(passes) == 0 || r.ended {
+		return
+	}
+	if r.update(r.ctx, func(rec *record.Record) { r.amendTimers(rec, passes) }) == nil {
+		for _, p := range passes {
+			p.saved = true
+		}
+	}
+}
+
+// unsaved are the passes whose timers have yet to be stored. It needs r.saving.
+func (r *run) unsaved() []*keyPass {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.passes), func(p *keyPass) bool { return p.saved })
+}
+
+// isOwnKey tells lull's own timers from those of a function's keys.
+func isOwnKey(key string) bool {
+	return slices.Contains([]string{function.AllKeys, record.RestOfSweep, record.DeadLetters, record.LaterTimers}, key)
+}
+
+// runTimers treats the keys that are due, but for those that another run is treating.
+func (r *run) runTimers(ctx context.Context) error {
+	found, err := r.debts()
+	if err != nil {
+		return fmt.Errorf("cannot read the timers: %w", err)
+	}
+	due := found.timers.Due(r.now()).Where(func(timer record.Timer) bool { return !isOwnKey(timer.Key) && r.claim(timer) })
+	var tasks []*task
+	for _, timer := range due {
+		tasks = append(tasks, &task{key: timer.Key, reconcile: r.engine.Spec.Reconcile})
+	}
+	return function.Join(r.runTasks(ctx, tasks, sweepWorkers)...)
+}
+
+// claim keeps the process's other runs from a timer until this one has saved.
+func (r *run) claim(timer record.Timer) bool {
+	_, taken := r.engine.claims.LoadOrStore(timer.ID(), true)
+	if !taken {
+		r.claimed = append(r.claimed, timer.ID())
+	}
+	return !taken
+}

@@ -1,0 +1,140 @@
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+const (
+	// MaxTimers bounds a function's timers. Past it, or past maxPackedTimers,
+	// the latest become one timer for a sweep, in which their keys ask anew.
+	MaxTimers = 10_000
+	// maxPackedTimers leaves room for the history within the 256 KiB of an object's annotations.
+	maxPackedTimers = 190 << 10
+
+	// The Lease holds so many timers, and so many bytes of history. When either is
+	// full, part of it moves to the annex, which is thus seldom written.
+	maxSoonTimers    = 48
+	maxRecentHistory = 3 << 10
+)
+
+// AnnexName is the Lease that holds a function's later timers and older history.
+// Every pass reads the function's own Lease, and few read this one.
+func AnnexName(function string) string { return Name(function) + ".annex" }
+
+// annex is that Lease as it was read.
+type annex struct {
+	// lease is nil if there is none.
+	lease   *coordinationv1.Lease
+	timers  Timers
+	history History
+}
+
+func (s Stored) readAnnex(ctx context.Context, cluster *kube.Cluster) (*annex, error) {
+	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Always(kube.Plan)), s.namespace, AnnexName(s.function))
+	if lease == nil {
+		return &annex{}, err
+	}
+	return decodeAnnex(lease), nil
+}
+
+// overflows reports whether part of the record belongs in the annex.
+func (r Record) overflows() bool {
+	return len(r.Timers) > maxSoonTimers || len(r.History.newest(maxRecentHistory)) < len(r.History)
+}
+
+// join gives the whole record. What is in both places was being moved.
+func (a *annex) join(r Record) Record {
+	soon := r.Timers.ByKey()
+	later := a.timers.Where(func(t Timer) bool { return soon[t.Key].ID() != t.ID() })
+	r.Timers = r.Timers.Where(func(t Timer) bool { return t.Key != LaterTimers }).With(later...)
+
+	older := slices.DeleteFunc(slices.Clone(a.history), func(old Entry) bool {
+		return slices.ContainsFunc(r.History, func(recent Entry) bool { return reflect.DeepEqual(recent, old) || recent.repeatsHeld(old) })
+	})
+	r.History = append(older, r.History...).newest(MaxHistoryBytes)
+	return r
+}
+
+// split is the reverse of join.
+func split(whole Record) (Record, annex) {
+	var rest annex
+	if len(whole.Timers) > maxSoonTimers {
+		all := whole.Timers.within(MaxTimers)
+		for len(pack(all)) > maxPackedTimers {
+			all = all.within(len(all) * 3 / 4)
+		}
+		soon := min(len(all)-1, maxSoonTimers/2)
+		rest.timers = all[soon:]
+		whole.Timers = all[:soon].With(rest.timers.standIn(LaterTimers))
+	}
+	if len(whole.History.newest(maxRecentHistory)) < len(whole.History) {
+		older := len(whole.History) - len(whole.History.newest(maxRecentHistory/3))
+		whole.History, rest.history = whole.History[older:], whole.History[:older]
+	}
+	return whole, rest
+}
+
+func (ts Timers) within(count int) Timers {
+	if len(ts) <= count {
+		return ts
+	}
+	return ts[:count-1].With(ts[count-1:].standIn(function.AllKeys))
+}
+
+// newest are the last entries that fit in so many bytes of JSON.
+func (h History) newest(size int) History {
+	for i, entry := range slices.Backward(h) {
+		data, _ := json.Marshal(entry) // Plain fields always encode.
+		if size -= len(data) + 1; size < 0 {
+			return h[i+1:]
+		}
+	}
+	return h
+}
+
+// writeWhole stores a record in both objects. No write spans the two, so the
+// annex first gains what leaves the Lease, and only afterwards loses what has
+// entered it. A death between the writes leaves a timer twice, and loses none.
+func (s Stored) writeWhole(ctx context.Context, cluster *kube.Cluster, found *annex, whole Record) (Stored, error) {
+	kept, wanted := split(whole)
+	wereSoon, wereLater := Decode(s.Lease).Timers.ByKey(), found.timers.ByKey()
+	gainsTimers := slices.ContainsFunc(wanted.timers, func(t Timer) bool { return wereSoon[t.Key].Key != "" || wereLater[t.Key] != t })
+	if stand := slices.IndexFunc(kept.Timers, func(t Timer) bool { return t.Key == LaterTimers }); stand >= 0 && gainsTimers {
+		// The Lease must change too, so that a writer who read the annex earlier meets a conflict.
+		kept.Timers[stand].Joined = wereSoon[LaterTimers].Joined + 1
+	}
+
+	var err error
+	if gainsTimers || !reflect.DeepEqual(found.history, wanted.history) && len(wanted.history) > 0 {
+		soon := kept.Timers.ByKey()
+		both := annex{history: wanted.history, timers: wanted.timers.With(found.timers.Where(func(t Timer) bool { return soon[t.Key].Key != "" })...)}
+		if found, err = s.writeAnnex(ctx, cluster, found, both); err != nil {
+			return s, err
+		}
+	}
+	s, err = s.write(ctx, cluster, kept)
+	if err == nil && len(found.timers) > len(wanted.timers) {
+		_, _ = s.writeAnnex(ctx, cluster, found, wanted) // A timer that stays costs one harmless pass.
+	}
+	return s, err
+}
+
+func (s Stored) writeAnnex(ctx context.Context, cluster *kube.Cluster, found *annex, wanted annex) (_ *annex, err error) {
+	if found.lease == nil {
+		if err := s.reserve(ctx, cluster, AnnexName(s.function)); err != nil {
+			return nil, err
+		}
+		return nil, errOutrun
+	}
+	client := cluster.NewClient(kube.Always(kube.Apply))
+	wanted.lease, err = kube.Leases.Patch(ctx, client, found.lease, wanted.onto(found.lease, s.Lease.ResourceVersion), kube.Edit{})
+	return &wanted, err
+}

@@ -1,0 +1,67 @@
+package quiet
+
+import (
+	"slices"
+	"time"
+
+	"lull.dev/lull/internal/runtime/record"
+)
+
+// wakes decides when a function is woken for what its record says it owes: its
+// timers, and a sweep by the declared revision. Only the function clears those,
+// so wakes are repeated until it has, and no answer to one matters.
+type wakes struct {
+	limits limits
+
+	// timers are those in the Lease, and sent those that were due at the last wake.
+	timers, sent record.Timers
+	// last is the time of that wake, and unpaidSince of the first since the function cleared a timer.
+	last, unpaidSince time.Time
+
+	// declared is empty for a function that knows no revisions.
+	declared, sweptBy string
+	// pinged is when the source first asked the declared revision for a sweep.
+	pinged time.Time
+}
+
+func (w *wakes) wasSent(timer record.Timer) bool {
+	return slices.ContainsFunc(w.sent, func(sent record.Timer) bool { return sent.ID() == timer.ID() })
+}
+
+func (w *wakes) noteTimers(now time.Time, timers record.Timers) {
+	w.timers = timers
+	if unpaid := timers.Where(w.wasSent); len(unpaid) < len(w.sent) {
+		w.sent, w.unpaidSince = unpaid, now
+	}
+}
+
+// next is when to wake the function, or zero for never. A timer waits as long as
+// its slack allows, so that keys share a wake, unless it falls due in a wake that is under way.
+func (w *wakes) next(awakeUntil time.Time) (next time.Time) {
+	for _, timer := range w.timers {
+		switch {
+		case w.wasSent(timer):
+			next = earliest(next, w.last.Add(record.Backoff(w.last.Sub(w.unpaidSince), w.limits.rewake)))
+		case timer.At.Before(awakeUntil):
+			next = earliest(next, timer.At)
+		default:
+			next = earliest(next, later(timer.At, timer.By))
+		}
+	}
+	// Nothing tells the source when Knative has moved the traffic, so it keeps asking.
+	if w.declared != "" && w.declared != w.sweptBy && !w.pinged.IsZero() {
+		last := later(w.last, w.pinged)
+		next = earliest(next, last.Add(min(record.Backoff(last.Sub(w.pinged), w.limits.rollout.first), w.limits.rollout.most)))
+	}
+	if next.IsZero() {
+		return next
+	}
+	return later(next, w.last.Add(w.limits.wakeGap))
+}
+
+func (w *wakes) markSent(now time.Time) {
+	if len(w.sent) == 0 {
+		w.unpaidSince = now
+	}
+	w.sent, w.last = w.timers.Due(now), now
+}
