@@ -236,7 +236,9 @@ func TestACreatedModuleDeploysAlike(t *testing.T) {
 	shell("bin/limits manifests -f lull.yaml | kubectl apply -f -; make func")
 	shell("kn func deploy --path dist/func --image " + image + " --build=false --push=false")
 	// The stand-in CRD has no short name.
-	shell(strings.Replace(string(patch), "ksvc", knative.Services.Kind.String(), 1) + "; kubectl wait -n lull-system services.serving.knative.dev/limits --for condition=Ready")
+	const services = "services.serving.knative.dev"
+	shell(strings.Replace(string(patch), "ksvc", services, 1))
+	shell("kubectl wait -n lull-system " + services + "/limits --for condition=Ready")
 	w.requireAsRendered("-f", file)
 	require.Contains(t, string(read(t, w.dir, "dist", "func", "func.yaml")), "value: apply")
 }
