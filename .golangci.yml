@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, created]
+  build-tags: [e2e, created, knative]
 
 linters:
   default: standard

@@ -55,6 +55,22 @@ e2e: ## Run the image on a real kubelet and containerd (root, Linux)
 	go test -c -tags e2e -o dist/e2e/test ./test/e2e
 	ETCD="$$(bin/lull control-plane)/etcd" IMAGES=dist/e2e test/e2e/isolate.sh test/e2e/node.sh dist/e2e/test -test.v -test.timeout 15m
 
+# CONTRIBUTING.md describes the variables.
+EC2_IMAGE ?= ko.local/lull-ec2:test
+
+.PHONY: test-knative
+test-knative: build ## Test IMAGE on the cluster CONTEXT, which has Knative and no lull
+	@test -n '$(CONTEXT)' -a -n '$(IMAGE)' -a -n '$(PREVIOUS_IMAGE)' -a -x '$(PREVIOUS_LULL)' || \
+		{ echo "Usage: make test-knative CONTEXT=kind-lull IMAGE=… PREVIOUS_IMAGE=… PREVIOUS_LULL=../previous/bin/lull" >&2; exit 2; }
+	go test -c -tags knative -o bin/test-knative ./test/knative
+	bin/test-knative -test.v -test.run 'TestKnative/$(CASES)' -context '$(CONTEXT)' -ec2-image '$(EC2_IMAGE)' \
+		-lull '$(abspath $(LULL))' -image '$(IMAGE)' -previous-lull '$(abspath $(PREVIOUS_LULL))' -previous-image '$(PREVIOUS_IMAGE)'
+
+.PHONY: ec2-image
+ec2-image: bin/release ## Push the EC2 simulation that test-knative needs to EC2_IMAGE, or write it to TARBALL
+	GOOS=linux go build -o bin/ec2 ./test/knative/ec2
+	bin/release image -name ec2 -tag '$(EC2_IMAGE)' -tarball "$$TARBALL" bin/ec2
+
 # tools/release is a module of its own, so ./... does not reach it.
 .PHONY: test-release lint-release
 test: test-release

@@ -75,3 +75,53 @@ jobs:
           path: |
             dist/*.tar*
             dist/*.txt
+
+  knative:
+    name: test-knative
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    env:
+      PREVIOUS_RELEASE: 603d3f5
+      KNATIVE_RELEASE: knative-v1.22.0
+      # Serving asks no registry about an image in kind.local.
+      IMAGE: kind.local/lull:current
+      PREVIOUS_IMAGE: kind.local/lull:previous
+      EC2_IMAGE: kind.local/lull-ec2:test
+      IMAGE_PLATFORMS: linux/amd64
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          # The previous release is built from the history.
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+
+      - name: Build the images
+        run: |
+          git worktree add "$RUNNER_TEMP/previous" "$PREVIOUS_RELEASE"
+          make -C "$RUNNER_TEMP/previous" build image IMAGE="$PREVIOUS_IMAGE" TARBALL="$RUNNER_TEMP/previous.tar"
+          make image TARBALL="$RUNNER_TEMP/current.tar"
+          make ec2-image TARBALL="$RUNNER_TEMP/ec2.tar"
+
+      # The runner has kind and kubectl.
+      - name: Start kind
+        run: |
+          kind create cluster --name lull --image kindest/node:v1.34.0 --wait 2m
+          for archive in previous current ec2; do kind load image-archive --name lull "$RUNNER_TEMP/$archive.tar"; done
+
+      - name: Install Knative
+        run: |
+          add() {
+            kubectl apply -f "https://github.com/$1/releases/download/$KNATIVE_RELEASE/$2.yaml"
+            kubectl wait crd --all --for condition=Established
+            kubectl wait deployments --all --all-namespaces --for condition=Available --timeout 5m
+          }
+          add knative/serving serving-crds
+          add knative/serving serving-core
+          add knative-extensions/net-kourier kourier
+          kubectl patch -n knative-serving configmap/config-network --type merge -p '{"data":{"ingress-class":"kourier.ingress.networking.knative.dev"}}'
+          for part in eventing-crds eventing-core in-memory-channel mt-channel-broker; do add knative/eventing "$part"; done
+
+      - run: make test-knative CONTEXT=kind-lull PREVIOUS_LULL="$RUNNER_TEMP/previous/bin/lull"
