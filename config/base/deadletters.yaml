@@ -76,7 +76,7 @@ spec:
         autoscaling.knative.dev/min-scale: "0"
         autoscaling.knative.dev/target: "50"
         autoscaling.knative.dev/target-burst-capacity: "-1"
-        autoscaling.knative.dev/window: 10s
+        autoscaling.knative.dev/window: 6s
       labels:
         app.kubernetes.io/name: deadletters
         app.kubernetes.io/part-of: lull
@@ -114,4 +114,4 @@ spec:
             type: RuntimeDefault
       enableServiceLinks: false
       serviceAccountName: lull-deadletters
-      timeoutSeconds: 60
+      timeoutSeconds: 26

@@ -16,7 +16,7 @@ spec:
         autoscaling.knative.dev/min-scale: "0"
         autoscaling.knative.dev/target: "50"
         autoscaling.knative.dev/target-burst-capacity: "-1"
-        autoscaling.knative.dev/window: 10s
+        autoscaling.knative.dev/window: 6s
       labels:
         app.kubernetes.io/name: nodepodprobe
         app.kubernetes.io/part-of: lull
@@ -60,4 +60,4 @@ spec:
             type: RuntimeDefault
       enableServiceLinks: false
       serviceAccountName: lull-nodepodprobe
-      timeoutSeconds: 60
+      timeoutSeconds: 26

@@ -122,5 +122,5 @@ func (f *File) PlanOnly() {
 
 // DefaultOptions are those of a function that the file says nothing about.
 func DefaultOptions() Options {
-	return Options{IdleWindow: 10 * time.Second, MaxScale: 3, Concurrency: DefaultConcurrency}
+	return Options{IdleWindow: 6 * time.Second, MaxScale: 3, Concurrency: DefaultConcurrency}
 }

@@ -24,6 +24,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -145,7 +146,9 @@ func requireServingRules(t *testing.T, svc *knative.Service, features []manifest
 	maxScale, err := strconv.Atoi(template.Annotations[knative.MaxScale])
 	require.NoError(t, err)
 	require.Positive(t, maxScale)
-	require.True(t, template.Spec.TimeoutSeconds > 30 && template.Spec.TimeoutSeconds <= 600)
+	grace := time.Duration(template.Spec.TimeoutSeconds) * time.Second
+	require.Greater(t, grace, engine.DefaultTimeout, "an invocation that begins as its pod is deleted must finish")
+	require.Less(t, grace, 30*time.Second, "the pod must not wait out its sidecar's drain")
 
 	pod := template.Spec.PodSpec
 	allowed := corev1.PodSpec{

@@ -6,13 +6,18 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
 )
 
-// The pod's grace period equals this, and must outlast the sidecar's 30 s drain.
-const requestTimeoutSeconds = 60
+// requestTimeout is the least that outlasts an invocation. Knative makes it the pod's
+// grace period too, and that alone cuts short the sidecar's idle drain of 30 s.
+//
+// The activator counts a cold start against it. If it gives up, the invocation
+// still runs to its end, and the event is delivered again.
+const requestTimeout = engine.DefaultTimeout + time.Second
 
 func (r renderer) environment(fn config.Function) map[string]string {
 	return union(map[string]string{
@@ -54,6 +59,6 @@ func (r renderer) service(name string, options config.Options, variables map[str
 	header.Labels[knative.VisibilityLabel] = knative.ClusterLocalOnly
 	return &knative.Service{Header: header, Spec: knative.ServiceSpec{Template: knative.RevisionTemplate{
 		ObjectMeta: pod.ObjectMeta,
-		Spec:       knative.RevisionSpec{PodSpec: pod.Spec, TimeoutSeconds: requestTimeoutSeconds},
+		Spec:       knative.RevisionSpec{PodSpec: pod.Spec, TimeoutSeconds: int64(requestTimeout / time.Second)},
 	}}}
 }
