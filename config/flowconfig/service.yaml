@@ -23,6 +23,8 @@ spec:
     spec:
       containers:
       - env:
+        - name: LULL_REVISION
+          value: a8490318445ea116
         - name: LULL_CONCURRENCY
           value: "16"
         - name: LULL_FUNCTION
@@ -31,8 +33,6 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
-        - name: LULL_REVISION
-          value: a8490318445ea116
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

@@ -23,6 +23,8 @@ spec:
     spec:
       containers:
       - env:
+        - name: LULL_REVISION
+          value: 2fc60cb78d7c6028
         - name: LULL_CONCURRENCY
           value: "16"
         - name: LULL_FUNCTION
@@ -31,8 +33,6 @@ spec:
           value: apply
         - name: LULL_NAMESPACE
           value: lull-system
-        - name: LULL_REVISION
-          value: 2fc60cb78d7c6028
         image: ko.local/lull:latest
         livenessProbe:
           httpGet:

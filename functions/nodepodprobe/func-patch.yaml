@@ -13,13 +13,13 @@
   value: "-1"
 - op: add
   path: /spec/template/metadata/annotations/autoscaling.knative.dev~1window
-  value: 10s
+  value: 6s
 - op: add
   path: /spec/template/spec/enableServiceLinks
   value: false
 - op: add
   path: /spec/template/spec/timeoutSeconds
-  value: 60
+  value: 26
 - op: add
   path: /spec/template/spec/containers/0/livenessProbe
   value:

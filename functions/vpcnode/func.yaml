@@ -11,6 +11,8 @@ build:
       value: -mod=mod
 run:
   envs:
+    - name: LULL_REVISION
+      value: 2f2b7d2a63d1949c
     - name: LULL_CONCURRENCY
       value: "16"
     - name: LULL_FUNCTION
@@ -19,8 +21,6 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
-    - name: LULL_REVISION
-      value: 2f2b7d2a63d1949c
     - name: VPCNODE_CLUSTER_NAME
       value: '{{ env:VPCNODE_CLUSTER_NAME }}'
     - name: VPCNODE_VPC_ID

@@ -11,6 +11,8 @@ build:
       value: -mod=mod
 run:
   envs:
+    - name: LULL_REVISION
+      value: 2fc60cb78d7c6028
     - name: LULL_CONCURRENCY
       value: "16"
     - name: LULL_FUNCTION
@@ -19,8 +21,6 @@ run:
       value: apply
     - name: LULL_NAMESPACE
       value: lull-system
-    - name: LULL_REVISION
-      value: 2fc60cb78d7c6028
 deploy:
   serviceAccountName: lull-workloadguard
   labels:

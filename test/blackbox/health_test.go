@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -75,6 +77,7 @@ func (s site) makeReady() {
 			name := object.GetName()
 			switch kind {
 			case knative.Services.Kind:
+				s.markSwept(name)
 				s.alias(name, "internal.gateway.svc.cluster.local")
 				s.setStatus(kind, rig.Namespace, name, `"latestReadyRevisionName":"r1","latestCreatedRevisionName":"r1",
   "address":{"url":"http://`+name+`.lull-system.svc.cluster.local"}`)
@@ -91,6 +94,16 @@ func (s site) makeReady() {
 			s.report(kind, name, "True", "", 0)
 		}
 	}
+}
+
+// markSwept writes what the first sweep of a function's declared revision would.
+func (s site) markSwept(name string) {
+	declared, err := declaration.Get(s.T.Context(), s.Admin, rig.Namespace, name)
+	require.NoError(s.T, err)
+	if declared == nil {
+		return
+	}
+	s.editRecord(name, func(rec *record.Record) { rec.SweptBy = declared.Revision })
 }
 
 func newKnativeSite(t *testing.T) site {
@@ -178,8 +191,12 @@ func TestDoctorWaitsForWhatIsNotReadyYet(t *testing.T) {
 
 	t.Log("an upgrade, while the old revision serves")
 	s.install(strings.Replace(teamA, "lull:1", "lull:2", 1))
-	s.Run("status").Exits(0, "Service lull-system/podstatus")
+	s.Run("status").Exits(1, "waits for Knative to roll out its Service")
 	awaits("Service lull-system/podstatus")
+	s.editRecord("podstatus", func(rec *record.Record) { rec.SweptBy = "older" })
+	s.Run("status").Exits(1, "waits for the quiet source's ping")
+	s.Run("doctor", "--wait", "0").Exits(1, "has not swept yet")
+	awaits("the first sweep of podstatus")
 	rollOut := func() {
 		s.report(knative.Services.Kind, "podstatus", "Unknown", "", 0)
 		s.setStatus(knative.Services.Kind, rig.Namespace, "podstatus", `"latestCreatedRevisionName":"r2"`)

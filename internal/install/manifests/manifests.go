@@ -160,7 +160,7 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 func stampRevision(served *knative.Service) (string, error) {
 	containers := served.Spec.Template.Spec.Containers
 	revision, err := digest(containers)
-	containers[0].Env = append(containers[0].Env, corev1.EnvVar{Name: service.RevisionVariable, Value: revision})
+	containers[0].Env = slices.Insert(containers[0].Env, 0, corev1.EnvVar{Name: service.RevisionVariable, Value: revision})
 	return revision, err
 }
 

@@ -21,11 +21,9 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
+	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/shared/kube"
 )
-
-// madeBy marks what the runner has installed, and so may change in a later run.
-const madeByAnnotation, madeBy = "lull.dev/made-by", "up"
 
 // Installer applies those of an install's objects that Kubernetes itself acts on.
 type Installer struct {
@@ -130,7 +128,7 @@ func (i *Installer) compare(ctx context.Context, objects []*unstructured.Unstruc
 			return nil, nil, fmt.Errorf("lull is installed in this cluster, and running here would change its %s: "+
 				"leave out --kubeconfig and --context for a throwaway cluster, or uninstall it first", ref)
 		}
-		if err := unstructured.SetNestedField(object.Object, madeBy, "metadata", "annotations", madeByAnnotation); err != nil {
+		if err := unstructured.SetNestedField(object.Object, installed.MadeByRunner, "metadata", "annotations", installed.MadeByAnnotation); err != nil {
 			return nil, nil, err
 		}
 		document, err := json.Marshal(object)
@@ -159,7 +157,7 @@ func isOurs(live *unstructured.Unstructured) bool {
 		}
 	}
 	annotations := live.GetAnnotations()
-	return annotations[madeByAnnotation] == madeBy && annotations[corev1.LastAppliedConfigAnnotation] == "" && appliers <= 1
+	return annotations[installed.MadeByAnnotation] == installed.MadeByRunner && annotations[corev1.LastAppliedConfigAnnotation] == "" && appliers <= 1
 }
 
 func (i *Installer) awaitPermissions(ctx context.Context) error {

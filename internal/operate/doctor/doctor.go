@@ -119,7 +119,7 @@ func (s *subject) checks() []check {
 		checks = append(checks, check{"file", atOnce, "the cluster has what the file renders, and no more", (*examination).drift})
 	}
 	return append(checks, []check{
-		{"sweeps", onceSettled, "no sweep or timer is overdue, and nothing is refused, paused or dead-lettered", (*examination).sweeps},
+		{"sweeps", onceSettled, "no sweep or timer is overdue, and nothing fails or is refused, paused or dead-lettered", (*examination).sweeps},
 		{"sleep", onceSettled, "nothing was seen to keep a function awake; " + s.Program + " forecast watches for longer", (*examination).sleep},
 		{"upstream", atOnce, "no upstream controller was found", (*examination).upstream},
 	}...)

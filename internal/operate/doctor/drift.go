@@ -68,11 +68,12 @@ func (e *examination) compare(o *object) {
 
 // isUnknowable is true for what the file does not decide.
 func (e *examination) isUnknowable(o *object, path string) bool {
-	// `kn func` builds an image and a Service of its own, from a few of our fields.
+	// `kn func` builds an image and a Service of its own, from a few of our fields
+	// and the patch that lets it sleep.
 	if _, byFunc := o.live.GetLabels()["function.knative.dev/name"]; byFunc {
 		name, isVariable := variableAt(path)
 		ours := isVariable && !slices.Contains([]string{"ADDRESS", "BUILT", service.AddressVariable}, name)
-		return !ours && !strings.Contains(path, knative.MaxScale)
+		return !ours && !strings.Contains(path, "autoscaling.knative.dev/") && !strings.HasSuffix(path, "spec.timeoutSeconds")
 	}
 	// A file with no image was rendered with --image.
 	return e.File.Image == config.DefaultImage && (strings.HasSuffix(path, ".image") || isDigest(o, path))

@@ -67,8 +67,17 @@ func (e *examination) sweepsOf(fn installed.FunctionStatus) {
 	case fn.Overdue:
 		e.find(Problem, "fix the problems above; if there are none, "+showFailures,
 			"%s last completed a sweep: %s", fn.Name, installed.Ago(now, fn.LastSweep))
-	case len(fn.FailingKeys) > 0:
-		e.find(Warning, showFailures, "%s fails to sweep %s", fn.Name, listed(fn.FailingKeys))
+	case e.Find(fn.Name).IsAboutToSweep():
+		// A gap in the path is the cause, and has been reported.
+		level := Problem
+		if e.path.cutShort || slices.ContainsFunc(e.path.gaps, func(gap installed.Gap) bool { return gap.Pending }) {
+			level = Warning
+		}
+		e.find(level, "fix the problems above; if there are none, check that its image is built with this release of lull",
+			"the new revision of %s has not swept yet, and waits for %s", fn.Name, fn.WaitsFor)
+	}
+	for _, line := range installed.DescribeFailing(now, fn.Failures) {
+		e.find(Problem, "remove that cause; "+showFailures, "%s: %s", fn.Name, line)
 	}
 	if fn.TimerOverdue {
 		e.find(Problem, "fix the problems above; if there are none, read the source's log",
@@ -84,7 +93,8 @@ func (e *examination) sweepsOf(fn installed.FunctionStatus) {
 		e.find(Warning, e.Suggest("resume", fn.Name), "%s has been paused since %s", fn.Name, fn.PausedSince)
 	}
 	if fn.DeadLetters > 0 {
-		e.find(Warning, "fix their cause, then: "+e.Suggest("replay", "--function", fn.Name), "%s has dead letters: %d", fn.Name, fn.DeadLetters)
+		e.find(Warning, "fix their cause, and they go; to try at once: "+e.Suggest("replay", "--function", fn.Name),
+			"%s has dead letters: %d", fn.Name, fn.DeadLetters)
 	}
 }
 

@@ -51,6 +51,14 @@ func (s *subject) awaitPath(ctx context.Context, patience Patience, failed bool)
 				pending = append(pending, gap.Part)
 			}
 		}
+		if said != "" {
+			s.path.err = cmp.Or(s.path.err, s.Refresh(ctx))
+		}
+		for _, fn := range s.Functions {
+			if fn.IsAboutToSweep() {
+				pending = append(pending, "the first sweep of "+fn.Name)
+			}
+		}
 		left := time.Until(deadline)
 		if len(pending) == 0 || s.path.cutShort || s.path.err != nil || left <= 0 {
 			return true, nil
@@ -61,9 +69,6 @@ func (s *subject) awaitPath(ctx context.Context, patience Patience, failed bool)
 		}
 		return false, nil
 	})
-	if said != "" {
-		s.path.err = cmp.Or(s.path.err, s.Refresh(ctx))
-	}
 }
 
 func firstFew(parts []string) string {

@@ -9,6 +9,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 )
 
@@ -34,10 +35,20 @@ func (d Deployed) WaitsFor() string {
 	if svc := d.Service; svc != nil && (svc.Status.ObservedGeneration < svc.Generation || !svc.Status.GetCondition(apis.ConditionReady).IsTrue()) {
 		return "Knative to roll out its Service"
 	}
-	if !d.GetsTimers() {
-		return "its next scheduled sweep"
+	switch {
+	case d.GetsTimers():
+		return "the quiet source's ping to reach it"
+	case d.Service != nil && d.Variables()[service.RevisionVariable] == "":
+		// Neither its process nor a stock source knows the revision, so no sweep would say.
+		return ""
 	}
-	return "the quiet source's ping to reach it"
+	return "its next scheduled sweep"
+}
+
+// IsAboutToSweep is true if Knative and the quiet source should bring the declared
+// revision its first sweep within seconds. A longer wait is then a fault.
+func (d Deployed) IsAboutToSweep() bool {
+	return d.Service != nil && d.GetsTimers() && d.WaitsFor() != ""
 }
 
 // DescribeFailing gives a line for each of the first few keys, and one for the rest.

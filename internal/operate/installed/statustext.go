@@ -48,9 +48,8 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 		row.fault("its Service cannot run: %v", err)
 	}
 	if row.WaitsFor != "" {
-		// Where Knative and the quiet source run, this lasts only seconds unless something is wrong.
 		remark := row.note
-		if fn.Service != nil && fn.GetsTimers() {
+		if fn.IsAboutToSweep() {
 			remark = row.fault
 		}
 		remark("its new revision has not swept yet, and waits for %s", row.WaitsFor)
