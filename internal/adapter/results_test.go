@@ -60,14 +60,14 @@ func TestWhatAReconcilerReturnsDecidesTheAnswer(t *testing.T) {
 		count, _ := calls.Load(name)
 		assert.EqualValues(t, 2, count.(*atomic.Int64).Load(), name)
 	}
-	assert.Empty(t, p.record().Timers)
+	assert.Len(t, p.record().Timers, 2, "the error and the panic are tried again")
 	s.send(p.update(p.configMap("always")))
-	assert.Len(t, p.record().Timers, 1)
+	assert.Len(t, p.record().Timers, 3)
 	assert.Nil(t, p.record().Lock)
 
 	// A sweep reaches every key whatever fails, and keeps those that did.
 	s.fails(sources.Hint{Sweep: true}, http.StatusServiceUnavailable)
-	assert.Len(t, p.record().Cursor.Failed, 3)
+	assert.Len(t, p.record().Failing(), 3)
 }
 
 func TestATimerRunsItsKey(t *testing.T) {

@@ -22,7 +22,7 @@ const (
 	manyScanned = 500
 
 	// awakeTime is about how long a pod stays up after an event.
-	awakeTime = time.Minute
+	awakeTime = 36 * time.Second
 )
 
 // usage is what a program's reconciles have read.
@@ -101,21 +101,20 @@ func timerAdvice(timers []record.Timer) []string {
 	if len(timers) == 0 {
 		return nil
 	}
-	// A timer's slack is a tenth of its delay.
-	delayOf := func(timer record.Timer) time.Duration { return max(10*timer.By.Sub(timer.At), time.Millisecond) }
+	delayOf := func(timer record.Timer) time.Duration { return max(timer.Delay(), time.Second) }
 	shortest := slices.MinFunc(timers, func(a, b record.Timer) int { return cmp.Compare(delayOf(a), delayOf(b)) })
 	delay := delayOf(shortest)
 	if delay.Round(time.Second) <= awakeTime {
 		return []string{fmt.Sprintf("never sleeps: %s asks to be run again after %s, and a pod stays up for about %s after each wake. "+
 			"Watch what it waits for, or ask less often", shortest.Key, rounded(delay), awakeTime)}
 	}
-	// Keys whose timers drift apart each wake the program, but for those that fall within one slack.
+	// Keys whose timers drift apart each wake the program.
 	wakes := 0.0
 	for _, timer := range timers {
 		wakes += float64(awakeTime) / float64(delayOf(timer))
 	}
-	if wakes >= 1 && delay/10 <= awakeTime {
-		return []string{fmt.Sprintf("rarely sleeps: %d keys ask to be run again, the soonest after %s, which together can wake it every minute. "+
+	if wakes >= 1 {
+		return []string{fmt.Sprintf("rarely sleeps: %d keys ask to be run again, the soonest after %s, which together can keep it awake. "+
 			"Ask less often", len(timers), rounded(delay))}
 	}
 	return nil

@@ -133,10 +133,11 @@ func (r *reader) runsLocally() {
 	up.Await(`(?s)` + created + `.*limits +asleep.*limits +woke.*` + created)
 	r.types("bin/limits history", cluster).Exits(0, "shop/limits")
 
+	// Otherwise the function would see to the letter by itself.
+	r.run("bin/limits pause limits", cluster).Exits(0)
 	r.run("bin/limits event namespace shop --function limits --url " + broker + "/deadletters").Exits(0)
 	r.run("bin/limits status", cluster).Exits(1, "limits replay --list")
-	r.run("bin/limits replay", cluster).Exits(0, "removed")
-	r.run("bin/limits pause limits", cluster).Exits(0)
+	r.run("bin/limits replay", cluster).Exits(0, "kept, since limits is paused")
 	r.run("kubectl delete limitrange limits -n shop", cluster).Exits(0)
 	r.run("bin/limits sweep", cluster).Exits(0, "limits resume limits")
 	up.End()

@@ -186,7 +186,7 @@ func (q *queue) start(now time.Time) (started []*delivery, next time.Time) {
 	for _, it := range q.items {
 		// A Broker that is still trying may have put its next try far off.
 		if d := it.sending; d != nil && !d.resendAt.IsZero() && !d.resendAt.After(now) {
-			q.abandon(d)
+			q.abandon(d, d.first)
 			q.putBack(d, now)
 		}
 		due := later(it.due, it.notBefore)

@@ -60,7 +60,7 @@ func (q *queue) confirm(ids []string) {
 	has := func(hint *sources.Hint) bool { return hint != nil && slices.Contains(ids, hint.ID) }
 	for _, it := range q.items {
 		if it.sending != nil && has(&it.sending.hint) {
-			q.abandon(it.sending)
+			q.abandon(it.sending, true)
 		}
 		if has(it.waiting) {
 			it.waiting = nil
@@ -71,11 +71,11 @@ func (q *queue) confirm(ids []string) {
 	}
 }
 
-// abandon frees a send's place. Hanging up would end a Broker's quick retries and
-// its dead letter, so an event's first try lingers while there is room.
-func (q *queue) abandon(d *delivery) {
+// abandon frees a send's place. Hanging up would end a Broker's quick retries, its
+// dead letter and the function's reply, so the send may linger while there is room.
+func (q *queue) abandon(d *delivery, mayLinger bool) {
 	d.item.sending = nil
-	if d.lingers = d.first && q.lingering < q.limits.sends; d.lingers {
+	if d.lingers = mayLinger && q.lingering < q.limits.sends; d.lingers {
 		q.lingering++
 		return
 	}

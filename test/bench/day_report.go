@@ -11,7 +11,7 @@ import (
 )
 
 // aims are the least shares of the day at zero, with the quiet source.
-var aims = map[string]float64{podstatus: 98.5, flowconfig: 98.5, workloadguard: 98.5, vpcnode: 97.5, nodepodprobe: 97}
+var aims = map[string]float64{podstatus: 99, flowconfig: 99, workloadguard: 99, vpcnode: 98.5, nodepodprobe: 98.5}
 
 // percent rounds down, so that a miss never prints as its target.
 func percent(value float64) string { return fmt.Sprintf("%.1f%%", math.Floor(10*value)/10) }

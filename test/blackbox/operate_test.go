@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
@@ -100,4 +101,15 @@ func (s site) addDeadLetter(function string) {
 func (s site) awaitCode(code int, args ...string) {
 	s.T.Helper()
 	rig.Eventually(s.T, "lull "+args[0]+" gives the wanted exit code", func() bool { return s.Run(args...).Code == code })
+}
+
+// awaitHealthy stands in for the first sweep of every function that is declared.
+func (s site) awaitHealthy() {
+	s.T.Helper()
+	declared, _, err := declaration.List(s.T.Context(), s.Admin, rig.Namespace)
+	require.NoError(s.T, err)
+	for _, d := range declared {
+		s.markSwept(d.Name)
+	}
+	s.awaitCode(0, "status")
 }

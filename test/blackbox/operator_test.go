@@ -90,7 +90,7 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 	t.Run("short timers are reported", func(t *testing.T) {
 		s := s.in(t)
 		const never = "never sleeps while it keeps its timers"
-		s.patch(sites, "default", "blog", `{"spec":{"recheckEvery":"40s"}}`)
+		s.patch(sites, "default", "blog", `{"spec":{"recheckEvery":"30s"}}`)
 		rig.Eventually(t, "status says so", func() bool { return strings.Contains(s.Run("status").Stdout, "sites: it "+never) })
 		s.Run("doctor", "-f", applying).Exits(1, "sites "+never)
 		s.Run("forecast", "sites", "--for", "1s").Exits(0, "sites "+never)

@@ -41,7 +41,7 @@ func TestARolloutLosesNoSweep(t *testing.T) {
 
 	t.Log("a file that is wrong changes nothing")
 	rollOut("mode: aply")
-	up.Await("file +is not applied: .*aply")
+	up.Await("file +is not applied: .*mode must be")
 
 	t.Log("changes of mode alone")
 	rollOut("mode: plan\nimage: example.com/lull:v2")

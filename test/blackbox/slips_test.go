@@ -79,7 +79,7 @@ func oneTeamLeavesTheOtherAlone(t *testing.T, s site) {
 
 	s.addDeadLetter("podstatus")
 	removed := s.Run("uninstall", "-f", a).Exits(0, "deleted Service lull-system/podstatus", "what functions share stays, for workloadguard")
-	require.NotRegexp(t, `deleted .*(workloadguard|deadletters|lull-source\n|Broker)`, removed.Stdout)
+	require.NotRegexp(t, `deleted .*(workloadguard|[-/]deadletters|lull-source\n|Broker)`, removed.Stdout)
 	require.NotContains(t, s.Run("replay", "--list").Exits(0, "workloadguard").Stdout, "podstatus")
 
 	t.Log("another program's function keeps what is shared, too")
@@ -148,7 +148,7 @@ func resumeSeesToHeldWork(t *testing.T, s site) {
 	s.Run("sweep", "podstatus").Exits(0, "none made")
 	s.Run("resume", "podstatus", "--as", "admin", "--as-group", "system:masters").
 		Exits(0, "the quiet source is asked to wake it", "lull sweep podstatus --installed --as 'admin' --as-group 'system:masters'")
-	require.Equal(t, []string{function.AllKeys}, s.record("podstatus").Timers.Due(time.Now().Add(time.Second)))
+	require.Equal(t, []string{function.AllKeys}, s.record("podstatus").Timers.Due(time.Now().Add(time.Second)).Keys())
 	s.Run("sweep", "podstatus", "--installed").Exits(0, "patched Pod default/web")
 	require.Empty(t, s.record("podstatus").Timers)
 }

@@ -35,7 +35,7 @@ func statusShowsTimers(t *testing.T, s site) {
 	s.Run("status").Exits(1, "Service lull-system/podstatus is missing", "PingSource lull-system/lull-podstatus is missing")
 	s.install("mode: plan\n" + teamA)
 	s.remove(kube.Leases.Kind, rig.Namespace, "lull-podstatus")
-	s.awaitCode(0, "status")
+	s.awaitHealthy()
 	setTimer(5 * time.Hour)
 	s.editRecord("podstatus", func(rec *record.Record) { rec.LastSweep = time.Now().Add(-11 * time.Hour) })
 	s.Run("status", "-f", writeFile(t, teamA)).Exits(0, "plan", "NEXT TIMER", "in 4h59m")
@@ -50,7 +50,7 @@ func statusShowsTimers(t *testing.T, s site) {
 func statusShowsFaults(t *testing.T, s site) {
 	s.install(teamA)
 	s.install(teamB)
-	s.awaitCode(0, "status")
+	s.awaitHealthy()
 
 	s.editRecord("podstatus", func(rec *record.Record) {
 		rec.Problems = record.Problems{
@@ -84,7 +84,7 @@ func statusShowsFaults(t *testing.T, s site) {
 
 func statusShowsASourceThatIsDown(_ *testing.T, s site) {
 	s.install(teamA)
-	s.awaitCode(0, "status")
+	s.awaitHealthy()
 	s.patch(knative.ContainerSources.Kind, rig.Namespace, "lull-source",
 		`{"status":{"conditions":[{"type":"Ready","status":"False","reason":"MinimumReplicasUnavailable"}]}}`, "status")
 	s.Run("status").Exits(1, "the quiet source is not ready", "MinimumReplicasUnavailable")
@@ -103,7 +103,7 @@ func unservedDeclarationsAreSeen(t *testing.T, s site) {
   metadata: {namespace: lull-system, name: lull-%s-declaration, labels: {lull.dev/declaration: "true"}}}`, text, function)
 	}
 	s.install(teamA)
-	s.awaitCode(0, "status")
+	s.awaitHealthy()
 
 	declare("theirs", `{"version": 2}`)
 	requireSeen("written by a later release")

@@ -2,6 +2,7 @@ package compat_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -167,7 +168,12 @@ func (b baseline) checkCluster(t *testing.T) {
 		r.restore(t, c)
 		c.install(t, b.manifestsOf(t, p))
 		r.checkStored(t, c, p)
+		// The release's records return, but not the debt for a sweep that the new revision has made.
+		lease, err := kube.Leases.Get(t.Context(), c.Client(), rig.Namespace, "lull-podstatus")
+		require.NoError(t, err)
+		swept := lease.Annotations["lull.dev/swept-by"]
 		c.putRecords(t, r.objects(t))
+		c.patch(t, kube.Leases.Kind, rig.Namespace, "lull-podstatus", fmt.Sprintf(`{"metadata":{"annotations":{"lull.dev/swept-by":%q}}}`, swept))
 		t.Run("exit codes, output and HTTP", func(t *testing.T) { b.checkAnswers(t, c) })
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -125,10 +126,12 @@ func TestPlanModeGrantsNoWriteButTheRecords(t *testing.T) {
 			writable = append(writable, rule.Resources[0]+"/"+strings.Join(rule.ResourceNames, ","))
 		}
 	}
-	require.ElementsMatch(t, []string{
-		"configmaps/lull-deadletters", "leases/lull-podstatus", "leases/lull-flowconfig",
-		"leases/lull-nodepodprobe", "leases/lull-workloadguard", "leases/lull-vpcnode",
-	}, writable)
+	wanted := []string{"configmaps/lull-deadletters"}
+	for _, name := range allFive {
+		// The last is the dead-letter sink's.
+		wanted = append(wanted, "configmaps/lull-deadletters", "leases/"+strings.Join(record.Names(name), ","), "leases/"+record.Name(name))
+	}
+	require.ElementsMatch(t, wanted, writable)
 }
 
 func TestCronJobRunsWithoutTheClusterNetwork(t *testing.T) {

@@ -74,7 +74,7 @@ func TestADeclarationFollowsTheFile(t *testing.T) {
 	quiet := declared(t, "{source: quiet, mode: plan, functions: {workloadguard: {settings: {namespaces: shop}}}}")
 	require.Equal(t, []any{declaration.Quiet, kube.Plan, []string{"shop"}}, []any{quiet.Source, quiet.Mode, quiet.Watches[1].Namespaces})
 	for _, change := range []string{"image: example.com/lull:v2", "functions: {workloadguard: {settings: {hangTimeout: 1h}}}"} {
-		require.NotEqual(t, stock.Digest, declared(t, change).Digest, change)
+		require.NotEqual(t, stock.Revision, declared(t, change).Revision, change)
 	}
 }
 

@@ -27,7 +27,7 @@ func (e *examination) sleep(ctx context.Context) error {
 
 func (e *examination) sleepOf(ctx context.Context, fn installed.Function) error {
 	setup := fn.Wanted
-	wake := forecast.WakeCost(setup.IdleWindow)
+	wake := forecast.WakeCost(setup.IdleWindow).Round(time.Second)
 	betweenSweeps := forecast.AtZeroWithRate(0, setup.IdleWindow, setup.SweepEvery)
 	if betweenSweeps < forecast.Restless {
 		e.find(Warning, "lengthen sweepEvery or shorten idleWindow in lull.yaml",
@@ -69,7 +69,7 @@ func (e *examination) judge(fn installed.Function, seen activities, betweenSweep
 	window := fn.Wanted.IdleWindow
 	if atZero := betweenSweeps * seen.asleep(window); atZero < forecast.Restless {
 		e.find(Warning, fix, "%s seldom sleeps: %s, and each wake lasts %s, which leaves about %.0f%% of the time",
-			fn.Name, seen.busiest(window), forecast.WakeCost(window), atZero)
+			fn.Name, seen.busiest(window), forecast.WakeCost(window).Round(time.Second), atZero)
 	}
 }
 

@@ -10,15 +10,14 @@ import (
 // Day is the period over which shares are given.
 const Day = 24 * time.Hour
 
-// The model of Knative Serving, from its documentation and defaults. None of
-// these was measured. Each is at the slow end of its range.
+// What a wake takes on Knative Serving, as measured: see docs/performance.md.
 const (
 	// coldStart runs from the first request to a pod that answers.
-	coldStart = 3 * time.Second
+	coldStart = 1400 * time.Millisecond
 	// decision runs from the end of the idle window to zero replicas.
-	decision = 6 * time.Second
-	// drain is the sidecar's quiet period of 30 s, and the pod's removal.
-	drain = 33 * time.Second
+	decision = 800 * time.Millisecond
+	// drain is the pod's grace period, which cuts the sidecar's drain short, and its removal.
+	drain = 27300 * time.Millisecond
 )
 
 // Visit is a stretch of invocations, timed from the start of a period.

@@ -46,7 +46,7 @@ func KeptAwakeBy(timers record.Timers, window time.Duration) string {
 	timers = slices.DeleteFunc(slices.Clone(timers), func(timer record.Timer) bool { return delayOf(timer) == 0 })
 	shortest := slices.MinFunc(timers, func(a, b record.Timer) int { return cmp.Compare(delayOf(a), delayOf(b)) })
 	return fmt.Sprintf("%s sleeps while it keeps its timers: it asks to run %s again after %s, and each wake lasts %s",
-		HowRarely(atZero), shortest.Key, max(delayOf(shortest).Round(time.Second), time.Second), WakeCost(window))
+		HowRarely(atZero), shortest.Key, max(delayOf(shortest).Round(time.Second), time.Second), WakeCost(window).Round(time.Second))
 }
 
 // delayOf is zero for a retry, which is not set again for ever.

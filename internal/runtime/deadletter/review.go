@@ -21,7 +21,7 @@ const closingTime = 2 * time.Second
 // Review removes the letters of a function whose keys have succeeded. It runs a
 // letter's keys to find that out, unless the record says that they still fail.
 // If it cannot finish, it leaves the review owed.
-func (s *Store) Review(ctx context.Context, e *engine.Engine) ([]engine.Result, error) {
+func (s *Store) Review(ctx context.Context, e *engine.Engine) (engine.Result, error) {
 	s.reviews.Lock()
 	defer s.reviews.Unlock()
 	// Read first, so that a letter that comes later leaves a timer that this review does not clear.
@@ -30,7 +30,7 @@ func (s *Store) Review(ctx context.Context, e *engine.Engine) ([]engine.Result, 
 		stored, err = stored.Whole(ctx, s.Cluster)
 	}
 	if stored.Lease == nil {
-		return nil, err
+		return engine.Result{}, err
 	}
 	r := review{engine: e, record: stored.Record, troubled: sets.New(stored.Troubled()...)}
 	// A pause holds repairs back. The sweep that ends it is followed by a review.
@@ -50,9 +50,9 @@ func (s *Store) Review(ctx context.Context, e *engine.Engine) ([]engine.Result, 
 	now, asked := e.Now(), stored.Timers.Of(record.DeadLetters)
 	finished := err == nil || kube.IsRefused(err)
 	if finished == (asked.Key == "") && !r.needsSweep {
-		return r.results, err
+		return r.done, err
 	}
-	return r.results, function.Join(err, stored.UpdateWhole(ctx, s.Cluster, func(rec *record.Record) {
+	return r.done, function.Join(err, stored.UpdateWhole(ctx, s.Cluster, func(rec *record.Record) {
 		if finished {
 			rec.Timers = rec.Timers.Where(func(timer record.Timer) bool { return timer.ID() != asked.ID() })
 		} else if asked.Key == "" {
@@ -72,7 +72,7 @@ type review struct {
 
 	mu         sync.Mutex
 	settled    []Letter
-	results    []engine.Result
+	done       engine.Result
 	needsSweep bool
 }
 
@@ -105,7 +105,7 @@ func (r *review) consider(ctx context.Context, letter Letter) error {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.results = append(r.results, result)
+	r.done.Add(result)
 	r.needsSweep = r.needsSweep || unswept
 	if failure == nil && len(result.Problems) == 0 && !unswept {
 		r.settled = append(r.settled, letter)

@@ -79,6 +79,16 @@ type Result struct {
 	recorded bool
 }
 
+// Add takes in what another run of the same invocation did.
+func (r *Result) Add(other Result) {
+	r.Changes = append(r.Changes, other.Changes...)
+	r.Notes = append(r.Notes, other.Notes...)
+	r.Timers = append(r.Timers, other.Timers...)
+	r.Problems = append(r.Problems, other.Problems...)
+	r.ReviewLetters = r.ReviewLetters || other.ReviewLetters
+	r.recorded = r.recorded && other.recorded
+}
+
 // Handle does what a hint calls for. With dryRun it writes nothing at all, not
 // even the record.
 func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Result, error) {
@@ -132,12 +142,7 @@ func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hin
 	}
 	total := Result{Function: e.Name, Keys: keys, recorded: true}
 	for _, result := range results {
-		total.Changes = append(total.Changes, result.Changes...)
-		total.Notes = append(total.Notes, result.Notes...)
-		total.Timers = append(total.Timers, result.Timers...)
-		total.Problems = append(total.Problems, result.Problems...)
-		total.ReviewLetters = total.ReviewLetters || result.ReviewLetters
-		total.recorded = total.recorded && result.recorded
+		total.Add(result)
 	}
 	return total, err
 }

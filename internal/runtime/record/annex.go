@@ -76,10 +76,28 @@ func split(whole Record) (Record, annex) {
 		whole.Timers = all[:soon].With(rest.timers.standIn(LaterTimers))
 	}
 	if len(whole.History.newest(maxRecentHistory)) < len(whole.History) {
-		older := len(whole.History) - len(whole.History.newest(maxRecentHistory/3))
+		older := whole.History.divide()
 		whole.History, rest.history = whole.History[older:], whole.History[:older]
 	}
 	return whole, rest
+}
+
+// divide says how many entries go to the annex. Those of one second stay
+// together, since join takes equal entries in both places for one.
+func (h History) divide() int {
+	older := len(h) - len(h.newest(maxRecentHistory/3))
+	for older < len(h) && h[older].Time.Equal(h[older-1].Time) {
+		older++
+	}
+	if older < len(h) {
+		return older
+	}
+	// More may follow in the last second, so that stays if it fits.
+	last := slices.IndexFunc(h, func(e Entry) bool { return e.Time.Equal(h[older-1].Time) })
+	if last >= len(h)-len(h.newest(maxRecentHistory)) {
+		return last
+	}
+	return older
 }
 
 func (ts Timers) within(count int) Timers {

@@ -150,3 +150,17 @@ func TestThereIsRoomForFiveThousandUsualTimers(t *testing.T) {
 	kept, rest := split(Record{Timers: Timers{}.With(timers...)})
 	require.Zero(t, rest.join(kept).Timers.Of(function.AllKeys))
 }
+
+func TestEqualEntriesOutlastTheirMoveToTheAnnex(t *testing.T) {
+	var kept Record
+	var rest annex
+	var all History
+	for i := range 100 {
+		entry := Entry{Time: at.Add(time.Duration(i/7) * time.Second), Trigger: "update Node n1", Reason: strings.Repeat("x", 200)}
+		all, kept.History = append(all, entry), append(kept.History, entry)
+		if kept.overflows() {
+			kept, rest = split(rest.join(kept))
+		}
+		require.Equal(t, all, rest.join(kept).History)
+	}
+}

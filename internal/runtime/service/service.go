@@ -96,24 +96,25 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	}
 	options.Handle = func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
 		results, err := set.Handle(ctx, delivery.Hint, delivery.DryRun)
-		return append(results, reviewLetters(ctx, letters, set, results, log)...), err
+		reviewLetters(ctx, letters, set, results, log)
+		return results, err
 	}
 	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: notReady, Set: set, telemetry: observer}, nil
 }
 
-// reviewLetters fails no event: a review that is cut short stays owed.
-func reviewLetters(ctx context.Context, letters *deadletter.Store, set *engine.Set, done []engine.Result, log *slog.Logger) (more []engine.Result) {
+// reviewLetters adds what it does to results. It fails no event: a review that is cut short stays owed.
+func reviewLetters(ctx context.Context, letters *deadletter.Store, set *engine.Set, results []engine.Result, log *slog.Logger) {
 	for _, e := range set.Engines {
-		if !slices.ContainsFunc(done, func(result engine.Result) bool { return result.Function == e.Name && result.ReviewLetters }) {
+		i := slices.IndexFunc(results, func(result engine.Result) bool { return result.Function == e.Name && result.ReviewLetters })
+		if i < 0 {
 			continue
 		}
-		results, err := letters.Review(ctx, e)
+		more, err := letters.Review(ctx, e)
 		if err != nil {
 			log.WarnContext(ctx, "could not review the dead letters", "function", e.Name, "error", redact.Text(err.Error()))
 		}
-		more = append(more, results...)
+		results[i].Add(more)
 	}
-	return more
 }
 
 func namesOf(functions []*function.Function) (names []string) {
