@@ -14,6 +14,7 @@ import (
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -167,8 +168,10 @@ func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
 
 func TestADeadLetterSentToTheWrongPlaceIsKept(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "True")
-	_, url := s.up("functions: {podstatus: {}, workloadguard: {}}")
+	_, url := s.up("functions: {podstatus: {}, workloadguard: {}}", "--stock-source")
 	s.Run("event", "node", "v", "--function", "podstatus", "--url", url+"/deadletters").Exits(0)
+	// Otherwise the function would see to the letter at its next event.
+	s.editRecord("podstatus", func(rec *record.Record) { rec.Timers = nil })
 	_, planner := s.with("LULL_MODE=plan").Serve("podstatus")
 
 	s.Run("replay", "--url", url+"/workloadguard").Exits(2, "not among those served")

@@ -35,7 +35,7 @@ func TestSIGTERMLetsAnInvocationFinish(t *testing.T) {
 	require.NoError(t, err)
 	patching, release := make(chan struct{}), make(chan struct{})
 	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPatch {
+		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/pods/") {
 			close(patching)
 			<-release
 		}
