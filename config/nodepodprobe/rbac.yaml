@@ -86,6 +86,14 @@ metadata:
   namespace: lull-system
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-nodepodprobe-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-nodepodprobe

@@ -65,6 +65,14 @@ metadata:
   namespace: lull-system
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-podstatus-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-podstatus

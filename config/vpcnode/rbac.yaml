@@ -145,6 +145,14 @@ metadata:
   namespace: lull-system
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-vpcnode-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-vpcnode

@@ -140,6 +140,14 @@ metadata:
   namespace: lull-system
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-workloadguard-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-workloadguard

@@ -160,6 +160,14 @@ metadata:
   namespace: lull-system
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-podstatus-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-podstatus
@@ -167,6 +175,14 @@ rules:
   - lull-podstatus.receipts
   resources:
   - leases
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-flowconfig-declaration
+  resources:
+  - configmaps
   verbs:
   - get
 - apiGroups:
@@ -180,6 +196,14 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-nodepodprobe-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-nodepodprobe
@@ -190,6 +214,14 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ""
+  resourceNames:
+  - lull-workloadguard-declaration
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
   - coordination.k8s.io
   resourceNames:
   - lull-workloadguard
@@ -197,6 +229,14 @@ rules:
   - lull-workloadguard.receipts
   resources:
   - leases
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - lull-vpcnode-declaration
+  resources:
+  - configmaps
   verbs:
   - get
 - apiGroups:

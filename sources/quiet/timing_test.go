@@ -230,16 +230,20 @@ func TestSweepsAndPatientEventsDoNotKeepEachOtherGoing(t *testing.T) {
 	require.Equal(t, []time.Duration{0}, s.times())
 }
 
-func TestHoweverLongARolloutTakesItsRevisionIsWokenWithinSeconds(t *testing.T) {
+func TestARevisionIsWokenWithinSecondsUntilItsRolloutHasFailed(t *testing.T) {
 	s := simulate()
 	s.declare("new")
 	s.runFor(time.Minute)
 	require.Empty(t, s.sent, "the watches must stand first")
 	s.wakeFor(s.now, sources.Hint{Sweep: true})
-	s.runFor(time.Hour)
+	s.runFor(rolloutDeadline)
 	for i, at := range s.times()[1:] {
 		require.LessOrEqual(t, at-s.sent[i].at, 4*time.Second)
 	}
+	s.runFor(24 * time.Hour)
+	s.sent = nil
+	s.runFor(time.Hour)
+	require.Len(t, s.sent, 8, "a wake and the ping, each every 15 minutes")
 
 	s.answer = s.receipt
 	s.takeRecord(s.now, leaseRecord{sweptBy: "new"})

@@ -7,6 +7,9 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 )
 
+// rolloutDeadline outlasts the 10 minutes after which Knative gives a revision up.
+const rolloutDeadline = 15 * time.Minute
+
 // wakes decides when a function is woken for what its record says it owes: its
 // timers, and a sweep by the declared revision. Only the function clears those,
 // so wakes are repeated until it has, and no answer to one matters.
@@ -51,7 +54,12 @@ func (w *wakes) next(awakeUntil time.Time) (next time.Time) {
 	// Nothing tells the source when Knative has moved the traffic, so it keeps asking.
 	if w.declared != "" && w.declared != w.sweptBy && !w.pinged.IsZero() {
 		last := later(w.last, w.pinged)
-		next = earliest(next, last.Add(min(record.Backoff(last.Sub(w.pinged), w.limits.rollout.first), w.limits.rollout.most)))
+		age := last.Sub(w.pinged)
+		wait := record.Backoff(age, w.limits.rollout.first)
+		if age < rolloutDeadline {
+			wait = min(wait, w.limits.rollout.most)
+		}
+		next = earliest(next, last.Add(wait))
 	}
 	if next.IsZero() {
 		return next

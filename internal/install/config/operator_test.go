@@ -133,7 +133,8 @@ func TestInPlanModeAnOperatorMayOnlyRead(t *testing.T) {
 		return verbs
 	}
 	require.Equal(t, map[string]string{
-		"sites": "get list", "pods": "get list", "lull-system/secrets/tls": "get", "lull-system/leases/lull-sites,lull-sites.annex,lull-sites.receipts": "get patch create",
+		"sites": "get list", "pods": "get list", "lull-system/secrets/tls": "get", "lull-system/configmaps/lull-sites-declaration": "get",
+		"lull-system/leases/lull-sites,lull-sites.annex,lull-sites.receipts": "get patch create",
 	}, granted(kube.Plan))
 	require.Subset(t, granted(kube.Apply), map[string]string{
 		"sites": "* get list", "pods/exec": "get list watch delete", "lull-system/secrets/tls": "get update",

@@ -29,7 +29,7 @@ func (s *Store) Review(ctx context.Context, e *engine.Engine) (engine.Result, er
 	if err == nil && stored.Timers.Of(record.LaterTimers).Key != "" {
 		stored, err = stored.Whole(ctx, s.Cluster)
 	}
-	if stored.Lease == nil {
+	if stored.Lease == nil && (err == nil || kube.IsRefused(err)) {
 		return engine.Result{}, err
 	}
 	r := review{engine: e, record: stored.Record, troubled: sets.New(stored.Troubled()...)}
@@ -43,9 +43,9 @@ func (s *Store) Review(ctx context.Context, e *engine.Engine) (engine.Result, er
 	if len(r.settled) > 0 {
 		err = function.Join(err, s.Remove(ctx, r.settled...))
 	}
-	// What found the store full has been tried again as long as these have.
+	// The cause has passed, and a sweep makes up for what found the store full.
 	if err == nil && r.found.Overflowed > 0 && len(r.settled) > 0 && len(r.settled) == len(r.found.Letters) {
-		err = s.ClearOverflow(ctx, r.found.Overflowed)
+		r.needsSweep, err = true, s.ClearOverflow(ctx, r.found.Overflowed)
 	}
 	now, asked := e.Now(), stored.Timers.Of(record.DeadLetters)
 	finished := err == nil || kube.IsRefused(err)
@@ -107,7 +107,7 @@ func (r *review) consider(ctx context.Context, letter Letter) error {
 	defer r.mu.Unlock()
 	r.done.Add(result)
 	r.needsSweep = r.needsSweep || unswept
-	if failure == nil && len(result.Problems) == 0 && !unswept {
+	if failure == nil && !result.Held && len(result.Problems) == 0 && !unswept {
 		r.settled = append(r.settled, letter)
 	}
 	return ctx.Err()

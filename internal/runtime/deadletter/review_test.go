@@ -51,7 +51,7 @@ func TestALetterStaysWhileItsKeyFailsAndGoesWhenItSucceeds(t *testing.T) {
 	require.True(t, b.deliver(rig.TimerPing()))
 	require.Empty(t, b.read().Letters)
 	require.Zero(t, b.read().Overflowed)
-	require.Empty(t, b.Record().Timers)
+	require.Equal(t, []string{function.AllKeys}, b.Record().Timers.Keys(), "a sweep makes up for the overflow")
 }
 
 func TestALetterThatTheFunctionNeverSawIsRunAndAnothersIsLeft(t *testing.T) {

@@ -73,6 +73,8 @@ type Result struct {
 	Timers []record.Timer
 	// Problems are the writes that were refused or put off.
 	Problems []record.Problem
+	// Held says that a pause or the declaration held back a write that the process would have made.
+	Held bool
 	// ReviewLetters says that some of the function's dead letters may be out of date.
 	ReviewLetters bool
 	// recorded says that each key succeeded, failed for good, or is owed in the record.
@@ -85,6 +87,7 @@ func (r *Result) Add(other Result) {
 	r.Notes = append(r.Notes, other.Notes...)
 	r.Timers = append(r.Timers, other.Timers...)
 	r.Problems = append(r.Problems, other.Problems...)
+	r.Held = r.Held || other.Held
 	r.ReviewLetters = r.ReviewLetters || other.ReviewLetters
 	r.recorded = r.recorded && other.recorded
 }

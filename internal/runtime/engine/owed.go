@@ -14,26 +14,31 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// leastRetry leaves the first moments of a failure to the Broker's retries.
-const leastRetry = 5 * time.Second
+const (
+	// leastRetry leaves the first moments of a failure to the Broker's retries.
+	leastRetry = 5 * time.Second
+	// heldRetry is long, since the sweep that ends a hold runs the key.
+	heldRetry = 24 * time.Hour
+)
 
 // debts are the timers that a run found before its passes began. It clears no others.
 type debts struct {
 	byKey  map[string]record.Timer
 	timers record.Timers
-	// whole means that they include those of the annex.
-	whole bool
+	// whole means that they include those of the annex, and refill that some of those are due.
+	whole, refill bool
 }
 
-// readDebts reads the annex only for a run that may reach the keys in it.
+// readDebts reads the annex only for a run that may reach the keys in it, or may
+// end a failure there. Any other timer that it misses costs one harmless pass.
 func (r *run) readDebts() (debts, error) {
 	stored, err := r.stored()
 	later := stored.Timers.Of(record.LaterTimers)
-	whole := later.Key != "" && (r.sweep || r.timers && later.IsDue(r.now()))
+	whole := later.Key != "" && (r.sweep || r.timers && later.IsDue(r.now()) || !r.timers && later.IsFailing())
 	if whole {
 		stored, err = stored.Whole(r.work, r.engine.runtime.Cluster)
 	}
-	return debts{byKey: stored.Timers.ByKey(), timers: stored.Timers, whole: whole && err == nil}, err
+	return debts{byKey: stored.Timers.ByKey(), timers: stored.Timers, whole: whole && err == nil, refill: later.IsDue(r.now())}, err
 }
 
 // foundTimer is a key's timer as the run found it. With no record, there is none.
@@ -65,11 +70,18 @@ func (r *run) retry(key string, err error) record.Timer {
 		failure.Since = earlier.Failure.Since
 	}
 	timer := record.NewTimer(key, now, now.Add(record.Backoff(now.Sub(failure.Since), leastRetry)))
-	// A redelivery that fails puts off no timer, and so costs no write.
+	// A redelivery that fails puts off no timer.
 	if earlier.At.After(now) && !earlier.At.After(timer.At) {
 		timer = earlier
 	}
 	timer.Failure = failure
+	return timer
+}
+
+// heldOver is the timer of a key whose write was held back, and that no sweep may list.
+func (r *run) heldOver(key string) record.Timer {
+	timer := record.NewTimer(key, r.now(), r.now().Add(heldRetry))
+	timer.Held = true
 	return timer
 }
 
@@ -80,7 +92,8 @@ func causeOf(err error) string {
 }
 
 // amendTimers replaces the timers of the passes' keys. One that has been set or
-// joined meanwhile may rest on newer reads, and stands.
+// joined meanwhile may rest on newer reads, and stands. So an event's pass joins
+// a timer that it asks for again, where a sweep spares the write.
 func (r *run) amendTimers(rec *record.Record, passes []*keyPass) {
 	paid := map[string]bool{}
 	var owed record.Timers
@@ -98,8 +111,8 @@ func (r *run) amendTimers(rec *record.Record, passes []*keyPass) {
 			return true
 		}
 		again := wanted[timer.Key]
-		isSame := again.At.Equal(timer.At) && again.Failure == timer.Failure
-		if isSame {
+		isSame := again.At.Equal(timer.At) && again.Failure == timer.Failure && again.Held == timer.Held
+		if isSame && r.isBatch() {
 			delete(wanted, timer.Key)
 		}
 		return isSame
@@ -110,7 +123,7 @@ func (r *run) amendTimers(rec *record.Record, passes []*keyPass) {
 // saveWhenDue stores a pass's timers as they fall due, if the run's other keys
 // are still keeping it from its save.
 func (r *run) saveWhenDue(p *keyPass) {
-	if r.dryRun || !r.sweep && !r.timers || len(p.asked) == 0 {
+	if r.dryRun || !r.isBatch() || len(p.asked) == 0 {
 		return
 	}
 	wait := p.asked.Next().Sub(r.now())
@@ -126,11 +139,19 @@ func (r *run) saveTimers() {
 	if len(passes) == 0 || r.ended {
 		return
 	}
-	if r.update(r.ctx, func(rec *record.Record) { r.amendTimers(rec, passes) }) == nil {
+	if r.updateTimers(func(rec *record.Record) { r.amendTimers(rec, passes) }) == nil {
 		for _, p := range passes {
 			p.saved = true
 		}
 	}
+}
+
+// updateTimers edits as much of the record as the run found.
+func (r *run) updateTimers(edit func(*record.Record)) error {
+	if found, _ := r.debts(); found.whole {
+		return r.updateBy(r.ctx, record.Stored.UpdateWhole, edit)
+	}
+	return r.update(r.ctx, edit)
 }
 
 // unsaved are the passes whose timers have yet to be stored. It needs r.saving.

@@ -74,6 +74,9 @@ func (r *run) reconcile(ctx context.Context, t *task) error {
 		defer unlock()
 		err = function.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) })
 	}
+	if r.held.Load() && (!r.sweep || t.unlisted) {
+		p.owes = append(p.owes, r.heldOver(t.key))
+	}
 	t.interrupted = err != nil && ctx.Err() != nil && t.late
 	switch {
 	case t.interrupted:

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -42,6 +43,8 @@ func Permissions(name, namespace string, spec function.Spec, mode kube.Mode) []f
 		}
 	}
 	return append(granted, function.Permission{
+		Kind: kube.ConfigMaps.Kind, Verbs: []string{"get"}, Namespace: namespace, Names: []string{declaration.ConfigMapName(name)},
+	}, function.Permission{
 		Kind: kube.Leases.Kind, Verbs: []string{"get", "patch", "create"}, Namespace: namespace, Names: record.Names(name),
 	})
 }

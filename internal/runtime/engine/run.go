@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lull.dev/lull/internal/base/program"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -46,9 +46,11 @@ type run struct {
 	cancel    func()
 
 	// stored is the record as the run found it.
-	stored func() (record.Stored, error)
-	debts  func() (debts, error)
-	paused atomic.Bool
+	stored   func() (record.Stored, error)
+	debts    func() (debts, error)
+	declared func() (*declaration.Declaration, error)
+	// held means that a pause or the declaration has held a write back.
+	held atomic.Bool
 	// term is set while a program's run holds the lock.
 	term *term
 
@@ -68,6 +70,7 @@ type run struct {
 
 	// What a sweep leaves for the record.
 	cursor                     *record.Cursor
+	covers                     []string
 	moved, complete, routinely bool
 }
 
@@ -83,7 +86,10 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 		r.cancel = func() { cancelWork(); cancelAll() }
 	}
 	r.stored = func() (record.Stored, error) { return record.Stored{}, nil }
-	r.debts = sync.OnceValues(r.readDebts)
+	r.debts, r.declared = sync.OnceValues(r.readDebts), sync.OnceValues(r.readDeclaration)
+	if r.mayApply() {
+		go r.declared() //nolint:errcheck // As for the record, below.
+	}
 	// A program's run reads the record as it takes the lock.
 	if !opts.dryRun && !r.mustLead() {
 		r.stored = sync.OnceValues(r.readRecord)
@@ -92,6 +98,11 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 	}
 	return r
 }
+
+func (r *run) mayApply() bool { return r.mode == kube.Apply && !r.dryRun }
+
+// isBatch is true for a run of many keys.
+func (r *run) isBatch() bool { return r.sweep || r.timers }
 
 func (r *run) now() time.Time { return r.engine.Now() }
 
@@ -103,34 +114,6 @@ func (r *run) readRecord() (record.Stored, error) {
 		return stored, nil
 	}
 	return stored, err
-}
-
-// storedMode waits until it is known whether the function is paused.
-func (r *run) storedMode() (kube.Mode, error) {
-	if r.mode != kube.Apply {
-		return r.mode, nil
-	}
-	if r.dryRun {
-		return kube.Plan, nil
-	}
-	stored, err := r.stored()
-	if err != nil {
-		// Not wrapped: the function must not take it for its own write's error.
-		return kube.Plan, fmt.Errorf("cannot tell whether %s is paused: %s", r.engine.Name, err.Error())
-	}
-	if stored.Paused != "" {
-		return kube.Plan, nil
-	}
-	return kube.Apply, nil
-}
-
-// writeMode is asked before each write.
-func (r *run) writeMode(context.Context) (kube.Mode, error) {
-	mode, err := r.storedMode()
-	if err == nil && mode != r.mode && !r.dryRun {
-		r.paused.Store(true)
-	}
-	return mode, err
 }
 
 // collect keeps what the record needs of a pass. Most of a sweep's leave nothing.
@@ -172,8 +155,11 @@ func (r *run) finish(err error) (Result, error) {
 	result.Problems = slices.DeleteFunc(result.Problems, func(problem record.Problem) bool { return problem.Type == record.Failed })
 	result.Timers = record.Timers(nil).With(result.Timers...)
 	slices.SortFunc(result.Timers, func(a, b record.Timer) int { return cmp.Compare(a.Key, b.Key) })
-	if r.paused.Load() {
-		r.notes = append(r.notes, "paused, so no write was made: "+program.Name()+" resume "+r.engine.Name)
+	if r.mayApply() {
+		// Awaited in any case, as the record is.
+		if reason, _ := r.hold(); r.held.Load() {
+			result.Held, r.notes = true, append(r.notes, reason)
+		}
 	}
 	slices.Sort(r.notes)
 	result.Notes = slices.Compact(r.notes)

@@ -60,11 +60,10 @@ func (r *run) save(result Result, failure error) (Result, error) {
 	wanted := found.Record
 	edit(&wanted)
 	switch {
+	case err != nil, reflect.DeepEqual(wanted, found.Record) && !(debts.whole && debts.refill):
+		edit = nil
 	case debts.whole:
-		err = r.updateBy(r.ctx, record.Stored.UpdateWhole, edit)
-		edit = nil
-	case err != nil, reflect.DeepEqual(wanted, found.Record):
-		edit = nil
+		err, edit = r.updateTimers(edit), nil
 	}
 	switch {
 	case r.term != nil:
@@ -111,7 +110,7 @@ func (r *run) amend(rec *record.Record, result Result) {
 		rec.Brakes = rec.Brakes.With(now, brakes...)
 	}
 	if r.moved {
-		rec.Cursor = r.cursor
+		r.amendCursor(rec)
 	}
 	switch {
 	case r.revision == "":
@@ -123,6 +122,19 @@ func (r *run) amend(rec *record.Record, result Result) {
 	}
 	if r.complete {
 		rec.LastSweep = now.Truncate(time.Second)
+	}
+}
+
+// amendCursor leaves another copy's lap alone if that is for an event which this run's is not for.
+func (r *run) amendCursor(rec *record.Record) {
+	theirs := rec.Cursor
+	found, _ := r.stored() // With no record, no cursor was found.
+	if theirs == nil || theirs.IsFinished() || reflect.DeepEqual(theirs, found.Cursor) || sets.New(r.covers...).HasAll(theirs.Events...) {
+		rec.Cursor = r.cursor
+		return
+	}
+	if !r.complete && !sets.New(theirs.Events...).HasAll(r.covers...) {
+		rec.Owe(function.AllKeys, r.now())
 	}
 }
 

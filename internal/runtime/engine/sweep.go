@@ -40,8 +40,14 @@ func (r *run) resumeSweep(ctx context.Context, hints []sources.Hint) error {
 		// A sweep that ran meanwhile has paid it.
 		return nil
 	}
-	cursor, err := r.sweepFrom(ctx, startingCursor(stored.Cursor, events, restart))
-	r.cursor, r.moved = cursor, true
+	if restart {
+		// Copies that restart for one cause then run one lap.
+		events = append(events, fmt.Sprint(r.revision, "@", r.foundTimer(function.AllKeys).ID()))
+	}
+	cursor := startingCursor(stored.Cursor, events, restart)
+	r.covers = cursor.Events
+	rest, err := r.sweepFrom(ctx, cursor)
+	r.cursor, r.moved = rest, true
 	return err
 }
 
@@ -108,7 +114,8 @@ func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap
 	found, _ := r.debts()
 	stored.Timers = found.timers
 	troubled := slices.DeleteFunc(stored.Troubled(), isOwnKey)
-	unlisted := sets.New(slices.DeleteFunc(found.timers.Due(r.now()).Keys(), isOwnKey)...).
+	waiting := found.timers.Where(func(timer record.Timer) bool { return timer.IsDue(r.now()) || timer.Held })
+	unlisted := sets.New(slices.DeleteFunc(waiting.Keys(), isOwnKey)...).
 		Insert(troubled...).Delete(lap.Keys...).Delete(lap.Solo...)
 	lap.Keys = slices.Concat(lap.Keys, unlisted.UnsortedList())
 

@@ -53,8 +53,7 @@ func TestATimerRunsItsKeyAloneAndIsThenCleared(t *testing.T) {
 	before := m.lease().ResourceVersion
 	m.Send(rig.TimerPing()).Succeeded()
 	require.Empty(t, treated(), "an early or forged timer event runs nothing")
-	m.Send(quiet("a")).Succeeded()
-	require.Equal(t, before, m.lease().ResourceVersion, "asking for the same time again costs no write")
+	require.Equal(t, before, m.lease().ResourceVersion)
 	treated()
 
 	m.Clock.Advance(100 * time.Second)

@@ -56,10 +56,10 @@ func (a *annex) join(r Record) Record {
 	later := a.timers.Where(func(t Timer) bool { return soon[t.Key].ID() != t.ID() })
 	r.Timers = r.Timers.Where(func(t Timer) bool { return t.Key != LaterTimers }).With(later...)
 
-	older := slices.DeleteFunc(slices.Clone(a.history), func(old Entry) bool {
-		return slices.ContainsFunc(r.History, func(recent Entry) bool { return reflect.DeepEqual(recent, old) || recent.repeatsHeld(old) })
-	})
-	r.History = append(older, r.History...).newest(MaxHistoryBytes)
+	older := slices.DeleteFunc(slices.Clone(a.history), r.History.has)
+	all := append(older, r.History...)
+	slices.SortStableFunc(all, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+	r.History = all.newest(MaxHistoryBytes)
 	return r
 }
 
@@ -73,7 +73,11 @@ func split(whole Record) (Record, annex) {
 		}
 		soon := min(len(all)-1, maxSoonTimers/2)
 		rest.timers = all[soon:]
-		whole.Timers = all[:soon].With(rest.timers.standIn(LaterTimers))
+		later := rest.timers.standIn(LaterTimers)
+		if failing := slices.IndexFunc(rest.timers, Timer.IsFailing); failing >= 0 {
+			later.Failure = rest.timers[failing].Failure
+		}
+		whole.Timers = all[:soon].With(later)
 	}
 	if len(whole.History.newest(maxRecentHistory)) < len(whole.History) {
 		older := whole.History.divide()
@@ -107,6 +111,11 @@ func (ts Timers) within(count int) Timers {
 	return ts[:count-1].With(ts[count-1:].standIn(function.AllKeys))
 }
 
+// has reports whether an entry is in the history, or is a held one that a later entry stands for.
+func (h History) has(entry Entry) bool {
+	return slices.ContainsFunc(h, func(e Entry) bool { return reflect.DeepEqual(e, entry) || e.repeatsHeld(entry) })
+}
+
 // newest are the last entries that fit in so many bytes of JSON.
 func (h History) newest(size int) History {
 	for i, entry := range slices.Backward(h) {
@@ -125,15 +134,19 @@ func (s Stored) writeWhole(ctx context.Context, cluster *kube.Cluster, found *an
 	kept, wanted := split(whole)
 	wereSoon, wereLater := Decode(s.Lease).Timers.ByKey(), found.timers.ByKey()
 	gainsTimers := slices.ContainsFunc(wanted.timers, func(t Timer) bool { return wereSoon[t.Key].Key != "" || wereLater[t.Key] != t })
-	if stand := slices.IndexFunc(kept.Timers, func(t Timer) bool { return t.Key == LaterTimers }); stand >= 0 && gainsTimers {
-		// The Lease must change too, so that a writer who read the annex earlier meets a conflict.
-		kept.Timers[stand].Joined = wereSoon[LaterTimers].Joined + 1
+	gains := gainsTimers || len(wanted.history) > 0 && !reflect.DeepEqual(found.history, wanted.history)
+	if gains || len(found.timers) > len(wanted.timers) {
+		kept.Moves++
 	}
 
 	var err error
-	if gainsTimers || !reflect.DeepEqual(found.history, wanted.history) && len(wanted.history) > 0 {
+	if gains {
+		// The Lease that was read may be out of date, and lack what this write means to leave there.
 		soon := kept.Timers.ByKey()
-		both := annex{history: wanted.history, timers: wanted.timers.With(found.timers.Where(func(t Timer) bool { return soon[t.Key].Key != "" })...)}
+		both := annex{
+			timers:  wanted.timers.With(found.timers.Where(func(t Timer) bool { return soon[t.Key].Key != "" })...),
+			history: slices.Concat(wanted.history, slices.DeleteFunc(slices.Clone(found.history), func(e Entry) bool { return !kept.History.has(e) })),
+		}
 		if found, err = s.writeAnnex(ctx, cluster, found, both); err != nil {
 			return s, err
 		}

@@ -25,6 +25,7 @@ const (
 	brakesAnnotation   = "lull.dev/brakes"
 	historyAnnotation  = "lull.dev/history"
 	memoAnnotation     = "lull.dev/memo"
+	movesAnnotation    = "lull.dev/moves"
 	sweptAnnotation    = "lull.dev/swept-by"
 	// TimersAnnotation is in every write that changes a timer.
 	TimersAnnotation = "lull.dev/timers"
@@ -52,6 +53,7 @@ func Decode(lease *coordinationv1.Lease) Record {
 		LastChange: decodeValue[*LastChange](lease.Annotations[changeAnnotation]),
 		Missed:     decodeValue[*Missed](lease.Annotations[missedAnnotation]),
 		Timers:     decodeValue[Timers](lease.Annotations[TimersAnnotation]),
+		Moves:      decodeValue[int](lease.Annotations[movesAnnotation]),
 		SweptBy:    decodeValue[string](lease.Annotations[sweptAnnotation]),
 		Problems:   decodeValue[Problems](lease.Annotations[problemsAnnotation]),
 		Brakes:     decodeValue[Brakes](lease.Annotations[brakesAnnotation]),
@@ -83,6 +85,7 @@ func (r Record) onto(lease *coordinationv1.Lease) *coordinationv1.Lease {
 		cursorAnnotation:   encodeValue(r.Cursor, r.Cursor != nil),
 		changeAnnotation:   encodeValue(r.LastChange, r.LastChange != nil),
 		missedAnnotation:   encodeValue(r.Missed, r.Missed != nil),
+		movesAnnotation:    encodeValue(r.Moves, r.Moves > 0),
 		sweptAnnotation:    encodeValue(r.SweptBy, r.SweptBy != ""),
 		TimersAnnotation:   encodeValue(r.Timers, len(r.Timers) > 0),
 		problemsAnnotation: encodeValue(r.Problems, len(r.Problems) > 0),

@@ -55,6 +55,9 @@ type Record struct {
 	History  History
 	// Memo is the function's own, from [function.Pass.Remember].
 	Memo json.RawMessage
+	// Moves counts the writes that went with one to the annex. It makes each a change,
+	// so that a writer who read the annex before it meets a conflict.
+	Moves int
 	// Lock is nil while no copy holds it.
 	Lock *Lock
 }
@@ -70,7 +73,7 @@ type Cursor struct {
 	Lapped bool   `json:"lapped,omitempty"`
 	// Interrupted keys met the deadline after a late start, and run first.
 	Interrupted []string `json:"interrupted,omitempty"`
-	// Failed and Overflowed are only read. A key that fails now has a [Timer].
+	// Failed and Overflowed are how release 603d3f5 kept the keys that fail. Each now has a [Timer].
 	Failed     []string `json:"failed,omitempty"`
 	Overflowed bool     `json:"overflowed,omitempty"`
 }

@@ -43,9 +43,9 @@ func TestStoredFormat(t *testing.T) {
 			Lock: &Lock{Holder: "copy-1", Renewed: at},
 		},
 		"record-owed-v1.json": {
-			SweptBy: "0f3c",
+			SweptBy: "0f3c", Moves: 2,
 			Timers: Timers{
-				{Key: "n1", At: at, By: at, DelaySeconds: 5, Joined: 1, Failure: Failure{Since: at, Cause: "down"}},
+				{Key: "n1", At: at, By: at, DelaySeconds: 5, Joined: 1, Held: true, Failure: Failure{Since: at, Cause: "down"}},
 				{Key: LaterTimers, At: at, By: at},
 			},
 			Problems: Problems{{Type: Failed, Key: "n2", Cause: "never", Since: at}},

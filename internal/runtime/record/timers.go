@@ -39,6 +39,8 @@ type Timer struct {
 	// Joined counts the later requests that this timer also stands for. It lets a
 	// pass see that the key was asked for again while it ran.
 	Joined int `json:"joined,omitempty"`
+	// Held is set if a pause or the declaration held back a write of the key's last pass.
+	Held bool `json:"held,omitempty"`
 	// Failure is set if the key's last pass failed.
 	Failure Failure `json:"failure,omitzero"`
 }
@@ -96,6 +98,7 @@ func (t Timer) join(other Timer) Timer {
 	if other.IsFailing() && (!t.IsFailing() || other.Failure.Since.Before(t.Failure.Since)) {
 		t.Failure = other.Failure
 	}
+	t.Held = t.Held || other.Held
 	t.Joined += other.Joined + 1
 	return t
 }

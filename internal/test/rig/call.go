@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -38,8 +39,14 @@ func (c Call) IsWrite() bool { return c.Verb != "get" && c.Verb != "list" && !c.
 // IsDryRun reports whether the call only asks if a write would be accepted.
 func (c Call) IsDryRun() bool { return c.Verb == "check" }
 
-// IsRecord reports whether the call is for a function's Lease.
-func (c Call) IsRecord() bool { return c.Resource == kube.Leases.Plural && c.Namespace == Namespace }
+// IsRecord reports whether the call is for a function's Leases or its declaration.
+func (c Call) IsRecord() bool {
+	return c.Resource == kube.Leases.Plural && c.Namespace == Namespace || c.isDeclaration()
+}
+
+func (c Call) isDeclaration() bool {
+	return c.Resource == kube.ConfigMaps.Plural && c.Namespace == Namespace && c.Name == declaration.ConfigMapName(declaration.FunctionOf(c.Name))
+}
 
 // isProblemEvent recognises the engine's report of a refused or contested write.
 func (c Call) isProblemEvent() bool {

@@ -28,9 +28,9 @@ type hook struct {
 }
 
 // matches keeps a staged race from being spent on a call for the record that
-// its pattern does not name.
+// its pattern does not name, and a hook on ConfigMaps off the declaration.
 func (h *hook) matches(call Call) bool {
-	if h.once && call.IsRecord() && h.pattern.Resource == "" {
+	if h.once && call.IsRecord() && h.pattern.Resource == "" || call.isDeclaration() && h.pattern.Name == "" {
 		return false
 	}
 	return h.pattern.Matches(call)
