@@ -18,7 +18,7 @@ import (
 const (
 	// catchUp is how long after its revision is ready a function may take to repair what it finds.
 	catchUp  = 10 * time.Second
-	slowPull = 12 * time.Second
+	slowPull = 20 * time.Second
 )
 
 const (
@@ -29,10 +29,9 @@ const (
 // requireCatchUp follows an apply that calls for a sweep.
 func (c cluster) requireCatchUp(repaired func() bool) {
 	c.t.Helper()
-	applied := time.Now()
 	ready := c.awaitRevision("podstatus")
 	took := c.await("the pods are repaired", repaired).Sub(ready)
-	c.report("the revision was ready %.1f s after the apply, and had repaired %.1f s later", ready.Sub(applied).Seconds(), took.Seconds())
+	c.report("repaired %.1f s after the revision was ready", took.Seconds())
 	assert.LessOrEqual(c.t, took, catchUp)
 }
 
@@ -40,7 +39,7 @@ func (c cluster) requireCatchUp(repaired func() bool) {
 // to pull would. Where images are at hand, a revision is ready before anything can miss it.
 func (c cluster) slowly(revision string, deploy func()) {
 	c.t.Helper()
-	release := c.takeWebhookDown("CREATE", lullNamespace, "serving.knative.dev/revision: "+revision)
+	release := c.holdPods(revision)
 	deploy()
 	c.pause(slowPull)
 	require.NotEqual(c.t, revision, get[knative.Service](c, knative.Services.Kind, lullNamespace, "podstatus").Status.LatestReadyRevisionName)

@@ -86,12 +86,15 @@ func (c cluster) awaitZero(function string) time.Time {
 	return c.await(function+" has no pod", func() bool { return len(c.podsOf(function)) == 0 })
 }
 
-// awaitScaleDown waits until the next request would need a new pod.
+// isAwake is false if the next request would need a new pod.
+func (c cluster) isAwake(function string) bool {
+	c.t.Helper()
+	return slices.ContainsFunc(c.podsOf(function), func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+}
+
 func (c cluster) awaitScaleDown(function string) {
 	c.t.Helper()
-	c.await(function+" is scaled to zero", func() bool {
-		return !slices.ContainsFunc(c.podsOf(function), func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
-	})
+	c.await(function+" is scaled to zero", func() bool { return !c.isAwake(function) })
 }
 
 // functionStatus is part of what `lull status -o json` prints.

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -23,17 +23,13 @@ const (
 	// outage is how long a fault lasts after the Broker has given up.
 	outage = 15 * time.Second
 
-	hangTimeout = 80 * time.Second
 	// timerMargin covers the rounding of a stored time, and the way from the source to a new pod.
 	timerMargin = 3 * time.Second
 )
 
 // owedWork is what must get done though no further event asks for it. Each case has a node of its own, and so a key.
 func owedWork(c cluster) {
-	c.install(current(), current().file("quiet", fmt.Sprintf(`%s
-functions:
-  podstatus: {%s}
-  workloadguard: {%[2]s, settings: {namespaces: [%s], hangTimeout: %s}}`, quickLetters, noSweeps, appNamespace, hangTimeout)))
+	c.installFor(current(), "quiet", quickLetters, subject{function: "podstatus", options: noSweeps}, flowConfig(c))
 	c.awaitFirstSweeps()
 
 	var waiting sync.WaitGroup
@@ -45,50 +41,23 @@ functions:
 	c.run("activator-outage", activatorOutage)
 }
 
+// flowconfig replaces a pod that has failed once it is a minute old, and asks for no slack.
 func timer(c cluster) {
-	c.guard("stuck", "nodeSelector: {lull.dev/test: nowhere}")
-	// The clock starts with the last change to the Deployment's counts.
-	due := c.await("the rollout has begun", func() bool {
-		stuck := get[appsv1.Deployment](c, kube.Deployments.Kind, appNamespace, "stuck")
-		return stuck != nil && stuck.Status.UpdatedReplicas == 1
-	}).Add(hangTimeout)
-	isHung := func() bool {
-		return c.guardHas("stuck", func(condition api.Condition) bool { return condition.Reason == "RolloutHung" })
+	born := c.await("flowconfig has made a new pod", c.deleteUntilReplaced(kube.Pods.Kind, flowPod, func() bool { return true }))
+	failed := get[corev1.Pod](c, kube.Pods.Kind, appNamespace, flowPod)
+	c.kubectl("patch -n " + appNamespace + " pod/" + flowPod + ` --subresource status -p {"status":{"phase":"Failed"}}`)
+	isReplaced := func() bool {
+		pod := get[corev1.Pod](c, kube.Pods.Kind, appNamespace, flowPod)
+		return pod != nil && pod.UID != failed.UID
 	}
-	c.awaitZero("workloadguard")
-	require.False(c.t, isHung(), "it did not sleep before its timer")
+	c.awaitScaleDown("flowconfig")
+	require.False(c.t, isReplaced(), "it did not sleep before its timer")
 
-	woken := c.await("the timer starts a pod", func() bool { return len(c.podsOf("workloadguard")) > 0 })
-	reported := c.await("the guard says RolloutHung", isHung)
-	c.report("a timer of %.0f s started a pod %.1f s late, which had reported %.1f s later", hangTimeout.Seconds(), woken.Sub(due).Seconds(), reported.Sub(woken).Seconds())
+	woken := c.await("the timer starts a pod", func() bool { return c.isAwake("flowconfig") })
+	replaced := c.await("the pod is replaced", isReplaced)
+	due := born.Add(time.Minute)
+	c.report("a timer of a minute started a pod %.1f s late, which had repaired %.1f s later", woken.Sub(due).Seconds(), replaced.Sub(woken).Seconds())
 	assert.WithinDuration(c.t, due, woken, timerMargin)
-}
-
-// takeWebhookDown puts a webhook that nothing serves before the requests that match.
-func (c cluster) takeWebhookDown(operation, namespace, label string) (restore func()) {
-	c.t.Helper()
-	return c.create(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata: {name: lull-test}
-webhooks:
-- name: down.test.lull.dev
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  clientConfig: {service: {namespace: %s, name: nobody}}
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [%s]}]
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
-  objectSelector: {matchLabels: {%s}}`, appNamespace, operation, namespace, label)
-}
-
-// blockRepairs fails each write to the node's pods.
-func (c cluster) blockRepairs(n virtualNode) (unblock func()) {
-	c.t.Helper()
-	unblock = c.takeWebhookDown("UPDATE", appNamespace, "node: "+n.name)
-	c.await("the webhook is in force", func() bool {
-		return c.execute("", "kubectl", "label", "--dry-run=server", "-n", appNamespace, "pod/"+n.name+"-0", "probe=true").code != 0
-	})
-	return unblock
 }
 
 // requireRepairAfter ends an outage, and makes no further change.
@@ -135,10 +104,7 @@ func deadLetter(c cluster) {
 func podOutage(c cluster) {
 	n := c.joinVirtualNode("pods", 3)
 	c.awaitScaleDown("podstatus")
-	restore := c.takeWebhookDown("CREATE", lullNamespace, "serving.knative.dev/service: podstatus")
-	c.await("the webhook is in force", func() bool {
-		return c.execute("", "kubectl", "run", "probe", "--dry-run=server", "-n", lullNamespace, "--image=none", "--labels=serving.knative.dev/service=podstatus").code != 0
-	})
+	restore := c.holdPods("podstatus-00001")
 	repaired := c.flip(n)
 	c.await("the dead letter is listed", func() bool { return strings.Contains(c.must(c.lull("replay --list")), n.name) })
 	c.assertFailing(n)

@@ -5,7 +5,6 @@ package knative_test
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -13,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/shared/kube"
 )
@@ -64,11 +62,12 @@ func podStatus(c cluster) subject {
 	return subject{function: "podstatus", options: noSweeps, upset: func(c cluster) func() bool { return c.flip(n) }}
 }
 
+const flowPod = "flowconfig-daemon-lull-test-edge"
+
 // A node's pod is deleted.
 func flowConfig(c cluster) subject {
-	const name, pod = "lull-test-edge", "flowconfig-daemon-lull-test-edge"
-	c.afterwards(func(c cluster) { c.kubectl("delete --ignore-not-found -n " + appNamespace + " pod/" + pod) })
-	c.join(node{name: name, labels: "lull.dev/test: edge", resources: `lull.dev/test-vf: "2"`})
+	c.afterwards(func(c cluster) { c.kubectl("delete --ignore-not-found -n " + appNamespace + " pod/" + flowPod) })
+	c.join(node{name: "lull-test-edge", labels: "lull.dev/test: edge", resources: `lull.dev/test-vf: "2"`})
 	c.create(`
 apiVersion: flowconfig.intel.com/v1
 kind: FlowConfigNodeAgentDeployment
@@ -78,8 +77,8 @@ spec: {DCFVfPoolName: lull.dev/test-vf, NADAnnotation: dcf}`, appNamespace)
 		function: "flowconfig",
 		options:  fmt.Sprintf("%s, settings: {namespace: %s, nodeSelector: lull.dev/test=edge, template: {spec: {%s}}}", noSweeps, appNamespace, idleSpec),
 		upset: func(c cluster) func() bool {
-			return c.deleteUntilReplaced(kube.Pods.Kind, pod, func() bool {
-				return get[corev1.Pod](c, kube.Pods.Kind, appNamespace, pod).Annotations["k8s.v1.cni.cncf.io/networks"] == "dcf, dcf"
+			return c.deleteUntilReplaced(kube.Pods.Kind, flowPod, func() bool {
+				return get[corev1.Pod](c, kube.Pods.Kind, appNamespace, flowPod).Annotations["k8s.v1.cni.cncf.io/networks"] == "dcf, dcf"
 			})
 		},
 	}
@@ -142,8 +141,8 @@ spec: {podProbes: [{%s}]}`, appNamespace, name, entry)
 // ec2Container runs wherever the suite needs a pod that starts.
 const ec2Container = `{name: ec2, image: %q, imagePullPolicy: IfNotPresent, args: [%s]}`
 
-// guard makes a WorkloadGuard with one Deployment of the same name. spec is part of its pods' spec.
-func (c cluster) guard(name, spec string) {
+// guard makes a WorkloadGuard with one Deployment of the same name.
+func (c cluster) guard(name string) {
 	c.t.Helper()
 	c.kubectl("wait --for condition=Established crd/" + guardCRD)
 	c.afterwards(func(c cluster) { c.kubectl("delete --ignore-not-found -n " + appNamespace + " deployment/" + name) })
@@ -161,12 +160,7 @@ spec:
         selector: {matchLabels: {app: %[1]s}}
         template:
           metadata: {labels: {app: %[1]s}}
-          spec: {containers: [%[3]s], %[4]s}`, name, appNamespace, fmt.Sprintf(ec2Container, *ec2Image, ""), spec)
-}
-
-func (c cluster) guardHas(name string, matches func(api.Condition) bool) bool {
-	c.t.Helper()
-	return slices.ContainsFunc(get[api.WorkloadGuard](c, api.Resource.Kind, "", name).Status.Conditions, matches)
+          spec: {containers: [%[3]s]}`, name, appNamespace, fmt.Sprintf(ec2Container, *ec2Image, ""))
 }
 
 // A guarded Deployment is deleted.
@@ -174,7 +168,7 @@ func workloadGuard() subject {
 	return subject{
 		function:  "workloadguard",
 		options:   fmt.Sprintf("%s, settings: {namespaces: [%s]}", noSweeps, appNamespace),
-		installed: func(c cluster) { c.guard("agent", "") },
+		installed: func(c cluster) { c.guard("agent") },
 		upset: func(c cluster) func() bool {
 			return c.deleteUntilReplaced(kube.Deployments.Kind, "agent", func() bool {
 				return get[appsv1.Deployment](c, kube.Deployments.Kind, appNamespace, "agent").Spec.Template.Spec.Containers[0].Image == *ec2Image

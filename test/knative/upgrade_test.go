@@ -3,9 +3,7 @@
 package knative_test
 
 import (
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -66,11 +64,16 @@ func uninstall(c cluster) {
 	assert.Empty(c.t, finalizers())
 	kinds := strings.Join(strings.Fields(c.kubectl("api-resources --verbs list,delete -o name")), ",")
 	var left []string
-	defer func() { c.t.Log("lull's objects that are left:", left) }()
-	c.await("only the Namespace and the CRD are left", func() bool {
-		c.pause(time.Second)
+	defer func() { assert.Empty(c.t, left) }()
+	c.await("all that has lull's label or name has gone", func() bool {
 		left = strings.Fields(c.kubectl("get " + kinds + " --all-namespaces -l app.kubernetes.io/part-of=lull -o name"))
-		return slices.Equal(left, []string{"namespace/" + lullNamespace, "customresourcedefinition.apiextensions.k8s.io/" + guardCRD})
+		// A function makes its own records.
+		for name := range strings.FieldsSeq(c.kubectl("get leases,configmaps -o name -n " + lullNamespace)) {
+			if strings.Contains(name, "/lull-") {
+				left = append(left, name)
+			}
+		}
+		return len(left) == 0
 	})
-	c.kubectl("get -n " + appNamespace + " deployment/agent workloadguard/agent")
+	c.kubectl("get -n " + appNamespace + " deployment/agent workloadguard/agent namespace/" + lullNamespace)
 }
