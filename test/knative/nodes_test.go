@@ -27,7 +27,7 @@ spec:
   providerID: %[3]q
   taints: [{key: lull.dev/test, effect: NoSchedule}]
 status:
-  conditions: [{type: Ready, status: "True"}]
+  conditions: [{type: Ready, status: "True", lastHeartbeatTime: %[5]q}]
   capacity: {pods: "100", %[4]s}
 ---
 apiVersion: coordination.k8s.io/v1
@@ -38,7 +38,8 @@ metadata: {namespace: kube-node-lease, name: %[1]s}`
 // Kubernetes would declare it lost, which is an event that no case asked for.
 func (c cluster) join(n node) {
 	c.t.Helper()
-	c.create(nodeYAML, n.name, n.labels, n.providerID, n.resources)
+	// With no new heartbeat, it would be taken for an earlier node of that name, long silent.
+	c.create(nodeYAML, n.name, n.labels, n.providerID, n.resources, time.Now().Format(time.RFC3339))
 	ctx, stop := context.WithCancel(c.ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
