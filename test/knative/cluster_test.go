@@ -27,7 +27,9 @@ const (
 	lullNamespace = "lull-system"
 	// appNamespace holds what the functions repair.
 	appNamespace = "lull-test"
-	guardCRD     = "workloadguards.lull.dev"
+	// flowNamespace is apart, since flowconfig wakes for any pod that is deleted in its namespace.
+	flowNamespace = "lull-test-flow"
+	guardCRD      = "workloadguards.lull.dev"
 
 	// patience bounds each wait. A case that promises less checks that itself.
 	patience = 3 * time.Minute
@@ -82,7 +84,7 @@ func (c cluster) refuseIfInUse() {
 	var reasons []string
 	for _, check := range []struct{ objects, reason string }{
 		{"clusterroles,clusterrolebindings -l app.kubernetes.io/part-of=lull", "lull is installed"},
-		{"namespaces " + lullNamespace + " " + appNamespace, "the suite makes and deletes these namespaces"},
+		{"namespaces " + lullNamespace + " " + appNamespace + " " + flowNamespace, "the suite makes and deletes these namespaces"},
 		{"crds " + strings.Join(crds, " "), "the functions would change objects of these kinds, and the suite deletes their CRDs"},
 		{"nodes -l liqo.io/type=virtual-node", "podstatus would mark the pods of these nodes"},
 		{"services.serving.knative.dev --all-namespaces", "the suite stops the activator, which these need"},
@@ -101,12 +103,14 @@ func (c cluster) prepare() {
 	c.afterwards(func(c cluster) {
 		c.kubectl("delete --ignore-not-found crd/" + guardCRD + " namespace/" + lullNamespace)
 	})
-	c.create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", appNamespace)
+	for _, namespace := range []string{appNamespace, flowNamespace} {
+		c.create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", namespace)
+		c.kubectl("wait --for create -n " + namespace + " serviceaccount/default")
+	}
 	for _, kind := range standIns {
 		c.create("%s", standin.CRD(kind))
 		c.kubectl("wait --for condition=Established crd/" + kind.String())
 	}
-	c.kubectl("wait --for create -n " + appNamespace + " serviceaccount/default")
 }
 
 // afterwards runs undo when the case ends, even after an interrupt.

@@ -43,11 +43,11 @@ func owedWork(c cluster) {
 
 // flowconfig replaces a pod that has failed once it is a minute old, and asks for no slack.
 func timer(c cluster) {
-	born := c.await("flowconfig has made a new pod", c.deleteUntilReplaced(kube.Pods.Kind, flowPod, func() bool { return true }))
-	failed := get[corev1.Pod](c, kube.Pods.Kind, appNamespace, flowPod)
-	c.kubectl("patch -n " + appNamespace + " pod/" + flowPod + ` --subresource status -p {"status":{"phase":"Failed"}}`)
+	born := c.await("flowconfig has made a new pod", c.deleteUntilReplaced(kube.Pods.Kind, flowNamespace, flowPod, func() bool { return true }))
+	failed := get[corev1.Pod](c, kube.Pods.Kind, flowNamespace, flowPod)
+	c.kubectl("patch -n " + flowNamespace + " pod/" + flowPod + ` --subresource status -p {"status":{"phase":"Failed"}}`)
 	isReplaced := func() bool {
-		pod := get[corev1.Pod](c, kube.Pods.Kind, appNamespace, flowPod)
+		pod := get[corev1.Pod](c, kube.Pods.Kind, flowNamespace, flowPod)
 		return pod != nil && pod.UID != failed.UID
 	}
 	c.awaitScaleDown("flowconfig")

@@ -66,35 +66,35 @@ const flowPod = "flowconfig-daemon-lull-test-edge"
 
 // A node's pod is deleted.
 func flowConfig(c cluster) subject {
-	c.afterwards(func(c cluster) { c.kubectl("delete --ignore-not-found -n " + appNamespace + " pod/" + flowPod) })
+	c.afterwards(func(c cluster) { c.kubectl("delete --ignore-not-found -n " + flowNamespace + " pod/" + flowPod) })
 	c.join(node{name: "lull-test-edge", labels: "lull.dev/test: edge", resources: `lull.dev/test-vf: "2"`})
 	c.create(`
 apiVersion: flowconfig.intel.com/v1
 kind: FlowConfigNodeAgentDeployment
 metadata: {namespace: %s, name: admin-vfs}
-spec: {DCFVfPoolName: lull.dev/test-vf, NADAnnotation: dcf}`, appNamespace)
+spec: {DCFVfPoolName: lull.dev/test-vf, NADAnnotation: dcf}`, flowNamespace)
 	return subject{
 		function: "flowconfig",
-		options:  fmt.Sprintf("%s, settings: {namespace: %s, nodeSelector: lull.dev/test=edge, template: {spec: {%s}}}", noSweeps, appNamespace, idleSpec),
+		options:  fmt.Sprintf("%s, settings: {namespace: %s, nodeSelector: lull.dev/test=edge, template: {spec: {%s}}}", noSweeps, flowNamespace, idleSpec),
 		upset: func(c cluster) func() bool {
-			return c.deleteUntilReplaced(kube.Pods.Kind, flowPod, func() bool {
-				return get[corev1.Pod](c, kube.Pods.Kind, appNamespace, flowPod).Annotations["k8s.v1.cni.cncf.io/networks"] == "dcf, dcf"
+			return c.deleteUntilReplaced(kube.Pods.Kind, flowNamespace, flowPod, func() bool {
+				return get[corev1.Pod](c, kube.Pods.Kind, flowNamespace, flowPod).Annotations["k8s.v1.cni.cncf.io/networks"] == "dcf, dcf"
 			})
 		},
 	}
 }
 
 // deleteUntilReplaced deletes an object. replaced holds once it has a successor that is right.
-func (c cluster) deleteUntilReplaced(kind kube.Kind, name string, isRight func() bool) (replaced func() bool) {
+func (c cluster) deleteUntilReplaced(kind kube.Kind, namespace, name string, isRight func() bool) (replaced func() bool) {
 	c.t.Helper()
 	var old *metav1.PartialObjectMetadata
 	c.await(name+" exists", func() bool {
-		old = get[metav1.PartialObjectMetadata](c, kind, appNamespace, name)
+		old = get[metav1.PartialObjectMetadata](c, kind, namespace, name)
 		return old != nil
 	})
-	c.kubectl(fmt.Sprintf("delete --wait=false -n %s %s/%s", appNamespace, kind.Plural, name))
+	c.kubectl(fmt.Sprintf("delete --wait=false -n %s %s/%s", namespace, kind.Plural, name))
 	return func() bool {
-		successor := get[metav1.PartialObjectMetadata](c, kind, appNamespace, name)
+		successor := get[metav1.PartialObjectMetadata](c, kind, namespace, name)
 		return successor != nil && successor.UID != old.UID && isRight()
 	}
 }
@@ -170,7 +170,7 @@ func workloadGuard() subject {
 		options:   fmt.Sprintf("%s, settings: {namespaces: [%s]}", noSweeps, appNamespace),
 		installed: func(c cluster) { c.guard("agent") },
 		upset: func(c cluster) func() bool {
-			return c.deleteUntilReplaced(kube.Deployments.Kind, "agent", func() bool {
+			return c.deleteUntilReplaced(kube.Deployments.Kind, appNamespace, "agent", func() bool {
 				return get[appsv1.Deployment](c, kube.Deployments.Kind, appNamespace, "agent").Spec.Template.Spec.Containers[0].Image == *ec2Image
 			})
 		},
