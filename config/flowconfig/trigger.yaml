@@ -57,7 +57,4 @@ spec:
         - exact:
             type: dev.knative.apiserver.ref.update
   subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: flowconfig
+    uri: http://flowconfig.lull-system.svc

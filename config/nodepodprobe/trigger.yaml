@@ -51,7 +51,4 @@ spec:
         - exact:
             type: dev.knative.apiserver.resource.delete
   subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: nodepodprobe
+    uri: http://nodepodprobe.lull-system.svc

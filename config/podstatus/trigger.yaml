@@ -41,7 +41,4 @@ spec:
         - exact:
             type: dev.knative.apiserver.ref.add
   subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: podstatus
+    uri: http://podstatus.lull-system.svc

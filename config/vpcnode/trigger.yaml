@@ -45,7 +45,4 @@ spec:
         - exact:
             type: dev.knative.apiserver.ref.delete
   subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: vpcnode
+    uri: http://vpcnode.lull-system.svc

@@ -173,7 +173,7 @@ func (s *stage) route(source string, e event.Event, deliver func(function string
 	if at < 0 {
 		return nil
 	}
-	name := s.triggers[at].Spec.Subscriber.Ref.Name
+	name := s.triggers[at].Function()
 	ended := s.observation.invoke(source, name)
 	defer ended()
 	return deliver(name)

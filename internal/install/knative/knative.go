@@ -3,6 +3,8 @@
 package knative
 
 import (
+	"strings"
+
 	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
@@ -143,6 +145,12 @@ type BrokerSpec struct {
 type Trigger struct {
 	Header `json:",inline"`
 	Spec   TriggerSpec `json:"spec"`
+}
+
+// Function is the name of the Service that the Trigger sends to.
+func (t *Trigger) Function() string {
+	name, _, _ := strings.Cut(t.Spec.Subscriber.URI.Host, ".")
+	return name
 }
 
 // TriggerSpec is a Trigger's spec. All of Filters must hold.

@@ -120,7 +120,7 @@ func requireWebhookRules(t *testing.T, install *config.Install) {
 		requireServingRules(t, svc, manifests.Features(install))
 	}
 	for _, trigger := range ofType[*knative.Trigger](folders) {
-		require.True(t, services[trigger.Spec.Subscriber.Ref.Name] && services[trigger.Spec.Delivery.DeadLetterSink.Ref.Name])
+		require.True(t, services[trigger.Function()] && services[trigger.Spec.Delivery.DeadLetterSink.Ref.Name])
 		require.Regexp(t, `^PT\d+(\.\d+)?S$`, trigger.Spec.Delivery.BackoffDelay)
 		requireSoundFilter(t, knative.Filter{All: trigger.Spec.Filters})
 	}

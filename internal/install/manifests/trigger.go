@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"lull.dev/lull/internal/install/config"
@@ -41,7 +42,7 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 		Spec: knative.TriggerSpec{
 			Broker:     r.brokerName(),
 			Filters:    []knative.Filter{exact(sources.FunctionExtension, fn.Name), {Any: wakers}},
-			Subscriber: r.toService(fn.Name),
+			Subscriber: r.toFunction(fn.Name),
 			Delivery: knative.Delivery{
 				Retry: int64(r.Retries()), BackoffPolicy: "exponential",
 				BackoffDelay:   isoDuration(r.Delivery.FirstPause()),
@@ -53,6 +54,15 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 
 func isoDuration(duration time.Duration) string {
 	return "PT" + strconv.FormatFloat(float64(duration.Milliseconds())/1000, 'f', -1, 64) + "S"
+}
+
+// toFunction gives an address and no reference. Eventing does not look at a Trigger
+// again when its subscriber gets an address, so after a slow first pull the Trigger
+// would sit out a back-off of minutes.
+func (r renderer) toFunction(name string) duckv1.Destination {
+	destination := r.toService(name)
+	destination.Ref, destination.URI = nil, apis.HTTP(name+"."+r.Namespace+".svc")
+	return destination
 }
 
 func (r renderer) toService(name string) duckv1.Destination {

@@ -14,7 +14,6 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/cloudevents/sdk-go/v2/types"
-	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"lull.dev/lull/internal/base/ceheader"
 	"lull.dev/lull/internal/base/redact"
@@ -46,27 +45,28 @@ type trigger struct {
 func (r *Runner) newTrigger(ctx context.Context, declared *knative.Trigger) (t *trigger, err error) {
 	spec := declared.Spec
 	t = &trigger{
-		function: spec.Subscriber.Ref.Name, filter: knative.Filter{All: spec.Filters}, retries: int(spec.Delivery.Retry),
+		function: declared.Function(), filter: knative.Filter{All: spec.Filters}, retries: int(spec.Delivery.Retry),
 		waiting: make(chan struct{}, maxPending), sending: make(chan struct{}, maxSending),
 	}
 	t.backoff, err = time.ParseDuration(strings.ToLower(strings.TrimPrefix(spec.Delivery.BackoffDelay, "PT")))
 	if err != nil {
 		return nil, err
 	}
-	t.subscriber, err = r.senderTo(ctx, spec.Subscriber, declared.Name)
+	t.subscriber, err = r.senderTo(ctx, t.function, spec.Subscriber.Audience, declared.Name)
 	if err != nil {
 		return nil, err
 	}
-	t.sink, err = r.senderTo(ctx, spec.Delivery.DeadLetterSink, declared.Name)
+	sink := spec.Delivery.DeadLetterSink
+	t.sink, err = r.senderTo(ctx, sink.Ref.Name, sink.Audience, declared.Name)
 	return t, err
 }
 
-func (r *Runner) senderTo(ctx context.Context, destination duckv1.Destination, triggerName string) (*sender.Sender, error) {
-	to, err := sender.New(r.ServiceURL(destination.Ref.Name))
-	if err != nil || destination.Audience == nil {
+func (r *Runner) senderTo(ctx context.Context, service string, audience *string, triggerName string) (*sender.Sender, error) {
+	to, err := sender.New(r.ServiceURL(service))
+	if err != nil || audience == nil {
 		return to, err
 	}
-	identity, err := r.credentialsOf(ctx, manifests.TriggerAccount(triggerName), *destination.Audience)
+	identity, err := r.credentialsOf(ctx, manifests.TriggerAccount(triggerName), *audience)
 	to.Token = func() (string, error) { return identity.token(r.ctx) }
 	return to, err
 }

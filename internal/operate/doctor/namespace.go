@@ -21,9 +21,10 @@ func (e *examination) namespace(context.Context) error {
 	if err != nil {
 		return err
 	}
-	// An account's user name, an account as namespace/name, and a token's audience.
+	// An account's user name, an account as namespace/name, a token's audience, and a function's address.
 	const label = `([a-z0-9-]+)`
-	mention := regexp.MustCompile(`system:serviceaccount:` + label + `:lull-|(?:^|,)` + label + `/lull-[a-z0-9-]*-oidc-|^lull\.dev/` + label + `/`)
+	mention := regexp.MustCompile(`system:serviceaccount:` + label + `:lull-|(?:^|,)` + label + `/lull-[a-z0-9-]*-oidc-|^lull\.dev/` + label + `/|` +
+		`^http://[a-z0-9-]+\.` + label + `\.svc$`)
 	var unread error
 	for _, o := range objects {
 		if o.err != nil && !kube.IsMissingKind(o.err) {

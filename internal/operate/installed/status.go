@@ -61,6 +61,8 @@ type FunctionStatus struct {
 	Problems record.Problems `json:"problems,omitempty"`
 	// Findings are what the function itself finds wrong and cannot repair.
 	Findings []string `json:"findings,omitempty"`
+	// lettersFor are the events of the dead letters. If the function cannot start, nothing else names them.
+	lettersFor []string
 	Remarks
 }
 
@@ -147,6 +149,7 @@ func (in *Installation) statusOf(ctx context.Context, fn Function, letters []dea
 	for _, letter := range letters {
 		if letter.Function == fn.Name {
 			row.DeadLetters++
+			row.lettersFor = append(row.lettersFor, letter.Hint().String())
 		}
 	}
 	row.Findings, err = in.findingsOf(ctx, fn)

@@ -58,7 +58,7 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 		row.fault("%s", line)
 	}
 	if row.DeadLetters > 0 {
-		row.fault("it has dead letters: %s", in.Suggest("replay", "--list", "--function", row.Name))
+		row.fault("it has dead letters, for %s: %s", someKeys(row.lettersFor), in.Suggest("replay", "--list", "--function", row.Name))
 	}
 	for _, problem := range row.Problems {
 		row.fault("%s", DescribeProblem(now, problem))
