@@ -62,11 +62,14 @@ const (
 	SweepEveryAnnotation = "lull.dev/sweep-every"
 )
 
-// Lease is a function's empty record. It sets none of the fields that the
-// function writes, so a GitOps tool has nothing to revert.
-func Lease(name, namespace string) *coordinationv1.Lease {
-	meta := objectMeta(name, namespace, record.Name(name))
-	return &coordinationv1.Lease{TypeMeta: typeMeta("coordination.k8s.io/v1", "Lease"), ObjectMeta: meta}
+// Leases are a function's empty record, with its own Lease first. They set none of
+// the fields that the function writes, so a GitOps tool has nothing to revert.
+func Leases(function, namespace string) (leases []*coordinationv1.Lease) {
+	for _, name := range record.Names(function) {
+		meta := objectMeta(function, namespace, name)
+		leases = append(leases, &coordinationv1.Lease{TypeMeta: typeMeta("coordination.k8s.io/v1", "Lease"), ObjectMeta: meta})
+	}
+	return leases
 }
 
 // Account is a ServiceAccount and all that it may do.

@@ -134,9 +134,7 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		return Folder{}, err
 	}
 	var leases []Object
-	for _, name := range record.Names(fn.Name) {
-		lease := Lease(fn.Name, r.Namespace)
-		lease.Name = name
+	for _, lease := range Leases(fn.Name, r.Namespace) {
 		leases = append(leases, lease)
 	}
 	leases[0].SetAnnotations(map[string]string{ModeAnnotation: fn.Mode, SweepEveryAnnotation: fn.SweepEvery.String()})

@@ -141,7 +141,9 @@ func TestAPlanShowsTimersAndStoresNone(t *testing.T) {
 func TestAFunctionMakesItsMissingLeaseAndACommandDoesNot(t *testing.T) {
 	m := newMarker(t, "a")
 	m.alarms(map[string]time.Time{"a": m.Clock.Now().Add(time.Minute)})
-	m.Remove(kube.Leases.Kind, rig.Namespace, "lull-marker")
+	for _, name := range record.Names("marker") {
+		m.Remove(kube.Leases.Kind, rig.Namespace, name)
+	}
 	_, err := m.Start().Set.Sweep(t.Context(), kube.Apply)
 	require.NoError(t, err)
 	require.Nil(t, m.lease())
@@ -149,6 +151,13 @@ func TestAFunctionMakesItsMissingLeaseAndACommandDoesNot(t *testing.T) {
 	m.Send(quiet("a")).Succeeded()
 	require.Len(t, m.Record().Timers, 1)
 	require.Equal(t, record.PartOf, m.lease().Labels[record.PartOfLabel])
+
+	m.addKeys(100)
+	m.failOn(isTrue(), m.keys...)
+	ping := meantFor("r", rig.Ping())
+	m.Send(ping).Retryable()
+	require.Len(t, m.Record().Failing(), 101)
+	require.Equal(t, []string{ping.ID}, m.receipts())
 }
 
 func TestAPassCanOnlyBringAnotherKeysTimerForward(t *testing.T) {

@@ -73,7 +73,9 @@ func (s Suite) NewWorld(t testing.TB) *World {
 	maps.Copy(w.Settings, s.Settings)
 	t.Cleanup(w.empty)
 	w.EnsureNamespace(t, Namespace)
-	Create(w, kube.Leases, manifests.Lease(s.Function.Name, Namespace))
+	for _, lease := range manifests.Leases(s.Function.Name, Namespace) {
+		Create(w, kube.Leases, lease)
+	}
 	w.Define(t, s.CRDs...)
 	if spec, err := s.Function.Configure(w.Settings); err == nil || function.IsUnset(err) {
 		w.adopt(spec)
