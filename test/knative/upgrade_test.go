@@ -24,6 +24,8 @@ func upgrade(c cluster) {
 	subjects := []subject{podStatus(c), nodePodProbe(c), workloadGuard()}
 	c.installFor(previous(), "quiet", "", subjects...)
 	c.awaitKnative()
+	// The Broker has dropped what came before its Triggers were ready.
+	c.must(c.lullOf(previous(), "", "sweep workloadguard --installed"))
 	c.repairEach(subjects)
 	c.awaitHistory(previous(), "podstatus", "is not ready")
 	agent := get[appsv1.Deployment](c, kube.Deployments.Kind, appNamespace, "agent")
