@@ -228,6 +228,9 @@ func (q *queue) send(now time.Time, it *item) *delivery {
 	d := &delivery{item: it, hint: *it.waiting, lane: it.lane(), began: now, first: !it.retry, hangUp: make(chan struct{})}
 	it.sending, it.waiting, it.firstTried = d, nil, earliest(it.firstTried, now)
 	if d.hint.Revision = q.revision; q.revision != "" {
+		if now.Sub(it.firstTried) >= q.limits.receipt {
+			q.noteFailure(it, "an event has no receipt from the declared revision, and is sent again", "event", d.hint.String())
+		}
 		d.resendAt = now.Add(record.Backoff(now.Sub(it.firstTried), q.limits.receipt))
 	}
 	return d

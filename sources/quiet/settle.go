@@ -31,18 +31,22 @@ func (q *queue) finish(now time.Time, d *delivery, err error) {
 
 func (q *queue) fail(now time.Time, d *delivery, err error) {
 	it := d.item
-	if q.failing == 0 {
-		q.log.Warn("an event was not accepted, and will be tried again", "event", d.hint.String(), "error", err)
-	}
-	it.failures++
-	if it.failures == 1 {
-		q.failing++
-	}
+	q.noteFailure(it, "an event was not accepted, and will be tried again", "event", d.hint.String(), "error", err)
 	var request interface{ RetryAfter() time.Duration }
 	if errors.As(err, &request) {
 		it.notBefore = now.Add(min(request.RetryAfter(), q.limits.retryAfter))
 	}
 	q.putBack(d, now.Add(q.limits.retry.after(it.failures)))
+}
+
+// noteFailure logs an outage once.
+func (q *queue) noteFailure(it *item, message string, attributes ...any) {
+	if q.failing == 0 {
+		q.log.Warn(message, attributes...)
+	}
+	if it.failures++; it.failures == 1 {
+		q.failing++
+	}
 }
 
 // putBack has an event sent again when it is due, or else with the news that has come since.

@@ -18,9 +18,9 @@ const filePoll = 250 * time.Millisecond
 func (s Session) applyOnSave(ctx context.Context, running *Runner, applied []byte, ownCluster bool) {
 	last := applied
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		content, _ := os.ReadFile(s.Watch) // An editor may remove it for a moment.
+		content, _ := os.ReadFile(s.Watch) // Reload says what is wrong with it.
 		atRest := bytes.Equal(content, last)
-		if last = content; !atRest || len(content) == 0 || bytes.Equal(content, applied) {
+		if last = content; !atRest || bytes.Equal(content, applied) {
 			return
 		}
 		applied = content

@@ -19,7 +19,7 @@ type Verdict string
 const (
 	// Differs means that the function would still make it.
 	Differs Verdict = "differs"
-	// Settled means that someone else has made it, or that it is no longer called for.
+	// Settled means that it has been made, or that it is no longer called for.
 	Settled Verdict = "settled"
 	// Unknown means that the plan failed, or that the object's name had no room.
 	Unknown Verdict = "unknown"
@@ -42,6 +42,8 @@ func judge(ctx context.Context, in *installed.Installation, fn installed.Functio
 	for i, change := range changes {
 		switch {
 		case !change.Held:
+		case slices.ContainsFunc(changes[i+1:], change.isMadeBy):
+			changes[i].Now = Settled
 		case slices.ContainsFunc(byObject[change.Object], change.matches):
 			changes[i].Now = Differs
 		case err != nil, change.Omitted > 0 && len(planned.Changes) > 0:
@@ -64,6 +66,12 @@ func plan(ctx context.Context, in *installed.Installation, fn installed.Function
 	}
 	result, err := engine.New(in.Runtime, fn.Name, fn.Live.Spec).Sweep(ctx, kube.Plan)
 	return report.Of([]engine.Result{result}), err
+}
+
+// isMadeBy reports whether a later write was this held one. What differs now is then another change.
+func (c Change) isMadeBy(later Change) bool {
+	return !later.Held && c.Object.Name != "" && later.Object == c.Object && later.Verb == c.Verb &&
+		later.Subresource == c.Subresource && slices.Equal(later.Fields, c.Fields)
 }
 
 // matches reports whether a write to the same object is still this change, or a part of it.

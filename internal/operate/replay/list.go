@@ -20,7 +20,11 @@ func WriteTable(w io.Writer, items []Item, now time.Time) error {
 	for _, item := range items {
 		failure := "-\t-\t-"
 		if letter := item.Letter; letter != nil {
-			failure = fmt.Sprintf("%d\t%s\t%d %s", letter.Count, installed.Ago(now, letter.Time), letter.Status, redact.Line(letter.Cause))
+			cause := fmt.Sprint(letter.Status, " ", redact.Line(letter.Cause))
+			if letter.Status == 0 {
+				cause = cmp.Or(redact.Line(letter.Cause), "the Broker got no answer, so a part of Knative may have been down")
+			}
+			failure = fmt.Sprintf("%d\t%s\t%s", letter.Count, installed.Ago(now, letter.Time), cause)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", redact.Line(cmp.Or(item.Hint.Function, "any")), redact.Line(item.Hint.String()), failure)
 	}

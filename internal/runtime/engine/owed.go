@@ -38,7 +38,8 @@ func (r *run) readDebts() (debts, error) {
 	if whole {
 		stored, err = stored.Whole(r.work, r.engine.runtime.Cluster)
 	}
-	return debts{byKey: stored.Timers.ByKey(), timers: stored.Timers, whole: whole && err == nil, refill: later.IsDue(r.now())}, err
+	whole = whole && err == nil
+	return debts{byKey: stored.Timers.ByKey(), timers: stored.Timers, whole: whole, refill: whole && later.IsDue(r.now())}, err
 }
 
 // foundTimer is a key's timer as the run found it. With no record, there is none.

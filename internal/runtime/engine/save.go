@@ -60,7 +60,7 @@ func (r *run) save(result Result, failure error) (Result, error) {
 	wanted := found.Record
 	edit(&wanted)
 	switch {
-	case err != nil, reflect.DeepEqual(wanted, found.Record) && !(debts.whole && debts.refill):
+	case err != nil, reflect.DeepEqual(wanted, found.Record) && !debts.refill:
 		edit = nil
 	case debts.whole:
 		err, edit = r.updateTimers(edit), nil

@@ -57,7 +57,7 @@ func (a *annex) join(r Record) Record {
 	r.Timers = r.Timers.Where(func(t Timer) bool { return t.Key != LaterTimers }).With(later...)
 
 	older := slices.DeleteFunc(slices.Clone(a.history), r.History.has)
-	all := append(older, r.History...)
+	all := slices.Concat(older, r.History)
 	slices.SortStableFunc(all, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	r.History = all.newest(MaxHistoryBytes)
 	return r

@@ -102,7 +102,8 @@ func (h History) With(entries []Entry) (_ History, grew bool) {
 	h = slices.Clone(h)
 	for _, entry := range entries {
 		if i := slices.IndexFunc(h, entry.repeatsHeld); i >= 0 {
-			if entry.Time.Sub(h[i].Time) < refreshHeld {
+			// After a write that was made, the same change held back is news.
+			if entry.Time.Sub(h[i].Time) < refreshHeld && !slices.ContainsFunc(h[i:], func(later Entry) bool { return !later.Held }) {
 				continue
 			}
 			h = slices.Delete(h, i, i+1)

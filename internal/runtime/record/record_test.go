@@ -164,3 +164,11 @@ func TestEqualEntriesOutlastTheirMoveToTheAnnex(t *testing.T) {
 		require.Equal(t, all, rest.join(kept).History)
 	}
 }
+
+func TestAHeldChangeIsNewsAgainAfterOneThatWasMade(t *testing.T) {
+	held, made := Entry{Time: at, Reason: "why", Held: true}, Entry{Time: at, Reason: "why"}
+	history, grew := History{held}.With([]Entry{held})
+	require.False(t, grew)
+	history, _ = history.With([]Entry{made, held})
+	require.Equal(t, History{made, held}, history)
+}
