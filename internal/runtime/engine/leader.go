@@ -50,7 +50,7 @@ type term struct {
 }
 
 func (r *run) mustLead() bool {
-	return r.engine.runtime.Program != nil && r.mayApply()
+	return r.engine.runtime.Program != nil && r.mode == kube.Apply && !r.dryRun
 }
 
 // lead joins the process's term or begins one, and reads the record. The run

@@ -46,8 +46,9 @@ type run struct {
 	cancel    func()
 
 	// stored is the record as the run found it.
-	stored   func() (record.Stored, error)
-	debts    func() (debts, error)
+	stored func() (record.Stored, error)
+	debts  func() (debts, error)
+	// declared is read before the first write, since most runs make none.
 	declared func() (*declaration.Declaration, error)
 	// held means that a pause or the declaration has held a write back.
 	held atomic.Bool
@@ -87,9 +88,6 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 	}
 	r.stored = func() (record.Stored, error) { return record.Stored{}, nil }
 	r.debts, r.declared = sync.OnceValues(r.readDebts), sync.OnceValues(r.readDeclaration)
-	if r.mayApply() {
-		go r.declared() //nolint:errcheck // As for the record, below.
-	}
 	// A program's run reads the record as it takes the lock.
 	if !opts.dryRun && !r.mustLead() {
 		r.stored = sync.OnceValues(r.readRecord)
@@ -98,8 +96,6 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 	}
 	return r
 }
-
-func (r *run) mayApply() bool { return r.mode == kube.Apply && !r.dryRun }
 
 // isBatch is true for a run of many keys.
 func (r *run) isBatch() bool { return r.sweep || r.timers }
@@ -155,11 +151,9 @@ func (r *run) finish(err error) (Result, error) {
 	result.Problems = slices.DeleteFunc(result.Problems, func(problem record.Problem) bool { return problem.Type == record.Failed })
 	result.Timers = record.Timers(nil).With(result.Timers...)
 	slices.SortFunc(result.Timers, func(a, b record.Timer) int { return cmp.Compare(a.Key, b.Key) })
-	if r.mayApply() {
-		// Awaited in any case, as the record is.
-		if reason, _ := r.hold(); r.held.Load() {
-			result.Held, r.notes = true, append(r.notes, reason)
-		}
+	if r.held.Load() {
+		reason, _ := r.hold() // It was known when the write was held back.
+		result.Held, r.notes = true, append(r.notes, reason)
 	}
 	slices.Sort(r.notes)
 	result.Notes = slices.Compact(r.notes)
