@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/forecast"
 )
 
 func TestWhatTheDayCharges(t *testing.T) {
@@ -17,7 +18,7 @@ func TestWhatTheDayCharges(t *testing.T) {
 		return &dayResults{Activities: []activity{{Name: "change", PerDay: perDay, Reactions: reactions{source: {"f": r}}}}}
 	}
 	wakes := func(d *dayResults, source string, s schedule) float64 {
-		return (100 - d.atZero(source, s)) / 100 * 86400 / 52
+		return (100 - d.atZero(source, s)) / 100 * 86400 / forecast.WakeCost(s.Window).Seconds()
 	}
 
 	heartbeats := day(100_000, stock, reaction{Invocations: 1})

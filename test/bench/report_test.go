@@ -75,7 +75,7 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		{"Bytes read at 10× the nodes", func(s *sizeResults) { s.Sweeps[0].Bytes *= 10 }},
 		{"No write", func(s *sizeResults) { s.Sweeps[0].Writes = 1 }},
 		{"No invocation from 10 heartbeats", func(s *sizeResults) { s.Noise.Quiet = 1 }},
-		{"98.5% at zero", func(s *sizeResults) { s.Day.Activities[0].PerDay = 50 }},
+		{"99% at zero", func(s *sizeResults) { s.Day.Activities[0].PerDay = 50 }},
 		{"at most 5 invocations", failure(reaction{Invocations: 6, Calls: 120})},
 		{"130 API calls", failure(reaction{Invocations: 2, Calls: 131})},
 		{"Bytes read for one change", failure(reaction{Invocations: 2, Bytes: 10 << 20})},
