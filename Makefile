@@ -34,7 +34,7 @@ control-plane: build
 TEST_PROGRAMS := curl git kubectl make
 
 # Fault matrices replay scenarios that have just run under the race detector, and would take half as long again.
-MATRICES = $(sort $(dir $(shell grep -rlw --include='*_test.go' '^func TestFaults' .)))
+MATRICES = $(sort $(dir $(shell grep -rlw --include='*_test.go' --exclude-dir=testdata '^func TestFaults' .)))
 
 # It compiles every dependency once more, for 32-bit Arm, so make soak runs it.
 CROSS_BUILD := ^TestScaffoldBuildsForArm$$
