@@ -22,7 +22,7 @@ import (
 
 func TestFaults(t *testing.T) {
 	faults.Matrix{
-		Suite: fixtures.KeepGarbage(suite), Safe: isSafeWrite, Allow: excuse,
+		Suite: fixtures.KeepGarbage(suite), Safe: isSafeWrite, Excuses: excuses,
 		Begin: func(w *functiontest.World) {
 			// This node stays, so Q is never taken for a mistake.
 			addNode(w, "spare", poolQ, "1")
@@ -32,32 +32,66 @@ func TestFaults(t *testing.T) {
 	}.Run(t)
 }
 
-func excuse(f faults.Finding) string {
-	if f.Problem != faults.LeftToSweep && strings.Contains(f.Object, podName("")) && stoppedOthersInstead(f.Case) {
-		return "in a rollout, the turn of a node that fails goes to the next (FC-16)"
-	}
-	if f.Problem == faults.LeftToSweep && f.Scenario == noGracePeriod && f.Got == "" {
-		return "the event of a pod's deletion brings its successor, as after a grace period (FC-12)"
-	}
-	return ""
+var excuses = []faults.Excuse{
+	{
+		Reason:  "one node's failure stops no other, so in a rollout its turn goes to the next (FC-14, FC-16)",
+		Example: faults.Case{Scenario: "a percentage rounds up", Fault: faults.Broken, At: deleted("n1")},
+		Covers: func(f faults.Finding) bool {
+			spared, stopped := swappedTurns(f.Case)
+			isTheirs := func(pod faults.Finding) bool {
+				return strings.HasSuffix(f.Object, strings.TrimPrefix(pod.Object, "Pod"))
+			}
+			return (f.Problem == faults.Residue || f.Problem == faults.ExtraWrite) &&
+				len(spared) > 0 && len(stopped) > 0 && slices.ContainsFunc(slices.Concat(spared, stopped), isTheirs)
+		},
+		Expect: expectOneTurnPassedOn,
+	},
+	{
+		Reason:  "the event of a pod's deletion brings its successor, as after a grace period (FC-12)",
+		Example: faults.Case{Scenario: noGracePeriod, Fault: faults.Broken, At: created("n1")},
+		Covers:  func(f faults.Finding) bool { return f.Problem == faults.LeftToSweep && f.Scenario == noGracePeriod },
+		Expect: func(t testing.TB, f faults.Finding) {
+			require.Equal(t, "Pod "+served+"/"+podName("n1"), f.Object)
+			require.Empty(t, f.Got, "the old pod has gone, so its event is on the way")
+			require.True(t, runs(f.Delivered["Pod "+served+"/"+podName("n2")]), "the missing pod still holds the rollout")
+			require.Equal(t, f.Want, f.Settled[f.Object])
+		},
+	},
 }
 
-// stoppedOthersInstead holds if as many pods run as without the fault, but not the same ones.
-func stoppedOthersInstead(findings []faults.Finding) bool {
-	runs := func(pod string) bool {
-		return strings.Contains(pod, `"phase": "Running"`) && !strings.Contains(pod, "deletionTimestamp")
-	}
-	spared, stopped := 0, 0
+func runs(pod string) bool {
+	return strings.Contains(pod, `"phase": "Running"`) && !strings.Contains(pod, "deletionTimestamp")
+}
+
+// swappedTurns gives the pods that run only with the fault, and those that run only without it.
+func swappedTurns(findings []faults.Finding) (spared, stopped []faults.Finding) {
 	for _, f := range findings {
 		switch {
 		case f.Problem != faults.Residue || runs(f.Got) == runs(f.Want):
 		case runs(f.Got):
-			spared++
+			spared = append(spared, f)
 		default:
-			stopped++
+			stopped = append(stopped, f)
 		}
 	}
-	return spared > 0 && spared == stopped
+	return spared, stopped
+}
+
+// expectOneTurnPassedOn requires two pods to have changed places, and no more.
+func expectOneTurnPassedOn(t testing.TB, f faults.Finding) {
+	spared, stopped := swappedTurns(f.Case)
+	require.Len(t, spared, 1)
+	require.Len(t, stopped, 1)
+	failed, next := nodeOf(spared[0]), nodeOf(stopped[0])
+	require.Less(t, failed, next, "turns go by name")
+	require.Contains(t, []string{"", failed, podName(failed)}, f.At.Name, "the fault struck another node")
+	require.Equal(t, strings.ReplaceAll(spared[0].Want, failed, next), stopped[0].Got)
+	require.Equal(t, strings.ReplaceAll(stopped[0].Want, next, failed), spared[0].Got)
+	require.LessOrEqual(t, len(f.Writes), 1)
+}
+
+func nodeOf(f faults.Finding) string {
+	return strings.TrimPrefix(f.Object, "Pod "+served+"/"+podName(""))
 }
 
 func isSafeWrite(w *functiontest.World, call functiontest.Call, before *unstructured.Unstructured) error {
@@ -166,11 +200,6 @@ func onCR(name string, do func(w *functiontest.World, pick func(int) int)) fault
 	}}
 }
 
-func leftToSweep(move faults.Move, why string) faults.Move {
-	move.LeftToSweep = why
-	return move
-}
-
 var moves = []faults.Move{
 	onNode("a node's VFs change", func(w *functiontest.World, node string, pick func(int) int) {
 		setCapacity(w, node, poolP, faults.OneOf(pick, "2", "0", "1"), poolQ, faults.OneOf(pick, "1", "0"))
@@ -216,7 +245,7 @@ var moves = []faults.Move{
 	onPod("a pod loses its label", func(w *functiontest.World, node string, _ *corev1.Pod) {
 		functiontest.Edit(w, kube.Pods, served, podName(node), func(pod *corev1.Pod) { delete(pod.Labels, "lull.dev/function") })
 	}),
-	leftToSweep(onNode("an unlabelled pod takes or frees a name", func(w *functiontest.World, node string, _ func(int) int) {
+	onNode("an unlabelled pod takes or frees a name", func(w *functiontest.World, node string, _ func(int) int) {
 		pod := functiontest.Get(w, kube.Pods, served, podName(node))
 		if pod != nil {
 			w.Remove(kube.Pods.Kind, served, pod.Name)
@@ -224,7 +253,7 @@ var moves = []faults.Move{
 		if pod == nil || isWatched(pod) {
 			upstreamPod(w, &nodeAgent{}, node, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 		}
-	}), "an unlabelled pod that takes a name is not watched"),
+	}),
 	{Name: "the template changes", LeftToSweep: "a setting is no object", Do: func(w *functiontest.World, pick func(int) int) {
 		useImage(w, faults.OneOf(pick, "uft:2", "uft:1"))
 	}},

@@ -24,37 +24,68 @@ import (
 
 func TestFaults(t *testing.T) {
 	faults.Matrix{
-		Suite: fixtures.KeepGarbage(suite),
-		Allow: excuse,
-		Begin: func(w *functiontest.World) { addN1(w) },
-		Moves: moves, Correct: requireTrunkFollowsFeature,
+		Suite:   fixtures.KeepGarbage(suite),
+		Excuses: excuses,
+		Begin:   func(w *functiontest.World) { addN1(w) },
+		Moves:   moves, Correct: requireTrunkFollowsFeature,
 	}.Run(t)
 }
 
-func excuse(f faults.Finding) string {
-	isTagging := strings.Contains(f.Object, "Tags eni-0c")
-	isOwnTrunk := strings.HasPrefix(f.Object, "(created) trunk") && strings.Contains(f.Object, " instance=i-")
-	if f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep {
-		return "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)"
-	}
-	if f.Problem == faults.LostTimer && f.Object == reapKey && strings.Contains(f.Scenario, "CNINode") {
-		return "a stale CNINode is the only sign that its instance left, so once it is replaced, reaping waits for the sweep (VN-23)"
-	}
-	if strings.Contains(f.Scenario, " cap") && strings.Contains(f.Object, "eni-0b") {
-		isKept := f.Problem == faults.Residue && f.Got != ""
-		if f.Fault == faults.Deleted && strings.HasPrefix(f.At.Name, "eni-0b") && isKept {
-			return "NotFound may answer our own repeated call, so it counts towards the cap and the next leak waits (VN-21)"
-		}
-		if (f.Fault == faults.Deleted || f.Fault == faults.Recreated) && f.At.Resource == "leases" && !isKept {
-			return "the cap is kept in the Lease, and starts afresh with a new one (VN-21)"
-		}
-	}
-	isCreation := f.Problem == faults.ExtraWrite && f.Object == "post ec2:"+createInterface
-	if f.Fault == faults.Rival && (isCreation || isAboutGrantedSpare(f)) {
-		return "the loser of a race asks for a trunk, or grants a spare, that the node no longer needs (VN-13)"
-	}
-	return ""
+var excuses = []faults.Excuse{
+	{
+		Reason:  "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)",
+		Example: faults.Case{Scenario: "a sweep replaces a lost trunk", Fault: faults.Broken, At: "post ec2:Attach"},
+		Covers: func(f faults.Finding) bool {
+			isTagging := strings.Contains(f.Object, "Tags eni-0c")
+			isOwnTrunk := strings.HasPrefix(f.Object, "(created) trunk") && strings.Contains(f.Object, " instance=i-")
+			return f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep
+		},
+		Expect: expectNodeKept,
+	},
+	{
+		Reason:  "a stale CNINode is the only sign that its instance left, so once it is replaced, reaping waits for the sweep (VN-23)",
+		Example: faults.Case{Scenario: "16 ", Fault: faults.DiesAfter},
+		Covers: func(f faults.Finding) bool {
+			return f.Problem == faults.LostTimer && f.Object == reapKey && strings.Contains(f.Scenario, "CNINode")
+		},
+		Expect: expectNodeKept,
+	},
+	{
+		Reason:  "NotFound may answer our own repeated call, so it counts towards the cap and the next leak waits (VN-21)",
+		Example: faults.Case{Scenario: "counts no refusal towards the cap", Fault: faults.Deleted},
+		Covers: func(f faults.Finding) bool {
+			return isAboutCap(f) && f.Fault == faults.Deleted && strings.HasPrefix(f.At.Name, "eni-0b") && isKept(f)
+		},
+		Expect: func(t testing.TB, f faults.Finding) { require.Equal(t, "exists\n", f.Got) },
+	},
+	{
+		Reason:  "the cap is kept in the Lease, and starts afresh with a new one (VN-21)",
+		Example: faults.Case{Scenario: "counts no refusal towards the cap", Fault: faults.Deleted, At: "get leases"},
+		Covers: func(f faults.Finding) bool {
+			return isAboutCap(f) && (f.Fault == faults.Deleted || f.Fault == faults.Recreated) && f.At.Resource == "leases" && !isKept(f)
+		},
+		Expect: func(t testing.TB, f faults.Finding) { require.Empty(t, f.Got) },
+	},
+	{
+		Reason:  "the loser of a race asks for a trunk, or grants a spare, that the node no longer needs (VN-13)",
+		Example: faults.Case{Scenario: "05 attaches a trunk for the feature", Fault: faults.Rival},
+		Covers: func(f faults.Finding) bool {
+			isCreation := f.Problem == faults.ExtraWrite && f.Object == "post ec2:"+createInterface
+			return f.Fault == faults.Rival && (isCreation || isAboutGrantedSpare(f))
+		},
+		Expect: expectNodeKept,
+	},
 }
+
+func expectNodeKept(t testing.TB, f faults.Finding) {
+	require.Contains(t, f.Settled["Node n1"], `"providerID"`)
+}
+
+func isAboutCap(f faults.Finding) bool {
+	return strings.Contains(f.Scenario, " cap") && strings.Contains(f.Object, "eni-0b")
+}
+
+func isKept(f faults.Finding) bool { return f.Problem == faults.Residue && f.Got != "" }
 
 func isAboutGrantedSpare(f faults.Finding) bool {
 	return slices.ContainsFunc(f.Case, func(other faults.Finding) bool {

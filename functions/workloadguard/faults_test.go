@@ -29,7 +29,7 @@ func TestFaults(t *testing.T) {
 			}
 			return nil
 		},
-		Allow: excuse,
+		Excuses: excuses,
 		Upset: func(w *functiontest.World) {
 			if live := liveAgent(w); live != nil {
 				agentAt(w, 3, map[bool]int32{true: 1, false: 3}[live.Status.NumberReady == 3])
@@ -40,16 +40,24 @@ func TestFaults(t *testing.T) {
 	}.Run(t)
 }
 
-func excuse(f faults.Finding) string {
-	onWorkload := f.At.Resource == "daemonsets" || f.At.Resource == "deployments"
-	if f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ") {
-		return "a workload that cannot be read or created shows as Degraded until it can (WG-6)"
-	}
-	inputChanged := f.Fault == faults.Deleted || f.Fault == faults.Recreated
-	if f.Problem == faults.Residue && inputChanged && startedUp(f.Got) == startedUp(f.Want) {
-		return "Available keeps its value through a rollout, so it shows what a pass saw just before the change"
-	}
-	return ""
+var excuses = []faults.Excuse{
+	{
+		Reason:  "a workload that cannot be read or created shows as Degraded until it can (WG-6)",
+		Example: faults.Case{Scenario: "03 ", Fault: faults.Broken, At: "get daemonsets"},
+		Covers: func(f faults.Finding) bool {
+			onWorkload := f.At.Resource == "daemonsets" || f.At.Resource == "deployments"
+			return f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ")
+		},
+		Expect: func(t testing.TB, f faults.Finding) { require.Contains(t, string(f.Writes[0].Body), "Degraded") },
+	},
+	{
+		Reason:  "Available keeps its value through a rollout, so it shows what a pass saw just before the change",
+		Example: faults.Case{Scenario: "02 ", Fault: faults.Deleted},
+		Covers: func(f faults.Finding) bool {
+			return f.Problem == faults.Residue && (f.Fault == faults.Deleted || f.Fault == faults.Recreated)
+		},
+		Expect: func(t testing.TB, f faults.Finding) { require.Equal(t, startedUp(f.Want), startedUp(f.Got)) },
+	},
 }
 
 var startup = regexp.MustCompile(`"reason": "Startup",\s+"status": "False"`)

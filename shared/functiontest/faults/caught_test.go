@@ -73,7 +73,7 @@ func findingsOf(t *testing.T, s Matrix, fault Fault, name string) []Finding {
 		delivery: delivery{scenario: s.Suite.Scenarios[0], index: 1}, t: t,
 	}
 	c.runPlain()
-	i := injection{fault, site{verb: "create", resource: "configmaps", namespace: "shop", name: name, nth: 1}}
+	i := injection{fault: fault, at: site{verb: "create", resource: "configmaps", namespace: "shop", name: name, nth: 1}}
 	var v verdict
 	require.NoError(t, s.replay(t, c.delivery, func(s *stage, hint sources.Hint) { v = c.attempt(s, hint, i) }))
 	require.False(t, v.missed)
@@ -175,7 +175,7 @@ func TestAWatchThatGivesTheWrongKeyIsFoundWithoutMoves(t *testing.T) {
 		}
 		return create()
 	})
-	err := s.opener(t)(func(world *stage) { world.wakeFor(step{Move: deleteMove, Picks: []int{0}}, 100*time.Millisecond) })
+	err := s.opener(t)(func(world *stage) { world.wakeFor(step{Move: deleteMove, Picks: []int{0}}, 100*time.Millisecond, 0) })
 	require.ErrorContains(t, err, `after "ConfigMap shop/made is deleted" nothing woke the function`)
 }
 
@@ -193,7 +193,7 @@ func TestTheChildrenOfAnOwnerThatHasGoneAreCollected(t *testing.T) {
 	owned("grandchild", owned("child", replaced))
 	owned("shared", replaced, kept)
 	world := Matrix{}.takeOver(w)
-	world.change(injection{Recreated, site{resource: "configmaps", namespace: "shop", name: "replaced"}})
+	world.change(injection{fault: Recreated, at: site{resource: "configmaps", namespace: "shop", name: "replaced"}})
 
 	require.True(t, world.collectGarbage())
 	left := slices.Sorted(maps.Keys(world.state()))
@@ -223,7 +223,7 @@ func TestKindsOfOneNameAreToldApart(t *testing.T) {
 	world := Matrix{}.takeOver(w)
 	assert.Equal(t, []string{"ConfigMap default/a", "ConfigMap.example.com default/a"}, slices.Sorted(maps.Keys(world.state())))
 
-	world.change(injection{Deleted, siteAt(namesake, "default", "a")})
+	world.change(injection{fault: Deleted, at: siteAt(namesake, "default", "a")})
 	assert.Equal(t, []string{"ConfigMap default/a"}, slices.Sorted(maps.Keys(world.state())))
 }
 

@@ -127,6 +127,11 @@ type observed struct {
 	builtIn bool
 }
 
+// canBeFought holds for the first write to an object that a rival can put back.
+func (o observed) canBeFought() bool {
+	return o.succeeded && o.isRepair() && o.nth == 1 && !o.outside && o.isNamed() && !o.builtIn
+}
+
 // faultsAt are all that can happen to a call.
 func (s Matrix) faultsAt(call observed) []Fault {
 	all := []Fault{DiesBefore, ReplyLost, Broken, Hangs, Rival}
@@ -164,9 +169,35 @@ func (s Matrix) faultsAt(call observed) []Fault {
 type injection struct {
 	fault Fault
 	at    site
+	// warm strikes a process that has served the earlier deliveries.
+	warm bool
 }
 
-func (i injection) String() string { return fmt.Sprintf("at %s, %s", i.at, i.fault) }
+func (i injection) String() string {
+	switch {
+	case i.fault == "":
+		return "in a warm process with no fault"
+	case i.warm:
+		return fmt.Sprintf("in a warm process at %s, %s", i.at, i.fault)
+	}
+	return fmt.Sprintf("at %s, %s", i.at, i.fault)
+}
+
+// coldAndWarm gives a case both ways. A hang needs a process with a short
+// deadline, and a fight warms a process of its own.
+func (i injection) coldAndWarm() []injection {
+	if i.fault == Hangs || i.fault.isFight() {
+		return []injection{i}
+	}
+	return []injection{i, {fault: i.fault, at: i.at, warm: true}}
+}
+
+// coldOrWarm is a case as a short run takes it. Each fault that is warm there has
+// a cold one that is much like it: a 500, a deletion, or a rival's newer inputs.
+func (i injection) coldOrWarm() injection {
+	i.warm = (i.fault == ReplyLost || i.fault == Recreated || i.fault == Rival) && !i.at.isRecord()
+	return i
+}
 
 // changesInputs holds if the run without faults is no longer the one to match.
 func (i injection) changesInputs() bool {

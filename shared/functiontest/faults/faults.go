@@ -8,12 +8,17 @@
 //   - matrix replays a scenario up to one of its deliveries, and makes one call
 //     meet one [Fault]. It redelivers the event as a Broker would, and sweeps
 //     until nothing is written. The cluster must end as it does without the
-//     fault, or the case has a [Finding].
+//     fault, or the case has a [Finding], which fails unless it has an [Excuse].
 //   - histories makes a random series of moves, whose events are dropped,
 //     repeated, reordered and delayed. One sweep must then put everything right.
 //   - waking makes each move in a settled cluster. If that gives the function
 //     work, its watches and timers must get the work done.
 //   - forgeries sends made-up events, which must write nothing.
+//
+// A cold case gives each delivery to a new process. In a warm one, one process
+// serves the earlier deliveries, meets the fault, and unless it dies also takes
+// the redelivery and the sweeps. Both must end as a cold run without the fault.
+// Random histories are cold or warm too.
 //
 // Comparisons leave out Events, times, generated names, a Service's addresses and
 // ports, and any field that differs between two runs without faults, such as a
@@ -22,10 +27,10 @@
 // When a fault or a move deletes an owner, its children are deleted too, as the
 // garbage collector would.
 //
-// A run puts every fault at each verb and resource. With LULL_SOAK=1 it takes
-// every distinct delivery, and long histories. go test -v prints what was run,
-// allowed and left out. The flags -rapid.seed and -rapid.checks choose other
-// histories.
+// A run puts every fault at each verb and resource, some cold and some warm. With
+// LULL_SOAK=1 it takes every distinct delivery both ways, and long histories.
+// go test -v prints what was run, excused and left out. The flags -rapid.seed and
+// -rapid.checks choose other histories.
 package faults
 
 import (
@@ -55,9 +60,8 @@ type Matrix struct {
 	// Safe judges each write that took effect, by the object as it was just
 	// before, which is nil for a create. An error fails the test.
 	Safe func(w *functiontest.World, call functiontest.Call, before *unstructured.Unstructured) error
-	// Allow says why a finding is acceptable, or returns "". Each reason is
-	// counted and printed.
-	Allow func(Finding) string
+	// Excuses allow the findings that are meant to be.
+	Excuses []Excuse
 	// Incidental matches further text, in objects' JSON, for comparisons to leave out.
 	Incidental *regexp.Regexp
 	// Upset changes the function's inputs so that its last decision is wrong. Set
@@ -80,7 +84,8 @@ type Move struct {
 	// Do makes its choices with pick, which gives a number below n. It must cope
 	// with any state that the moves can reach.
 	Do func(w *functiontest.World, pick func(n int) int)
-	// LeftToSweep says why no event need follow the move.
+	// LeftToSweep says why no event need follow the move. The test fails if the
+	// move never leaves work that only a sweep does.
 	LeftToSweep string
 }
 
@@ -111,8 +116,7 @@ func (s Matrix) check() error {
 		}
 	}
 	for _, start := range slices.Concat(s.Large, s.Exhaustive) {
-		named := func(scenario functiontest.Scenario) bool { return strings.HasPrefix(scenario.Name, start) }
-		if !slices.ContainsFunc(s.Suite.Scenarios, named) {
+		if !s.hasScenario(start) {
 			return fmt.Errorf("no scenario's name starts with %q, which is in Large or Exhaustive", start)
 		}
 	}
@@ -121,5 +125,9 @@ func (s Matrix) check() error {
 			return fmt.Errorf("the move %q needs a Do, and a Name of its own", move.Name)
 		}
 	}
-	return nil
+	return s.checkExcuses()
+}
+
+func (s Matrix) hasScenario(start string) bool {
+	return slices.ContainsFunc(s.Suite.Scenarios, func(scenario functiontest.Scenario) bool { return strings.HasPrefix(scenario.Name, start) })
 }

@@ -159,7 +159,7 @@ func (f *fight) overwrite(live *unstructured.Unstructured) bool {
 // come and to a new process.
 func (f *fight) awaitRepair(problemType record.ProblemType) []Finding {
 	limit := f.Clock.Now().Add(repairWithin)
-	made := func() bool { return slices.ContainsFunc(f.writes, f.isAbout) }
+	made := func() bool { return slices.ContainsFunc(f.writes, func(w write) bool { return f.isAbout(w.site) }) }
 	for !made() {
 		next := f.Record().Timers.Next()
 		wait := max(retryPause, next.Sub(f.Clock.Now()))

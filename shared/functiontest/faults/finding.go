@@ -13,7 +13,7 @@ import (
 // Problem is a way in which a run with a fault differs from one without.
 type Problem string
 
-// The problems that [Matrix.Allow] may allow. Any other failure always counts.
+// The problems that an [Excuse] may allow. Any other failure always counts.
 const (
 	// LeftToSweep is an object that only a sweep put right, redelivery aside.
 	LeftToSweep Problem = "left to the sweep"
@@ -28,6 +28,9 @@ const (
 	LostTimer Problem = "a lost timer"
 	// NotFinal is a denied write whose invocation asked for redelivery.
 	NotFinal Problem = "redelivery of a refusal"
+	// Remembered is a scenario whose own checks fail when one process serves its
+	// deliveries, before any fault. Got is the failure.
+	Remembered Problem = "a failure in a warm process"
 )
 
 var advice = map[Problem]string{
@@ -40,7 +43,8 @@ var advice = map[Problem]string{
 	LastWord: "A slow invocation wrote what it had decided from old inputs. Read them again after the write, with function.Recheck.",
 	LostTimer: "Each pass replaces its key's timer, and a redelivery finds the write already made. " +
 		"Call WakeAfter or WakeAt on every pass that still needs the timer, and not only on the one that writes.",
-	NotFinal: "Redelivery cannot cure a denied write. Return the client's error, wrapped with %w if at all, so that lull can tell.",
+	NotFinal:   "Redelivery cannot cure a denied write. Return the client's error, wrapped with %w if at all, so that lull can tell.",
+	Remembered: "The scenario passes when each delivery has a new process. What a process remembers may save work, and must change no decision.",
 }
 
 // Finding is a problem in one case of the matrix.
@@ -52,12 +56,20 @@ type Finding struct {
 	// Fault struck the call At.
 	Fault Fault
 	At    functiontest.Call
+	// Warm is true if one process served all the deliveries.
+	Warm bool
 	// Object is like "Pod shop/web", or for an extra write or in a fight
-	// "patch pods shop/web". For a lost timer it is the key.
+	// "patch pods shop/web". For a lost timer it is the key, and for
+	// Remembered the scenario.
 	Object string
 	// Got and Want describe the object with the fault and without. They are empty
 	// if it does not exist. A Secret's values are digests.
 	Got, Want string
+	// Writes are the calls that an extra write stands for, with their bodies.
+	Writes []functiontest.Call
+	// Delivered and Settled describe every object as Got does, by names like
+	// Object: after redelivery, and after the sweeps.
+	Delivered, Settled map[string]string
 	// Case holds all of the case's findings, with their objects and states.
 	Case []Finding
 }
@@ -67,6 +79,8 @@ func (f Finding) String() string {
 	lines := []string{fmt.Sprintf("%s: %s", f.Problem, f.Object)}
 	isObject := strings.HasPrefix(f.Got+f.Want, "{")
 	switch {
+	case f.Problem == Remembered:
+		lines = append(lines, f.Got)
 	case isObject && f.Got == "":
 		lines = append(lines, "It exists without the fault, and is missing with it.")
 	case isObject && f.Want == "":

@@ -88,7 +88,15 @@ func (s Matrix) runHistories(t *testing.T) {
 	counted := newTally(t, s.Suite.Function.Name)
 	check(t, 6, 60, func(r *rapid.T) {
 		history := steps(s.moveNames(), 4).Draw(r, "history")
-		if err := open(func(world *stage) { world.live(history, counted) }); err != nil {
+		warm := rapid.Bool().Draw(r, "warm")
+		err := open(func(world *stage) {
+			if warm {
+				world.warmUp()
+				counted.add(1, "histories in a warm process")
+			}
+			world.live(history, counted)
+		})
+		if err != nil {
 			r.Fatal(err)
 		}
 		counted.add(1, "histories")

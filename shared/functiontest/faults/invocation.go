@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/internal/test/trial"
 	"lull.dev/lull/sources"
@@ -19,6 +20,9 @@ import (
 
 // patience is only ever used up by a test that fails.
 const patience = 30 * time.Second
+
+// brakeRecovery is enough for an object to earn back its whole allowance.
+const brakeRecovery = 5 * time.Minute
 
 var errSilence = errors.New("the test broke the connection")
 
@@ -32,7 +36,7 @@ func (i injection) aim(at site, _ int) Fault {
 	return ""
 }
 
-// invocation is one delivery to a new process, with at most one fault.
+// invocation is one delivery, with at most one fault.
 type invocation struct {
 	stage *stage
 	hint  sources.Hint
@@ -43,6 +47,8 @@ type invocation struct {
 	calls  []observed
 	// struck is the fault that happened, if any.
 	struck injection
+	// putOff says that the brake held a write back.
+	putOff bool
 	// rivalWrote says that a second invocation wrote while this one was held.
 	rivalWrote bool
 	// rivalStatus is that invocation's answer, which the lock can make a 503.
@@ -57,32 +63,42 @@ type invocation struct {
 
 // deliver makes one invocation, and waits out a lock that it leaves behind.
 func (s *stage) deliver(hint sources.Hint, aim aim) *invocation {
-	v := s.invoke(hint, aim)
+	v := s.invoke(s.warm, hint, aim)
 	if s.lockTaken.Swap(false) {
 		if aim == nil && !isRetryable(v.status) {
 			s.Errorf("%q left the lock held, though nothing went wrong", hint)
 		}
 		s.expireLock()
 	}
+	if v.putOff && s.outwaitsBrake && aim == nil {
+		s.Clock.Advance(brakeRecovery)
+		return s.invoke(s.warm, hint, nil)
+	}
 	return v
 }
 
-// invoke returns once none of the invocation's calls is still under way.
-func (s *stage) invoke(hint sources.Hint, aim aim) *invocation {
+// invoke returns once none of the invocation's calls is still under way. With no
+// warm process, it starts one.
+func (s *stage) invoke(process *rig.Warm, hint sources.Hint, aim aim) *invocation {
+	if process == nil {
+		process = s.KeepWarm()
+	}
 	v := &invocation{stage: s, hint: hint, aim: aim, counts: map[site]int{}}
 	if s.Outside != nil {
 		defer s.Outside.Intercept(func(ctx context.Context, call rig.Call, perform func() bool) rig.Reply {
-			return v.gate(ctx, siteOf(call, true), perform)
+			return v.gate(ctx, siteOf(call, true), call.Body, perform)
 		})()
 	}
-	outcome := s.StartThrough(v.intercept).Send(hint)
+	outcome := process.Send(hint, v.intercept)
 	v.mu.Lock()
 	v.ended = true
 	v.mu.Unlock()
 	v.inFlight.Wait()
 	v.status = outcome.Status
+	v.putOff = slices.ContainsFunc(outcome.Problems, func(problem record.Problem) bool { return problem.Type == record.Contested })
 	if v.dead {
 		v.status = http.StatusBadGateway
+		process.Kill()
 	}
 	return v
 }
@@ -90,7 +106,7 @@ func (s *stage) invoke(hint sources.Hint, aim aim) *invocation {
 func (v *invocation) intercept(request *http.Request, call rig.Call, next rig.Next) (response *http.Response, err error) {
 	at, safe := siteOf(call, false), v.stage.subject.Safe
 	judged := safe != nil && at.isRepair()
-	reply := v.gate(request.Context(), at, func() bool {
+	reply := v.gate(request.Context(), at, call.Body, func() bool {
 		var before *unstructured.Unstructured
 		if judged && call.Verb != "create" {
 			trial.Alone(func() { before = v.stage.read(at) })
@@ -154,7 +170,7 @@ func (v *invocation) admit(at site) (i injection, alive bool) {
 	return i, true
 }
 
-func (v *invocation) gate(ctx context.Context, at site, perform func() bool) rig.Reply {
+func (v *invocation) gate(ctx context.Context, at site, body []byte, perform func() bool) rig.Reply {
 	if ctx.Err() != nil {
 		return rig.Silence
 	}
@@ -166,7 +182,7 @@ func (v *invocation) gate(ctx context.Context, at site, perform func() bool) rig
 	return v.strike(ctx, i, func() bool {
 		succeeded := perform()
 		if succeeded && at.call().IsWrite() {
-			v.stage.noteWrite(at)
+			v.stage.noteWrite(at, body)
 		}
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -203,7 +219,7 @@ func (v *invocation) strike(ctx context.Context, i injection, perform func() boo
 			if i.fault == Overtaken {
 				v.stage.subject.Upset(v.stage.public)
 			}
-			rival := v.stage.invoke(v.hint, nil)
+			rival := v.stage.invoke(nil, v.hint, nil)
 			v.rivalStatus = rival.status
 			v.rivalWrote = slices.ContainsFunc(rival.calls, func(call observed) bool {
 				return call.succeeded && call.call().IsWrite() && !call.isRecord()

@@ -21,6 +21,10 @@ func (c *trials) compare(i injection, end ending) []Finding {
 	if end.sweeps > sweeps+1 {
 		c.t.Errorf("%s: it took %d sweeps to finish the work, and %d without the fault. Do all of a key's work in one pass.", i, end.sweeps, sweeps)
 	}
+	masked := end.without(c.volatile)
+	for n := range found {
+		found[n].Delivered, found[n].Settled = masked.delivered, masked.settled
+	}
 	return found
 }
 
@@ -73,18 +77,20 @@ const unstableNames = "Runs can be compared only if names are the same in each: 
 	"derive a name from other names or from Pass.Now, or use generateName."
 
 func (c *trials) judge(i injection, found []Finding) {
-	var excuses []string
+	var counted []string
 	for _, finding := range found {
 		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, publicCall(i.at.call())
-		finding.Case = found
-		if c.Allow == nil || c.Allow(finding) == "" {
+		finding.Warm, finding.Case = i.warm, found
+		reason, err := c.excuse(finding)
+		line := fmt.Sprintf("excused: cases with %s: %s", finding.Problem, reason)
+		switch {
+		case err != nil:
+			c.t.Errorf("%s: %s\n%v", i, finding, err)
+		case reason == "":
 			c.report(i, finding)
-			continue
-		}
-		excuse := fmt.Sprintf("allowed: cases with %s: %s", finding.Problem, c.Allow(finding))
-		if !slices.Contains(excuses, excuse) {
-			excuses = append(excuses, excuse)
-			c.tally.add(1, excuse)
+		case !slices.Contains(counted, line):
+			counted = append(counted, line)
+			c.tally.add(1, line)
 		}
 	}
 }
@@ -97,11 +103,12 @@ func (c *trials) report(i injection, finding Finding) {
 		return
 	}
 	c.explained = append(c.explained, summary)
-	c.t.Errorf("%s: %s\nIf this is meant to be, have the Matrix's Allow say why.", i, finding)
+	c.t.Errorf("%s: %s\nIf this is meant to be, give the Matrix an Excuse.", i, finding)
 }
 
 func (c *trials) withChange(run changedRun) ending {
 	at := run.change.at
+	run.change.warm = false
 	run.change.at = site{group: at.group, resource: at.resource, namespace: at.namespace, name: at.name, outside: at.outside}
 	if _, known := c.changed[run]; !known {
 		require.NoError(c.t, c.replay(c.t, c.delivery, func(s *stage, hint sources.Hint) {

@@ -39,6 +39,8 @@ type matrix struct {
 	// call to be reached, so a slow machine only takes longer.
 	deadline time.Duration
 	volatile volatile
+	// excused holds the reasons of the excuses that a case has needed.
+	excused map[string]bool
 }
 
 // coverage tells a delivery with work to do from one with none: a fault can
@@ -58,7 +60,7 @@ type fightCount struct{ tried, fought int }
 func (s Matrix) newRun(t *testing.T) *matrix {
 	return &matrix{
 		Matrix: s, t: t, tally: newTally(t, s.Suite.Function.Name),
-		covered: map[coverage]int{}, fights: map[fightKind]fightCount{}, volatile: volatile{},
+		covered: map[coverage]int{}, fights: map[fightKind]fightCount{}, volatile: volatile{}, excused: map[string]bool{},
 	}
 }
 
@@ -68,8 +70,11 @@ func (s Matrix) runMatrix(t *testing.T) {
 	if len(deliveries) == 0 && !t.Failed() {
 		t.Fatal("no scenario delivers an event, so there is no call to put a fault at")
 	}
-	// The earlier in its scenario, the cheaper to replay.
-	slices.SortStableFunc(deliveries, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
+	// The earlier in its scenario, the cheaper to replay. But the second goes
+	// before the first, at which a warm process has nothing to remember.
+	slices.SortStableFunc(deliveries, func(a, b delivery) int {
+		return cmp.Or(cmp.Compare(max(a.index, 2), max(b.index, 2)), cmp.Compare(b.index, a.index))
+	})
 	for _, d := range deliveries {
 		if !d.whole && !slices.ContainsFunc(d.shapes, func(shape string) bool { return m.covered[coverage{shape, d.idle}] == 0 }) {
 			m.tally.add(1, "left out: deliveries with no new verb and resource (LULL_SOAK=1 runs them)")
@@ -78,6 +83,12 @@ func (s Matrix) runMatrix(t *testing.T) {
 		t.Run(fmt.Sprint(d.scenario.Name, " ", d.index), func(t *testing.T) { (&trials{matrix: m, t: t, delivery: d}).run() })
 	}
 	m.requireFights()
+	// A subtest, so that a -run for one delivery leaves it out.
+	t.Run("excuses", func(t *testing.T) {
+		for _, reason := range m.unusedExcuses(t) {
+			t.Errorf("no case needs the excuse %q, not even its Example. Delete it, or correct the Example.", reason)
+		}
+	})
 }
 
 // requireFights fails if denials were tried and no fight came about, since
@@ -149,7 +160,11 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 			m.covered[key]++
 			m.tally.add(1, "run: calls")
 			for _, fault := range faults {
-				cases = append(cases, injection{fault, call.site})
+				if i := (injection{fault: fault, at: call.site}); rig.Soak() {
+					cases = append(cases, i.coldAndWarm()...)
+				} else {
+					cases = append(cases, i.coldOrWarm())
+				}
 			}
 		}
 	}
@@ -177,14 +192,14 @@ func (m *matrix) fightsOf(d delivery, calls []observed) (cases []injection) {
 			m.tally.add(1, "left out: fights over writes outside Kubernetes")
 			continue
 		}
-		if !call.isNamed() || call.builtIn {
+		if !call.canBeFought() {
 			m.tally.add(1, "left out: fights over creates with generateName, and over the server's own objects")
 			continue
 		}
 		for _, fault := range []Fault{Undone, Denied} {
 			count := m.fights[fightKind{fault, call.shape()}]
 			if count.fought < wanted && count.tried < wanted*maxFightTries {
-				cases = append(cases, injection{fault, call.site})
+				cases = append(cases, injection{fault: fault, at: call.site})
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/functiontest"
 )
 
 // ending is what became of a delivery.
@@ -16,7 +17,7 @@ type ending struct {
 	timers, lastingTimers timers
 	// sweeps counts those that wrote.
 	sweeps int
-	writes map[string]bool
+	writes map[string][]functiontest.Call
 }
 
 // timers are the keys' times, and the clock's. All count from the delivery.
@@ -54,12 +55,14 @@ func (s *stage) finish() ending {
 	return end
 }
 
-// repairs are the verbs and objects of the writes so far.
-func (s *stage) repairs() map[string]bool {
-	made := map[string]bool{}
+// repairs are the writes so far, by verb and object.
+func (s *stage) repairs() map[string][]functiontest.Call {
+	made := map[string][]functiontest.Call{}
 	for _, write := range s.writes {
-		if write.isRepair() && !s.removesOwnSpare(write) {
-			made[s.Starred(write.call().String())] = true
+		if write.isRepair() && !s.removesOwnSpare(write.site) {
+			call, name := publicCall(write.call()), s.Starred(write.call().String())
+			call.Body = write.body
+			made[name] = append(made[name], call)
 		}
 	}
 	return made
@@ -101,11 +104,11 @@ func (e ending) compare(references ...ending) []Finding {
 	extra := maps.Clone(e.writes)
 	for _, reference := range references {
 		settled = append(settled, reference.settled)
-		maps.DeleteFunc(extra, func(write string, _ bool) bool { return reference.writes[write] })
+		maps.DeleteFunc(extra, func(write string, _ []functiontest.Call) bool { return reference.writes[write] != nil })
 	}
 	found := differences(Residue, e.settled, settled...)
 	for _, write := range slices.Sorted(maps.Keys(extra)) {
-		found = append(found, Finding{Problem: ExtraWrite, Object: write})
+		found = append(found, Finding{Problem: ExtraWrite, Object: write, Writes: extra[write]})
 	}
 	return found
 }

@@ -27,6 +27,10 @@ type stage struct {
 	subject Matrix
 	start   objects
 	began   time.Time
+	// warm takes the deliveries. If it is nil, each has a new process.
+	warm *rig.Warm
+	// outwaitsBrake moves the clock on when a write is put off.
+	outwaitsBrake bool
 	// lockTaken is true from a write that takes the lock to one that frees it.
 	lockTaken atomic.Bool
 	// inputsChanged says that a fault has deleted or recreated an object.
@@ -34,8 +38,13 @@ type stage struct {
 
 	mu sync.Mutex
 	// writes are those that took effect, the record's aside.
-	writes        []site
+	writes        []write
 	recordWritten bool
+}
+
+type write struct {
+	site
+	body []byte
 }
 
 func (s Matrix) takeOver(public *functiontest.World) *stage {
@@ -50,13 +59,17 @@ func (s Matrix) takeOver(public *functiontest.World) *stage {
 	return taken
 }
 
+// warmUp gives a history's deliveries to one process. Its moves take no time, so
+// that process can take them for a fight.
+func (s *stage) warmUp() { s.warm, s.outwaitsBrake = s.KeepWarm(), true }
+
 func (s *stage) spec() function.Spec {
 	spec, err := s.Function.Configure(s.Settings)
 	require.NoError(s, err)
 	return spec
 }
 
-func (s *stage) noteWrite(at site) {
+func (s *stage) noteWrite(at site, body []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if at.purpose == takesLock || at.purpose == freesLock {
@@ -66,7 +79,7 @@ func (s *stage) noteWrite(at site) {
 		// A retry changes nothing for the pass that a redelivery makes.
 		s.recordWritten = s.recordWritten || at.purpose != storesRetry
 	} else {
-		s.writes = append(s.writes, at)
+		s.writes = append(s.writes, write{at, body})
 	}
 }
 

@@ -35,6 +35,8 @@ type delivery struct {
 	clockStart time.Time
 	// dated says that it writes an object whose name seems to hold a time.
 	dated bool
+	// warm has one process serve the deliveries of a replay.
+	warm bool
 }
 
 func (d delivery) String() string { return fmt.Sprintf("%q, delivery %d", d.scenario.Name, d.index) }
@@ -126,11 +128,20 @@ func (s Matrix) newWorld(t testing.TB, clockStart time.Time) *functiontest.World
 func (s Matrix) replay(t testing.TB, d delivery, act func(*stage, sources.Hint)) error {
 	return trial.Run(t, func(t testing.TB) {
 		public, index := s.newWorld(t, d.clockStart), 0
+		var warm *rig.Warm
+		if d.warm {
+			warm = rig.Of(public).KeepWarm()
+		}
 		rig.Of(public).Direct(func(hint sources.Hint, deliver func() rig.Outcome) rig.Outcome {
 			index++
 			if index == d.index {
-				act(s.takeOver(public), hint)
+				taken := s.takeOver(public)
+				taken.warm = warm
+				act(taken, hint)
 				t.SkipNow()
+			}
+			if warm != nil {
+				return warm.Send(hint, nil)
 			}
 			return deliver()
 		})

@@ -34,11 +34,13 @@ type trials struct {
 	// plainEnded is in real time, and learned says that the run has been repeated.
 	plainEnded time.Time
 	learned    bool
+	// failsWarm says that the scenario does not get this far in a warm process.
+	failsWarm bool
 	// explained are the problems that have been reported in full.
 	explained []string
 	changed   map[changedRun]ending
-	// endings are by the situation that a first invocation left. A function has
-	// no memory, so cases that leave the same one end alike.
+	// endings are by the situation that a first invocation left. A new process
+	// remembers nothing, so cold cases that leave the same one end alike.
 	endings map[[sha256.Size]byte]ending
 }
 
@@ -82,7 +84,55 @@ func (c *trials) run() {
 	calls := c.runPlain()
 	c.tally.add(1, "run: deliveries")
 	c.deadline = max(leastDeadline, c.deadline/2)
-	pending := append(c.casesOf(c.delivery, calls), c.fightsOf(c.delivery, calls)...)
+	c.runCases(append(c.casesOf(c.delivery, calls), c.fightsOf(c.delivery, calls)...))
+}
+
+func (c *trials) runCases(pending []injection) {
+	warm := slices.DeleteFunc(slices.Clone(pending), func(i injection) bool { return !i.warm })
+	pending = slices.DeleteFunc(pending, func(i injection) bool { return i.warm })
+	for _, i := range warm {
+		// In a soak, the same case is cold already.
+		if cold := (injection{fault: i.fault, at: i.at}); !c.runWarm(i) && !slices.Contains(pending, cold) {
+			pending = append(pending, cold)
+		}
+	}
+	c.runCold(pending)
+}
+
+// runWarm reports false if a warm process does not get as far as the case's call.
+func (c *trials) runWarm(i injection) (struck bool) {
+	if c.failsWarm {
+		return false
+	}
+	d, reached := c.delivery, false
+	d.warm = true
+	var v verdict
+	err := c.replay(c.t, d, func(s *stage, hint sources.Hint) {
+		if reached = !s.Failed(); reached {
+			v = c.attempt(s, hint, i)
+		}
+	})
+	switch {
+	case !reached:
+		c.failsWarm = true
+		c.judge(injection{warm: true}, []Finding{{Problem: Remembered, Object: c.scenario.Name, Got: err.Error()}})
+		return false
+	case err != nil:
+		c.t.Errorf("%s: %v", i, err)
+		return true
+	case v.missed:
+		c.tally.add(1, "left out: warm cases at a call that only a cold process makes")
+		c.judge(injection{warm: true}, c.compare(injection{warm: true}, *v.end))
+		return false
+	}
+	c.tally.add(1, "run: cases in a warm process")
+	c.tally.add(min(1, c.index-1), "run: cases in a warm process that had served earlier deliveries")
+	c.conclude([]injection{i}, v, nil)
+	return true
+}
+
+func (c *trials) runCold(pending []injection) {
+	c.deadline = max(leastDeadline, c.deadline)
 	misses := map[injection]int{}
 	for len(pending) > 0 {
 		var last verdict
@@ -135,7 +185,7 @@ func (c *trials) attempt(s *stage, hint sources.Hint, i injection) verdict {
 	if i.fault.isFight() {
 		found, fought := s.fight(hint, i)
 		c.countFight(i, fought)
-		return verdict{found: found}
+		return verdict{found: s.withState(found)}
 	}
 	restore := func() {}
 	if i.fault == Hangs {
@@ -143,12 +193,17 @@ func (c *trials) attempt(s *stage, hint sources.Hint, i injection) verdict {
 	}
 	first := s.deliver(hint, i.aim)
 	restore()
-	if first.struck.fault == "" {
+	missed := first.struck.fault == ""
+	if i.warm && (missed || i.fault != Overtaken) {
+		s.redeliver(hint, first.status)
+		return verdict{missed: missed, end: new(s.finish())}
+	}
+	if missed {
 		return verdict{missed: true, untouched: s.written() == 0}
 	}
 	unchanged := func() bool { return s.written() == 0 && !i.changesInputs() }
 	switch {
-	// A function has no memory, so a redelivery to the same world is the plain run.
+	// A new process remembers nothing, so a redelivery to the same world is the plain run.
 	case unchanged() && isRetryable(first.status) && !s.recordWritten && !i.at.isRecord():
 		return verdict{untouched: true}
 	case i.fault == Overtaken:
@@ -158,7 +213,7 @@ func (c *trials) attempt(s *stage, hint sources.Hint, i injection) verdict {
 	}
 	s.redeliver(hint, first.status)
 	if unchanged() && c.writeless {
-		return verdict{untouched: true, found: c.idleTimersLost(s, i)}
+		return verdict{untouched: true, found: s.withState(c.idleTimersLost(s, i))}
 	}
 	return verdict{end: new(s.finish())}
 }
@@ -203,16 +258,27 @@ func (c *trials) idleTimersLost(s *stage, i injection) []Finding {
 func (s *stage) checkLastWord(hint sources.Hint, first *invocation) (found []Finding) {
 	status := s.redeliver(hint, first.status)
 	s.redeliver(hint, first.rivalStatus)
-	before := s.written()
+	before, delivered := s.written(), s.state()
 	s.deliver(hint, nil)
 	if !isRetryable(status) && s.written() > before {
 		write := s.writes[before].call().String()
-		found = []Finding{{Problem: LastWord, Object: write}}
+		found = []Finding{{Problem: LastWord, Object: write, Delivered: delivered}}
 		if first.rivalWrote {
 			s.Errorf("the older invocation overwrote the newer: the event, sent again, made %s. %s", write, advice[LastWord])
 		}
 	}
 	s.settle()
+	return s.withState(found)
+}
+
+// withState adds the present state to findings that come from no ending.
+func (s *stage) withState(found []Finding) []Finding {
+	for i := range found {
+		found[i].Settled = s.state()
+		if found[i].Delivered == nil {
+			found[i].Delivered = found[i].Settled
+		}
+	}
 	return found
 }
 
@@ -233,7 +299,7 @@ func (s *stage) checkpoint() (restore func()) {
 		if content(s.read(at)) == content(lease) {
 			return
 		}
-		s.change(injection{Deleted, at})
+		s.change(injection{fault: Deleted, at: at})
 		if lease != nil {
 			create(s.World, object{kube.Leases.Kind, lease})
 		}

@@ -25,10 +25,13 @@ import (
 func (s Matrix) runWaking(t *testing.T) {
 	open := s.opener(t)
 	counted := newTally(t, s.Suite.Function.Name)
-	play := func(t rapid.TB, history []step) {
+	play := func(t rapid.TB, warm bool, history []step) {
 		err := open(func(world *stage) {
+			if warm {
+				world.warmUp()
+			}
 			for _, step := range history {
-				counted.add(1, world.wakeFor(step, patience))
+				counted.add(1, world.wakeFor(step, patience, s.patienceFor(step, counted)))
 			}
 		})
 		if err != nil {
@@ -36,16 +39,55 @@ func (s Matrix) runWaking(t *testing.T) {
 		}
 	}
 	// Each move first, so that a short run cannot miss one.
-	for _, name := range s.moveNames() {
-		play(t, []step{{Move: name, Picks: []int{0}}, {Move: name, Picks: []int{0, 1, 1}}, {Move: name, Picks: []int{1}}})
+	for n, name := range s.moveNames() {
+		play(t, n%2 == 1, thrice(name))
+		if rig.Soak() {
+			play(t, n%2 == 0, thrice(name))
+		}
 	}
-	check(t, 3, 25, func(r *rapid.T) { play(r, steps(s.moveNames(), 0).Draw(r, "history")) })
+	check(t, 3, 25, func(r *rapid.T) {
+		history := steps(s.moveNames(), 0).Draw(r, "history")
+		play(r, rapid.Bool().Draw(r, "warm"), history)
+	})
+	for _, move := range s.Moves {
+		// It may make work only after another move.
+		for _, other := range s.Moves {
+			if isUnproven(move, counted) {
+				play(t, false, append(thrice(other.Name)[:1], thrice(move.Name)...))
+			}
+		}
+		if isUnproven(move, counted) {
+			t.Errorf("the move %q never left work that only a sweep did. Delete its LeftToSweep, or have it make such work.", move.Name)
+		}
+	}
 	if len(s.Moves) == 0 {
 		return
 	}
 	if err := showsWaking(s.Moves, counted.counts); err != nil {
 		t.Errorf("%v, so the watches were put to no test. Add a Move that does.", err)
 	}
+}
+
+func thrice(move string) []step {
+	return []step{{Move: move, Picks: []int{0}}, {Move: move, Picks: []int{0, 1, 1}}, {Move: move, Picks: []int{1}}}
+}
+
+// isUnproven holds for a move that has not yet needed its LeftToSweep.
+func isUnproven(move Move, counted *tally) bool {
+	return move.LeftToSweep != "" && counted.counts[sweptAfter(move)] == 0
+}
+
+func sweptAfter(move Move) string {
+	return settledBySweep + move.Name + ", because " + move.LeftToSweep
+}
+
+// patienceFor is how long to wait for a move's events if it is LeftToSweep. An
+// event that comes later can only let a needless excuse stand.
+func (s Matrix) patienceFor(step step, counted *tally) time.Duration {
+	if slices.ContainsFunc(s.Moves, func(move Move) bool { return move.Name == step.Move && isUnproven(move, counted) }) {
+		return time.Second
+	}
+	return 0
 }
 
 // What came of a move.
@@ -70,7 +112,8 @@ func showsWaking(moves []Move, counts map[string]int) error {
 }
 
 // wakeFor makes a move in a settled world, settles it again, and says how.
-func (s *stage) wakeFor(step step, limit time.Duration) string {
+// It waits for an event up to limit, or up to excused after a move that needs none.
+func (s *stage) wakeFor(step step, limit, excused time.Duration) string {
 	// A source of its own, so that no earlier move's event can stand in.
 	events, stop := s.listen()
 	defer stop()
@@ -81,8 +124,7 @@ func (s *stage) wakeFor(step step, limit time.Duration) string {
 	}
 	defer s.requireCorrect()
 	if move.LeftToSweep != "" {
-		s.settle()
-		return settledBySweep + move.Name + ", because " + move.LeftToSweep
+		limit = excused
 	}
 	// The source keeps real time, so it cannot know what is due by the world's clock.
 	if len(s.Record().Timers.Due(s.Clock.Now())) > 0 {
@@ -95,6 +137,10 @@ func (s *stage) wakeFor(step step, limit time.Duration) string {
 			s.send(hint)
 			due = s.due()
 		case <-time.After(limit):
+			if move.LeftToSweep != "" {
+				s.settle()
+				return sweptAfter(move)
+			}
 			s.Fatalf("after %q nothing woke the function for this work, which would wait for a sweep: %s\n"+
 				"A Watch must cover the change with its On or Fields, and its Keys must give the key. Or give the Move a LeftToSweep.",
 				move.Name, report.Line(due[0]))
