@@ -3,11 +3,14 @@ IMAGE ?=
 TARBALL ?=
 FUNCTIONS ?=
 CONFIG ?=
+# These two widen what a target does, so only the command line sets them.
+MODE =
+YES =
 FUNC ?= kn func
 LULL ?= bin/lull
 IMAGE_PLATFORMS ?= linux/amd64 linux/arm64
 DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-export IMAGE TARBALL FUNCTIONS CONFIG FUNC LULL
+export IMAGE TARBALL FUNCTIONS CONFIG MODE FUNC LULL
 
 # One set of flags, since each other set would compile every dependency again.
 RELEASE_FLAGS = $(TAGS) -trimpath -ldflags '-s -w $(LDFLAGS)'
@@ -43,8 +46,8 @@ deploy: build ## Build IMAGE once, and deploy FUNCTIONS to the current context w
 	@hack/deploy.sh
 
 .PHONY: undeploy
-undeploy: build ## Remove FUNCTIONS, or else all of lull, from the current context
-	@set -f; "$$LULL" uninstall $$FUNCTIONS $${CONFIG:+--file "$$CONFIG"}
+undeploy: build ## Remove FUNCTIONS, or else all of lull, from the current context; YES=1 does not ask
+	@set -f; "$$LULL" uninstall $$FUNCTIONS $${CONFIG:+--file "$$CONFIG"} $(if $(filter 1,$(YES)),--yes)
 
 .PHONY: e2e
 e2e: ## Run the image on a real kubelet and containerd (root, Linux)

@@ -12,3 +12,4 @@ resources:
 # Left out. vpcnode: VPCNODE_CLUSTER_NAME, VPCNODE_VPC_ID, AWS_REGION must be set
 # - vpcnode
 - workloadguard
+- source

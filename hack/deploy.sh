@@ -1,6 +1,6 @@
 #!/bin/sh
 # Run by `make deploy`, here and in each module that `lull create` wrote. It sets
-# IMAGE, FUNCTIONS, CONFIG, FUNC and LULL, and its `make image` writes dist/image.txt.
+# IMAGE, FUNCTIONS, CONFIG, MODE, FUNC and LULL, and its `make image` writes dist/image.txt.
 # FUNCTIONS and FUNC are lists of words.
 # shellcheck disable=SC2086
 set -eu
@@ -18,8 +18,7 @@ trap 'exit 130' INT TERM
 render() (
 	rm -rf "$work/functions"
 	set -f
-	if [ -n "$CONFIG" ]; then set -- --file "$CONFIG"; else set -- --source quiet; fi
-	"$LULL" manifests $FUNCTIONS "$@" --image "$IMAGE" --func-dir "$work/functions" >"$work/manifests.yaml"
+	"$LULL" manifests $FUNCTIONS ${CONFIG:+--file "$CONFIG"} ${MODE:+--mode "$MODE"} --image "$IMAGE" --func-dir "$work/functions" >"$work/manifests.yaml"
 )
 
 # Whatever can be found wrong is found before the build, and before any write.

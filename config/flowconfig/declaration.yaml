@@ -6,10 +6,10 @@ data:
       "version": 1,
       "name": "flowconfig",
       "summary": "Runs one flow-configuration pod per node, sized to its admin VFs",
-      "mode": "apply",
-      "source": "stock",
-      "sweepEvery": "30m0s",
-      "revision": "a8490318445ea116",
+      "mode": "plan",
+      "source": "quiet",
+      "sweepEvery": "6h0m0s",
+      "revision": "958b24371f6c2730",
       "watches": [
         {
           "group": "flowconfig.intel.com",

@@ -57,28 +57,18 @@ rules:
   - get
   - list
 - apiGroups:
-  - flowconfig.intel.com
-  resources:
-  - flowconfignodeagentdeployments/finalizers
-  verbs:
-  - update
-- apiGroups:
   - ""
   resources:
   - pods
   verbs:
   - get
   - list
-  - create
-  - patch
-  - delete
 - apiGroups:
   - ""
   resources:
   - events
   verbs:
   - get
-  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

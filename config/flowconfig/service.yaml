@@ -24,13 +24,13 @@ spec:
       containers:
       - env:
         - name: LULL_REVISION
-          value: a8490318445ea116
+          value: 958b24371f6c2730
         - name: LULL_CONCURRENCY
           value: "16"
         - name: LULL_FUNCTION
           value: flowconfig
         - name: LULL_MODE
-          value: apply
+          value: plan
         - name: LULL_NAMESPACE
           value: lull-system
         image: ko.local/lull:latest

@@ -6,10 +6,10 @@ data:
       "version": 1,
       "name": "nodepodprobe",
       "summary": "Turns OpenKruise probe results into pod labels and conditions",
-      "mode": "apply",
-      "source": "stock",
-      "sweepEvery": "30m0s",
-      "revision": "4778cd5e07a207c4",
+      "mode": "plan",
+      "source": "quiet",
+      "sweepEvery": "6h0m0s",
+      "revision": "2ab825a028304f94",
       "watches": [
         {
           "group": "apps.kruise.io",

@@ -3,8 +3,8 @@ apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
   annotations:
-    lull.dev/mode: apply
-    lull.dev/sweep-every: 30m0s
+    lull.dev/mode: plan
+    lull.dev/sweep-every: 6h0m0s
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull

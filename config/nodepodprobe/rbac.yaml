@@ -23,9 +23,6 @@ rules:
   verbs:
   - get
   - list
-  - create
-  - patch
-  - delete
 - apiGroups:
   - apps.kruise.io
   resources:
@@ -49,16 +46,9 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - pods/status
-  verbs:
-  - patch
-- apiGroups:
-  - ""
-  resources:
   - events
   verbs:
   - get
-  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -24,13 +24,13 @@ spec:
       containers:
       - env:
         - name: LULL_REVISION
-          value: 4778cd5e07a207c4
+          value: 2ab825a028304f94
         - name: LULL_CONCURRENCY
           value: "16"
         - name: LULL_FUNCTION
           value: nodepodprobe
         - name: LULL_MODE
-          value: apply
+          value: plan
         - name: LULL_NAMESPACE
           value: lull-system
         image: ko.local/lull:latest

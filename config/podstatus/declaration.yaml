@@ -6,10 +6,10 @@ data:
       "version": 1,
       "name": "podstatus",
       "summary": "Marks offloaded pods while their virtual node is down",
-      "mode": "apply",
-      "source": "stock",
-      "sweepEvery": "30m0s",
-      "revision": "c5bd0437e3b54cc7",
+      "mode": "plan",
+      "source": "quiet",
+      "sweepEvery": "6h0m0s",
+      "revision": "9a19ec3b813dfb16",
       "watches": [
         {
           "version": "v1",

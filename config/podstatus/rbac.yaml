@@ -30,14 +30,6 @@ rules:
   verbs:
   - get
   - list
-  - patch
-- apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - get
-  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

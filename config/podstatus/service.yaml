@@ -24,13 +24,13 @@ spec:
       containers:
       - env:
         - name: LULL_REVISION
-          value: c5bd0437e3b54cc7
+          value: 9a19ec3b813dfb16
         - name: LULL_CONCURRENCY
           value: "16"
         - name: LULL_FUNCTION
           value: podstatus
         - name: LULL_MODE
-          value: apply
+          value: plan
         - name: LULL_NAMESPACE
           value: lull-system
         image: ko.local/lull:latest

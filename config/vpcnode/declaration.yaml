@@ -6,10 +6,10 @@ data:
       "version": 1,
       "name": "vpcnode",
       "summary": "Keeps CNINodes and trunk interfaces on EC2, and collects leaked interfaces",
-      "mode": "apply",
-      "source": "stock",
-      "sweepEvery": "30m0s",
-      "revision": "2f2b7d2a63d1949c",
+      "mode": "plan",
+      "source": "quiet",
+      "sweepEvery": "1h0m0s",
+      "revision": "ad32654fc85f9bc2",
       "watches": [
         {
           "group": "vpcresources.k8s.aws",

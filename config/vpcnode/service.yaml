@@ -24,13 +24,13 @@ spec:
       containers:
       - env:
         - name: LULL_REVISION
-          value: 2f2b7d2a63d1949c
+          value: ad32654fc85f9bc2
         - name: LULL_CONCURRENCY
           value: "16"
         - name: LULL_FUNCTION
           value: vpcnode
         - name: LULL_MODE
-          value: apply
+          value: plan
         - name: LULL_NAMESPACE
           value: lull-system
         image: ko.local/lull:latest

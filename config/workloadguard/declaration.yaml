@@ -6,10 +6,10 @@ data:
       "version": 1,
       "name": "workloadguard",
       "summary": "Recreates deleted workloads and reports their rollout",
-      "mode": "apply",
-      "source": "stock",
-      "sweepEvery": "10m0s",
-      "revision": "2fc60cb78d7c6028",
+      "mode": "plan",
+      "source": "quiet",
+      "sweepEvery": "6h0m0s",
+      "revision": "ab973f31c893ad6e",
       "reportsFaults": true,
       "watches": [
         {

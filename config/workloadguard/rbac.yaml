@@ -23,12 +23,6 @@ rules:
   verbs:
   - get
   - list
-- apiGroups:
-  - lull.dev
-  resources:
-  - workloadguards/status
-  verbs:
-  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -61,7 +55,6 @@ rules:
   - events
   verbs:
   - get
-  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -96,7 +89,6 @@ rules:
   verbs:
   - get
   - list
-  - create
 - apiGroups:
   - apps
   resources:
@@ -104,14 +96,6 @@ rules:
   verbs:
   - get
   - list
-  - create
-- apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - get
-  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

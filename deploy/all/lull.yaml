@@ -1,5 +1,6 @@
 # All five. The values for flowconfig and vpcnode are placeholders, so those two only plan.
 image: registry.example.com/lull:v1
+mode: apply
 prometheusRule: true
 functions:
   podstatus: {}

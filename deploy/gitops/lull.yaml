@@ -4,7 +4,7 @@ namespace: platform-events
 broker: kafka
 image: registry.corp.example/platform/lull:v1
 imagePullSecrets: [corp-registry]
-source: quiet
+mode: plan
 prometheusRule: true
 env:
   OTEL_EXPORTER_OTLP_ENDPOINT: http://otel-collector.monitoring:4318

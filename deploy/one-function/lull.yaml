@@ -1,4 +1,5 @@
-# One function, with stock sources and a Broker of lull's own.
+# One function, with the quiet source and a Broker of lull's own.
 image: registry.example.com/lull:v1
+mode: plan
 functions:
   podstatus: {}

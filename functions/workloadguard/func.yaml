@@ -12,13 +12,13 @@ build:
 run:
   envs:
     - name: LULL_REVISION
-      value: 2fc60cb78d7c6028
+      value: ab973f31c893ad6e
     - name: LULL_CONCURRENCY
       value: "16"
     - name: LULL_FUNCTION
       value: workloadguard
     - name: LULL_MODE
-      value: apply
+      value: plan
     - name: LULL_NAMESPACE
       value: lull-system
 deploy:

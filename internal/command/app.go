@@ -28,6 +28,15 @@ type App struct {
 	output                  format
 }
 
+// modeOptional is the annotation of a command that only looks, or only stops something.
+const modeOptional = "modeOptional"
+
+// withModeOptional lets a command open a file that gives a function no mode.
+func withModeOptional(cmd *cobra.Command) *cobra.Command {
+	cmd.Annotations = map[string]string{modeOptional: "true"}
+	return cmd
+}
+
 // begin runs before every command.
 func (a *App) begin(cmd *cobra.Command, _ []string) error {
 	a.running = cmd
@@ -82,7 +91,8 @@ func (a *App) CompleteFunctions(*cobra.Command, []string, string) (names []cobra
 func (a *App) inputs() inputs.Inputs {
 	return inputs.Inputs{
 		Program: a.name, Functions: a.functions, Environment: a.environment, Namespace: a.namespace, File: a.file,
-		Kubeconfig: kubeconfig.Options{Path: a.kubeconfig, Context: a.context, As: a.as, AsGroups: a.asGroups},
+		ModeOptional: a.running.Annotations[modeOptional] != "",
+		Kubeconfig:   kubeconfig.Options{Path: a.kubeconfig, Context: a.context, As: a.as, AsGroups: a.asGroups},
 		ReadFile: func(path string) (config.File, error) {
 			return interruptibly(a.running.Context(), func() (config.File, error) { return config.Read(path) })
 		},
@@ -94,10 +104,6 @@ func (a *App) inputs() inputs.Inputs {
 	}
 }
 
-func (a *App) install(names []string, environment map[string]string, adjust ...func(*config.File)) (*config.Install, error) {
-	return a.inputs().Install(names, environment, adjust...)
-}
-
 // RESTConfig is the cluster's credentials, once they are known to work.
 func (a *App) RESTConfig(cmd *cobra.Command) (*rest.Config, error) {
 	return a.inputs().RESTConfig(cmd.Context())
@@ -106,5 +112,8 @@ func (a *App) RESTConfig(cmd *cobra.Command) (*rest.Config, error) {
 func reportSkipped(cmd *cobra.Command, install *config.Install) {
 	for _, fn := range install.Skipped {
 		Progress(cmd, "skipped %v", fn.Unset)
+	}
+	if len(install.Omitted) > 0 {
+		Progress(cmd, "left out %s, which the file does not list under functions", strings.Join(install.Omitted, ", "))
 	}
 }

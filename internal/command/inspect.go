@@ -50,7 +50,7 @@ a refused or contested write, a function that cannot run or is not watched for, 
 }
 
 func (a *App) doctorCommand() *cobra.Command {
-	var image, source string
+	var overrides config.Overrides
 	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "doctor [NAME...]",
@@ -61,27 +61,27 @@ The exit code is 1 if there is a problem. Warnings alone give 0.`,
 		Example: a.examples("doctor", "doctor -f lull.yaml"),
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
-		rendering := doctor.Rendering{Path: a.file, Image: image, Source: source}
+		if in.File != nil {
+			reportSkipped(cmd, in.File)
+		}
+		rendering := doctor.Rendering{Path: a.file, Overrides: overrides}
 		findings := doctor.Examine(cmd.Context(), in, rendering, doctor.Patience{Limit: wait, Progress: progressOf(cmd)})
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
 		err := a.printDataOr(cmd, findings, func() error { return findings.Write(cmd.OutOrStdout()) })
 		return cmp.Or(err, foundUnless(findings.Healthy()))
-	}, func(file *config.File) {
-		file.Image, file.Source = cmp.Or(image, file.Image), cmp.Or(source, file.Source)
-	})
-	cmd.Flags().StringVar(&image, "image", "", "with -f, the image that was rendered in place of the file's")
-	cmd.Flags().StringVar(&source, "source", "", "with -f, the source that was rendered in place of the file's")
+	}, func(file *config.File) { overrides.Amend(file) })
+	addOverrideFlags(cmd, &overrides)
 	cmd.Flags().DurationVar(&wait, "wait", 3*time.Minute, "how long to wait for what is not ready yet; 0 for not at all")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if wait < 0 {
 			return errors.New("--wait is negative: give a time such as 5m, or 0")
 		}
-		if a.file == "" && image+source != "" {
-			return errors.New("--image and --source amend a file: pass -f too")
+		if a.file == "" && overrides != (config.Overrides{}) {
+			return errors.New("--image, --source and --mode amend a file: pass -f too")
 		}
-		return nil
+		return overrides.Check()
 	}
 	return cmd
 }

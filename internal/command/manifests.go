@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,27 +10,24 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knfunc"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/shared/kube"
 )
 
 func (a *App) manifestsCommand() *cobra.Command {
-	var image, source, outputDir, funcDir string
+	var overrides config.Overrides
+	var outputDir, funcDir string
 	cmd := &cobra.Command{
 		Use:   "manifests [NAME...]",
 		Short: "Print the manifests, or write them as kustomize folders",
 		Long: `Print the manifests of the named functions, or else of those in -f, or else of all that need no settings.
+Without a file they are in plan mode, with the quiet source. A file must give each function a mode, unless --mode does.
 It needs no cluster and reads no environment, so the same file always gives the same bytes. Warnings go to stderr.`,
 		Example: a.examples("manifests -f lull.yaml | kubectl apply -f -", "manifests -f lull.yaml --output-dir rendered"),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			// An unset shell variable must not turn a plan-mode file into the defaults.
-			if err := requireValues(cmd, "file", "source", "output-dir", "func-dir"); err != nil {
+			if err := cmp.Or(requireValues(cmd, "source", "mode", "output-dir", "func-dir"), overrides.Check()); err != nil {
 				return err
 			}
-			if source != "" && !strings.EqualFold(source, config.QuietSource) && !strings.EqualFold(source, config.StockSource) {
-				return fmt.Errorf("--source is %.60q: use quiet or stock", source)
-			}
-			install, err := a.install(names, nil, func(file *config.File) {
-				file.Image, file.Source = cmp.Or(image, file.Image), cmp.Or(source, file.Source)
-			})
+			install, err := a.inputs().Install(names, nil, overrides.Amend)
 			if err != nil {
 				return err
 			}
@@ -52,21 +48,34 @@ It needs no cluster and reads no environment, so the same file always gives the 
 			}
 			reportSkipped(cmd, install)
 			printWarnings(cmd, install.Warnings())
-			a.warnOfUnreadFile(cmd)
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&image, "image", "", "the image to run, in place of the file's")
-	cmd.Flags().StringVar(&source, "source", "", "quiet or stock, in place of the file's (default stock)")
+	addOverrideFlags(cmd, &overrides)
 	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, beside those of other functions, in place of printing")
 	cmd.Flags().StringVar(&funcDir, "func-dir", "", "write each function's Service as NAME/func.yaml and its patch in this new folder, and print the rest")
-	sources := cobra.FixedCompletions([]string{config.QuietSource, config.StockSource}, cobra.ShellCompDirectiveNoFileComp)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("source", sources))
 	a.addInstallFlags(cmd)
 	a.AddOutputFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("output", "output-dir")
 	cmd.MarkFlagsMutuallyExclusive("func-dir", "output-dir")
 	return cmd
+}
+
+// addOverrideFlags adds the flags that stand in for the file's keys.
+func addOverrideFlags(cmd *cobra.Command, overrides *config.Overrides) {
+	cmd.Flags().StringVar(&overrides.Image, "image", "", "the image, in place of the file's")
+	cmd.Flags().StringVar(&overrides.Source, "source", "", "quiet or stock, in place of the file's (default quiet)")
+	completeFlag(cmd, "source", config.QuietSource, config.StockSource)
+	addModeFlag(cmd, overrides)
+}
+
+func addModeFlag(cmd *cobra.Command, overrides *config.Overrides) {
+	cmd.Flags().StringVar(&overrides.Mode, "mode", "", "plan for every function, or apply for those with no mode of their own in the file")
+	completeFlag(cmd, "mode", string(kube.Plan), string(kube.Apply))
+}
+
+func completeFlag(cmd *cobra.Command, name string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // requireValues refuses flags that were given as empty text.
@@ -82,13 +91,6 @@ func requireValues(cmd *cobra.Command, names ...string) error {
 func printWarnings(cmd *cobra.Command, warnings []string) {
 	for _, warning := range warnings {
 		Progress(cmd, "warning: %s", warning)
-	}
-}
-
-// warnOfUnreadFile catches a forgotten -f, which would turn a shadow install into one that writes.
-func (a *App) warnOfUnreadFile(cmd *cobra.Command) {
-	if _, err := os.Stat(config.FileName); err == nil && a.file == "" {
-		Progress(cmd, "warning: these are the defaults, in apply mode: to use this folder's %[1]s, pass -f %[1]s", config.FileName)
 	}
 }
 

@@ -92,7 +92,11 @@ func (r *replayCommand) gather(cmd *cobra.Command, files []string) (replay.Batch
 	if err != nil || len(files) > 0 && !runsHere {
 		return batch, nil, err
 	}
+	given.ModeOptional = r.list
 	in, err := given.Installation(cmd.Context(), []string{r.filter.Function})
+	if err == nil && in.File != nil {
+		reportSkipped(cmd, in.File)
+	}
 	if err == nil && len(files) == 0 {
 		batch, err = replay.FromStore(cmd.Context(), in, r.filter)
 	}

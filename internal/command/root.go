@@ -109,10 +109,10 @@ func (p Program) Root(functions []*function.Function, environment map[string]str
 			root.AddCommand(command)
 		}
 	}
-	group(TryGroup, a.planCommand(), a.forecastCommand(), a.upCommand())
-	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), a.uninstallCommand())
-	group("Operate", a.statusCommand(), a.historyCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.replayCommand(), a.sweepCommand(), a.eventCommand())
+	group(TryGroup, withModeOptional(a.planCommand()), withModeOptional(a.forecastCommand()), a.upCommand())
+	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), withModeOptional(a.uninstallCommand()))
+	group("Operate", withModeOptional(a.statusCommand()), withModeOptional(a.historyCommand()), a.pauseCommand(), a.resumeCommand(),
+		a.replayCommand(), a.sweepCommand(), withModeOptional(a.eventCommand()))
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(a.versionCommand(), controlPlaneCommand(), a.catalogCommand())
 	for _, extra := range p.Extras {

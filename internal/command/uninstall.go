@@ -25,7 +25,7 @@ func (a *App) uninstallCommand() *cobra.Command {
 		Use:   "uninstall [NAME...]",
 		Short: "Remove functions, and leave no finalizer behind",
 		Long: `Delete the named functions' objects and strip their finalizers. With no names, do that for the functions in -f, or else for all,
-and delete what they share unless another function still needs it. With no names it asks first, if standard input is a terminal.
+and delete what they share unless another function still needs it. With no names it asks first, and off a terminal it needs --yes.
 Another program's function goes only if it is named. The quiet source goes when all that remain have stock sources.
 CRDs and their objects, the Namespace, and whatever a function made or guards all stay.`,
 		Example: a.examples("uninstall "+a.example()+" --dry-run", "uninstall -f lull.yaml --yes"),
@@ -42,9 +42,12 @@ CRDs and their objects, the Namespace, and whatever a function made or guards al
 		if dryRun {
 			mode = kube.Plan
 		}
-		if all && !dryRun && !yes && isTerminal(cmd.InOrStdin()) {
-			question := fmt.Sprintf("Remove %s from the namespace %s at %s?", removal, in.Namespace, in.Config.Host)
-			if err := confirm(cmd, question); err != nil {
+		if all && !dryRun && !yes {
+			what := fmt.Sprintf("%s from the namespace %s at %s", removal, in.Namespace, in.Config.Host)
+			if !isTerminal(cmd.InOrStdin()) {
+				return fmt.Errorf("this would remove %s, and there is no terminal to ask on: pass --yes, or name the functions", what)
+			}
+			if err := confirm(cmd, "Remove "+what+"?"); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,11 +21,13 @@ func (a *App) upCommand() *cobra.Command {
 	session := runner.Session{Options: runner.Options{Logs: io.Discard}}
 	var stock, verbose, watch bool
 	var binaries []string
+	var overrides config.Overrides
 	cmd := &cobra.Command{
 		Use:   "up [NAME...]",
 		Short: "Run functions on this machine, waking and sleeping as on Knative",
 		Long: `Act out the manifests on this machine until Ctrl-C, with each function as a child process under its own ServiceAccount.
-It starts a control plane of its own. Only with --kubeconfig or --context does it use, and install RBAC in, another cluster.
+It starts a control plane of its own, on which functions apply. Only with --kubeconfig or --context does it use, and install RBAC in,
+another cluster, and there they only plan. A file or --mode decides otherwise.
 It refuses a cluster in which that would change an existing install. It reads no Secret and mounts no CA bundle: export those variables.`,
 		Example: a.examples("up "+a.example(), "up "+a.example()+" --with ../other/bin/other"),
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
@@ -42,14 +45,19 @@ It refuses a cluster in which that would change an existing install. It reads no
 			if ownCluster && (a.as != "" || len(a.asGroups) > 0) {
 				return errors.New("--as is for another cluster: add --kubeconfig or --context")
 			}
-			source := config.QuietSource
+			if err := cmp.Or(requireValues(cmd, "mode"), overrides.Check()); err != nil {
+				return err
+			}
+			if !ownCluster && a.file == "" {
+				overrides.Mode = cmp.Or(overrides.Mode, config.Default().Mode)
+			}
 			if stock {
-				source = config.StockSource
+				overrides.Source = config.StockSource
 			}
 			var known []*function.Function
 			session.Reload = func(ctx context.Context) (install *config.Install, err error) {
-				in, setSource := a.inputs(), func(file *config.File) { file.Source = source }
-				install, known, err = in.WithPrograms(ctx, binaries, in.NamesOrEnvironment(names), setSource)
+				in := a.inputs()
+				install, known, err = in.WithPrograms(ctx, binaries, in.NamesOrEnvironment(names), overrides.Amend)
 				return install, err
 			}
 			session.Install, err = session.Reload(cmd.Context())
@@ -79,6 +87,7 @@ It refuses a cluster in which that would change an existing install. It reads no
 	cmd.Flags().DurationVar(&session.Rollout, "rollout", runner.DefaultRollout,
 		"how long a new revision waits for its events, which meanwhile go to the old one or are dropped")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
+	addModeFlag(cmd, &overrides)
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	return cmd

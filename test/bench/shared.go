@@ -129,7 +129,7 @@ func (c *cluster) installTeams(ctx context.Context) (*config.Install, []manifest
 		known = append(known, d.Function())
 	}
 	file := config.Default()
-	file.Namespace, file.Source = sharedNamespace, config.QuietSource
+	file.Namespace = sharedNamespace
 	install, err := file.Resolve(known, nil, nil)
 	if err != nil {
 		return nil, nil, err

@@ -102,7 +102,7 @@ func TestASavedEventRunsAgain(t *testing.T) {
 
 func TestStockSourcesWakeOnHeartbeatsAndMissWhatCameBefore(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "False")
-	up, _ := s.up("functions: {podstatus: {sweepEvery: 24h}}", "--stock-source")
+	up, _ := s.up("mode: apply\nfunctions: {podstatus: {sweepEvery: 24h}}", "--stock-source")
 	require.False(t, s.marked())
 	s.patch(kube.Nodes.Kind, "", "v",
 		`{"status":{"conditions":[{"type":"Ready","status":"False","lastHeartbeatTime":"2026-01-01T00:00:00Z"}]}}`, "status")

@@ -66,7 +66,7 @@ functions:
 		{"labels: {team: a}", "", "labels.team"},
 		{"nodeSelector: {pool: system}", "", "nodeSelector.pool"},
 		{"cronJob: {}", "", "CronJob .* is in the cluster and not in the file"},
-		{"source: quiet", "", "ContainerSource .* is in the cluster and not in the file"},
+		{"source: quiet", "source: stock", "ContainerSource .* is in the cluster and not in the file"},
 		{"source: quiet", "source: quiet\nprometheusRule: true", "the cluster lacks: PrometheusRule"},
 	} {
 		found := s.findings("file", "-f", writeFile(t, strings.Replace(installed, c.from, c.to, 1)))
@@ -86,7 +86,7 @@ func doctorsFixesAreSafeToPaste(t *testing.T, s site) {
   metadata: {namespace: default, name: "--all;$(id)", labels: {app.kubernetes.io/part-of: lull, app.kubernetes.io/name: podstatus}}}`)
 	s.Run("doctor", "-f", file, "--image", "example.com/lull:2", "--source", "quiet").
 		Exits(1, `delete 'roles.rbac.authorization.k8s.io/--all;$(id)'`, "--image example.com/lull:2 --source quiet |")
-	s.Run("doctor", "-f", writeFile(t, "functions: {podstatus: {}}")).Exits(1, "--image IMAGE |")
+	s.Run("doctor", "-f", writeFile(t, "source: stock\nmode: apply\nfunctions: {podstatus: {}}")).Exits(1, "--image IMAGE |")
 }
 
 func doctorChecksFeatureFlags(t *testing.T, s site) {
@@ -109,7 +109,7 @@ func doctorSeesThroughAnOverlay(t *testing.T, s site) {
 	// What kustomize rewrites: the objects' namespaces, and those of bindings' subjects.
 	s.EnsureNamespace(t, "platform")
 	s.apply("%s", strings.ReplaceAll(rendered, "namespace: lull-system", "namespace: platform"))
-	defer func() { s.Run("uninstall", "-n", "platform").Exits(0) }()
+	defer func() { s.Run("uninstall", "--yes", "-n", "platform").Exits(0) }()
 
 	found := s.findings("namespace", "-n", "platform")
 	require.Regexp(t, `problem Service platform/podstatus refers to the namespace lull-system, in .*LULL_NAMESPACE`, found)
@@ -122,7 +122,9 @@ func doctorSeesThroughAnOverlay(t *testing.T, s site) {
 }
 
 func doctorJudgesSleep(t *testing.T, s site) {
-	stock := func(function string) string { return writeFile(t, "functions: {"+function+": {}}") }
+	stock := func(function string) string {
+		return writeFile(t, "source: stock\nmode: apply\nfunctions: {"+function+": {}}")
+	}
 	s.InstallCRDs(t, specOf("nodepodprobe"))
 	s.install(teamA)
 
@@ -137,7 +139,7 @@ func doctorJudgesSleep(t *testing.T, s site) {
   {namespace: default, name: web, uid: u, probeStates: [{name: p, state: Succeeded, lastProbeTime: %q}]}]}}`,
 			i, time.Now().Add(-time.Duration(i)*10*time.Second).UTC().Format(time.RFC3339))
 	}
-	found := s.findings("sleep", "-f", writeFile(t, "functions: {podstatus: {}, nodepodprobe: {}}"))
+	found := s.findings("sleep", "-f", writeFile(t, "source: stock\nmode: apply\nfunctions: {podstatus: {}, nodepodprobe: {}}"))
 	require.Contains(t, found, "podstatus seldom sleeps: its 1 node sends an event about every")
 	require.Contains(t, found, "nodepodprobe seldom sleeps: its 50 nodepodprobes send an event about every 12s")
 	require.Empty(t, s.findings("sleep"), "the quiet source passes on neither")

@@ -121,7 +121,7 @@ func newKnativeSite(t *testing.T) site {
 
 func TestStatusAndDoctorSeeWhatIsDownOnThePath(t *testing.T) {
 	s := newKnativeSite(t)
-	s.install("image: example.com/lull:1\nfunctions: {workloadguard: {}}")
+	s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {workloadguard: {}}")
 	s.makeReady()
 	s.awaitCode(0, "doctor")
 	require.NotContains(t, s.Run("status").Exits(0).Stdout, "\n\n", "nothing calls for a remark")

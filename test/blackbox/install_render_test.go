@@ -23,14 +23,14 @@ func TestInitLeadsToAShadowInstallThatSleeps(t *testing.T) {
 	cli := inEmptyFolder(t)
 	require.Empty(t, cli.Run("init", "podstatus", "--image", someImage).Exits(0, "manifests -f lull.yaml").Stdout)
 	rendered := cli.Run("manifests", "-f", "lull.yaml").Exits(0, "kind: ContainerSource", "lull.dev/mode: plan", "image: "+someImage)
-	require.Empty(t, rendered.Stderr)
+	require.NotContains(t, rendered.Stderr, "warning")
 	require.NotContains(t, rendered.Stdout, "workloadguard")
 
 	schema, err := os.ReadFile("lull.schema.json")
 	require.NoError(t, err)
 	require.Equal(t, string(schema), cli.Run("init", "--schema").Exits(0).Stdout)
 
-	cli.Run("manifests", "podstatus").Exits(0, "pass -f lull.yaml")
+	require.Equal(t, rendered.Stdout, cli.Run("manifests", "podstatus", "--image", someImage).Exits(0).Stdout, "the defaults are the same")
 	cli.Run("init", "workloadguard").Exits(2, "exists already")
 	require.Equal(t, rendered.Stdout, cli.Run("manifests", "-f", "lull.yaml").Stdout)
 }
@@ -47,17 +47,36 @@ func TestInitWritesNothingAfterBadInput(t *testing.T) {
 	cli.Run("init", "flowconfig").Exits(0, "set image", "marked Required")
 }
 
-func TestManifestsWarnOfWhatWouldNotSleepOrStart(t *testing.T) {
+func TestManifestsPlanWithTheQuietSourceUnlessAsked(t *testing.T) {
 	cli := lulltest.CLI{T: t}
-	stock := cli.Run("manifests", "podstatus", "--image", someImage).Exits(0, "kind: ApiServerSource")
-	require.Regexp(t, `^warning: podstatus will seldom sleep.*--source quiet.*\n$`, stock.Stderr)
-	require.Empty(t, cli.Run("manifests", "workloadguard", "--image", someImage).Exits(0).Stderr)
-	require.Empty(t, cli.Run("manifests", "podstatus", "--image", someImage, "--source", "quiet").Exits(0, "kind: ContainerSource").Stderr)
+	require.Empty(t, cli.Run("manifests", "podstatus", "--image", someImage).Exits(0, "kind: ContainerSource", "lull.dev/mode: plan").Stderr)
 	require.Contains(t, cli.Run("manifests", "workloadguard").Exits(0).Stderr, "no image is set")
+	asked := cli.Run("manifests", "podstatus", "--source", "stock", "--mode", "apply").Exits(0, "kind: ApiServerSource", "lull.dev/mode: apply")
 
-	cli.Stdin = "{source: quiet, functions: {podstatus: {}}}"
-	require.Equal(t, stock.Stdout, cli.Run("manifests", "-f", "-", "--image", someImage, "--source", "Stock").Exits(0).Stdout)
+	cli.Stdin = "{source: quiet, mode: plan, functions: {podstatus: {}}}"
+	require.Equal(t, asked.Stdout, cli.Run("manifests", "-f", "-", "--source", "Stock", "--mode", "Apply").Exits(0).Stdout)
+	cli.Stdin = "functions: {podstatus: {mode: apply}, workloadguard: {mode: plan}}"
+	require.NotContains(t, cli.Run("manifests", "-f", "-", "--mode", "plan").Exits(0).Stdout, "lull.dev/mode: apply")
+	cli.Run("manifests", "-f", "-", "--mode", "apply").Exits(0, "lull.dev/mode: plan")
 	cli.Run("manifests", "--source", "loud").Exits(2, "use quiet or stock")
+	cli.Run("manifests", "--mode", "shadow").Exits(2, "use plan or apply")
+	cli.Run("manifests", "--mode", "").Exits(2, "--mode is empty")
+}
+
+func TestAFileWithNoModeIsRefusedWithTheLineToAdd(t *testing.T) {
+	cli := lulltest.CLI{T: t, Stdin: "functions: {podstatus: {mode: plan}, workloadguard: {}}"}
+	for _, command := range []string{"manifests", "doctor", "up", "sweep", "replay"} {
+		require.Empty(t, cli.Run(command, "-f", "-").Exits(2, "no mode to workloadguard", `"mode: apply"`, `"source: stock"`).Stdout)
+	}
+	cli.Run("manifests", "-f", "-", "--mode", "apply").Exits(0)
+	cli.Stdin = "source: quiet"
+	require.NotContains(t, cli.Run("manifests", "-f", "-").Exits(2, "no mode to podstatus").Stderr, "stock")
+}
+
+func TestAFunctionThatTheFileDoesNotListIsNamed(t *testing.T) {
+	cli := lulltest.CLI{T: t, Stdin: "{mode: plan, functions: {podstatus: {}, flowconfig: {}, workloadguard: {}, vpcnode: {}}}"}
+	require.Contains(t, cli.Run("manifests", "-f", "-").Exits(0).Stderr, "left out nodepodprobe, which the file does not list")
+	require.NotContains(t, cli.Run("manifests", "podstatus", "-f", "-").Exits(0).Stderr, "left out")
 }
 
 func TestASlipInTheFileRendersNoHarm(t *testing.T) {
@@ -65,7 +84,7 @@ func TestASlipInTheFileRendersNoHarm(t *testing.T) {
 	require.Empty(t, cli.Run("manifests", "-f", "-").Exits(2, "only comments").Stdout)
 	require.Empty(t, cli.Run("manifests", "-f", "").Exits(2, "is empty").Stdout)
 
-	cli.Stdin = "functions: {workloadguard: {cronJob: null}}"
+	cli.Stdin = "functions: {workloadguard: {mode: plan, cronJob: null}}"
 	rendered := cli.Run("manifests", "-f", "-").Exits(0, "Prune=false", "kustomize.toolkit.fluxcd.io/prune: disabled")
 	require.NotContains(t, rendered.Stdout, "kind: CronJob")
 }

@@ -25,7 +25,7 @@ import (
 
 // applyNative applies what a file renders, less Knative's objects, and returns those.
 func applyNative(t *testing.T, cluster *rig.Cluster, lullYAML string) (knatives []*unstructured.Unstructured) {
-	objects, err := apply.Parse([]byte(lulltest.CLI{T: t, Stdin: lullYAML}.Run("manifests", "-f", "-").Exits(0).Stdout))
+	objects, err := apply.Parse([]byte(lulltest.CLI{T: t, Stdin: lullYAML}.Run("manifests", "-f", "-", "--mode", "apply").Exits(0).Stdout))
 	require.NoError(t, err)
 	var native []manifests.Object
 	for _, object := range objects {

@@ -19,6 +19,8 @@ import (
 const (
 	// No EC2 call is made here. The endpoint is set so that none could leave the machine.
 	withKnative = `
+source: stock
+mode: apply
 functions:
   podstatus: {}
   vpcnode:
@@ -98,7 +100,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	planned := s.Run("uninstall", "vpcnode", "--dry-run").
 		Exits(0, "would patch CNINode n1", "would delete Service lull-system/vpcnode", "stays on 1 of the cninodes")
 	require.NotContains(t, planned.Stdout, "CNINode auto")
-	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, "mode: plan"+withKnative)).Exits(0, "taken for upstream's")
+	shadow := s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, inPlanMode(withKnative))).Exits(0, "taken for upstream's")
 	require.NotContains(t, shadow.Stdout, "CNINode n1")
 	s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, teamA)).Exits(0, "would patch CNINode n1")
 	s.Run("uninstall", "--dry-run").Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")
@@ -110,7 +112,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	require.Len(t, finalizers(), 2)
 	require.NotContains(t, s.Run("uninstall", "vpcnode").Exits(0).Stdout, "podstatus")
 	require.Equal(t, []string{"a.io/other"}, finalizers())
-	s.Run("uninstall").Exits(0)
+	s.Run("uninstall", "--yes").Exits(0)
 	objects, err := apply.Parse([]byte(s.Run("manifests", "-f", file).Stdout))
 	require.NoError(t, err)
 	for _, object := range objects {

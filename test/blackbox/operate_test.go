@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,8 +16,8 @@ import (
 
 // Two teams' files for one namespace.
 const (
-	teamA = "image: example.com/lull:1\nsource: quiet\nfunctions: {podstatus: {}}\n"
-	teamB = "image: example.com/lull:1\nsource: quiet\nfunctions: {workloadguard: {}}\n"
+	teamA = "image: example.com/lull:1\nsource: quiet\nmode: apply\nfunctions: {podstatus: {}}\n"
+	teamB = "image: example.com/lull:1\nsource: quiet\nmode: apply\nfunctions: {workloadguard: {}}\n"
 )
 
 // TestOperating shares one cluster with Knative's kinds. Each part begins with
@@ -35,6 +36,7 @@ func TestOperating(t *testing.T) {
 		{"one team's file leaves the other's function alone", oneTeamLeavesTheOtherAlone},
 		{"the quiet source goes when only stock functions remain", theSourceGoesWithTheLastQuietFunction},
 		{"an install in another namespace keeps its source's rights", anotherNamespaceKeepsItsRoles},
+		{"a file with no mode can still look and stop", aFileWithNoModeLooksAndStops},
 		{"uninstall asks on a terminal", uninstallAsksOnATerminal},
 		{"resume sees to held work", resumeSeesToHeldWork},
 		{"status shows timers", statusShowsTimers},
@@ -52,7 +54,7 @@ func TestOperating(t *testing.T) {
 			s := newSite(t, cluster, "False")
 			s.unmark()
 			// Not a Cleanup, which would run after the test's context has ended.
-			defer func() { s.Run("uninstall").Exits(0) }()
+			defer func() { s.Run("uninstall", "--yes").Exits(0) }()
 			part.run(t, s)
 		})
 	}
@@ -64,6 +66,11 @@ func (s site) install(lullYAML string) string {
 	file := writeFile(s.T, lullYAML)
 	s.apply("%s", s.Run("manifests", "-f", file).Exits(0).Stdout)
 	return file
+}
+
+// inPlanMode turns a file that applies into one that plans.
+func inPlanMode(lullYAML string) string {
+	return strings.Replace(lullYAML, "mode: apply", "mode: plan", 1)
 }
 
 func (s site) remove(kind kube.Kind, namespace, name string) {

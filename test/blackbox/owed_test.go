@@ -19,7 +19,7 @@ import (
 // No scheduled sweep comes to the rescue, and nothing here waits for as long as two minutes.
 const (
 	neverSwept = "\nfunctions: {podstatus: {sweepEvery: 24h}}"
-	fewRetries = "delivery: {retry: 1, backoffDelay: 100ms}"
+	fewRetries = "mode: apply\ndelivery: {retry: 1, backoffDelay: 100ms}"
 )
 
 func TestARolloutLosesNoSweep(t *testing.T) {

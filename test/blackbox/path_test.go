@@ -70,7 +70,7 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	require.Zero(t, shadow.End())
 
 	t.Log("cut over")
-	live, url := s.up("delivery: {retry: 1, backoffDelay: 10ms}\nfunctions: {podstatus: {}}", "--idle", "200ms")
+	live, url := s.up("delivery: {retry: 1, backoffDelay: 10ms}\nmode: apply\nfunctions: {podstatus: {}}", "--idle", "200ms")
 	live.Await(`(?s)patched Pod default/web.*podstatus +asleep`)
 	require.True(t, s.marked())
 	s.Run("plan", "podstatus").Exits(0, "No changes")
@@ -120,7 +120,7 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 
 	t.Log("go back")
 	require.Zero(t, live.End())
-	s.Run("uninstall").Exits(0, "deleted Lease lull-system/lull-podstatus")
+	s.Run("uninstall", "--yes").Exits(0, "deleted Lease lull-system/lull-podstatus")
 	s.Run("status").Exits(2, "no function is installed")
 }
 
@@ -129,7 +129,7 @@ func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
 	for _, kind := range knative.Kinds() {
 		s.InstallCRD(t, kind)
 	}
-	s.apply("%s", s.Run("manifests", "podstatus").Exits(0).Stdout)
+	s.apply("%s", s.Run("manifests", "podstatus", "--mode", "apply", "--source", "stock").Exits(0).Stdout)
 	s.patch(kube.ConfigMaps.Kind, rig.Namespace, "lull-deadletters", `{"data":{"overflowed":"1"}}`)
 	_, url := s.Serve("podstatus")
 	// Like a Broker, it passes on the event and not the query.
@@ -160,7 +160,7 @@ func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
 	require.True(t, s.marked())
 
 	s.setReady("True")
-	s.Run("uninstall").Exits(0)
+	s.Run("uninstall", "--yes").Exits(0)
 	running, _ := planning.up(applies)
 	running.Await("would patch Pod default/web")
 	require.True(t, s.marked())
@@ -168,7 +168,7 @@ func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
 
 func TestADeadLetterSentToTheWrongPlaceIsKept(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "True")
-	_, url := s.up("functions: {podstatus: {}, workloadguard: {}}", "--stock-source")
+	_, url := s.up("mode: apply\nfunctions: {podstatus: {}, workloadguard: {}}", "--stock-source")
 	s.Run("event", "node", "v", "--function", "podstatus", "--url", url+"/deadletters").Exits(0)
 	// Otherwise the function would see to the letter at its next event.
 	s.editRecord("podstatus", func(rec *record.Record) { rec.Timers = nil })

@@ -70,7 +70,7 @@ func (s site) editDeclaration(function, old, replacement string) {
 
 func TestWhatTwoProgramsBothRenderIsTheSame(t *testing.T) {
 	render := func(program, image string) map[string]string {
-		file := "{source: quiet, authentication: {enabled: true}, sharedImage: example.com/lull:1, image: " + image + "}"
+		file := "{mode: apply, authentication: {enabled: true}, sharedImage: example.com/lull:1, image: " + image + "}"
 		text := lulltest.CLI{T: t, Program: program, Stdin: file}.Run("manifests", "-f", "-").Exits(0).Stdout
 		documents := map[string]string{}
 		for document := range strings.SplitSeq(text, "\n---\n") {
@@ -111,7 +111,7 @@ func TestUpNamesWhatIsWrongWithAnotherProgram(t *testing.T) {
 func TestAnotherProgramsFunctions(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "False")
 	team := buildTeam(t)
-	const file = "functions: {podstatus: {}, proxies: {}, fence: {}, stamp: {settings: {namespace: default}}}"
+	const file = "mode: apply\nfunctions: {podstatus: {}, proxies: {}, fence: {}, stamp: {settings: {namespace: default}}}"
 	up, url := s.up(file, "--with", team)
 
 	t.Run("one source wakes them all", func(t *testing.T) {
@@ -180,7 +180,7 @@ func TestAnotherProgramsFunctions(t *testing.T) {
 	t.Run("uninstall takes them by name, and strips only their own finalizers", func(t *testing.T) {
 		s := s.in(t)
 		require.Zero(t, up.End())
-		s.Run("uninstall").Exits(0, "what functions share stays, for fence, proxies, stamp")
+		s.Run("uninstall", "--yes").Exits(0, "what functions share stays, for fence, proxies, stamp")
 		const forged = `"finalizers": [{"group": "example.com", "version": "v1", "kind": "Proxy", "resource": "proxen",
 			"namespaced": true, "finalizer": "example.com/anothers"},`
 		s.editDeclaration("proxies", `"finalizers": [`, forged)

@@ -101,7 +101,7 @@ func TestTelemetryContinuesTheTraceAndIsFlushedOnExit(t *testing.T) {
 
 func TestAuthenticationAdmitsOnlyItsOwnAndFailsClosed(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "False")
-	up, address := s.up("authentication: {enabled: true, accounts: [default/operator]}\nfunctions: {podstatus: {}}")
+	up, address := s.up("authentication: {enabled: true, accounts: [default/operator]}\nmode: apply\nfunctions: {podstatus: {}}")
 	up.Await("patched Pod default/web")
 
 	const audience = "lull.dev/lull-system/podstatus"

@@ -24,7 +24,7 @@ func noCommandWritesForAShadow(t *testing.T, s site) {
 		s.Run(command...).Exits(0, "would patch Pod default/web")
 		require.False(t, s.marked(), command)
 	}
-	s.install("mode: plan\n" + teamA)
+	s.install(inPlanMode(teamA))
 	s.Run("sweep", "podstatus").Exits(0, "podstatus is installed in plan mode in the namespace lull-system")
 	requireHeld(s, "sweep", "podstatus")
 	requireHeld(s, "sweep", "-f", applying)
@@ -49,7 +49,7 @@ func noCommandWritesForAShadow(t *testing.T, s site) {
 }
 
 func aSweepKeepsInstalledSettings(t *testing.T, s site) {
-	file := s.install("image: example.com/lull:1\nfunctions: {workloadguard: {settings: {hangTimeout: 1h}}}")
+	file := s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {workloadguard: {settings: {hangTimeout: 1h}}}")
 	s.Run("sweep", "workloadguard").Exits(2, "installed with WORKLOADGUARD_HANG_TIMEOUT", "--installed")
 	s.Run("plan", "workloadguard").Exits(0)
 	s.Run("sweep", "--installed").Exits(0)
@@ -78,35 +78,46 @@ func oneTeamLeavesTheOtherAlone(t *testing.T, s site) {
 	s.Run("replay", "-f", a).Exits(0, "the count stays, since the file leaves out workloadguard")
 
 	s.addDeadLetter("podstatus")
-	removed := s.Run("uninstall", "-f", a).Exits(0, "deleted Service lull-system/podstatus", "what functions share stays, for workloadguard")
+	removed := s.Run("uninstall", "--yes", "-f", a).Exits(0, "deleted Service lull-system/podstatus", "what functions share stays, for workloadguard")
 	require.NotRegexp(t, `deleted .*(workloadguard|[-/]deadletters|lull-source\n|Broker)`, removed.Stdout)
 	require.NotContains(t, s.Run("replay", "--list").Exits(0, "workloadguard").Stdout, "podstatus")
 
 	t.Log("another program's function keeps what is shared, too")
 	s.editRecord("theirs", func(*record.Record) {})
-	s.Run("uninstall").Exits(0, "deleted Service lull-system/workloadguard", "stays, for theirs")
-	s.Run("uninstall").Exits(2, "only other programs' functions: theirs")
+	s.Run("uninstall", "--yes").Exits(0, "deleted Service lull-system/workloadguard", "stays, for theirs")
+	s.Run("uninstall", "--yes").Exits(2, "only other programs' functions: theirs")
 	require.True(t, s.has(knative.ContainerSources.Kind, "lull-source"))
 	s.remove(kube.Leases.Kind, rig.Namespace, "lull-theirs")
-	s.Run("uninstall", "-f", b).Exits(0, "deleted ContainerSource lull-system/lull-source")
+	s.Run("uninstall", "--yes", "-f", b).Exits(0, "deleted ContainerSource lull-system/lull-source")
 }
 
 func theSourceGoesWithTheLastQuietFunction(t *testing.T, s site) {
 	s.install(teamA)
 	quiet := s.install(teamB)
-	s.install("image: example.com/lull:1\nfunctions: {nodepodprobe: {}}")
+	s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {nodepodprobe: {}}")
 	s.Run("uninstall", "podstatus").Exits(0)
 	require.True(t, s.has(knative.ContainerSources.Kind, "lull-source"))
-	s.Run("uninstall", "-f", quiet).Exits(0, "deleted ContainerSource lull-system/lull-source")
+	s.Run("uninstall", "--yes", "-f", quiet).Exits(0, "deleted ContainerSource lull-system/lull-source")
 	require.True(t, s.has(knative.Services.Kind, "deadletters"))
 }
 
 func anotherNamespaceKeepsItsRoles(t *testing.T, s site) {
 	theirs := s.install("namespace: team-b\n" + teamB)
 	defer func() { s.Run("uninstall", "workloadguard", "-f", theirs).Exits(0) }()
-	ours := s.install("image: example.com/lull:1\nfunctions: {podstatus: {}, nodepodprobe: {}}")
+	ours := s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {podstatus: {}, nodepodprobe: {}}")
 	require.Empty(t, s.findings("file", "-f", ours))
 	require.NotContains(t, s.Run("uninstall", "podstatus").Exits(0, "deleted Service lull-system/podstatus").Stdout, "team-b")
+}
+
+func aFileWithNoModeLooksAndStops(t *testing.T, s site) {
+	s.install("source: stock\nmode: apply\nfunctions: {podstatus: {}}")
+	released := writeFile(t, "functions: {podstatus: {}}")
+	s.Run("plan", "-f", released).Exits(1, "would patch Pod default/web", "left out flowconfig")
+	s.Run("status", "-f", released).Exits(0, "apply")
+	for _, command := range [][]string{{"forecast", "--for", "1s"}, {"history"}, {"replay", "--list"}, {"pause", "all"}, {"resume", "all"}} {
+		s.Run(append(command, "-f", released)...).Exits(0)
+	}
+	s.Run("uninstall", "--yes", "-f", released).Exits(0, "deleted ApiServerSource")
 }
 
 func uninstallAsksOnATerminal(t *testing.T, s site) {
@@ -120,6 +131,9 @@ func uninstallAsksOnATerminal(t *testing.T, s site) {
 		return string(printed), command.ProcessState.ExitCode()
 	}
 	s.install(teamA)
+	for _, args := range [][]string{nil, {"all"}, {"-f", writeFile(t, teamA)}} {
+		s.Run(append([]string{"uninstall"}, args...)...).Exits(2, "would remove podstatus and all", "pass --yes")
+	}
 	for _, typed := range []string{"n\n", "\n", "\x04"} {
 		output, code := onTerminal(typed, "uninstall")
 		require.Regexp(t, `Remove podstatus and all .* lull-system .*\[y/N\].*nothing was changed`, output)
@@ -138,7 +152,7 @@ func uninstallAsksOnATerminal(t *testing.T, s site) {
 }
 
 func resumeSeesToHeldWork(t *testing.T, s site) {
-	s.install("image: example.com/lull:1\nfunctions: {podstatus: {}}")
+	s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {podstatus: {}}")
 	s.Run("resume", "podstatus").Exits(0, "at its next sweep, within 30m")
 	require.Empty(t, s.record("podstatus").Timers)
 

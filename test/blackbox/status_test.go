@@ -21,19 +21,19 @@ func statusShowsTimers(t *testing.T, s site) {
 		at := time.Now().Add(in)
 		s.editRecord("podstatus", func(rec *record.Record) { rec.Timers = record.Timers{{Key: "v", At: at, By: at}} })
 	}
-	s.install("image: example.com/lull:1\nfunctions: {podstatus: {}}")
+	s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {podstatus: {}}")
 	setTimer(-20 * time.Minute)
 	s.Run("status").Exits(0, "due 20m ago, waits for a sweep")
 	setTimer(-40 * time.Minute)
 	s.Run("status").Exits(1, "podstatus: the timer for v is overdue")
 
 	t.Log("the quiet source, with no Service or PingSource, and a Lease that the function made")
-	s.install("mode: plan\n" + teamA)
+	s.install(inPlanMode(teamA))
 	s.remove(knative.Services.Kind, rig.Namespace, "podstatus")
 	s.remove(knative.PingSources.Kind, rig.Namespace, "lull-podstatus")
 	s.remove(kube.Leases.Kind, rig.Namespace, "lull-podstatus")
 	s.Run("status").Exits(1, "Service lull-system/podstatus is missing", "PingSource lull-system/lull-podstatus is missing")
-	s.install("mode: plan\n" + teamA)
+	s.install(inPlanMode(teamA))
 	s.remove(kube.Leases.Kind, rig.Namespace, "lull-podstatus")
 	s.awaitHealthy()
 	setTimer(5 * time.Hour)
@@ -127,7 +127,7 @@ func historySaysWhatChanged(t *testing.T, s site) {
 		require.NoError(t, json.Unmarshal([]byte(s.Run(append([]string{"history", "-o", "json"}, args...)...).Exits(0).Stdout), &read))
 		return read
 	}
-	s.install("mode: plan\n" + teamA)
+	s.install(inPlanMode(teamA))
 	require.Empty(t, s.Run("history").Exits(0, "No changes are recorded").Stdout)
 
 	_, shadow := s.with("LULL_MODE=plan").Serve("podstatus")

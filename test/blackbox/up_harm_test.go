@@ -39,10 +39,13 @@ func TestUpLeavesAShadowInstallUnableToWrite(t *testing.T) {
 		return s.Allows(t, "lull-podstatus", function.Permission{Kind: kube.Pods.Kind, Verbs: []string{"patch"}})
 	}
 
+	t.Log("with no file it only plans")
+	bare := s.Start("up", "podstatus", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0")
+	require.Equal(t, "would patch", bare.Await("(would patch|patched) Pod default/web"))
+	require.Zero(t, bare.End())
+
 	t.Log("one that an earlier run made goes back to plan mode")
-	planning, _ := s.up(shadow)
-	require.Zero(t, planning.End())
-	applying, _ := s.up("functions: {podstatus: {}}")
+	applying, _ := s.up("mode: apply\nfunctions: {podstatus: {}}")
 	require.True(t, mayWrite())
 	require.Zero(t, applying.End())
 	rig.Eventually(t, "the account cannot write", func() bool { return !mayWrite() })

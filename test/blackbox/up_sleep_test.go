@@ -91,7 +91,7 @@ func TestTheInstallOfTheREADMEReachesZeroAndStaysThere(t *testing.T) {
 
 func TestItsOwnPodWakesNoFunctionWithStockSources(t *testing.T) {
 	s := siteWithStandIns(t)
-	const file = "functions: {nodepodprobe: {sweepEvery: 24h}, workloadguard: {sweepEvery: 24h, settings: {namespaces: lull-system}}}"
+	const file = "mode: apply\nfunctions: {nodepodprobe: {sweepEvery: 24h}, workloadguard: {sweepEvery: 24h, settings: {namespaces: lull-system}}}"
 	up, url := s.up(file, "--stock-source", "--idle", "200ms")
 	pods, err := s.Dynamic(kube.Pods.Kind, rig.Namespace).Watch(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
@@ -108,7 +108,7 @@ func TestItsOwnPodWakesNoFunctionWithStockSources(t *testing.T) {
 
 func TestATimerReportsAHungRollout(t *testing.T) {
 	s := newSite(t, rig.NewCluster(t), "True")
-	up, _ := s.up("functions: {workloadguard: {sweepEvery: 24h, settings: {hangTimeout: 12s}}}", "--idle", "200ms")
+	up, _ := s.up("mode: apply\nfunctions: {workloadguard: {sweepEvery: 24h, settings: {hangTimeout: 12s}}}", "--idle", "200ms")
 	up.Await("workloadguard +asleep")
 	s.apply(neverReadyGuard)
 	var guard *api.WorkloadGuard

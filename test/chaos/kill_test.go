@@ -32,7 +32,7 @@ func awaitWork(t *testing.T, daemon *lulltest.Daemon) {
 // listed, though, and that sweep makes up for what it missed while it was away.
 func (f fleet) survivesUp(t *testing.T) {
 	start := func() *lulltest.Daemon {
-		up := lulltest.CLI{T: t}.Start("up", "podstatus", "--kubeconfig", f.Kubeconfig, "--listen", "127.0.0.1:0", "--idle", "1h")
+		up := lulltest.CLI{T: t}.Start("up", "podstatus", "--mode", "apply", "--kubeconfig", f.Kubeconfig, "--listen", "127.0.0.1:0", "--idle", "1h")
 		up.Await("Ready")
 		return up
 	}

@@ -69,9 +69,9 @@ func (c *cluster) apply(t *testing.T, format string, args ...any) {
 
 // manifestsOf are those of the baseline's install, and of the user's program beside it.
 func (b baseline) manifestsOf(t *testing.T, p program) string {
-	manifests := lulltest.CLI{T: t, Program: p.binary}.Run("manifests", "-f", b.path(installFile)).Exits(0).Stdout
+	manifests := p.render(t, b.path(installFile))
 	if p.site != "" {
-		manifests += "---\n" + lulltest.CLI{T: t, Program: p.site}.Run("manifests", "--source", "quiet").Exits(0).Stdout
+		manifests += "---\n" + lulltest.CLI{T: t, Program: p.site, Stdin: "{source: quiet, mode: apply}"}.Run("manifests", "-f", "-").Exits(0).Stdout
 	}
 	return manifests
 }

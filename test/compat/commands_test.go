@@ -83,10 +83,10 @@ func (b baseline) checkSettings(t *testing.T) {
 	assertKept(t, b.lost(t, settingsFile, now), now)
 
 	t.Run("a renamed variable, a renamed key and a new default are caught", func(t *testing.T) {
-		edits := strings.NewReplacer("LULL_LOG_LEVEL", "LULL_VERBOSITY", "delivery.retry", "delivery.tries", "`stock`", "`quiet`")
+		edits := strings.NewReplacer("LULL_LOG_LEVEL", "LULL_VERBOSITY", "delivery.retry", "delivery.tries", "`lull-system`", "`lull`")
 		lost := b.lost(t, settingsFile, settingsOf(edits.Replace(reference)))
 		assertCaught(t, lost, `^variable LULL_LOG_LEVEL`)
 		assertCaught(t, lost, `^key delivery.retry`)
-		assertCaught(t, lost, `^key source by default`)
+		assertCaught(t, lost, `^key namespace by default`)
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/install/apply"
-	"lull.dev/lull/internal/test/lulltest"
 )
 
 const effectsFile = "config-effects.txt"
@@ -29,7 +28,7 @@ var optionalKinds = []string{
 }
 
 func renderedBy(t *testing.T, p program, file string) (found facts) {
-	manifests := lulltest.CLI{T: t, Program: p.binary}.Run("manifests", "-f", file).Exits(0).Stdout
+	manifests := p.render(t, file)
 	objects, err := apply.Parse([]byte(manifests))
 	require.NoError(t, err)
 	kinds := map[string]bool{}
@@ -108,7 +107,7 @@ func (b baseline) checkConfigFiles(t *testing.T) {
 
 	t.Run("a key that is accepted and ignored is caught", func(t *testing.T) {
 		ignored := []string{"maxScale", "ddpPath", "network_policy"}
-		deaf := current(t).broken(t, `cd "$(dirname "$3")" && grep -Ev '`+strings.Join(ignored, "|")+`' "$(basename "$3")" | lull manifests -f -`)
+		deaf := current(t).broken(t, `cd "$(dirname "$3")" && grep -Ev '`+strings.Join(ignored, "|")+`' "$(basename "$3")" | { shift 3; lull manifests -f - "$@"; }`)
 		lost := b.askedFor(t, b.lost(t, effectsFile, b.effectsOf(t, deaf, nil)))
 		assertCaught(t, lost, `max-scale = "9"`)
 		assertCaught(t, lost, `FLOWCONFIG_DDP_PATH`)

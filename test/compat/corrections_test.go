@@ -1,11 +1,19 @@
 package compat_test
 
+import (
+	"strings"
+	"testing"
+
+	"lull.dev/lull/internal/test/lulltest"
+)
+
 // corrections are patterns of the facts that a later version changed on purpose,
 // each with what users gain. The CHANGELOG gives the upgrade step.
 var corrections = map[string]string{
 	`Service deadletters .*LULL_AUTH_ACCOUNTS`:              "the shared sink admits the Triggers of all declared functions, in place of a list",
 	`^key functions\.NAME\.idleWindow by default`:           "a function sleeps 4 s sooner; set idleWindow: 10s to keep the old window",
 	`^key functions\.NAME\.(env|resources\.\w+) by default`: "the reference lists these keys once, at the top level; the files with every key still render alike",
+	`^key (mode|source) by default`:                         "an install writes nothing and can sleep unless asked; a file with no mode is refused with the lines to add",
 }
 
 func withoutCorrections(lost facts) facts {
@@ -13,4 +21,18 @@ func withoutCorrections(lost facts) facts {
 		lost = lost.except(pattern)
 	}
 	return lost
+}
+
+// render gives a released file's manifests. If the file is refused for having no
+// mode, it does as the refusal says, which must then give what the release gave.
+func (p program) render(t *testing.T, file string) string {
+	cli, args := lulltest.CLI{T: t, Program: p.binary}, []string{"manifests", "-f", file}
+	result := cli.Run(args...)
+	if !strings.Contains(result.Stderr, `"mode: apply"`) {
+		return result.Exits(0).Stdout
+	}
+	if strings.Contains(result.Stderr, `"source: stock"`) {
+		args = append(args, "--source", "stock")
+	}
+	return cli.Run(append(args, "--mode", "apply")...).Exits(0).Stdout
 }

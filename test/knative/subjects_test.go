@@ -35,7 +35,7 @@ func allFive(c cluster) []subject {
 }
 
 func functionsKey(subjects ...subject) string {
-	lines := []string{"functions:"}
+	lines := []string{"mode: apply", "functions:"}
 	for _, s := range subjects {
 		lines = append(lines, fmt.Sprintf("  %s: {%s}", s.function, s.options))
 	}

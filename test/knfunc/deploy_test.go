@@ -189,7 +189,7 @@ func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 	w := newWorkstation(t)
 	output := w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus workloadguard")
 	require.Equal(t, 2, strings.Count(output, "kn deployed"), output)
-	w.requireAsRendered("podstatus", "workloadguard", "--source", "quiet")
+	w.requireAsRendered("podstatus", "workloadguard", "--source", "quiet", "--mode", "plan")
 
 	// The second deploy meets a Service, whose annotations func replaces.
 	for _, text := range []string{choices, strings.Replace(choices, "idleWindow: 5m", "idleWindow: 7s", 1)} {
@@ -202,10 +202,11 @@ func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 
 func TestDeployRemovesTheStockSourcesThatKeptAFunctionAwake(t *testing.T) {
 	w := newWorkstation(t)
-	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+w.write("stock.yaml", "functions: {podstatus: {}, workloadguard: {}}"))
-	w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus")
+	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+w.write("stock.yaml", "{source: stock, mode: plan, functions: {podstatus: {}, workloadguard: {}}}"))
+	w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus", "MODE=apply")
+	w.requireAsRendered("podstatus", "--mode", "apply")
 	for name, stay := range map[string]bool{"podstatus": false, "workloadguard": true} {
-		sources := slices.DeleteFunc(w.manifests(name), func(object *unstructured.Unstructured) bool {
+		sources := slices.DeleteFunc(w.manifests(name, "--source", "stock"), func(object *unstructured.Unstructured) bool {
 			return object.GetKind() != knative.APIServerSources.Name
 		})
 		require.NotEmpty(t, sources)

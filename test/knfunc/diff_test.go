@@ -75,7 +75,7 @@ func TestTheManualsDiffWorksForWhatIsNew(t *testing.T) {
 	}
 
 	t.Log("a first install")
-	diff("{source: quiet, labels: {team: a}, functions: {podstatus: {}}}", "podstatus")
+	diff("{mode: plan, labels: {team: a}, functions: {podstatus: {}}}", "podstatus")
 	output, code := w.shell("kubectl apply -f next.yaml")
 	require.Zero(t, code, output)
 	require.NotContains(t, output, "Warning")
@@ -83,7 +83,7 @@ func TestTheManualsDiffWorksForWhatIsNew(t *testing.T) {
 	t.Log("a new function, and a change to the accounts that exist")
 	const existing = "kubectl -n lull-system get -o yaml namespace/lull-system serviceaccount/lull-podstatus"
 	before, _ := w.shell(existing)
-	diff("{source: quiet, labels: {team: b}, functions: {podstatus: {}, workloadguard: {}}}", "workloadguard")
+	diff("{mode: plan, labels: {team: b}, functions: {podstatus: {}, workloadguard: {}}}", "workloadguard")
 	after, _ := w.shell(existing)
 	require.Equal(t, before, after, "nothing that exists is changed before the apply")
 }

@@ -25,7 +25,7 @@ const image = "registry.invalid/lull@sha256:000000000000000000000000000000000000
 const choices = `
 namespace: platform
 imagePullSecrets: [registry]
-source: quiet
+mode: apply
 labels: {team: platform}
 annotations: {example.com/owner: platform, autoscaling.knative.dev/scale-down-delay: 1s}
 secretEnv: {TOKEN: {name: api-tokens, key: lull.txt}}
@@ -135,7 +135,7 @@ func TestWhatFuncYAMLCannotHoldIsNotDroppedInSilence(t *testing.T) {
 		"functions: {flowconfig: {}}":                                            "FLOWCONFIG_TEMPLATE must be set",
 		"functions: {podstatus: {resources: {limits: {ephemeral-storage: 1G}}}}": "resources.limits has ephemeral-storage",
 	} {
-		lulltest.CLI{T: t, Stdin: file}.Run("manifests", "-f", "-", "--func-dir", t.TempDir()).Exits(2, mention)
+		lulltest.CLI{T: t, Stdin: file}.Run("manifests", "-f", "-", "--mode", "plan", "--func-dir", t.TempDir()).Exits(2, mention)
 	}
 }
 

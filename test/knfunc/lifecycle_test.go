@@ -48,6 +48,8 @@ func TestUndeployStrandsNoFinalizerAndKeepsWhatIsGuarded(t *testing.T) {
 	ec2 := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("EC2 was called") }))
 	defer ec2.Close()
 	file := w.write("lull.yaml", `
+source: stock
+mode: apply
 functions:
   workloadguard: {cronJob: {}}
   vpcnode: {settings: {clusterName: test, vpcID: vpc-01234567, region: eu-west-1, provision: true, ec2Endpoint: "`+ec2.URL+`"}}`)
@@ -64,7 +66,10 @@ functions:
 		require.Equal(t, object.GetLabels()[manifests.NameLabel] == "vpcnode", w.live(object) == nil, describe(object))
 	}
 
-	w.mustMake("undeploy", "CONFIG="+file)
+	output, err := w.make("undeploy", "CONFIG="+file)
+	require.Error(t, err, output)
+	require.Contains(t, output, "pass --yes")
+	w.mustMake("undeploy", "CONFIG="+file, "YES=1")
 	for _, object := range installed {
 		if object.GetKind() == "Namespace" || object.GetKind() == "CustomResourceDefinition" {
 			kept = append(kept, object)
@@ -107,8 +112,8 @@ func TestUpgradePrunesWhatIsNoLongerWantedAndNothingOfAnotherFile(t *testing.T) 
 	require.NoError(t, err)
 	w.apply(released)
 
-	const stock = "functions: {podstatus: {}, workloadguard: {cronJob: {}}}"
-	const quiet = "{source: quiet, admissionPolicies: false, functions: {podstatus: {}, workloadguard: {}}}"
+	const stock = "{source: stock, mode: apply, functions: {podstatus: {}, workloadguard: {cronJob: {}}}}"
+	const quiet = "{mode: apply, admissionPolicies: false, functions: {podstatus: {}, workloadguard: {}}}"
 	theirs := w.manifests("nodepodprobe", "--source", "quiet")
 	rendered := lulltest.CLI{T: t}.Run("manifests", "nodepodprobe", "--source", "quiet").Exits(0).Stdout
 	w.apply(w.write("theirs.yaml", rendered))

@@ -30,7 +30,7 @@ const installEntry = `
 // process to wait for the next event.
 func (c *cluster) startUp(t *testing.T) up {
 	dir := t.TempDir()
-	install := []byte("source: quiet\nfunctions:")
+	install := []byte("mode: apply\nfunctions:")
 	for _, o := range operators {
 		program := o.program(t, "LULL_RUN=describe", "KUBECONFIG="+c.Kubeconfig)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, o.name+".json"), []byte(program.Run().Exits(0).Stdout), 0o600))

@@ -2,6 +2,8 @@
 # For a cluster's own network, see antrea/.
 functions:
   workloadguard:
+    # Reports what it would change. Change this to apply to let it write.
+    mode: plan
     settings:
       namespaces: [kube-system]
       selector: app=guard-example

@@ -100,7 +100,7 @@ func playChapter(ctx context.Context, options Options, plane *controlplane.Contr
 		Options: options, ctx: ctx, function: fn, file: config.Default(),
 		plane: plane, applier: applier, client: cluster.NewClient(kube.Always(kube.Apply)),
 	}
-	s.file.Source = config.QuietSource
+	s.file.Mode = string(kube.Apply)
 	s.print("\n== %s: %s ==", fn.Name, fn.Summary)
 	chapters[fn.Name](s)
 	s.close()

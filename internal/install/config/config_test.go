@@ -16,6 +16,7 @@ import (
 
 const clean = `namespace: ops
 source: quiet
+mode: apply
 functions:
   podstatus:
     mode: plan

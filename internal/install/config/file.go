@@ -19,11 +19,11 @@ type File struct {
 	Image             string         `yaml:"image" help:"The image of every Service, source and CronJob."`
 	SharedImage       string         `yaml:"sharedImage" help:"The image of the source and the sink. All files of a namespace set the same."`
 	ImagePullSecrets  []string       `yaml:"imagePullSecrets" help:"Secrets in the namespace that pull the image."`
-	Source            string         `yaml:"source" enum:"quiet,stock" help:"stock for ApiServerSources, or quiet for lull's own source."`
+	Source            string         `yaml:"source" enum:"quiet,stock" help:"quiet for lull's own source, or stock for ApiServerSources."`
 	Broker            string         `yaml:"broker" help:"An existing Broker in the namespace. With it, lull makes no Broker and no Namespace."`
 	BrokerClass       string         `yaml:"brokerClass" help:"The class of the Broker that lull makes. It cannot be changed later."`
 	BrokerConfig      string         `yaml:"brokerConfig" help:"The ConfigMap, as namespace/name, that configures that Broker."`
-	Mode              string         `yaml:"mode" enum:"plan,apply" help:"apply, or plan to report with read-only RBAC. A function can override it."`
+	Mode              string         `yaml:"mode" enum:"plan,apply" help:"plan to report with read-only RBAC, or apply. A file must set it, here or for each function."`
 	Delivery          Delivery       `yaml:"delivery"`
 	NetworkPolicy     bool           `yaml:"networkPolicy" help:"Admit traffic to lull's pods from ingressNamespaces only."`
 	IngressNamespaces []string       `yaml:"ingressNamespaces" help:"The namespaces of Knative's activator, autoscaler and gateway."`
@@ -101,22 +101,14 @@ func SweepEvery(spec function.Spec, source string) time.Duration {
 	return cmp.Or(spec.SweepEvery, DefaultSweepEvery)
 }
 
-// Default holds the value of every key that lull.yaml leaves out.
+// Default is what renders with no lull.yaml. A file gets these values for the keys
+// that it leaves out, but must give each function a mode.
 func Default() File {
 	return File{
-		Version: 1, Namespace: DefaultNamespace, Image: DefaultImage, Source: StockSource, Mode: "apply",
+		Version: 1, Namespace: DefaultNamespace, Image: DefaultImage, Source: QuietSource, Mode: string(kube.Plan),
 		Delivery:      Delivery{Retry: 10, BackoffDelay: 200 * time.Millisecond},
 		NetworkPolicy: true, AdmissionPolicies: true,
 		IngressNamespaces: []string{"knative-serving", "knative-serving-ingress", "kourier-system", "istio-system", "contour-internal"},
-	}
-}
-
-// PlanOnly puts every function in plan mode, whatever the file says.
-func (f *File) PlanOnly() {
-	f.Mode = string(kube.Plan)
-	for name, options := range f.Functions {
-		options.Mode = f.Mode
-		f.Functions[name] = options
 	}
 }
 

@@ -23,6 +23,12 @@ type Install struct {
 	// Those whose required settings are missing are then in Skipped.
 	Everything bool
 	Skipped    []Function
+	// Omitted are the program's functions that the file does not list, if the caller chose none.
+	Omitted []string
+	// Modeless are the functions to which the file gives no mode. They are in plan mode.
+	Modeless []string
+	// Sourceless is true if the file names no source.
+	Sourceless bool
 }
 
 // Function is one function with its options.
@@ -55,7 +61,8 @@ func (f Function) Access() kube.Mode { return kube.Mode(f.Mode) }
 // Resolve selects the named functions, or else the file's, or else all.
 // environment supplies settings when there is no file, and is nil otherwise.
 func (f File) Resolve(known []*function.Function, names []string, environment map[string]string) (*Install, error) {
-	f.Source, f.Mode = strings.ToLower(f.Source), strings.ToLower(f.Mode)
+	modeless, sourceless := f.Mode == "", f.Source == ""
+	f.Source, f.Mode = strings.ToLower(cmp.Or(f.Source, Default().Source)), strings.ToLower(cmp.Or(f.Mode, Default().Mode))
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
@@ -77,11 +84,14 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 	if everything {
 		selected = listed
 	}
-	install := &Install{File: f, Everything: everything && len(f.Functions) == 0}
+	install := &Install{File: f, Everything: everything && len(f.Functions) == 0, Sourceless: sourceless}
 	for _, declared := range known {
-		_, inFile := f.Functions[declared.Name]
+		options, inFile := f.Functions[declared.Name]
 		isSelected := slices.Contains(selected, declared)
 		if !inFile && !isSelected {
+			if everything {
+				install.Omitted = append(install.Omitted, declared.Name)
+			}
 			continue
 		}
 		fn, err := f.resolveFunction(declared, environment)
@@ -91,6 +101,9 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 		if fn.Unset != nil && install.Everything {
 			install.Skipped = append(install.Skipped, fn)
 			continue
+		}
+		if modeless && options.Mode == "" {
+			install.Modeless = append(install.Modeless, fn.Name)
 		}
 		if isSelected {
 			install.Selected = append(install.Selected, fn)

@@ -199,7 +199,7 @@ func TestAnOperatorsBadFilesAreNamed(t *testing.T) {
 func TestAnOperatorsDoubtfulChoicesAreWarnedOf(t *testing.T) {
 	for _, slip := range []struct{ file, old, replacement, want string }{
 		{"lull.yaml", "image: example.com/sites:1", "", "placeholder ko.local/sites:latest: set functions.sites.image"},
-		{"lull.yaml", "source: quiet", "", "RequeueAfter waits for the next sweep"},
+		{"lull.yaml", "source: quiet", "source: stock", "RequeueAfter waits for the next sweep"},
 		{"role.yaml", "pods, pods/exec", "nodes", "it watches pods, which its role may not list"},
 		{"role.yaml", "pods, pods/exec", `"*"`, "allows exec and proxy even in plan mode"},
 		{"role.yaml", "rules:", "rules:\n- {nonResourceURLs: [/metrics], verbs: [get]}", "if it needs /metrics"},

@@ -59,6 +59,8 @@ func newReader() *reader { return &reader{set: map[string]int{}} }
 
 func (r *reader) parse(text []byte) (File, error) {
 	file := Default()
+	// Resolve must know whether the file sets these.
+	file.Mode, file.Source = "", ""
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
@@ -118,7 +120,7 @@ func (r *reader) assign(node *yaml.Node, target reflect.Value, path string) erro
 		return problem(node, path, "was already set on line %d", line)
 	}
 	r.set[path] = node.Line
-	// A template that failed to fill in `mode:` must not get the default, apply.
+	// A template that failed to fill in a key must not get its default.
 	if isNull(node) {
 		return problem(node, path, "has no value: give it one, or remove the key")
 	}

@@ -6,9 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"lull.dev/lull/functions"
-	"lull.dev/lull/internal/install/config"
 )
 
 func TestWhatAFailedTemplateLeavesIsRefused(t *testing.T) {
@@ -87,17 +84,6 @@ func TestDefaultSweepsFollowTheSource(t *testing.T) {
 	}
 }
 
-func TestStockSourcesKeepThreeFunctionsAwake(t *testing.T) {
-	var awake []string
-	for _, fn := range functions.All() {
-		spec, _ := fn.Configure(nil) // The watches are known even if settings are missing.
-		if config.KeepsAwake(spec) != "" {
-			awake = append(awake, fn.Name)
-		}
-	}
-	require.Equal(t, []string{"podstatus", "flowconfig", "nodepodprobe"}, awake)
-}
-
 func TestWarnings(t *testing.T) {
 	const sound = "image: example.com/lull:v1\n"
 	for text, wanted := range map[string]string{
@@ -107,7 +93,7 @@ func TestWarnings(t *testing.T) {
 		sound + "delivery: {retry: 12}":                     "capped at 11",
 		sound + "delivery: {retry: 20}\nbroker: theirs":     "set it to 11",
 		sound + "delivery: {retry: 20}\nbrokerClass: Kafka": "",
-		sound + "nodeSelector: {pool: a}":                   "do not reach them",
+		sound + "source: stock\nnodeSelector: {pool: a}":    "do not reach them",
 		sound + "functions: {podstatus: {mode: plan}}":      "workloadguard is not in the file",
 
 		sound + "functions: {workloadguard: {settings: {namespaces: []}}}": "gets its default, kube-system",

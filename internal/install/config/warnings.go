@@ -72,10 +72,6 @@ func (i *Install) stockWarningsOf(fn Function) []string {
 	if slices.ContainsFunc(fn.Spec.Watches, needsSecretsFields) {
 		warnings = append(warnings, fn.Name+" gets no key fields of a Secret, since a stock source would send its data too: set source: quiet")
 	}
-	if cause := KeepsAwake(fn.Spec); cause != "" {
-		warnings = append(warnings, fmt.Sprintf("%s will seldom sleep, since stock sources wake it for %s: "+
-			"use the quiet source, with --source quiet or source: quiet in lull.yaml", fn.Name, cause))
-	}
 	if i.Effective(fn.Workload).IsPlaced() {
 		warnings = append(warnings, fn.Name+": Knative makes the stock sources' pods, so nodeSelector, tolerations, affinity "+
 			"and priorityClassName do not reach them: they do reach the quiet source")

@@ -69,6 +69,7 @@ func TestEveryExampleAndFolder(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				text, err := os.ReadFile(path)
 				require.NoError(t, err)
+				require.NoError(t, resolve(t, string(text)).RequireMode())
 				folders, dir := render(t, string(text)), t.TempDir()
 				require.False(t, slices.ContainsFunc(folders, func(f manifests.Folder) bool { return f.Incomplete != nil }))
 				writeDir(t, dir, folders)

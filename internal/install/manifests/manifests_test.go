@@ -66,7 +66,7 @@ func TestConfigIsWhatTheDefaultsGive(t *testing.T) {
 
 func TestStockSourcesAreAsFewAsTheWatchesAllow(t *testing.T) {
 	kinds := map[string]string{}
-	folders := render(t, "functions: {workloadguard: {settings: {clusterOperator: antrea}}}", allFive...)
+	folders := render(t, "source: stock\nfunctions: {workloadguard: {settings: {clusterOperator: antrea}}}", allFive...)
 	for _, source := range ofType[*knative.APIServerSource](folders) {
 		kinds[source.Name] = source.Spec.Mode
 		for _, resource := range source.Spec.Resources {
@@ -84,8 +84,8 @@ func TestStockSourcesAreAsFewAsTheWatchesAllow(t *testing.T) {
 	}, kinds)
 }
 
-func TestOneLineSwapsInTheQuietSource(t *testing.T) {
-	folders := render(t, "source: quiet", allFive...)
+func TestTheQuietSourceIsTheDefault(t *testing.T) {
+	folders := render(t, "", allFive...)
 	require.Empty(t, ofType[*knative.APIServerSource](folders))
 	quiet := ofType[*knative.ContainerSource](folders)
 	require.Len(t, quiet, 1)

@@ -33,7 +33,7 @@ func TestAStolenAccountIsConfined(t *testing.T) {
 	spec, err := functions.All()[2].Configure(nil)
 	require.NoError(t, err)
 	cluster.InstallCRDs(t, spec)
-	objects := manifests.Objects(render(t, "", "podstatus", "nodepodprobe")...)
+	objects := manifests.Objects(render(t, "mode: apply", "podstatus", "nodepodprobe")...)
 	documents, err := manifests.YAML(slices.DeleteFunc(objects, func(object manifests.Object) bool {
 		return strings.HasSuffix(object.GetObjectKind().GroupVersionKind().Group, "knative.dev")
 	}))

@@ -69,12 +69,12 @@ func declared(t *testing.T, text string) declaration.Declaration {
 }
 
 func TestADeclarationFollowsTheFile(t *testing.T) {
-	stock := declared(t, "")
+	stock := declared(t, "source: stock")
 	require.Equal(t, declaration.Stock, stock.Source, "so that a switch to stock sources tells the quiet one to stop")
 	quiet := declared(t, "{source: quiet, mode: plan, functions: {workloadguard: {settings: {namespaces: shop}}}}")
 	require.Equal(t, []any{declaration.Quiet, kube.Plan, []string{"shop"}}, []any{quiet.Source, quiet.Mode, quiet.Watches[1].Namespaces})
 	for _, change := range []string{"image: example.com/lull:v2", "functions: {workloadguard: {settings: {hangTimeout: 1h}}}"} {
-		require.NotEqual(t, stock.Revision, declared(t, change).Revision, change)
+		require.NotEqual(t, stock.Revision, declared(t, "source: stock\n"+change).Revision, change)
 	}
 }
 
@@ -89,7 +89,7 @@ func TestARemovedSettingChangesAVariableOfTheSource(t *testing.T) {
 }
 
 func TestStockSourcesSeeNoPodOrDeploymentOfLull(t *testing.T) {
-	folders := render(t, "functions: {workloadguard: {cronJob: {}, settings: {namespaces: lull-system}}}", allFive...)
+	folders := render(t, "source: stock\nfunctions: {workloadguard: {cronJob: {}, settings: {namespaces: lull-system}}}", allFive...)
 	checked := 0
 	for _, source := range ofType[*knative.APIServerSource](folders) {
 		for _, resource := range source.Spec.Resources {

@@ -38,7 +38,10 @@ type Finding struct {
 type Findings []Finding
 
 // Rendering is how the user says that the manifests were rendered. Any part may be empty.
-type Rendering struct{ Path, Image, Source string }
+type Rendering struct {
+	Path string
+	config.Overrides
+}
 
 // subject is what the checks share.
 type subject struct {
@@ -75,6 +78,9 @@ func (s *subject) reapply() string {
 	}
 	if s.given.Source != "" {
 		render = append(render, "--source", s.given.Source)
+	}
+	if s.given.Mode != "" {
+		render = append(render, "--mode", s.given.Mode)
 	}
 	if s.Namespace != config.DefaultNamespace {
 		render = append(render, "-n", s.Namespace)

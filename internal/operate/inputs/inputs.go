@@ -32,12 +32,16 @@ type Inputs struct {
 	Namespace, File string
 	// ReadFile reads File. A command does so once, since it may be standard input.
 	ReadFile func(path string) (config.File, error)
+	// ModeOptional opens a File that gives a function no mode. It is for
+	// commands that neither render from the file nor write by it.
+	ModeOptional bool
 	// NewLogger is for functions that run in this process.
 	NewLogger func(slog.Level) *slog.Logger
 }
 
 // Install resolves the file, or else the environment. With a nil environment it
-// reads none, so the result depends on flags and the file alone.
+// reads none, so the result depends on flags and the file alone. An environment
+// with no file applies unless it says otherwise, as it does for `lull serve`.
 func (in Inputs) Install(names []string, environment map[string]string, adjust ...func(*config.File)) (*config.Install, error) {
 	process := service.Settings{Namespace: config.DefaultNamespace}
 	var err error
@@ -48,7 +52,7 @@ func (in Inputs) Install(names []string, environment map[string]string, adjust .
 		}
 	}
 	file := config.Default()
-	file.Namespace = process.Namespace
+	file.Namespace, file.Mode = process.Namespace, cmp.Or(string(process.Mode), file.Mode)
 	if in.File != "" {
 		environment = nil
 		file, err = in.ReadFile(in.File)
@@ -56,14 +60,17 @@ func (in Inputs) Install(names []string, environment map[string]string, adjust .
 			return nil, err
 		}
 	}
-	if process.Mode == kube.Plan {
-		file.PlanOnly()
-	}
 	file.Namespace = cmp.Or(in.Namespace, file.Namespace)
 	for _, edit := range adjust {
 		edit(&file)
 	}
+	if process.Mode == kube.Plan {
+		file.PlanOnly()
+	}
 	install, err := file.Resolve(in.Functions, names, environment)
+	if err == nil && !in.ModeOptional {
+		err = install.RequireMode()
+	}
 	if err != nil && in.File != "" {
 		return nil, fmt.Errorf("%s: %w", in.File, err)
 	}

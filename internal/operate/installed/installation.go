@@ -91,10 +91,17 @@ func Compare(ctx context.Context, c Connection, known []*function.Function, file
 		if err != nil {
 			return nil, err
 		}
-		if fn.Mode() == "" {
-			fn.Live.Mode = wanted.Mode
-		}
 		fn.Wanted = Setup{Function: wanted, Shared: file.File}
+		switch {
+		case fn.Mode() == "":
+			fn.Live.Mode = wanted.Mode
+		case slices.Contains(file.Modeless, fn.Name):
+			// Such a file is from a release with other defaults, so the cluster knows better.
+			fn.Wanted.Mode = fn.Live.Mode
+			if file.Sourceless {
+				fn.Wanted.Shared.Source, fn.Wanted.SweepEvery = fn.Live.Shared.Source, fn.Live.SweepEvery
+			}
+		}
 		in.Functions = append(in.Functions, fn)
 	}
 	return in, nil

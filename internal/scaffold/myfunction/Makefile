@@ -35,7 +35,7 @@ image: bin/.release $(IMAGE_PLATFORMS:%=dist/%/$(NAME)) ## Push the image to IMA
 	@cat dist/image.txt
 
 deploy: build ## Push the image to IMAGE, and deploy lull.yaml to the current context with kn func
-	@LULL=bin/$(NAME) CONFIG=lull.yaml FUNCTIONS= $(CLONE_DIR)/hack/deploy.sh
+	@LULL=bin/$(NAME) CONFIG=lull.yaml FUNCTIONS= MODE= $(CLONE_DIR)/hack/deploy.sh
 
 dist/%/$(NAME): always
 	GOOS=$(*D) GOARCH=$(*F) go build $(TAGS) $(IMAGE_FLAGS) -o $@ ./cmd/$(NAME)

@@ -1,5 +1,5 @@
 image: ko.local/lull:e2e
-source: quiet
+mode: apply
 functions:
   workloadguard:
     settings: {namespaces: [default]}

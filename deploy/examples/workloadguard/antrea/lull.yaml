@@ -2,6 +2,8 @@
 #   lull guard ds/antrea-agent deploy/antrea-controller -n kube-system --name antrea | kubectl apply --server-side -f -
 functions:
   workloadguard:
+    # Reports what it would change. Change this to apply to let it write.
+    mode: plan
     # Without its agent Antrea gives new pods no network, so Knative could not
     # start the function. This CronJob sweeps from the host's network.
     cronJob:

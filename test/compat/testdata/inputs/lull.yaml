@@ -1,5 +1,6 @@
 # The install whose stored data is recorded. Tests put their simulation in place of the endpoint.
 source: quiet
+mode: apply
 functions:
   podstatus: {}
   nodepodprobe: {}

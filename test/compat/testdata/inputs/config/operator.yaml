@@ -1,5 +1,6 @@
 # The keys of a controller-runtime program.
 source: quiet
+mode: apply
 functions:
   widgets:
     image: registry.example.com/widgets:v4

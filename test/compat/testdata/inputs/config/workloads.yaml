@@ -1,5 +1,6 @@
 # The keys that shape pods and the Broker, at each level that takes them.
 source: quiet
+mode: apply
 sharedImage: registry.example.com/shared:v2
 brokerClass: Kafka
 brokerConfig: eventing/kafka-config
