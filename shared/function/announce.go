@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -55,6 +56,7 @@ func (a Announcement) event(now metav1.Time) *corev1.Event {
 		ObjectMeta: metav1.ObjectMeta{
 			Name:      fmt.Sprintf("lull-%s.%x", a.From, identity[:10]),
 			Namespace: cmp.Or(a.About.GetNamespace(), metav1.NamespaceDefault),
+			Labels:    map[string]string{ownership.PartOfLabel: ownership.PartOf},
 		},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: a.Kind.APIVersion(), Kind: a.Kind.Name,

@@ -41,6 +41,8 @@ type Client struct {
 	withholds bool
 	// manager is the field manager, if it is not the usual one.
 	manager string
+	// noteOwn is set by NotingOwn.
+	noteOwn func(Ref)
 }
 
 // journal is what the clients of one invocation share.

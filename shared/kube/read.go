@@ -119,6 +119,7 @@ func (r Resource[T]) eachLive(ctx context.Context, c *Client, query Query, visit
 		if err != nil {
 			return err
 		}
+		r.noteIfOwn(c, object)
 		return visit(object)
 	}
 	for next := ""; ; {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"unique"
 
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/base/wire"
@@ -36,7 +37,9 @@ type filter struct {
 	hashes map[uint64]uint64
 	// metadata has the same keys. It is nil unless events carry metadata.
 	metadata map[uint64]*packedMetadata
-	seed     maphash.Seed
+	// keyed has them too, with each object's key fields. It is nil unless those can change unseen.
+	keyed map[uint64]unique.Handle[string]
+	seed  maphash.Seed
 }
 
 // filtersOf makes a filter for each selection of each of a function's watches.
@@ -56,6 +59,9 @@ func filtersOf(subscription Subscription, stock bool) ([]*filter, error) {
 			f.anyChange = slices.Contains(watch.Fields, function.AnyChange)
 			if !stock && !f.anyChange && len(watch.Fields) > 0 {
 				f.hashes = map[uint64]uint64{}
+			}
+			if !stock && len(watch.Fields) > 0 && len(watch.KeyFields) > 0 {
+				f.keyed = map[uint64]unique.Handle[string]{}
 			}
 			if !stock && declaration.CarriesMetadata(watch) {
 				f.metadata = map[uint64]*packedMetadata{}
@@ -90,11 +96,12 @@ func (f *filter) needs() detail {
 	return metadataOnly
 }
 
-func (f *filter) remembers() bool { return f.hashes != nil || f.metadata != nil }
+func (f *filter) remembers() bool { return f.hashes != nil || f.metadata != nil || f.keyed != nil }
 
 func (f *filter) beginList() {
 	clear(f.hashes)
 	clear(f.metadata)
+	clear(f.keyed)
 }
 
 func (f *filter) listed(o object) error {
@@ -102,7 +109,10 @@ func (f *filter) listed(o object) error {
 		return nil
 	}
 	f.rememberMetadata(o)
-	_, err := f.rememberFields(o)
+	if _, err := f.rememberFields(o); err != nil || f.keyed == nil {
+		return err
+	}
+	_, _, err := f.rememberKeyFields(o)
 	return err
 }
 
@@ -137,6 +147,7 @@ func (f *filter) rememberFields(o object) (changed bool, err error) {
 func (f *filter) forget(o object) {
 	delete(f.hashes, f.nameHash(o))
 	delete(f.metadata, f.nameHash(o))
+	delete(f.keyed, f.nameHash(o))
 }
 
 func (f *filter) nameHash(o object) uint64 {
@@ -157,6 +168,10 @@ func (f *filter) observe(ctx context.Context, action function.Action, o object) 
 	if err != nil {
 		return err
 	}
+	body, former, err := f.rememberKeyFields(o)
+	if err != nil {
+		return err
+	}
 	if action == function.Delete {
 		f.forget(o)
 	}
@@ -169,10 +184,14 @@ func (f *filter) observe(ctx context.Context, action function.Action, o object) 
 	}
 	hint := f.hint(action, o)
 	hint.Metadata, hint.Previous = metadata.unpack()
-	hint.Body, err = f.keyFields(o)
-	if err != nil {
-		return err
+	// The object that the key fields named before has lost this one.
+	if former != nil {
+		hint.Body = former
+		if err := f.out.post(ctx, hint, f.watch.Patience); err != nil {
+			return err
+		}
 	}
+	hint.Body = body
 	return f.out.post(ctx, hint, f.watch.Patience)
 }
 
@@ -188,6 +207,20 @@ func (f *filter) forward(ctx context.Context, action function.Action, o object) 
 
 func (f *filter) hint(action function.Action, o object) sources.Hint {
 	return sources.Hint{Action: action, Object: f.watch.Kind.Ref(o.GetNamespace(), o.GetName())}
+}
+
+// rememberKeyFields gives an object's key fields, and the former ones if those named something else.
+func (f *filter) rememberKeyFields(o object) (body, former json.RawMessage, err error) {
+	body, err = f.keyFields(o)
+	if err != nil || f.keyed == nil {
+		return body, nil, err
+	}
+	name, now := f.nameHash(o), unique.Make(string(body))
+	if before, known := f.keyed[name]; known && before != now && before.Value() != "{}" {
+		former = json.RawMessage(before.Value())
+	}
+	f.keyed[name] = now
+	return body, former, nil
 }
 
 func (f *filter) keyFields(o object) (json.RawMessage, error) {

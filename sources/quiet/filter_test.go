@@ -91,17 +91,21 @@ func TestOnChoosesAddsAndDeletesButNotUpdates(t *testing.T) {
 	s.expect("fields", "update ConfigMap b")
 }
 
-func TestAChangedKeyFieldIsAnUpdate(t *testing.T) {
+func TestAChangedKeyFieldConcernsTheOldKeyToo(t *testing.T) {
 	s := newScene(t, rig.Shared(t))
 	kind := kube.ConfigMaps.Kind
 	s.create(kind, "a", "data: {owner: ann}")
+	s.create(kind, "unowned", "")
 	watch := s.watchOf(kind, nil, "data.size")
 	watch.KeyFields = []string{"data.owner"}
 	s.subscribe("f", watch)
 	s.start()
 
+	s.patch(kind, "unowned", `{"data":{"owner":"eve"}}`)
+	s.expect("f", "update ConfigMap unowned")
 	s.patch(kind, "a", `{"data":{"owner":"bob"}}`)
-	require.JSONEq(t, `{"data":{"owner":"bob"}}`, string(s.expect("f", "update ConfigMap a")[0].Body))
+	both := s.expect("f", "update ConfigMap a", "update ConfigMap a")
+	require.ElementsMatch(t, []string{`{"data":{"owner":"ann"}}`, `{"data":{"owner":"bob"}}`}, []string{string(both[0].Body), string(both[1].Body)})
 }
 
 func TestHashesAreHeldOnlyForLiveObjectsWithFields(t *testing.T) {

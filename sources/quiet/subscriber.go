@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -132,16 +133,19 @@ func (s *Source) streamFor(filter *filter) *stream {
 	return stream
 }
 
-// isOwn also knows the pods of a function whose Service lacks lull's labels.
+// isOwn also knows what others make for lull without its label: the Events about its
+// pods, and the pods of a function whose Service lacks the label.
 func (s *Source) isOwn(kind kube.Kind, o object) bool {
-	if declaration.IsOwn(kind, o.GetLabels()) {
+	if ownership.IsOwn(o.GetLabels()) {
 		return true
 	}
-	service := o.GetLabels()[declaration.KnativeServiceLabel]
-	if service == "" || o.GetNamespace() != s.options.Namespace || !declaration.ChangedByWaking(kind) {
+	if !kind.Namespaced || o.GetNamespace() != s.options.Namespace {
 		return false
+	}
+	if kind.Plural == kube.Events.Plural && !kind.Custom {
+		return true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.subscribers[service] != nil
+	return s.subscribers[o.GetLabels()[declaration.KnativeServiceLabel]] != nil
 }

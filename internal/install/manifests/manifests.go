@@ -166,7 +166,8 @@ func (r renderer) declaration(fn config.Function, revision string) (Object, erro
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
 		SweepEvery: fn.SweepEvery, Revision: revision, Adapted: fn.Adapted, ReportsFaults: fn.Spec.Faults != nil,
-		Watches: fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
+		Settings: declaration.SettingsDigest(fn.Variables),
+		Watches:  fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
 	}.ConfigMap(r.Namespace)
 }
 

@@ -40,6 +40,8 @@ type Declaration struct {
 	Revision string
 	// Digest took its place in release 603d3f5, whose functions write no receipts.
 	Digest string
+	// Settings is their [SettingsDigest]. Release 603d3f5 did not store it.
+	Settings string
 	// Adapted marks a controller-runtime program, whose finalizers are not known.
 	Adapted bool
 	// ReportsFaults says that the function has checks of its own, which take its code.

@@ -171,10 +171,15 @@ func TestTheSelectorLeavesOutWhatIsOwn(t *testing.T) {
 			selector, err := labels.Parse(declaration.SelectorWithoutOwn(function.Watch{Kind: kind, Selector: watched}))
 			require.NoError(t, err)
 			own := labels.Set{"app": "web", "app.kubernetes.io/part-of": "lull"}
-			require.Equal(t, kind != kube.ConfigMaps.Kind, declaration.IsOwn(kind, own))
-			require.Equal(t, kind == kube.ConfigMaps.Kind, selector.Matches(own))
+			require.False(t, selector.Matches(own))
 			require.True(t, selector.Matches(labels.Set{"app": "web", declaration.KnativeServiceLabel: "shop"}))
 			require.Equal(t, watched == "", selector.Matches(labels.Set{}))
 		}
 	}
+}
+
+// Declarations store this digest, so it must not change.
+func TestTheDigestOfSettingsIsPinned(t *testing.T) {
+	require.Equal(t, "44136fa355b3678a1146ad16f7e8649e", declaration.SettingsDigest(nil))
+	require.Equal(t, "3eda2f06741f1d082a60e34bf134dace", declaration.SettingsDigest(map[string]string{"B": "2", "A": "1", "UNSET": ""}))
 }

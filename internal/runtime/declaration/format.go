@@ -47,6 +47,7 @@ type stored struct {
 	SweepEvery    metav1.Duration `json:"sweepEvery"`
 	Revision      string          `json:"revision,omitempty"`
 	Digest        string          `json:"digest,omitempty"`
+	Settings      string          `json:"settings,omitempty"`
 	Adapted       bool            `json:"adapted,omitempty"`
 	ReportsFaults bool            `json:"reportsFaults,omitempty"`
 	storedSpec
@@ -166,7 +167,7 @@ func decode[T any](text string) (T, error) {
 func (d Declaration) stored() stored {
 	return stored{
 		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
-		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Revision: d.Revision, Digest: d.Digest,
+		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Revision: d.Revision, Digest: d.Digest, Settings: d.Settings,
 		Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, storedSpec: storeSpec(d.Spec()),
 	}
 }
@@ -175,7 +176,7 @@ func (s stored) declaration() Declaration {
 	spec := s.spec()
 	return Declaration{
 		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration,
-		Revision: s.Revision, Digest: s.Digest, Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
+		Revision: s.Revision, Digest: s.Digest, Settings: s.Settings, Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
 		Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
 	}
 }

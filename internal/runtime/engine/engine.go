@@ -189,19 +189,3 @@ func (e *Engine) Sweep(ctx context.Context, mode kube.Mode) (Result, error) {
 	result.Keys = []string{function.AllKeys}
 	return result, err
 }
-
-// SystemClock is real time.
-type SystemClock struct{}
-
-// Now is time.Now.
-func (SystemClock) Now() time.Time { return time.Now() }
-
-// Sleep waits for d, or until ctx ends.
-func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

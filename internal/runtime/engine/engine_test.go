@@ -169,8 +169,7 @@ func TestPause(t *testing.T) {
 
 func TestAMissingOrUnwritableRecordFailsNoReconcile(t *testing.T) {
 	for name, spoil := range map[string]func(*toy){
-		"missing":   func(toy *toy) { toy.Remove(kube.Leases.Kind, rig.Namespace, "lull-toy") },
-		"forbidden": func(toy *toy) { toy.Refuse(rig.Call{Resource: "leases"}, http.StatusForbidden) },
+		"missing": func(toy *toy) { toy.Remove(kube.Leases.Kind, rig.Namespace, "lull-toy") },
 		"unwritable": func(toy *toy) {
 			toy.Refuse(rig.Call{Verb: "patch", Resource: "leases"}, http.StatusInternalServerError)
 		},

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -54,7 +53,7 @@ func (r *run) mustLead() bool {
 }
 
 // lead joins the process's term or begins one, and reads the record. The run
-// has no term if it is paused, or if there is no lock to be had.
+// has no term if it is paused, or if it is a command's and nothing is installed.
 func (r *run) lead() error {
 	leader := &r.engine.leader
 	unlock, err := leader.turns.lock(r.work, passID{})
@@ -77,9 +76,7 @@ func (r *run) beginTerm() error {
 	leader, holder := &r.engine.leader, rand.Text()
 	stored, err := r.takeLock(holder)
 	switch {
-	case kube.IsRefused(err), errors.Is(err, errNoLease):
-		r.engine.runtime.Log.WarnContext(r.ctx, "cannot write the Lease, so other copies are not locked out: run "+program.Name()+" doctor",
-			"error", err)
+	case errors.Is(err, errNoLease):
 		r.stored = sync.OnceValues(r.readRecord)
 		return nil
 	case errors.Is(err, errLocked):
@@ -117,14 +114,12 @@ func (r *run) takeLock(holder string) (record.Stored, error) {
 		if err != nil {
 			return stored, err
 		}
-		// A command must not make a function look installed.
-		if stored.Lease == nil && r.timeout == 0 {
-			return stored, errNoLease
+		if err := r.requireInstall(stored); err != nil {
+			return stored, err
 		}
 		stored, err = stored.Updated(r.work, runtime.Cluster, func(rec *record.Record) {
-			now := runtime.Clock.Now()
-			if rec.Paused == "" && !rec.Lock.HeldAt(now) {
-				rec.Lock = &record.Lock{Holder: holder, Renewed: now}
+			if rec.Paused == "" {
+				rec.TakeLock(holder, runtime.Clock.Now())
 			}
 		})
 		if err != nil || stored.Paused != "" || stored.Lock.Holder == holder {

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -83,14 +82,12 @@ func (r *run) withLease(ctx context.Context, step func(context.Context) error) e
 	}
 	holder := rand.Text()
 	err = r.acquire(ctx, holder)
-	if kube.IsRefused(err) || errors.Is(err, errNoLease) {
-		r.engine.runtime.Log.WarnContext(ctx, "cannot write the Lease, so other copies are not locked out: run "+program.Name()+" doctor",
-			"error", err)
+	if errors.Is(err, errNoLease) {
 		return step(ctx)
 	}
 	if err != nil {
 		// The answer may have been lost after the lock was taken.
-		if !errors.Is(err, errLocked) {
+		if !errors.Is(err, errLocked) && !kube.IsRefused(err) {
 			r.release(holder)
 		}
 		// Not wrapped: the function must not take it for its own write's error.
@@ -133,11 +130,7 @@ func (r *run) acquire(ctx context.Context, holder string) error {
 func (r *run) tryLock(ctx context.Context, holder string) error {
 	taken := false
 	err := r.update(ctx, func(rec *record.Record) {
-		now := r.engine.runtime.Clock.Now()
-		taken = !rec.Lock.HeldAt(now) || rec.Lock.Holder == holder
-		if taken {
-			rec.Lock = &record.Lock{Holder: holder, Renewed: now}
-		}
+		taken = rec.TakeLock(holder, r.engine.runtime.Clock.Now())
 	})
 	if err == nil && !taken {
 		return errLocked

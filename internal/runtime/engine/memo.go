@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -31,9 +30,7 @@ func (r *run) Remember(ctx context.Context, edit func(json.RawMessage) json.RawM
 		rec.Memo = memo
 	})
 	switch {
-	case kube.IsRefused(err), errors.Is(err, errNoLease):
-		r.engine.runtime.Log.WarnContext(ctx,
-			"cannot write the Lease, so nothing is remembered after this invocation: run "+program.Name()+" doctor", "error", err)
+	case errors.Is(err, errNoLease):
 		r.rememberInRun(ctx, edit)
 	case err != nil:
 		// Not wrapped: the function must not take it for its own write's error.

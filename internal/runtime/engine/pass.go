@@ -129,12 +129,12 @@ func all(err error, matches func(error) bool) bool {
 func (p *keyPass) gate(ctx context.Context, change kube.Change, write func() error) error {
 	// An Event has a name that keeps it from repeating, and is never worth a retry.
 	if change.Object.Kind == kube.Events.Name {
-		return write()
+		return p.run.inSight(write)
 	}
 	if err := p.drawAllowance(ctx, change); err != nil {
 		return err
 	}
-	err := write()
+	err := p.run.inSight(write)
 	refused := kube.IsRefused(err) || function.IsPermanent(err)
 	if err == nil || refused {
 		p.run.engine.brake.remember(p.Now(), change, refused)

@@ -3,15 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
@@ -38,7 +36,9 @@ type run struct {
 	options
 	engine *Engine
 	client *kube.Client
-	began  time.Time
+	// id tells the run from others in the record.
+	id    string
+	began time.Time
 	// deadline is when work ends, by the function's clock.
 	deadline time.Time
 	// work ends a little before ctx, which leaves time to save the record.
@@ -50,6 +50,8 @@ type run struct {
 	debts  func() (debts, error)
 	// declared is read before the first write, since most runs make none.
 	declared func() (*declaration.Declaration, error)
+	permit   permit
+	slow     slowWrites
 	// held means that a pause or the declaration has held a write back.
 	held atomic.Bool
 	// term is set while a program's run holds the lock.
@@ -76,7 +78,8 @@ type run struct {
 }
 
 func (e *Engine) begin(ctx context.Context, opts options) *run {
-	r := &run{options: opts, engine: e, began: time.Now(), ctx: ctx, work: ctx, cancel: func() {}}
+	r := &run{options: opts, engine: e, id: rand.Text(), began: time.Now(), ctx: ctx, work: ctx, cancel: func() {}}
+	r.permit.asked = e.runtime.Clock.Now()
 	r.client = e.runtime.Cluster.NewClient(r.writeMode)
 	if opts.timeout > 0 {
 		working := opts.timeout * 88 / 100
@@ -104,12 +107,7 @@ func (r *run) now() time.Time { return r.engine.Now() }
 
 func (r *run) readRecord() (record.Stored, error) {
 	runtime := r.engine.runtime
-	stored, err := record.Read(r.work, runtime.Cluster, runtime.Namespace, r.engine.Name)
-	if apierrors.IsForbidden(err) {
-		runtime.Log.WarnContext(r.ctx, "cannot read the record, so cannot be paused: run "+program.Name()+" doctor", "error", err)
-		return stored, nil
-	}
-	return stored, err
+	return record.Read(r.work, runtime.Cluster, runtime.Namespace, r.engine.Name)
 }
 
 // collect keeps what the record needs of a pass. Most of a sweep's leave nothing.

@@ -17,6 +17,7 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+// errNoLease is met only by a command. With nothing installed, it has no record to keep and no copy to lock out.
 var errNoLease = errors.New("the function has no Lease: apply its manifests")
 
 // update edits the record as it is now.
@@ -38,11 +39,22 @@ func (r *run) updateBy(
 	if err != nil {
 		return err
 	}
-	// A command must not make a function look installed.
-	if stored.Lease == nil && r.timeout == 0 {
-		return errNoLease
+	if err := r.requireInstall(stored); err != nil {
+		return err
 	}
 	return write(stored, ctx, runtime.Cluster, edit)
+}
+
+// requireInstall keeps a command from making a function look installed.
+func (r *run) requireInstall(stored record.Stored) error {
+	if stored.Lease != nil || r.timeout > 0 {
+		return nil
+	}
+	declared, err := r.declared()
+	if err == nil && declared == nil {
+		return errNoLease
+	}
+	return err
 }
 
 // save writes what the run leaves, if it leaves anything. It adds to the run's
@@ -83,7 +95,7 @@ func (r *run) save(result Result, failure error) (Result, error) {
 		return result, failure
 	}
 	r.engine.runtime.Log.WarnContext(r.ctx, "could not save the record", "error", err)
-	if owesMore && !kube.IsRefused(err) && (failure == nil || function.IsPermanent(failure)) {
+	if owesMore && (failure == nil || function.IsPermanent(failure)) {
 		return result, function.Join(failure, fmt.Errorf("cannot store a timer: %s", err.Error()))
 	}
 	return result, failure
@@ -182,6 +194,9 @@ func (r *run) amendProblems(rec *record.Record) {
 func (r *run) announce(known, problems record.Problems) {
 	runtime := r.engine.runtime
 	pass := &function.Pass{Kube: runtime.Cluster.NewClient(kube.Always(kube.Apply)), Log: runtime.Log, Clock: runtime.Clock}
+	if r.held.Load() {
+		return
+	}
 	for _, problem := range problems {
 		if _, old := known.Find(problem); old || problem.Type == record.Failed {
 			continue

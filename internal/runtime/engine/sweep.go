@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
@@ -73,13 +75,15 @@ func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Curs
 	paysTimer := r.owesNewSweep()
 	var lap function.Lap
 	listing := r.newPass(function.AllKeys)
+	var own sync.Map
+	listing.Kube = listing.Kube.NotingOwn(func(ref kube.Ref) { own.Store(path.Join(ref.Namespace, ref.Name), true) })
 	unlistable := function.Recover(func() (err error) {
 		lap, err = r.engine.Spec.Sweep(ctx, listing.Pass)
 		return err
 	})
 	var errs []error
 	if unlistable == nil {
-		cursor, errs = r.runLap(ctx, cursor, lap)
+		cursor, errs = r.runLap(ctx, cursor, lap, &own)
 		r.complete = cursor.IsFinished()
 	} else {
 		errs = append(errs, fmt.Errorf("sweep: %w", unlistable))
@@ -108,7 +112,8 @@ func (r *run) endListing(listing *keyPass, err error, paysTimer bool) {
 	rest.end(err)
 }
 
-func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap) (record.Cursor, []error) {
+// runLap passes over the keys in own, which name lull's own objects.
+func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap, own *sync.Map) (record.Cursor, []error) {
 	// With stock sources, nothing but a sweep would ever run these.
 	stored, _ := r.stored() // With no record, no key is waiting.
 	found, _ := r.debts()
@@ -124,6 +129,10 @@ func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap
 		task.reconcile, task.unlisted = lap.Reconcile, unlisted.Has(task.key)
 		if lap.Reconcile == nil || task.unlisted {
 			task.reconcile = r.engine.Spec.Reconcile
+		}
+		if _, isOwn := own.Load(task.key); isOwn {
+			// The empty pass clears whatever the key still owes.
+			task.reconcile = func(context.Context, *function.Pass, string) error { return nil }
 		}
 	}
 	workers := sweepWorkers

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
@@ -17,13 +15,13 @@ import (
 // something may be, and the source repeats it while that is so.
 func (e *Engine) wake(ctx context.Context, hint sources.Hint) (Result, error) {
 	stored, err := record.Read(ctx, e.runtime.Cluster, e.runtime.Namespace, e.Name)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if err != nil {
 		return Result{Function: e.Name}, fmt.Errorf("cannot read the timers: %w", err)
 	}
 	due := stored.Timers.Due(e.runtime.Clock.Now())
 
 	var keys []string
-	owesSweep := err == nil && e.isMeantFor(hint) && stored.SweptBy != hint.Revision ||
+	owesSweep := (e.isMeantFor(hint) && stored.SweptBy != hint.Revision) ||
 		due.Of(function.AllKeys).Key != "" || due.Of(record.RestOfSweep).Key != ""
 	if owesSweep {
 		if _, sweeping := e.claims.LoadOrStore(function.AllKeys, true); !sweeping {

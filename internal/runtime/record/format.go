@@ -26,6 +26,7 @@ const (
 	historyAnnotation  = "lull.dev/history"
 	memoAnnotation     = "lull.dev/memo"
 	movesAnnotation    = "lull.dev/moves"
+	writersAnnotation  = "lull.dev/writers"
 	sweptAnnotation    = "lull.dev/swept-by"
 	// TimersAnnotation is in every write that changes a timer.
 	TimersAnnotation = "lull.dev/timers"
@@ -58,6 +59,7 @@ func Decode(lease *coordinationv1.Lease) Record {
 		Problems:   decodeValue[Problems](lease.Annotations[problemsAnnotation]),
 		Brakes:     decodeValue[Brakes](lease.Annotations[brakesAnnotation]),
 		History:    decodeValue[History](lease.Annotations[historyAnnotation]),
+		Writers:    decodeValue[Writers](lease.Annotations[writersAnnotation]),
 		Memo:       decodeValue[json.RawMessage](lease.Annotations[memoAnnotation]),
 	}
 	if lease.Spec.RenewTime != nil {
@@ -91,6 +93,7 @@ func (r Record) onto(lease *coordinationv1.Lease) *coordinationv1.Lease {
 		problemsAnnotation: encodeValue(r.Problems, len(r.Problems) > 0),
 		brakesAnnotation:   encodeValue(r.Brakes, len(r.Brakes) > 0),
 		historyAnnotation:  encodeValue(r.History, len(r.History) > 0),
+		writersAnnotation:  encodeValue(r.Writers, len(r.Writers) > 0),
 		memoAnnotation:     encodeValue(r.Memo, len(r.Memo) > 0),
 	})
 	if !r.LastSweep.IsZero() {

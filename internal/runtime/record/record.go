@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"lull.dev/lull/internal/base/ownership"
 )
 
 // Name is the name of a function's Lease, and of its other objects.
@@ -28,9 +30,9 @@ func FunctionOf(lease string) (function string, ok bool) {
 
 // Labels on everything that lull installs. Pruning selects by them.
 const (
-	PartOfLabel = "app.kubernetes.io/part-of"
+	PartOfLabel = ownership.PartOfLabel
 	NameLabel   = "app.kubernetes.io/name"
-	PartOf      = "lull"
+	PartOf      = ownership.PartOf
 )
 
 // Record is the content of a Lease. The zero Record is a function that has
@@ -60,6 +62,8 @@ type Record struct {
 	Moves int
 	// Lock is nil while no copy holds it.
 	Lock *Lock
+	// Writers are the runs that a pause must wait for.
+	Writers Writers
 }
 
 // Cursor is what remains of a sweep. It names keys, never a continue token,
@@ -148,8 +152,18 @@ type Lock struct {
 	Renewed time.Time
 }
 
-// HeldAt reports whether the lock is in force.
-func (l *Lock) HeldAt(now time.Time) bool { return l != nil && now.Before(l.Renewed.Add(LockDuration)) }
+// TakeLock takes or renews the lock, unless another holder's is in force.
+func (r *Record) TakeLock(holder string, now time.Time) (taken bool) {
+	taken = r.Lock == nil || r.Lock.Holder == holder || !now.Before(r.Lock.Renewed.Add(LockDuration))
+	switch {
+	case taken:
+		r.Lock = &Lock{Holder: holder, Renewed: now}
+	case r.Lock.Renewed.After(now.Add(LockDuration / 4)):
+		// Only a wrong clock gives such a time, and the lock must still expire.
+		r.Lock = &Lock{Holder: r.Lock.Holder, Renewed: now}
+	}
+	return taken
+}
 
 // OverdueAfter is the age at which the last sweep calls for attention: two
 // periods, and time for the Broker's retries.

@@ -42,6 +42,7 @@ func TestStoredFormat(t *testing.T) {
 			Memo: json.RawMessage(`{"deleted":3}`),
 			Lock: &Lock{Holder: "copy-1", Renewed: at},
 		},
+		"record-writers-v1.json": {Writers: Writers{{ID: "run-1", Until: at}}},
 		"record-owed-v1.json": {
 			SweptBy: "0f3c", Moves: 2,
 			Timers: Timers{

@@ -41,12 +41,15 @@ func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
 	return log
 }
 
-// Runtime connects to the cluster, without calling it.
+// Runtime connects to the cluster, without calling it. From then on, each call
+// through config sets the runtime's clock.
 func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime, error) {
+	clock := &engine.ServerClock{}
+	config.Wrap(clock.Follow)
 	cluster, err := kube.Connect(config, s.Concurrency)
 	return engine.Runtime{
 		Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Revision: s.Revision,
-		Timeout: engine.DefaultTimeout, Clock: engine.SystemClock{}, Log: log, Program: s.Program,
+		Timeout: engine.DefaultTimeout, Clock: clock, Log: log, Program: s.Program,
 	}, err
 }
 

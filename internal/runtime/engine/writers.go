@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"lull.dev/lull/internal/runtime/record"
+)
+
+// slowWrites are those of a run that `lull pause` can only learn of from the record.
+type slowWrites struct {
+	mu    sync.Mutex
+	count int
+	// listed is when the run last wrote its entry. It is zero if there is none.
+	listed time.Time
+}
+
+// inSight makes a write, and lists the run in the record for as long as that is slow.
+func (r *run) inSight(write func() error) error {
+	left := record.SlowWrite - r.permitAge()
+	if left <= 0 {
+		// The read that permitted it was slow, so a pause may have come and returned.
+		defer r.endSlowWrite()
+		if err := r.beginSlowWrite(); err != nil {
+			return err
+		}
+		return write()
+	}
+	clock := r.engine.runtime.Clock
+	slowAt, wasSlow := clock.Now().Add(left), make(chan bool, 1)
+	timer := time.AfterFunc(left, func() {
+		// A test's clock stands still, and its calls must not depend on the machine's speed.
+		isSlow := !clock.Now().Before(slowAt)
+		if isSlow {
+			_ = r.beginSlowWrite() // The write has left, and cannot be called back.
+		}
+		wasSlow <- isSlow
+	})
+	defer func() {
+		if !timer.Stop() && <-wasSlow {
+			r.endSlowWrite()
+		}
+	}()
+	return write()
+}
+
+// beginSlowWrite fails if a pause may not be waiting for the write.
+func (r *run) beginSlowWrite() error {
+	r.slow.mu.Lock()
+	defer r.slow.mu.Unlock()
+	r.slow.count++
+	now := r.now()
+	if now.Sub(r.slow.listed) < lockRenewal {
+		return nil
+	}
+	paused := false
+	err := r.update(r.ctx, func(rec *record.Record) {
+		paused = rec.Paused != ""
+		rec.Writers = append(rec.Writers.At(now).Without(r.id), record.Writer{ID: r.id, Until: now.Add(record.LockDuration)})
+	})
+	switch {
+	case errors.Is(err, errNoLease):
+		return nil
+	case err != nil:
+		// Not wrapped: the function must not take it for its own write's error.
+		return fmt.Errorf("cannot write the record: %s", err.Error())
+	}
+	r.slow.listed = now
+	if paused {
+		r.permit.end(pausedNote(r.engine.Name))
+		return fmt.Errorf("%s has just been paused", r.engine.Name)
+	}
+	return nil
+}
+
+func (r *run) endSlowWrite() {
+	r.slow.mu.Lock()
+	defer r.slow.mu.Unlock()
+	r.slow.count--
+	if r.slow.count > 0 || r.slow.listed.IsZero() {
+		return
+	}
+	r.slow.listed = time.Time{}
+	// The invocation's own context may have ended.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), lockWait)
+	defer cancel()
+	if err := r.update(ctx, func(rec *record.Record) { rec.Writers = rec.Writers.Without(r.id) }); err != nil {
+		r.engine.runtime.Log.WarnContext(ctx, "could not record the end of a slow write, so a pause may wait for it", "error", err)
+	}
+}
