@@ -8,19 +8,23 @@ import (
 
 	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/shared/function"
 )
 
 func (a *App) pauseCommand() *cobra.Command {
 	return a.onSelection(&cobra.Command{
 		Use:   "pause NAME...",
 		Short: "Stop a function's writes, with no rollout",
-		Long: `Make a function report its writes and make none, from its next invocation. Its CronJob and the sweep command heed this too.
+		Long: `Make a function report its writes and make none. It returns once they have stopped, in its CronJob and the sweep command too.
 With -f, all means the file's functions, and otherwise those of every program in the namespace.`,
 		Example: a.examples("pause "+a.example(), "pause all"),
 	}, func(cmd *cobra.Command, selection inputs.Selection) error {
 		paused, err := selection.Pause(cmd.Context(), selection.Names, selection.All)
+		if unsure := selection.AwaitStill(cmd.Context(), paused); unsure != nil {
+			return function.Join(err, unsure)
+		}
 		for _, name := range paused {
-			fmt.Fprintln(cmd.OutOrStdout(), name, "is paused. An invocation that has already begun may write until it ends.")
+			fmt.Fprintln(cmd.OutOrStdout(), name, "is paused, and its writes have stopped.")
 		}
 		return err
 	})

@@ -26,7 +26,7 @@ func (a *App) replayCommand() *cobra.Command {
 		Use:   "replay [FILE...]",
 		Short: "Run dead letters or saved events again",
 		Long: `Run the cluster's dead letters again, or the events in files: one event, JSON Lines or a batch, and - for standard input.
-They run in this process, with the installed functions' settings and modes, unless --url names a function.
+They run in this process, with the installed functions' accounts, settings and modes, unless --url names a function.
 Another program's function is woken for one sweep in their place, through the quiet source.
 A dead letter is removed only after a success. With -f, other files' letters are left alone.`,
 		Example: a.examples("replay --list", "replay --function "+a.example(), "replay events.jsonl --url http://127.0.0.1:8080/"+a.example()),

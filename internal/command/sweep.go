@@ -16,7 +16,7 @@ func (a *App) planCommand() *cobra.Command {
 		Use:   "plan [NAME...]",
 		Short: "Show what a sweep would change",
 		Long: `Show what a sweep would change. It needs read permissions only, and nothing installed.
-Settings come from -f, or else from the environment. An operator is planned by its binary.
+Settings come from -f, or else from the environment, or else from the install. An operator is planned by its binary.
 The exit code is 0 for no changes, 1 for changes and 2 for an error.`,
 		Example: a.examples("plan " + a.example()),
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -38,7 +38,7 @@ func (a *App) sweepCommand() *cobra.Command {
 		Use:   "sweep [NAME...]",
 		Short: "Reconcile every key once, with no Knative",
 		Long: `Reconcile every key once, in this process and with no deadline. Settings come from -f, or else from the environment.
-A function writes nothing if it is paused, or in plan mode there or in the cluster.
+An installed function writes only as its own ServiceAccount and by its installed settings, and not if it is paused or in plan mode.
 Another program's function, if named, is woken in the cluster through the quiet source, and waited for.
 The exit code is 0, or 2 if anything failed.`,
 		Example: a.examples("sweep " + a.example() + " --installed"),

@@ -210,19 +210,3 @@ func (f File) keyThatSets(variable string, options Options) string {
 	}
 	return ""
 }
-
-// Engines runs those of the selected functions that are not External, each in
-// its own mode, unless the runtime only plans.
-func (i *Install) Engines(runtime engine.Runtime) *engine.Set {
-	set, mayApply := &engine.Set{Lenient: i.Everything}, runtime.Mode == kube.Apply
-	for _, fn := range i.Selected {
-		if fn.External {
-			continue
-		}
-		if mayApply {
-			runtime.Mode = fn.Access()
-		}
-		set.Engines = append(set.Engines, engine.New(runtime, fn.Name, fn.Spec))
-	}
-	return set
-}

@@ -29,11 +29,8 @@ const (
 // It returns what limits the verdicts.
 func judge(ctx context.Context, in *installed.Installation, fn installed.Function, changes []Change) (notes []string) {
 	planned, err := plan(ctx, in, fn)
-	switch {
-	case err != nil:
+	if err != nil {
 		notes = append(notes, "cannot tell what still differs: "+redact.Clip(err.Error(), 500))
-	case fn.Service == nil && in.File == nil:
-		notes = append(notes, "it has no Service, so the plan took any settings from the environment: pass -f if that is wrong")
 	}
 	byObject := map[kube.Ref][]kube.Change{}
 	for _, change := range planned.Changes {
@@ -63,6 +60,9 @@ func plan(ctx context.Context, in *installed.Installation, fn installed.Function
 		return report.Report{}, in.CannotPlan(fn.Name)
 	case fn.Live.Err() != nil:
 		return report.Report{}, fn.Live.Err()
+	}
+	if err := in.RequireInstalledSettings(fn); err != nil {
+		return report.Report{}, err
 	}
 	result, err := engine.New(in.Runtime, fn.Name, fn.Live.Spec).Sweep(ctx, kube.Plan)
 	return report.Of([]engine.Result{result}), err

@@ -42,12 +42,17 @@ func (in Inputs) Connect(ctx context.Context, fileNamespace string) (installed.C
 	if err != nil {
 		return connection, err
 	}
-	connection.Config, err = in.RESTConfig(ctx)
+	connection.Config, err = in.Kubeconfig.Load()
 	if err != nil {
 		return connection, err
 	}
+	connection.Concurrency = process.Concurrency
 	connection.Runtime, err = process.Runtime(connection.Config, in.NewLogger(process.LogLevel))
-	return connection, err
+	if err != nil {
+		return connection, err
+	}
+	// This also sets the runtime's clock.
+	return connection, kubeconfig.Reach(ctx, connection.Config)
 }
 
 func (in Inputs) clusterFlags() []string {

@@ -25,10 +25,10 @@ type Sweep struct {
 
 // Sweeper is the functions of one sweep, each in the mode that holds for it.
 type Sweeper struct {
+	// Install has the file, and says which functions were skipped.
 	*config.Install
+	functions  []installed.Runnable
 	connection installed.Connection
-	// mode is [Sweep.Mode].
-	mode kube.Mode
 }
 
 // Sweeper refuses at once a function that the sweep could not run.
@@ -41,14 +41,14 @@ func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Swee
 	if err != nil {
 		return s, err
 	}
-	for _, fn := range s.Selected {
+	for _, fn := range s.functions {
 		switch {
 		case !fn.External:
 		case fn.Binary == "" && s.connection.Mode == kube.Apply:
 		case fn.Operator == nil:
 			return s, s.connection.CannotPlan(fn.Name)
 		default:
-			if err := external.CheckBinary(fn); err != nil {
+			if err := external.CheckBinary(fn.Function); err != nil {
 				return s, err
 			}
 		}
@@ -76,19 +76,20 @@ func (in Inputs) installedSweeper(ctx context.Context, names []string, mode kube
 		return Sweeper{}, installation.OnlyExternal(others)
 	}
 	installation.Mode = cmp.Or(mode, installation.Mode)
-	install, err := installation.Runnable(ctx)
+	functions, err := installation.Runnable(ctx)
 	if err != nil {
 		return Sweeper{}, err
 	}
 	for _, fn := range installation.Functions {
-		if in.File == "" && !fn.Exists() && installation.Mode == kube.Apply && fn.Wanted.Access() == kube.Apply {
+		if in.File == "" && !fn.Exists() {
 			return Sweeper{}, fmt.Errorf("%s is not installed in the namespace %s: check the name and the context", fn.Name, installation.Namespace)
 		}
 	}
+	install := &config.Install{}
 	for _, name := range others {
 		install.Skipped = append(install.Skipped, config.Function{Unset: fmt.Errorf("%s: its code is in another program", name)})
 	}
-	return Sweeper{Install: install, connection: installation.Connection, mode: mode}, nil
+	return Sweeper{Install: install, functions: functions, connection: installation.Connection}, nil
 }
 
 func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mode) (Sweeper, error) {
@@ -101,24 +102,23 @@ func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mo
 		return Sweeper{}, err
 	}
 	connection.Mode = cmp.Or(mode, connection.Mode)
-	for i := range install.Selected {
-		fn := &install.Selected[i]
-		deployed, err := connection.Restrain(ctx, fn)
-		if err == nil && (in.File == "" || install.LeavesOut(fn.Name)) {
-			err = deployed.RequireSettings(*fn, in.Functions)
-		}
+	s := Sweeper{Install: install, connection: connection}
+	for _, fn := range install.Selected {
+		chosen := len(fn.Variables) > 0 || (in.File != "" && !install.LeavesOut(fn.Name))
+		runnable, err := connection.Prepare(ctx, fn, in.Functions, chosen)
 		if err != nil {
 			return Sweeper{}, err
 		}
+		s.functions = append(s.functions, runnable)
 	}
-	return Sweeper{Install: install, connection: connection, mode: mode}, nil
+	return s, nil
 }
 
 // Run sweeps every function, whatever fails, and reports what was done.
 func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
-	results, err := s.Engines(s.connection.Runtime).Sweep(ctx, s.mode)
+	results, err := installed.Engines(s.functions, s.Everything).Sweep(ctx, "")
 	done, errs := report.Of(results), []error{err}
-	for _, fn := range s.Selected {
+	for _, fn := range s.functions {
 		if !fn.External {
 			continue
 		}
@@ -131,13 +131,9 @@ func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
 	return done, function.Join(errs...)
 }
 
-func (s Sweeper) sweepExternal(ctx context.Context, fn config.Function) (report.Report, error) {
+func (s Sweeper) sweepExternal(ctx context.Context, fn installed.Runnable) (report.Report, error) {
 	if fn.Binary != "" {
-		mode := s.connection.Mode
-		if mode == kube.Apply {
-			mode = fn.Access()
-		}
-		return external.Operator{Function: fn, File: s.File, Cluster: s.connection.Config}.Sweep(ctx, mode)
+		return external.Operator{Function: fn.Function, File: s.File, Cluster: fn.On.Config}.Sweep(ctx, fn.On.Mode)
 	}
 	if fn.Access() != kube.Apply {
 		if err := s.connection.RequirePlanMode(ctx, fn.Name); err != nil {

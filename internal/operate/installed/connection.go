@@ -29,6 +29,8 @@ const ownLabel = record.PartOfLabel + "=" + record.PartOf
 type Connection struct {
 	engine.Runtime
 	Config *rest.Config
+	// Concurrency is how many calls may be in flight.
+	Concurrency int
 	// Program is the name that the user calls the command by.
 	Program string
 	// ClusterFlags are those that chose the cluster and the user, quoted for a

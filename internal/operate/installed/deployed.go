@@ -30,6 +30,8 @@ type Deployed struct {
 	BadDeclaration error
 	// forbidden is set if the user may not read the Lease or the Service.
 	forbidden error
+	// undeclared is set if the user may not read the declaration.
+	undeclared error
 }
 
 // Exists reports whether there is any trace of the function.
@@ -86,6 +88,9 @@ func (c Connection) deployed(ctx context.Context, name string) (Deployed, error)
 	d.Declaration, declarationErr = declaration.Get(ctx, c.Cluster, c.Namespace, name)
 	if invalid, ok := errors.AsType[declaration.Invalid](declarationErr); ok {
 		d.BadDeclaration, declarationErr = invalid, nil
+	}
+	if apierrors.IsForbidden(declarationErr) {
+		d.undeclared = declarationErr
 	}
 	return d, cmp.Or(unlessHidden(leaseErr), unlessHidden(serviceErr), unlessHidden(declarationErr))
 }

@@ -29,7 +29,7 @@ type Installation struct {
 	Whole     bool
 	Functions []Function
 
-	// own are this program's functions. It is set with File.
+	// own are this program's functions.
 	own []*function.Function
 }
 
@@ -70,7 +70,7 @@ func Discover(ctx context.Context, c Connection, own []*function.Function, names
 			return nil, err
 		}
 	}
-	in := &Installation{Connection: c, Whole: whole}
+	in := &Installation{Connection: c, Whole: whole, own: own}
 	for _, chosen := range selected {
 		fn, err := c.read(ctx, chosen.Name, own, environment)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // Pause stops the functions' writes, and returns the names of those that it
-// paused. With all, a function that is not installed is passed over.
+// paused. [Connection.AwaitStill] waits until that has taken effect. With all, a function that is not installed is passed over.
 func (c Connection) Pause(ctx context.Context, names []string, all bool) ([]string, error) {
 	var paused []string
 	now := c.Clock.Now().UTC().Format(time.RFC3339)
@@ -83,4 +83,32 @@ func (c Connection) eachInstalled(ctx context.Context, names []string, all bool,
 		}
 	}
 	return function.Join(errs...)
+}
+
+// AwaitStill returns once functions that have just been paused have no write under way, and will begin none.
+func (c Connection) AwaitStill(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := c.Clock.Sleep(ctx, record.PauseDelay); err != nil {
+		return err
+	}
+	return function.TryAll(ctx, names, func(name string) error {
+		for said := false; ; said = true {
+			stored, err := record.Read(ctx, c.Cluster, c.Namespace, name)
+			switch {
+			case err != nil:
+				return fmt.Errorf("%s is paused, and it is not known whether a write is under way: %w", name, err)
+			case stored.Paused == "":
+				return fmt.Errorf("someone has lifted the pause of %s", name)
+			case len(stored.Writers.At(c.Clock.Now())) == 0:
+				return nil
+			case !said:
+				c.Log.InfoContext(ctx, "Waiting for a write of "+name+" that is under way.")
+			}
+			if err := c.Clock.Sleep(ctx, sweepPoll); err != nil {
+				return err
+			}
+		}
+	})
 }

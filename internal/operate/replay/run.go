@@ -40,12 +40,15 @@ type Replay struct {
 func (r *Replay) Run(ctx context.Context, batch Batch) (report.Report, error) {
 	r.done = report.Of(nil)
 	if r.To == nil {
-		install, err := r.Installation.Runnable(ctx)
+		if r.DryRun {
+			r.Installation.Mode = kube.Plan
+		}
+		functions, err := r.Installation.Runnable(ctx)
 		if err != nil {
 			return r.done, err
 		}
-		r.engines, r.swept = install.Engines(r.Installation.Runtime), map[string]error{}
-		r.DryRun = r.DryRun || r.Installation.Mode == kube.Plan
+		r.engines, r.swept = installed.Engines(functions, false), map[string]error{}
+		r.DryRun = r.Installation.Mode == kube.Plan
 	}
 	err := r.all(ctx, batch.Items)
 	switch {
