@@ -63,7 +63,7 @@ func (c census) hasNodes(now time.Time) bool {
 	return c.nodes != nil && now.Sub(c.nodesListed) < nodesLife
 }
 
-// forgetCount is for a sweep that finds pods waiting, of which no event may have told.
+// forgetCount is for news that the census may lack, such as a sweep that finds pods waiting.
 func (c *controller) forgetCount(ctx context.Context) error {
 	if err := c.counting.Acquire(ctx, 1); err != nil {
 		return err

@@ -58,6 +58,11 @@ func watches(s settings) []function.Watch {
 			nodeFields = append(nodeFields, "metadata.labels["+key+"]")
 		}
 	}
+	podFields := []string{
+		"metadata.ownerReferences", "metadata.annotations[" + fingerprintAnnotation + "]",
+		"status.phase", "status.conditions[type=Ready].status", "status.conditions[type=PodScheduled].reason",
+	}
+	unlabelled := functionLabel + "!=" + functionName
 	return []function.Watch{
 		{
 			Kind: nodeAgents.Kind, Namespaces: served, On: always,
@@ -66,18 +71,19 @@ func watches(s settings) []function.Watch {
 		},
 		{
 			Kind: kube.Pods.Kind, Namespaces: served, Selector: functionLabel + "=" + functionName, On: always,
-			Fields: []string{
-				"metadata.ownerReferences", "metadata.annotations[" + fingerprintAnnotation + "]",
-				"status.phase", "status.conditions[type=Ready].status", "status.conditions[type=PodScheduled].reason",
-			},
-			Keys: podKeys,
+			Fields: podFields, Keys: podKeys,
 		},
 		{Kind: kube.Nodes.Kind, Selector: s.NodeSelector, On: always, Fields: nodeFields},
 		{
 			// A stranger's pod that goes frees its name, and the next sweep may be hours away.
-			Kind: kube.Pods.Kind, Namespaces: served, Selector: functionLabel + "!=" + functionName,
+			Kind: kube.Pods.Kind, Namespaces: served, Selector: unlabelled,
 			On: []function.Action{function.Delete}, QuietOnly: true,
 			Keys: podKeys,
+		},
+		{
+			// A pod of upstream's has no label until it is adopted or its turn comes.
+			Kind: kube.Pods.Kind, Namespaces: served, Selector: unlabelled, OwnedBy: nodeAgents.Kind, On: always, QuietOnly: true,
+			Fields: podFields, Keys: podKeys,
 		},
 	}
 }

@@ -2,6 +2,7 @@ package flowconfig
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -143,11 +144,16 @@ func TestHeartbeatsShareOneListAMinuteWhilePodsWait(t *testing.T) {
 }
 
 func TestRememberedNodesHideNoUnavailablePod(t *testing.T) {
-	for name, lose := range map[string]func(*functiontest.World){
-		"one that is missing": func(w *functiontest.World) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
-		"one on a new node": func(w *functiontest.World) {
+	for name, lose := range map[string]func(*functiontest.World, *rig.Process){
+		"one that is missing": func(w *functiontest.World, _ *rig.Process) { w.Remove(kube.Pods.Kind, served, podName("n1")) },
+		"one on a new node": func(w *functiontest.World, _ *rig.Process) {
 			addNode(w, "new", poolP, "1")
 			nodeEvent(w, "new").Succeeded()
+		},
+		"one that a new node is refused": func(w *functiontest.World, process *rig.Process) {
+			addNode(w, "new", poolP, "1")
+			w.Refuse(functiontest.Call{Verb: "create", Name: podName("new")}, http.StatusForbidden)
+			process.Send(rig.Hint(function.Add, kube.Nodes.Kind, "", "new"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -160,7 +166,7 @@ func TestRememberedNodesHideNoUnavailablePod(t *testing.T) {
 				finishStopping(w, node).Succeeded()
 				start(w, node)
 			}
-			lose(w)
+			lose(w, process)
 			process.Send(podHint("n2")).Succeeded()
 			require.Empty(t, stopping(w))
 		})

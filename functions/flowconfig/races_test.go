@@ -114,6 +114,19 @@ var raceScenarios = []functiontest.Scenario{
 	}},
 }
 
+func TestAStrangerThatTakesTheNameBeforeACreateDoesNotHoldTheRollout(t *testing.T) {
+	w := suite.NewWorld(t)
+	withReadyPods(w, "n1", "n2")
+	useImage(w, "uft:2")
+	w.Remove(kube.Pods.Kind, served, podName("n1"))
+	w.Before(functiontest.Call{Verb: "create", Resource: "pods"}, func() {
+		upstreamPod(w, &nodeAgent{}, "n1", func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	})
+	rig.Of(w).Send(podHint("n1")).Succeeded()
+	requireWarnings(w, "a PodNameTaken")
+	require.Equal(t, []string{"n2"}, stopping(w))
+}
+
 func TestANodeThatLeavesDuringItsTurnTakesItsShareOfThePercentage(t *testing.T) {
 	w := suite.NewWorld(t)
 	w.Configure("FLOWCONFIG_MAX_UNAVAILABLE", "34%")

@@ -50,11 +50,16 @@ func (c *controller) reconcile(ctx context.Context, pass *function.Pass, key str
 	}
 	name, isPod := strings.CutPrefix(key, c.namespace+"/"+podPrefix)
 	done, err := r.converge(ctx, name, false)
+	if err != nil && done.action == create {
+		// The node may have joined since the census, and no pod will show that.
+		return function.Join(err, r.forgetCount(ctx))
+	}
 	if err != nil {
 		return err
 	}
 	// A pod that is Ready, or is no longer wanted, may have held the rollout up.
-	freesTurn := isPod && done.standing == settled && slices.ContainsFunc(done.seen.agents, (*nodeAgent).active)
+	// If it was missing, only its node's event tells.
+	freesTurn := (isPod || done.seen.pod == nil) && done.standing == settled && slices.ContainsFunc(done.seen.agents, (*nodeAgent).active)
 	if freesTurn || done.standing == waiting || done.standing == stranded {
 		return r.advance(ctx, done)
 	}
@@ -111,8 +116,8 @@ func (r *run) step(ctx context.Context, name string, hasTurn bool) (outcome, err
 func (r *run) create(ctx context.Context, due outcome) error {
 	_, err := kube.Pods.Create(ctx, r.pass.Kube, r.newPod(due.seen.name, due.seen.node, *due.winner), due.reason)
 	switch {
-	case apierrors.IsAlreadyExists(err): // Another invocation was first, and the pod's own event follows (FC-7).
-		return nil
+	case apierrors.IsAlreadyExists(err): // No event follows if it is a stranger's, so look again now (FC-7).
+		return fmt.Errorf("%w: %w", function.ErrStale, err)
 	case kube.IsRefused(err):
 		r.warnRefused(ctx, due, err)
 	}

@@ -44,6 +44,14 @@ var rolloutScenarios = []functiontest.Scenario{
 		w.Remove(kube.Nodes.Kind, "", "n1")
 		finishStopping(w, "n1").Succeeded().Wrote(deleted("n2"))
 	}},
+	{Name: "a node with no pod no longer holds the rollout once it needs none", Run: func(w *functiontest.World) {
+		withReadyPods(w, "n1")
+		addNode(w, "n2", poolP, "1")
+		useImage(w, "uft:2")
+		nodeEvent(w, "n1").Succeeded().WroteNothing()
+		setCapacity(w, "n2", poolP, "0")
+		nodeEvent(w, "n2").Succeeded().Wrote(deleted("n1"))
+	}},
 	{Name: "the turn of a pod that cannot be deleted goes to the next", Run: func(w *functiontest.World) {
 		withReadyPods(w, "n1", "n2", "n3")
 		useImage(w, "uft:2")

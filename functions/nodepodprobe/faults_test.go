@@ -119,11 +119,6 @@ func onNode(name string, do func(*functiontest.World, *corev1.Node)) faults.Move
 	}}
 }
 
-func leftToSweep(move faults.Move, why string) faults.Move {
-	move.LeftToSweep = why
-	return move
-}
-
 func reportAll(w *functiontest.World, stateOf func(i int) state) {
 	var all []podStates
 	for i, pod := range functiontest.List(w, kube.Pods) {
@@ -161,21 +156,8 @@ var moves = []faults.Move{
 		w.Remove(kube.Pods.Kind, games, pod.Name)
 		addPod(w, pod.Name, on(faults.OneOf(pick, "n1", "n2")))
 	}),
-	onNode("the node leaves or joins", func(w *functiontest.World, node *corev1.Node) {
-		if node.Labels == nil {
-			w.Remove(kube.Nodes.Kind, "", "n1")
-		}
-	}),
-	onNode("the node starts to terminate", func(w *functiontest.World, node *corev1.Node) {
-		if node.Labels == nil {
-			holdOpen(w, kube.Nodes.Kind, "", "n1")
-		}
-	}),
-	leftToSweep(onNode("a node that has become virtual leaves", func(w *functiontest.World, node *corev1.Node) {
-		if node.Labels != nil {
-			w.Remove(kube.Nodes.Kind, "", "n1")
-		}
-	}), "virtual nodes are not watched"),
+	onNode("the node leaves or joins", func(w *functiontest.World, _ *corev1.Node) { w.Remove(kube.Nodes.Kind, "", "n1") }),
+	onNode("the node starts to terminate", func(w *functiontest.World, _ *corev1.Node) { holdOpen(w, kube.Nodes.Kind, "", "n1") }),
 	onNode("the node stops or starts being virtual", func(w *functiontest.World, node *corev1.Node) {
 		functiontest.Edit(w, kube.Nodes, "", "n1", func(edited *corev1.Node) { edited.Labels = map[bool]pairs{true: virtual}[node.Labels == nil] })
 	}),

@@ -24,9 +24,9 @@ const (
 	runningPods = nodeNameField + "!=,status.phase!=Succeeded,status.phase!=Failed"
 	statesField = "status.podProbeStatuses[*].probeStates[*]"
 
-	// podPatience lets the function sleep in a cluster whose pods end all day. The
+	// patience lets the function sleep in a cluster whose pods end all day. The
 	// entry of a dead pod does no harm meanwhile.
-	podPatience = time.Hour
+	patience = time.Hour
 )
 
 type settings struct {
@@ -63,7 +63,7 @@ func declare(s settings) function.Spec {
 			{
 				// A pod that ends leaves the field selector, and so arrives as a delete.
 				Kind: kube.Pods.Kind, Selector: s.PodSelector, FieldSelector: runningPods,
-				On: []function.Action{function.Delete}, Patience: podPatience,
+				On: []function.Action{function.Delete}, Patience: patience,
 				// Labels and annotations, for a mark that someone removes.
 				Fields:    []string{"metadata.deletionTimestamp", "metadata.labels", "metadata.annotations"},
 				KeyFields: []string{nodeNameField}, Keys: nodeOfPod,
@@ -73,6 +73,12 @@ func declare(s settings) function.Spec {
 				Kind: podProbeMarkers.Kind, On: always, QuietOnly: true,
 				Fields: []string{"spec.probes", "metadata.deletionTimestamp"},
 				Keys:   allKeys,
+			},
+			{
+				// A node that has become virtual still has its NodePodProbe, which does no harm meanwhile.
+				Kind: kube.Nodes.Kind, Selector: nodeTypeLabel + "=" + virtualType, QuietOnly: true,
+				On: []function.Action{function.Delete}, Patience: patience,
+				Fields: []string{"metadata.deletionTimestamp"},
 			},
 		},
 		Permissions: []function.Permission{

@@ -55,24 +55,8 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 	w := suite.NewWorld(t)
 	spec, err := Function.Configure(nil)
 	require.NoError(t, err)
-	pods := &spec.Watches[2]
-	require.Equal(t, time.Hour, pods.Patience, "pods end all day, and must not wake the function each time")
-	pods.Patience = 0
-	var heard sync.Map
-	source, err := quiet.New(quiet.Options{
-		Config:        rig.Of(w).Config,
-		Subscriptions: []quiet.Subscription{{Function: Function.Name, Watches: spec.Watches}},
-		Send: func(_ context.Context, e event.Event) error {
-			hint, err := sources.Parse(&e)
-			heard.Store(hint.Object, hint)
-			return err
-		},
-	})
-	require.NoError(t, err)
-	var running sync.WaitGroup
-	running.Go(func() { source.Run(t.Context()) })
-	t.Cleanup(running.Wait)
-	<-source.Started()
+	require.Equal(t, time.Hour, spec.Watches[2].Patience, "pods end all day, and must not wake the function each time")
+	heard := listen(t, w)
 
 	for name, end := range map[string]func(string){
 		"succeeds": func(name string) {
@@ -93,4 +77,49 @@ func TestTheQuietSourceReportsEveryEndOfAPod(t *testing.T) {
 		})
 		rig.Of(w).Deliver(hint.(sources.Hint)).Succeeded().Wrote(prunedN1)
 	}
+}
+
+func TestTheQuietSourceReportsTheEndOfANodeThatHasBecomeVirtual(t *testing.T) {
+	for name, end := range map[string]func(*functiontest.World){
+		"terminates": func(w *functiontest.World) { holdOpen(w, kube.Nodes.Kind, "", "n1") },
+		"vanishes":   func(w *functiontest.World) { w.Remove(kube.Nodes.Kind, "", "n1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := suite.NewWorld(t)
+			functiontest.Edit(w, kube.Nodes, "", "n1", func(node *corev1.Node) { node.Labels = virtual })
+			heard := listen(t, w)
+			end(w)
+			var hint any
+			rig.Eventually(t, "the source reports the node", func() (reported bool) {
+				hint, reported = heard.Load(kube.Nodes.Ref("", "n1"))
+				return reported
+			})
+			rig.Of(w).Deliver(hint.(sources.Hint)).Succeeded().Wrote("delete nodepodprobes n1")
+		})
+	}
+}
+
+// listen runs the quiet source with no patience, and keeps its hints by their object.
+func listen(t *testing.T, w *functiontest.World) *sync.Map {
+	spec, err := Function.Configure(nil)
+	require.NoError(t, err)
+	for i := range spec.Watches {
+		spec.Watches[i].Patience = 0
+	}
+	var heard sync.Map
+	source, err := quiet.New(quiet.Options{
+		Config:        rig.Of(w).Config,
+		Subscriptions: []quiet.Subscription{{Function: Function.Name, Watches: spec.Watches}},
+		Send: func(_ context.Context, e event.Event) error {
+			hint, err := sources.Parse(&e)
+			heard.Store(hint.Object, hint)
+			return err
+		},
+	})
+	require.NoError(t, err)
+	var running sync.WaitGroup
+	running.Go(func() { source.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	<-source.Started()
+	return &heard
 }
