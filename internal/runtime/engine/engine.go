@@ -156,7 +156,7 @@ func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, 
 		sweep: key == function.AllKeys, timers: key == dueKeys, trigger: hints[0].String(),
 	}
 	// A sweep needs no redelivery either: the next one will do.
-	opts.timersAreSent = opts.sweep || slices.ContainsFunc(hints, func(hint sources.Hint) bool { return hint.Quiet }) || opts.timers
+	opts.timersAreSent = opts.isBatch() || slices.ContainsFunc(hints, func(hint sources.Hint) bool { return hint.Quiet })
 	run := e.begin(ctx, opts)
 	defer run.cancel()
 	began := false

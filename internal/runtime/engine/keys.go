@@ -37,8 +37,8 @@ func (e *Engine) Keys(ctx context.Context, hint sources.Hint, dryRun bool) ([]st
 		}
 		keys = append(keys, mapped...)
 	}
-	// A sweep does not reach the key of an object that is gone.
-	if slices.Contains(keys, function.AllKeys) && hint.Action != function.Delete {
+	// A sweep does not reach the key of an object that is gone, as any of a merged event's may be.
+	if slices.Contains(keys, function.AllKeys) && hint.Action != function.Delete && len(hint.Merged) == 0 {
 		return []string{function.AllKeys}, nil
 	}
 	slices.Sort(keys)

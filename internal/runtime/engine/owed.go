@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
@@ -66,7 +65,7 @@ func (p *keyPass) timersAskedFor() record.Timers {
 // retry is the timer that a failure leaves.
 func (r *run) retry(key string, err error) record.Timer {
 	now, earlier := r.now(), r.foundTimer(key)
-	failure := record.Failure{Since: now.Truncate(time.Second), Cause: causeOf(err)}
+	failure := record.Failure{Since: now.Truncate(time.Second), Cause: redact.Cause(err, maxCauseBytes)}
 	if earlier.IsFailing() {
 		failure.Since = earlier.Failure.Since
 	}
@@ -84,12 +83,6 @@ func (r *run) heldOver(key string) record.Timer {
 	timer := record.NewTimer(key, r.now(), r.now().Add(heldRetry))
 	timer.Held = true
 	return timer
-}
-
-// causeOf leaves out what follows a first line, such as a panic's stack.
-func causeOf(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return redact.Clip(line, maxCauseBytes)
 }
 
 // amendTimers replaces the timers of the passes' keys. One that has been set or

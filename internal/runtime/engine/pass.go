@@ -61,7 +61,7 @@ func (p *keyPass) end(err error) {
 	case !p.finished:
 		p.owes = append(p.owes, p.run.retry(p.key, err))
 	case err != nil && len(p.problems) == 0:
-		p.addProblem(record.Failed, kube.Change{}, causeOf(err))
+		p.addProblem(record.Failed, kube.Change{}, redact.Cause(err, maxCauseBytes))
 	}
 	p.run.collect(p)
 }

@@ -101,7 +101,7 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 }
 
 // isBatch is true for a run of many keys.
-func (r *run) isBatch() bool { return r.sweep || r.timers }
+func (o options) isBatch() bool { return o.sweep || o.timers }
 
 func (r *run) now() time.Time { return r.engine.Now() }
 

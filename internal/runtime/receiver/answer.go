@@ -28,6 +28,8 @@ const (
 	maxReplyBytes = 900 << 10
 )
 
+const openNote = "anyone can call this function, so its reply has no fields or reasons: see them with the plan and history commands, or turn authentication on"
+
 // Refusal is an error with a status of its own.
 type Refusal struct {
 	Status int
@@ -52,7 +54,9 @@ func publishesReply(request http.Header) bool {
 	return false
 }
 
-func answer(ctx context.Context, w http.ResponseWriter, request http.Header, delivery Delivery, results []engine.Result, err error) (status int) {
+func (rc *receiver) answer(
+	ctx context.Context, w http.ResponseWriter, request http.Header, delivery Delivery, results []engine.Result, err error,
+) (status int) {
 	if err != nil {
 		return answerError(w, err)
 	}
@@ -62,8 +66,12 @@ func answer(ctx context.Context, w http.ResponseWriter, request http.Header, del
 		w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
 	}
-	if publishesReply(request) {
+	switch {
+	case publishesReply(request):
 		done = done.WithoutValues()
+	case rc.Open:
+		done = done.WithoutValues()
+		done.Notes = []report.Note{{Function: done.Changes[0].Function, Text: openNote}}
 	}
 	reply := event.New()
 	reply.SetID(uuid.NewString())
@@ -93,9 +101,7 @@ func answerError(w http.ResponseWriter, err error) (status int) {
 	} else if function.IsPermanent(err) {
 		status = http.StatusUnprocessableEntity
 	}
-	// What follows a first line, such as a panic's stack, is for the log.
-	cause, _, _ := strings.Cut(err.Error(), "\n")
-	http.Error(w, redact.Clip(cause, maxErrorBytes), status)
+	http.Error(w, redact.Cause(err, maxErrorBytes), status)
 	return status
 }
 

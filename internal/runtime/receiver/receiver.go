@@ -60,6 +60,8 @@ type Options struct {
 	// Admit checks the sender's Authorization header. To refuse for good it
 	// returns a [Refusal].
 	Admit func(ctx context.Context, authorization string) error
+	// Open means that anyone on the network can send, so no reply holds a value.
+	Open bool
 	// Observe wraps each invocation, for tracing.
 	Observe func(context.Context, http.Header, Delivery, Handler) ([]engine.Result, error)
 }
@@ -111,7 +113,7 @@ func (rc *receiver) invoke(w http.ResponseWriter, r *http.Request) {
 		results, err = rc.handle(ctx, r.Header, delivery)
 		return err
 	})
-	status := answer(ctx, w, r.Header, delivery, results, err)
+	status := rc.answer(ctx, w, r.Header, delivery, results, err)
 	logInvocation(ctx, rc.Log, delivery, results, status, time.Since(began), err)
 }
 

@@ -39,3 +39,9 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	defer cancel()
 	return server.Shutdown(drain)
 }
+
+// isLoopback reports whether only this machine can reach an address.
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address) // The settings have been checked.
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}

@@ -67,7 +67,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	if err != nil {
 		return nil, err
 	}
-	options := receiver.Options{Log: log}
+	options := receiver.Options{Log: log, Open: settings.Audience == "" && !isLoopback(settings.Address)}
 	if observer != nil {
 		options.Observe = observer.Observe
 	}
