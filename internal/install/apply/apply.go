@@ -3,11 +3,8 @@
 package apply
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -19,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/base/objectfile"
 )
 
 // Applier writes objects with someone's full authority.
@@ -40,26 +37,14 @@ func New(config *rest.Config) (*Applier, error) {
 	return &Applier{config: config, Dynamic: client}, err
 }
 
-// Parse splits YAML documents into objects.
+// Parse gives the objects in some text, as kubectl would.
 func Parse(documents []byte) ([]*unstructured.Unstructured, error) {
+	parsed, err := objectfile.Parse("", documents)
 	var objects []*unstructured.Unstructured
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(documents), 4096)
-	for {
-		var document runtime.RawExtension
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(document.Raw) == 0 {
-			continue
-		}
-		object := &unstructured.Unstructured{}
-		if err := object.UnmarshalJSON(document.Raw); err != nil {
-			return nil, err
-		}
-		objects = append(objects, object)
+	for _, object := range parsed {
+		objects = append(objects, object.Unstructured)
 	}
+	return objects, err
 }
 
 // Client addresses an object's kind. It guesses the plural, which spares the

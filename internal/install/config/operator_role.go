@@ -1,8 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -28,16 +27,20 @@ type roles struct {
 func readRoles(paths []string, namespace string) (roles, error) {
 	var r roles
 	for _, path := range paths {
-		documents, err := readDocuments(path)
+		objects, err := objectfile.Read(path)
 		if err != nil {
 			return r, err
 		}
-		if len(documents) == 0 {
+		if len(objects) == 0 {
 			return r, fmt.Errorf("%s is empty", path)
 		}
-		for _, d := range documents {
-			if err := r.add(d, namespace); err != nil {
-				return r, fmt.Errorf("%s: %w", d.place, err)
+		for _, object := range objects {
+			role, err := decodeRole(object)
+			if err != nil {
+				return r, err
+			}
+			if err := r.add(role, namespace); err != nil {
+				return r, fmt.Errorf("%s: %w", object.Position, err)
 			}
 		}
 	}
@@ -47,25 +50,24 @@ func readRoles(paths []string, namespace string) (roles, error) {
 	return r, nil
 }
 
-func (r *roles) add(d document, ownNamespace string) error {
-	isRole := strings.EqualFold(d.kind, "Role")
+// decodeRole takes a Role too, whose fields a ClusterRole has.
+func decodeRole(object objectfile.Object) (rbacv1.ClusterRole, error) {
 	// A whole install's manifest also has the roles of the operator's users.
-	if !isRole && !strings.EqualFold(d.kind, "ClusterRole") {
-		return fmt.Errorf("its kind is %.60q: give only the operator's own Roles and ClusterRoles, which lull binds itself", d.kind)
+	if kind := object.GetKind(); !strings.EqualFold(kind, "Role") && !strings.EqualFold(kind, "ClusterRole") {
+		return rbacv1.ClusterRole{}, fmt.Errorf("%s: its kind is %.60q: give only the operator's own Roles and ClusterRoles, which lull binds itself",
+			object.Position, kind)
 	}
-	var role rbacv1.ClusterRole
-	decoder := json.NewDecoder(bytes.NewReader(d.json))
 	// A misspelt resourceNames would widen a rule.
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&role); err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
-	}
+	return objectfile.DecodeStrict[rbacv1.ClusterRole](object)
+}
+
+func (r *roles) add(role rbacv1.ClusterRole, ownNamespace string) error {
 	if role.AggregationRule != nil {
 		return errors.New("it aggregates other roles: name their files in its place")
 	}
 	namespace := role.Namespace
 	switch {
-	case !isRole:
+	case !strings.EqualFold(role.Kind, "Role"):
 		namespace = ""
 	case namespace == "", namespace == kubebuilderNamespace:
 		namespace = ownNamespace

@@ -167,6 +167,27 @@ func TestAnOperatorsFilesReadAlikeHoweverTheyAreSaved(t *testing.T) {
 	require.Equal(t, sampleProject().render(t), saved.render(t))
 }
 
+func TestAnOperatorsObjectsMayBeInLists(t *testing.T) {
+	listed := sampleProject()
+	listed["role.yaml"] = `apiVersion: v1
+kind: List
+items:
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleList
+  items:
+  - rules:
+    - {apiGroups: [example.com], resources: [sites], verbs: ["*"]}
+    - {apiGroups: [""], resources: [pods, pods/exec], verbs: [get, list, watch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleList
+items:
+- rules: [{apiGroups: [""], resources: [secrets], resourceNames: [tls], verbs: [get, update]}]
+`
+	listed["crds/sites.yaml"] = "apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(listed["crds/sites.yaml"], "\n", "\n  ")
+	require.Equal(t, sampleProject().render(t), listed.render(t))
+}
+
 func TestAnOperatorsBadFilesAreNamed(t *testing.T) {
 	for _, slip := range []struct{ file, old, replacement, want string }{
 		{"lull.yaml", "  sites:", "  source:", "lull keeps that name"},

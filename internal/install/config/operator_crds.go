@@ -1,60 +1,15 @@
 package config
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"lull.dev/lull/internal/base/textfile"
+	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/shared/function"
 )
-
-// maxManifestBytes allows for CRDs that embed a pod's schema.
-const maxManifestBytes = 16 << 20
-
-// document is one Kubernetes object of a YAML or JSON file.
-type document struct {
-	// place is the file, and which of its documents this is.
-	place, kind string
-	json        []byte
-}
-
-func readDocuments(path string) ([]document, error) {
-	text, err := textfile.Read(path, maxManifestBytes)
-	if err != nil {
-		return nil, err
-	}
-	var documents []document
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
-	for {
-		place := fmt.Sprintf("%s, document %d", path, len(documents)+1)
-		var raw runtime.RawExtension
-		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", place, err)
-		}
-		if len(raw.Raw) == 0 {
-			continue
-		}
-		var header struct{ Kind string }
-		if json.Unmarshal(raw.Raw, &header) != nil {
-			return nil, fmt.Errorf("%s is not a Kubernetes object", place)
-		}
-		documents = append(documents, document{place: place, kind: header.Kind, json: raw.Raw})
-	}
-}
 
 // crd is a CustomResourceDefinition, and the little of it that a watch needs.
 type crd struct {
@@ -97,7 +52,7 @@ func readCRDs(paths []string) ([]crd, error) {
 	return all, nil
 }
 
-// manifestsIn gives a file itself, or those directly in a folder.
+// manifestsIn gives a file itself, or those directly in a folder, less kustomize's own.
 func manifestsIn(path string) ([]string, error) {
 	info, err := os.Stat(path)
 	if err != nil || !info.IsDir() {
@@ -107,7 +62,7 @@ func manifestsIn(path string) ([]string, error) {
 	var files []string
 	for _, entry := range entries {
 		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name())))
-		if isManifest && !strings.HasPrefix(entry.Name(), ".") {
+		if isManifest && !strings.HasPrefix(entry.Name(), ".") && !strings.HasPrefix(entry.Name(), "kustomiz") {
 			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}
@@ -116,18 +71,22 @@ func manifestsIn(path string) ([]string, error) {
 
 // crdsIn passes over other objects, so that it can read a release's whole manifest.
 func crdsIn(file string) ([]crd, error) {
-	documents, err := readDocuments(file)
+	objects, err := objectfile.Read(file)
 	if err != nil {
 		return nil, err
 	}
 	var crds []crd
-	for _, d := range documents {
-		if d.kind != "CustomResourceDefinition" {
+	for _, object := range objects {
+		if object.GetKind() != "CustomResourceDefinition" {
 			continue
 		}
-		read := crd{document: d.json}
-		if json.Unmarshal(d.json, &read) != nil || !isLabel(read.Spec.Names.Plural) {
-			return nil, fmt.Errorf("%s is not a whole CustomResourceDefinition: it needs spec.group, spec.scope and spec.names", d.place)
+		read, err := objectfile.Decode[crd](object)
+		if err != nil || !isLabel(read.Spec.Names.Plural) {
+			return nil, fmt.Errorf("%s is not a whole CustomResourceDefinition: it needs spec.group, spec.scope and spec.names", object.Position)
+		}
+		read.document, err = object.MarshalJSON()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", object.Position, err)
 		}
 		crds = append(crds, read)
 	}
