@@ -11,6 +11,10 @@ build:
       value: -mod=mod
 run:
   envs:
+    - name: LULL_AUTH_ACCOUNTS
+      value: lull-system/lull-planner
+    - name: LULL_AUTH_AUDIENCE
+      value: lull.dev/lull-system/planner
     - name: LULL_FUNCTION
       value: all
     - name: LULL_MODE

@@ -15,11 +15,21 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
 
-render() (
-	rm -rf "$work/functions"
+if [ -z "$CONFIG" ]; then
+	CONFIG=$work/lull.yaml
+	echo 'mode: plan' >"$CONFIG"
+fi
+
+# Runs a command of the program on the chosen install.
+choose() (
 	set -f
-	"$LULL" manifests $FUNCTIONS ${CONFIG:+--file "$CONFIG"} ${MODE:+--mode "$MODE"} --image "$IMAGE" --func-dir "$work/functions" >"$work/manifests.yaml"
+	"$LULL" "$@" $FUNCTIONS --file "$CONFIG" ${MODE:+--mode "$MODE"} --image "$IMAGE"
 )
+
+render() {
+	rm -rf "$work/functions"
+	choose manifests --func-dir "$work/functions" >"$work/manifests.yaml"
+}
 
 # Whatever can be found wrong is found before the build, and before any write.
 [ -n "$IMAGE" ] || fail "set IMAGE, as in: make deploy IMAGE=registry.example.com/lull:v1"
@@ -42,17 +52,13 @@ esac
 
 # func refuses to deploy until the function's account exists.
 kubectl apply -f "$work/manifests.yaml"
-names=
 for function in "$work"/functions/*; do
 	name=${function##*/} namespace=$(sed -n 's/^namespace: "\{0,1\}\([^"]*\).*/\1/p' "$function/func.yaml")
-	names=${names:+$names,}$name
 	$FUNC deploy --path "$function" --image "$IMAGE" --build=false --push=false
 	# func cannot say how soon a function sleeps, and each deploy resets it.
 	kubectl patch -n "$namespace" "services.serving.knative.dev/$name" --type json --patch-file "$function/func-patch.yaml"
 	kubectl wait -n "$namespace" "services.serving.knative.dev/$name" --for condition=Ready --timeout 2m
 done
 
-# A stock source from an earlier deploy would keep its function awake.
-kubectl apply -f "$work/manifests.yaml" --prune --prune-allowlist sources.knative.dev/v1/ApiServerSource \
-	-l "app.kubernetes.io/part-of=lull,app.kubernetes.io/name in ($names)" >"$work/pruned"
-grep ' pruned$' "$work/pruned" || true
+# An earlier deploy may have left rights, or sources that keep a function awake.
+choose prune

@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: deadletters
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-deadletters
   namespace: lull-system
 rules:
@@ -39,6 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: deadletters
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-deadletters
   namespace: lull-system
 roleRef:

@@ -10,6 +10,7 @@ data:
       "source": "quiet",
       "sweepEvery": "6h0m0s",
       "revision": "958b24371f6c2730",
+      "settings": "44136fa355b3678a1146ad16f7e8649e",
       "watches": [
         {
           "group": "flowconfig.intel.com",
@@ -79,6 +80,37 @@ data:
           "selector": "lull.dev/function!=flowconfig",
           "on": [
             "delete"
+          ],
+          "quietOnly": true
+        },
+        {
+          "version": "v1",
+          "kind": "Pod",
+          "resource": "pods",
+          "namespaced": true,
+          "namespaces": [
+            "intel-ethernet-operator"
+          ],
+          "selector": "lull.dev/function!=flowconfig",
+          "ownedBy": {
+            "group": "flowconfig.intel.com",
+            "version": "v1",
+            "kind": "FlowConfigNodeAgentDeployment",
+            "resource": "flowconfignodeagentdeployments",
+            "namespaced": true,
+            "custom": true
+          },
+          "on": [
+            "add",
+            "update",
+            "delete"
+          ],
+          "fields": [
+            "metadata.ownerReferences",
+            "metadata.annotations[lull.dev/fingerprint]",
+            "status.phase",
+            "status.conditions[type=Ready].status",
+            "status.conditions[type=PodScheduled].reason"
           ],
           "quietOnly": true
         }

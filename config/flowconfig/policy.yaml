@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig-pods
 spec:
   failurePolicy: Fail
@@ -39,6 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig-pods
 spec:
   policyName: lull-flowconfig-pods

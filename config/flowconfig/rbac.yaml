@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig
 rules:
 - apiGroups:
@@ -30,6 +31,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -46,6 +48,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig
   namespace: intel-ethernet-operator
 rules:
@@ -76,6 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig
   namespace: intel-ethernet-operator
 roleRef:
@@ -93,6 +97,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig
   namespace: lull-system
 rules:
@@ -132,6 +137,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig
   namespace: lull-system
 roleRef:
@@ -149,6 +155,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig.deadletters
   namespace: lull-system
 rules:
@@ -168,6 +175,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig.deadletters
   namespace: lull-system
 roleRef:

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig-source
 rules:
 - apiGroups:
@@ -21,6 +22,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig-source
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -37,6 +39,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig-source
   namespace: intel-ethernet-operator
 rules:
@@ -61,6 +64,7 @@ metadata:
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-flowconfig-source
   namespace: intel-ethernet-operator
 roleRef:

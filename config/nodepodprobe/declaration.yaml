@@ -10,6 +10,7 @@ data:
       "source": "quiet",
       "sweepEvery": "6h0m0s",
       "revision": "2ab825a028304f94",
+      "settings": "44136fa355b3678a1146ad16f7e8649e",
       "watches": [
         {
           "group": "apps.kruise.io",
@@ -79,6 +80,20 @@ data:
             "metadata.deletionTimestamp"
           ],
           "quietOnly": true
+        },
+        {
+          "version": "v1",
+          "kind": "Node",
+          "resource": "nodes",
+          "selector": "type=virtual-kubelet",
+          "on": [
+            "delete"
+          ],
+          "fields": [
+            "metadata.deletionTimestamp"
+          ],
+          "quietOnly": true,
+          "patience": "1h0m0s"
         }
       ],
       "permissions": [

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-pods-status
 spec:
   failurePolicy: Fail
@@ -59,6 +60,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-pods-status
 spec:
   policyName: lull-nodepodprobe-pods-status
@@ -71,6 +73,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-nodepodprobes
 spec:
   failurePolicy: Fail
@@ -105,6 +108,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-nodepodprobes
 spec:
   policyName: lull-nodepodprobe-nodepodprobes
@@ -117,6 +121,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-nodepodprobes-create
 spec:
   failurePolicy: Fail
@@ -145,6 +150,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-nodepodprobes-create
 spec:
   policyName: lull-nodepodprobe-nodepodprobes-create

@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe
 rules:
 - apiGroups:
@@ -56,6 +57,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -72,6 +74,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe
   namespace: lull-system
 rules:
@@ -111,6 +114,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe
   namespace: lull-system
 roleRef:
@@ -128,6 +132,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe.deadletters
   namespace: lull-system
 rules:
@@ -147,6 +152,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe.deadletters
   namespace: lull-system
 roleRef:

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-source
 rules:
 - apiGroups:
@@ -42,6 +43,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-nodepodprobe-source
 roleRef:
   apiGroup: rbac.authorization.k8s.io

@@ -10,6 +10,7 @@ data:
       "source": "quiet",
       "sweepEvery": "6h0m0s",
       "revision": "9a19ec3b813dfb16",
+      "settings": "44136fa355b3678a1146ad16f7e8649e",
       "watches": [
         {
           "version": "v1",

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus-pods
 spec:
   failurePolicy: Fail
@@ -49,6 +50,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus-pods
 spec:
   policyName: lull-podstatus-pods

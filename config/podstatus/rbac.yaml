@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus
 rules:
 - apiGroups:
@@ -37,6 +38,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -53,6 +55,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus
   namespace: lull-system
 rules:
@@ -92,6 +95,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus
   namespace: lull-system
 roleRef:
@@ -109,6 +113,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus.deadletters
   namespace: lull-system
 rules:
@@ -128,6 +133,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus.deadletters
   namespace: lull-system
 roleRef:

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus-source
 rules:
 - apiGroups:
@@ -28,6 +29,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-podstatus-source
 roleRef:
   apiGroup: rbac.authorization.k8s.io

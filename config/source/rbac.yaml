@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: source
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-source
   namespace: lull-system
 rules:
@@ -38,6 +39,7 @@ metadata:
   labels:
     app.kubernetes.io/name: source
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-source
   namespace: lull-system
 roleRef:

@@ -10,6 +10,7 @@ data:
       "source": "quiet",
       "sweepEvery": "1h0m0s",
       "revision": "ad32654fc85f9bc2",
+      "settings": "44136fa355b3678a1146ad16f7e8649e",
       "watches": [
         {
           "group": "vpcresources.k8s.aws",

@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
 rules:
 - apiGroups:
@@ -49,6 +50,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -65,6 +67,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
   namespace: default
 rules:
@@ -81,6 +84,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
   namespace: default
 roleRef:
@@ -98,6 +102,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
   namespace: kube-system
 rules:
@@ -124,6 +129,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
   namespace: kube-system
 roleRef:
@@ -141,6 +147,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
   namespace: lull-system
 rules:
@@ -180,6 +187,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode
   namespace: lull-system
 roleRef:
@@ -197,6 +205,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode.deadletters
   namespace: lull-system
 rules:
@@ -216,6 +225,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode.deadletters
   namespace: lull-system
 roleRef:

@@ -5,6 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode-source
 rules:
 - apiGroups:
@@ -28,6 +29,7 @@ metadata:
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-vpcnode-source
 roleRef:
   apiGroup: rbac.authorization.k8s.io

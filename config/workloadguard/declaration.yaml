@@ -10,6 +10,7 @@ data:
       "source": "quiet",
       "sweepEvery": "6h0m0s",
       "revision": "ab973f31c893ad6e",
+      "settings": "44136fa355b3678a1146ad16f7e8649e",
       "reportsFaults": true,
       "watches": [
         {

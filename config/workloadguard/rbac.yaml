@@ -14,6 +14,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
 rules:
 - apiGroups:
@@ -30,6 +31,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -46,6 +48,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
   namespace: default
 rules:
@@ -62,6 +65,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
   namespace: default
 roleRef:
@@ -79,6 +83,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
   namespace: kube-system
 rules:
@@ -103,6 +108,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
   namespace: kube-system
 roleRef:
@@ -120,6 +126,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
   namespace: lull-system
 rules:
@@ -159,6 +166,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard
   namespace: lull-system
 roleRef:
@@ -176,6 +184,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard.deadletters
   namespace: lull-system
 rules:
@@ -195,6 +204,7 @@ metadata:
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull
+    lull.dev/install: lull-system
   name: lull-workloadguard.deadletters
   namespace: lull-system
 roleRef:

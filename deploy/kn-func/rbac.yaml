@@ -12,8 +12,15 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: planner
+    lull.dev/install: lull-system
   name: lull-planner
 rules:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
 - apiGroups:
   - ""
   resources:
@@ -100,6 +107,7 @@ kind: ClusterRoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: planner
+    lull.dev/install: lull-system
   name: lull-planner
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -115,6 +123,7 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/name: planner
+    lull.dev/install: lull-system
   name: lull-planner
   namespace: kube-system
 rules:
@@ -140,6 +149,7 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: planner
+    lull.dev/install: lull-system
   name: lull-planner
   namespace: kube-system
 roleRef:
@@ -156,6 +166,7 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/name: planner
+    lull.dev/install: lull-system
   name: lull-planner
   namespace: lull-system
 rules:
@@ -255,6 +266,7 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: planner
+    lull.dev/install: lull-system
   name: lull-planner
   namespace: lull-system
 roleRef:

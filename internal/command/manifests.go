@@ -21,7 +21,8 @@ func (a *App) manifestsCommand() *cobra.Command {
 		Short: "Print the manifests, or write them as kustomize folders",
 		Long: `Print the manifests of the named functions, or else of those in -f, or else of all that need no settings.
 Without a file they are in plan mode, with the quiet source. A file must give each function a mode, unless --mode does.
-It needs no cluster and reads no environment, so the same file always gives the same bytes. Warnings go to stderr.`,
+It needs no cluster and reads no environment, so the same file always gives the same bytes. Warnings go to stderr.
+With --output-dir, apply the folder 0-setup first: it has the Namespace and the CRDs. After a change is applied, run prune.`,
 		Example: a.examples("manifests -f lull.yaml | kubectl apply -f -", "manifests -f lull.yaml --output-dir rendered"),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if err := cmp.Or(requireValues(cmd, "source", "mode", "output-dir", "func-dir"), overrides.Check()); err != nil {

@@ -110,7 +110,7 @@ func (p Program) Root(functions []*function.Function, environment map[string]str
 		}
 	}
 	group(TryGroup, withModeOptional(a.planCommand()), withModeOptional(a.forecastCommand()), a.upCommand())
-	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.doctorCommand(), withModeOptional(a.uninstallCommand()))
+	group(InstallGroup, a.initCommand(), a.manifestsCommand(), a.pruneCommand(), a.doctorCommand(), withModeOptional(a.uninstallCommand()))
 	group("Operate", withModeOptional(a.statusCommand()), withModeOptional(a.historyCommand()), a.pauseCommand(), a.resumeCommand(),
 		a.replayCommand(), a.sweepCommand(), withModeOptional(a.eventCommand()))
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())

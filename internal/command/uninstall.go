@@ -27,7 +27,8 @@ func (a *App) uninstallCommand() *cobra.Command {
 		Long: `Delete the named functions' objects and strip their finalizers. With no names, do that for the functions in -f, or else for all,
 and delete what they share unless another function still needs it. With no names it asks first, and off a terminal it needs --yes.
 Another program's function goes only if it is named. The quiet source goes when all that remain have stock sources.
-CRDs and their objects, the Namespace, and whatever a function made or guards all stay.`,
+CRDs and their objects, the Namespace, and whatever a function made or guards all stay. So do an install in another namespace,
+and the finalizers that it relies on.`,
 		Example: a.examples("uninstall "+a.example()+" --dry-run", "uninstall -f lull.yaml --yes"),
 		Args:    refuseBlankNames,
 	}

@@ -28,7 +28,8 @@ func (a *App) upCommand() *cobra.Command {
 		Long: `Act out the manifests on this machine until Ctrl-C, with each function as a child process under its own ServiceAccount.
 It starts a control plane of its own, on which functions apply. Only with --kubeconfig or --context does it use, and install RBAC in,
 another cluster, and there they only plan. A file or --mode decides otherwise.
-It refuses a cluster in which that would change an existing install. It reads no Secret and mounts no CA bundle: export those variables.`,
+It refuses to change an existing install, or to apply beside one that applies: for a trial, choose another namespace with -n.
+It reads no Secret and mounts no CA bundle: export those variables.`,
 		Example: a.examples("up "+a.example(), "up "+a.example()+" --with ../other/bin/other"),
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			switch file := a.inputs().File; {

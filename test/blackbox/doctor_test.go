@@ -84,8 +84,8 @@ func doctorsFixesAreSafeToPaste(t *testing.T, s site) {
 	file := s.install(teamA)
 	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
   metadata: {namespace: default, name: "--all;$(id)", labels: {app.kubernetes.io/part-of: lull, app.kubernetes.io/name: podstatus}}}`)
-	s.Run("doctor", "-f", file, "--image", "example.com/lull:2", "--source", "quiet").
-		Exits(1, `delete 'roles.rbac.authorization.k8s.io/--all;$(id)'`, "--image example.com/lull:2 --source quiet |")
+	s.Run("doctor", "-f", file, "--image", "example.com/$(id):2", "--source", "quiet").
+		Exits(1, "--all;$(id) is in the cluster and not in the file", "lull prune -f ", "--image 'example.com/$(id):2' --source quiet |")
 	s.Run("doctor", "-f", writeFile(t, "source: stock\nmode: apply\nfunctions: {podstatus: {}}")).Exits(1, "--image IMAGE |")
 }
 
@@ -113,11 +113,10 @@ func doctorSeesThroughAnOverlay(t *testing.T, s site) {
 
 	found := s.findings("namespace", "-n", "platform")
 	require.Regexp(t, `problem Service platform/podstatus refers to the namespace lull-system, in .*LULL_NAMESPACE`, found)
-	require.Contains(t, found, "ValidatingAdmissionPolicy lull-podstatus")
 	require.Contains(t, found, "ContainerSource platform/lull-source")
 	s.Run("doctor").Exits(1, "no function is installed in the namespace lull-system: pass -n platform")
 
-	s.install("namespace: platform\nauthentication: {enabled: true}\n" + teamA)
+	s.Run("prune", "-f", s.install("namespace: platform\nauthentication: {enabled: true}\n"+teamA)).Exits(0)
 	require.Empty(t, s.findings("namespace", "-n", "platform"))
 }
 

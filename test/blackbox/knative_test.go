@@ -105,7 +105,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	s.Run("uninstall", "vpcnode", "--dry-run", "-f", writeFile(t, teamA)).Exits(0, "would patch CNINode n1")
 	s.Run("uninstall", "--dry-run").Exits(0, "would delete Service lull-system/vpcnode", "would patch CNINode n1")
 	for _, names := range [][]string{nil, {"podstatus"}} {
-		mistaken := s.Run(append([]string{"uninstall", "-n", "elsewhere"}, names...)...).Exits(2, "pass -n lull-system")
+		mistaken := s.Run(append([]string{"uninstall", "--yes", "-n", "elsewhere"}, names...)...).Exits(2, "pass -n lull-system")
 		require.Empty(t, mistaken.Stdout, "the install in another namespace keeps its cluster-wide objects")
 		require.NotContains(t, mistaken.Stderr, "No changes")
 	}

@@ -103,7 +103,7 @@ func theSourceGoesWithTheLastQuietFunction(t *testing.T, s site) {
 
 func anotherNamespaceKeepsItsRoles(t *testing.T, s site) {
 	theirs := s.install("namespace: team-b\n" + teamB)
-	defer func() { s.Run("uninstall", "workloadguard", "-f", theirs).Exits(0) }()
+	defer func() { s.Run("uninstall", "--yes", "-f", theirs).Exits(0) }()
 	ours := s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {podstatus: {}, nodepodprobe: {}}")
 	require.Empty(t, s.findings("file", "-f", ours))
 	require.NotContains(t, s.Run("uninstall", "podstatus").Exits(0, "deleted Service lull-system/podstatus").Stdout, "team-b")

@@ -57,15 +57,23 @@ func TestUpLeavesAShadowInstallUnableToWrite(t *testing.T) {
 	manifests := s.Run("manifests", "-f", writeFile(t, shadow)).Exits(0).Stdout
 	s.apply("%s", manifests)
 	before := s.versionsOf(manifests)
-	for _, args := range []string{"podstatus", "podstatus --stock-source", "podstatus -n elsewhere", "workloadguard"} {
+	for _, args := range []string{"podstatus", "podstatus --stock-source", "workloadguard"} {
 		command := append([]string{"up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0"}, strings.Fields(args)...)
 		d := s.Start(command...)
 		require.Equal(t, "is installed in this cluster", d.Await("(Ready|is installed in this cluster)"), args)
 		<-d.Exited
 		require.Equal(t, 2, d.End())
 	}
+	elsewhere := []string{"up", "podstatus", "-n", "elsewhere", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0"}
+	trial := s.Start(elsewhere...)
+	trial.Await("Ready")
+	require.Zero(t, trial.End())
 	require.Equal(t, before, s.versionsOf(manifests))
 	require.False(t, mayWrite())
+
+	t.Log("one that applies gets no rival")
+	s.install(teamA)
+	require.Equal(t, "already applies", s.Start(append(elsewhere, "--mode", "apply")...).Await("(Ready|already applies)"))
 }
 
 func TestUpRefusesBadFlagsBeforeItStartsAnything(t *testing.T) {

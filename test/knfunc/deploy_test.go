@@ -200,19 +200,16 @@ func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 	requireGeneratedFilesAreCurrent(t)
 }
 
-func TestDeployRemovesTheStockSourcesThatKeptAFunctionAwake(t *testing.T) {
+func TestDeployRemovesWhatItsFunctionsNoLongerHave(t *testing.T) {
 	w := newWorkstation(t)
-	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+w.write("stock.yaml", "{source: stock, mode: plan, functions: {podstatus: {}, workloadguard: {}}}"))
+	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+w.write("stock.yaml", "{source: stock, mode: plan, functions: {podstatus: {cronJob: {}}, workloadguard: {}}}"))
 	w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus", "MODE=apply")
 	w.requireAsRendered("podstatus", "--mode", "apply")
-	for name, stay := range map[string]bool{"podstatus": false, "workloadguard": true} {
-		sources := slices.DeleteFunc(w.manifests(name, "--source", "stock"), func(object *unstructured.Unstructured) bool {
-			return object.GetKind() != knative.APIServerSources.Name
-		})
-		require.NotEmpty(t, sources)
-		for _, source := range sources {
-			require.Equal(t, stay, w.live(source) != nil, source.GetName())
-		}
+	wanted := w.manifests("podstatus")
+	for _, object := range w.manifests("-f", filepath.Join(w.path, "stock.yaml")) {
+		isIt := func(other *unstructured.Unstructured) bool { return describe(other) == describe(object) }
+		stays := object.GetLabels()["app.kubernetes.io/name"] != "podstatus" || slices.ContainsFunc(wanted, isIt)
+		require.Equal(t, stays, w.live(object) != nil, describe(object))
 	}
 }
 

@@ -99,8 +99,8 @@ func TestRootServicePlansForAllFunctionsAndCannotWrite(t *testing.T) {
 	cluster := rig.NewCluster(t)
 	root, err := readFuncYAML(rig.Root())
 	require.NoError(t, err)
-	for _, name := range []string{"namespace.yaml", "rbac.yaml"} {
-		require.NoError(t, cluster.Applier.Apply(t.Context(), read(t, rig.Root(), "deploy", "kn-func", name)))
+	for _, name := range []string{"config/0-setup/namespace.yaml", "deploy/kn-func/rbac.yaml"} {
+		require.NoError(t, cluster.Applier.Apply(t.Context(), read(t, rig.Root(), name)))
 	}
 	for _, fn := range functions.All() {
 		spec, _ := fn.Configure(nil) // Permissions are known even if settings are missing.
@@ -135,20 +135,31 @@ func TestRootServicePlansForAllFunctionsAndCannotWrite(t *testing.T) {
 
 	url := "http://" + address
 	rig.Eventually(t, "the function is ready", func() bool {
-		code, _ := call(t, http.MethodGet, url+"/health/readiness", "")
+		code, _ := call(t, http.MethodGet, url+"/health/readiness", "", "")
 		return code == http.StatusOK
 	})
+	tokenOf := func(account string) string {
+		config, err := cluster.Applier.As(t.Context(), root.Namespace, account, "lull.dev/lull-system/planner")
+		require.NoError(t, err)
+		return config.BearerToken
+	}
+	require.NoError(t, cluster.Applier.Apply(t.Context(), []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: lull-system, name: other}}")))
+	token := tokenOf(root.Deploy.ServiceAccountName)
 	for event, planned := range map[string][]string{
 		lulltest.CLI{T: t}.Run("event", "node", "remote").Exits(0).Stdout:                         {"cart"},
 		`{"specversion": "1.0", "id": "1", "source": "test", "type": "dev.knative.sources.ping"}`: {"cart", "resolver"},
 	} {
-		code, answer := call(t, http.MethodPost, url, event)
+		for others, refusal := range map[string]int{"": http.StatusUnauthorized, tokenOf("other"): http.StatusForbidden} {
+			code, answer := call(t, http.MethodPost, url, others, event)
+			require.Equal(t, refusal, code, answer)
+		}
+		code, answer := call(t, http.MethodPost, url, token, event)
 		require.Equal(t, http.StatusOK, code, answer)
 		for _, name := range planned {
 			require.Contains(t, answer, name)
 		}
 	}
-	code, _ := call(t, http.MethodPost, url, "{}")
+	code, _ := call(t, http.MethodPost, url, token, "{}")
 	require.Equal(t, http.StatusBadRequest, code)
 	pod, err := kube.Pods.Get(t.Context(), cluster.Client(), "default", "cart")
 	require.NoError(t, err)
@@ -167,7 +178,10 @@ func requireOnlyReads(t *testing.T, documents []byte) {
 		var role rbacv1.ClusterRole
 		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role))
 		for _, rule := range role.Rules {
-			verbs = append(verbs, rule.Verbs...)
+			// A review stores nothing.
+			if !slices.Equal(rule.Resources, []string{"tokenreviews"}) {
+				verbs = append(verbs, rule.Verbs...)
+			}
 			require.NotContains(t, rule.Resources, "secrets")
 		}
 	}
@@ -175,11 +189,12 @@ func requireOnlyReads(t *testing.T, documents []byte) {
 }
 
 // call gives the code 0 if nothing answers.
-func call(t *testing.T, method, url, event string) (code int, body string) {
+func call(t *testing.T, method, url, token, event string) (code int, body string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(event))
 	require.NoError(t, err)
 	request.Header.Set("Content-Type", "application/cloudevents+json")
+	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, err.Error()

@@ -49,7 +49,7 @@ func RepositoryFiles(known []*function.Function) (map[string][]byte, error) {
 
 // rootFiles are the one func.yaml that can be built, and what its Service needs.
 func rootFiles(install *config.Install) (map[string][]byte, error) {
-	service, prerequisites := manifests.Planner(install)
+	service, prerequisites := manifests.Planner(*install)
 	root, err := fromService(service)
 	if err != nil {
 		return nil, err

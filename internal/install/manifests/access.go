@@ -96,8 +96,8 @@ func (a Account) roles(name string) []Object {
 	rules := a.rulesByNamespace()
 	var objects []Object
 	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
-		meta := objectMeta(a.Component, namespace, name)
-		role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}
+		meta := installMeta(a.Namespace, a.Component, namespace, name)
+		role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name}
 		if namespace == "" {
 			role.Kind = "ClusterRole"
 			objects = append(objects,

@@ -25,7 +25,6 @@ func (r renderer) base() Folder {
 	store := &corev1.ConfigMap{TypeMeta: typeMeta("v1", "ConfigMap"), ObjectMeta: objectMeta(deadletter.Name, r.Namespace, deadletter.StoreName)}
 	sink := append(r.deadLetterAccount().Objects(), store, r.deadLetterService())
 	return Folder{Name: Base, Files: []File{
-		{"namespace.yaml", r.namespace()},
 		{"broker.yaml", decorate(r.Workload, r.broker()...)},
 		{"deadletters.yaml", decorate(r.Effective(r.DeadLetters), sink...)},
 		{"networkpolicy.yaml", decorate(r.Workload, r.networkPolicy()...)},

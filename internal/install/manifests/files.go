@@ -18,6 +18,8 @@ const (
 	// generatedNotice is on the shared files, which every program must render alike.
 	generatedNotice = noticeHead + program.Stock + noticeTail + "\n"
 	namespaceNotice = "# Set the namespace in lull.yaml only: kustomize cannot move policies, audiences and settings with it.\n"
+	setupNotice     = "# Apply this first. Deleting it would take the whole namespace, and every object of these kinds.\n"
+	topNotice       = generatedNotice + namespaceNotice + "# Apply " + Setup + " first, if it is here: it has the Namespace and the CRDs.\n"
 	leftOut         = "# Left out. "
 	kustomization   = "kustomization.yaml"
 	kustomizeHeader = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n"
@@ -47,12 +49,31 @@ func Files(folders []Folder) (map[string][]byte, error) {
 			entries[folder.Name] = fmt.Sprintf("%s%v\n# - %s\n", leftOut, folder.Incomplete, folder.Name)
 		}
 	}
-	files[kustomization] = formatIndex(generatedNotice+namespaceNotice, entries)
+	indexSetup(files, entries[CRDs] != "")
+	delete(entries, Setup)
+	delete(entries, CRDs)
+	files[kustomization] = formatIndex(topNotice, entries)
 	return files, nil
 }
 
+// indexSetup writes no index for an install with nothing to set up, since kubectl would refuse it.
+func indexSetup(files map[string][]byte, hasCRDs bool) {
+	entries := map[string]string{}
+	if files[path.Join(Setup, namespaceFile)] != nil {
+		entries[namespaceFile] = "- " + namespaceFile + "\n"
+	}
+	if hasCRDs {
+		entries[CRDs] = "- ../" + CRDs + "\n"
+	}
+	name := path.Join(Setup, kustomization)
+	delete(files, name)
+	if len(entries) > 0 {
+		files[name] = formatIndex(generatedNotice+setupNotice, entries)
+	}
+}
+
 func noticeOf(folder Folder) string {
-	if slices.Contains([]string{Base, CRDs, QuietSource}, folder.Name) {
+	if slices.Contains([]string{Setup, Base, CRDs, QuietSource}, folder.Name) {
 		return generatedNotice
 	}
 	return noticeHead + program.Name() + noticeTail + "\n"
@@ -86,7 +107,7 @@ func formatIndex(notice string, entries map[string]string) []byte {
 // orderOf is the same whichever functions this run renders, so that the index
 // changes only when the set of functions does.
 func orderOf(entries map[string]string) []string {
-	rank := map[string]int{Base: -2, CRDs: -1, QuietSource: 1}
+	rank := map[string]int{Base: -1, QuietSource: 1}
 	names := slices.Sorted(maps.Keys(entries))
 	slices.SortStableFunc(names, func(a, b string) int { return rank[a] - rank[b] })
 	return names

@@ -18,13 +18,17 @@ import (
 
 // The folders, and components, that are not a function's.
 const (
+	// Setup has the Namespace and the CRDs. The top kustomization leaves it out, so
+	// that deleting that takes none of the user's objects. No function can have its name.
+	Setup       = "0-setup"
 	Base        = "base"
 	CRDs        = "crds"
 	QuietSource = "source"
 )
 
-// The files of a function's folder that a later run reads back.
+// The files that are looked for by name.
 const (
+	namespaceFile   = "namespace.yaml"
 	triggerFile     = "trigger.yaml"
 	declarationFile = "declaration.yaml"
 )
@@ -50,7 +54,7 @@ type File struct {
 // function changes no other.
 func Render(install *config.Install) ([]Folder, error) {
 	r := renderer{install}
-	folders := []Folder{r.base()}
+	folders := []Folder{{Name: Setup, Files: []File{{namespaceFile, r.namespace()}}}, r.base()}
 	crds, err := r.crds()
 	if err != nil {
 		return nil, err

@@ -29,6 +29,10 @@ const (
 	PartOf      = record.PartOf
 )
 
+// InstallLabel holds an install's namespace, on the roles, bindings and admission
+// policies. All else that lull installs says whose it is by being in that namespace.
+const InstallLabel = "lull.dev/install"
+
 // Object is one manifest.
 type Object interface {
 	metav1.Object
@@ -42,6 +46,17 @@ func typeMeta(apiVersion, kind string) metav1.TypeMeta {
 // objectMeta names an object that belongs to component.
 func objectMeta(component, namespace, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{PartOfLabel: PartOf, NameLabel: component}}
+}
+
+// installMeta names an object that may lie beside another install's. The default
+// namespace has the plain names, so that an upgrade there replaces what it finds.
+func installMeta(install, component, namespace, name string) metav1.ObjectMeta {
+	if install != config.DefaultNamespace {
+		name += ".in." + install
+	}
+	meta := objectMeta(component, namespace, name)
+	meta.Labels[InstallLabel] = install
+	return meta
 }
 
 // decorate adds a workload's labels and annotations to objects.

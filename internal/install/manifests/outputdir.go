@@ -28,17 +28,20 @@ func WriteDir(dir string, folders []Folder) (kept []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	indexSetup(files, files[path.Join(CRDs, kustomization)] != nil || out.has(path.Join(CRDs, kustomization)))
 	if err := out.requireOurs(files); err != nil {
 		return nil, err
 	}
 	entries := parseIndex(files[kustomization])
 	earlier := out.index(".")
+	// Earlier releases listed it here.
+	delete(earlier, CRDs)
 	// A folder that the user has deleted leaves the index.
 	maps.DeleteFunc(earlier, func(name, _ string) bool { return entries[name] != "" || !out.has(path.Join(name, kustomization)) })
 
 	needsSource := false
 	for _, name := range slices.Sorted(maps.Keys(earlier)) {
-		if name == CRDs || name == QuietSource {
+		if name == QuietSource {
 			continue
 		}
 		quiet, err := out.requireFit(name, folders)
@@ -48,13 +51,13 @@ func WriteDir(dir string, folders []Folder) (kept []string, err error) {
 		kept, needsSource = append(kept, name), needsSource || quiet
 	}
 	// Only the listed folders are cleared: any other may be another install's.
-	cleared := slices.DeleteFunc(slices.Collect(maps.Keys(entries)), func(name string) bool { return name == CRDs })
+	cleared := append(slices.Collect(maps.Keys(entries)), Setup)
 	if earlier[QuietSource] != "" && !needsSource {
 		delete(earlier, QuietSource)
 		cleared = append(cleared, QuietSource)
 	}
 	maps.Copy(entries, earlier)
-	files[kustomization] = formatIndex(generatedNotice+namespaceNotice, entries)
+	files[kustomization] = formatIndex(topNotice, entries)
 	out.keepCRDs(files)
 	return kept, out.write(files, cleared)
 }

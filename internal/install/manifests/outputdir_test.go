@@ -4,11 +4,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/test/rig"
 )
 
 func writeDir(t *testing.T, dir string, folders []manifests.Folder) (kept []string) {
@@ -60,7 +62,20 @@ func TestADeletedFolderLeavesTheIndexAndItsCRDStays(t *testing.T) {
 	require.Empty(t, writeDir(t, dir, render(t, "", "podstatus")))
 	built := string(kustomize(t, dir))
 	require.NotContains(t, built, "lull-workloadguard")
-	require.Contains(t, built, "name: workloadguards.lull.dev")
+	require.Contains(t, string(kustomize(t, filepath.Join(dir, "0-setup"))), "name: workloadguards.lull.dev")
+}
+
+func TestDeletingTheFolderTakesNeitherTheCRDsNorTheNamespace(t *testing.T) {
+	const setupKinds = `(?m)^kind: (Namespace|CustomResourceDefinition)$`
+	dir := t.TempDir()
+	for file, wanted := range map[string]int{"": 2, "broker: theirs": 1} {
+		writeDir(t, dir, render(t, file, "workloadguard"))
+		require.NotRegexp(t, setupKinds, string(kustomize(t, dir)))
+		require.Len(t, regexp.MustCompile(setupKinds).FindAll(kustomize(t, filepath.Join(dir, "0-setup")), -1), wanted)
+	}
+	for _, folder := range []string{"config", "config/base", "deploy/overlay", "deploy/kn-func"} {
+		require.NotRegexp(t, setupKinds, string(kustomize(t, filepath.Join(rig.Root(), folder))), folder)
+	}
 }
 
 func TestWriteDirRemovesItsOwnFilesAndSparesOthers(t *testing.T) {

@@ -13,10 +13,12 @@ import (
 
 const plannerName = "planner"
 
-// Planner is a Service that plans for all functions, and the Namespace and the
-// read-only account that it needs. No source wakes it.
-func Planner(install *config.Install) (*knative.Service, []File) {
-	r := renderer{install}
+// Planner is a Service that plans for all functions, and the read-only account that
+// it needs. No source wakes it. A plan shows what that account reads, so it answers
+// only those who can make a token of the account.
+func Planner(install config.Install) (*knative.Service, []File) {
+	install.Authentication = config.Authentication{Enabled: true}
+	r := renderer{&install}
 	options := config.DefaultOptions()
 	options.MaxScale = 1
 	variables := map[string]string{
@@ -28,11 +30,12 @@ func Planner(install *config.Install) (*knative.Service, []File) {
 		// It is in no install's manifests, so pruning one would take it.
 		delete(object.GetLabels(), PartOfLabel)
 	}
-	return r.service(plannerName, options, variables), []File{{"namespace.yaml", r.namespace()}, {"rbac.yaml", access}}
+	variables = union(variables, r.authenticatorEnvironment(plannerName, record.Name(plannerName)))
+	return r.service(plannerName, options, variables), []File{{"rbac.yaml", access}}
 }
 
 func (r renderer) plannerAccount() Account {
-	account := Account{Component: plannerName, Namespace: r.Namespace, Name: record.Name(plannerName)}
+	account := Account{Component: plannerName, Namespace: r.Namespace, Name: record.Name(plannerName), Permissions: r.authenticatorPermissions()}
 	for _, fn := range r.Selected {
 		for _, permission := range Permissions(fn.Name, r.Namespace, fn.Spec, kube.Plan) {
 			// A plan that wrote a function's record would pass for its sweep.

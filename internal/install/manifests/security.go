@@ -92,11 +92,11 @@ func (r renderer) admissionPolicies(fn config.Function) []Object {
 	for _, confinement := range fn.Spec.Confinements {
 		const apiVersion = admissionv1.GroupName + "/v1"
 		resource := path.Join(confinement.Kind.Plural, confinement.Subresource)
-		meta := objectMeta(fn.Name, "", record.Name(fn.Name)+"-"+strings.ReplaceAll(resource, "/", "-"))
-		operation := admissionv1.Update
+		operation, name := admissionv1.Update, record.Name(fn.Name)+"-"+strings.ReplaceAll(resource, "/", "-")
 		if confinement.Create {
-			operation, meta.Name = admissionv1.Create, meta.Name+"-create"
+			operation, name = admissionv1.Create, name+"-create"
 		}
+		meta := installMeta(r.Namespace, fn.Name, "", name)
 		policy := &admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeMeta(apiVersion, "ValidatingAdmissionPolicy"), ObjectMeta: meta}
 		policy.Spec = admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Fail),

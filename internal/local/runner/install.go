@@ -22,6 +22,7 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -62,6 +63,9 @@ func NewInstaller(admin *rest.Config, install *config.Install) (*Installer, erro
 // Apply returns once the RBAC is in force. If any object belongs to another
 // install, it writes nothing.
 func (i *Installer) Apply(ctx context.Context) error {
+	if err := i.requireNoRival(ctx); err != nil {
+		return err
+	}
 	native, err := i.native()
 	if err != nil {
 		return err
@@ -75,6 +79,30 @@ func (i *Installer) Apply(ctx context.Context) error {
 		return err
 	}
 	return i.awaitPermissions(ctx)
+}
+
+// requireNoRival refuses to write beside a real install in another namespace, whose lock would not hold us back.
+func (i *Installer) requireNoRival(ctx context.Context) error {
+	cluster, err := kube.Connect(i.admin, config.DefaultConcurrency)
+	if err != nil {
+		return err
+	}
+	connection := installed.Connection{Runtime: engine.Runtime{Cluster: cluster, Namespace: i.install.Namespace}}
+	for _, fn := range i.install.Selected {
+		if fn.Access() != kube.Apply {
+			continue
+		}
+		twins, err := connection.ApplyingTwins(ctx, fn.Name)
+		if err != nil {
+			return fmt.Errorf("look for an existing install: %w", err)
+		}
+		for _, twin := range twins {
+			if !twin.ActedOut() {
+				return fmt.Errorf("%s already applies from the namespace %s: pass --mode plan, or uninstall it there", fn.Name, twin.Namespace)
+			}
+		}
+	}
+	return nil
 }
 
 // native leaves out the CronJob, which would run the image beside our children.
@@ -126,7 +154,7 @@ func (i *Installer) compare(ctx context.Context, objects []*unstructured.Unstruc
 		default:
 			ref := kube.Ref{Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName()}
 			return nil, nil, fmt.Errorf("lull is installed in this cluster, and running here would change its %s: "+
-				"leave out --kubeconfig and --context for a throwaway cluster, or uninstall it first", ref)
+				"leave out --kubeconfig and --context for a throwaway cluster, or choose another namespace with -n", ref)
 		}
 		if err := unstructured.SetNestedField(object.Object, installed.MadeByRunner, "metadata", "annotations", installed.MadeByAnnotation); err != nil {
 			return nil, nil, err

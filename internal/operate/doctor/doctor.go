@@ -3,7 +3,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -66,21 +65,26 @@ func (e *examination) find(level Level, fix, format string, args ...any) {
 	}
 }
 
+// withFile is a command that reads the file as doctor was told to.
+func (s *subject) withFile(command string) []string {
+	args := []string{command, "-f", config.FileName}
+	if s.given.Path != "" && s.given.Path != "-" {
+		args[2] = s.given.Path
+	}
+	// Left out, these would roll the install back to the file's.
+	for _, flag := range [][]string{{"--image", s.given.Image}, {"--source", s.given.Source}, {"--mode", s.given.Mode}} {
+		if flag[1] != "" {
+			args = append(args, flag...)
+		}
+	}
+	return args
+}
+
 // reapply is the fix for anything that the manifests would put back.
 func (s *subject) reapply() string {
-	render := []string{"manifests", "-f", "lull.yaml"}
-	if s.given.Path != "" && s.given.Path != "-" {
-		render[2] = s.given.Path
-	}
-	// Left out, these would roll the install back to the file's, or to the placeholder image.
-	if s.given.Image != "" || s.File != nil && s.File.UsesDefaultImage() {
-		render = append(render, "--image", cmp.Or(s.given.Image, "IMAGE"))
-	}
-	if s.given.Source != "" {
-		render = append(render, "--source", s.given.Source)
-	}
-	if s.given.Mode != "" {
-		render = append(render, "--mode", s.given.Mode)
+	render := s.withFile("manifests")
+	if s.File != nil && s.File.UsesDefaultImage() {
+		render = append(render, "--image", "IMAGE")
 	}
 	if s.Namespace != config.DefaultNamespace {
 		render = append(render, "-n", s.Namespace)
@@ -116,6 +120,7 @@ func (s *subject) checks() []check {
 	}
 	checks = append(checks, []check{
 		{"namespace", atOnce, "nothing refers to another namespace for lull's own objects", (*examination).namespace},
+		{"installs", atOnce, "no function applies from two namespaces", (*examination).twins},
 		{"crds", atOnce, "every kind that the functions need is served", (*examination).kinds},
 		{"permissions", atOnce, "every account has what it needs", (*examination).permissions},
 		{"declarations", atOnce, "every declaration can be read and served", (*examination).declarations},

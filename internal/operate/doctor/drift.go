@@ -10,7 +10,6 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 )
@@ -41,7 +40,7 @@ func (e *examination) drift(ctx context.Context) error {
 	if len(missing) > 0 {
 		e.find(Warning, e.reapply(), "the file renders what the cluster lacks: %s", listed(missing))
 	}
-	return cmp.Or(e.leftovers(ctx, objects), unread)
+	return cmp.Or(e.leftovers(ctx), unread)
 }
 
 func (e *examination) compare(o *object) {
@@ -113,36 +112,10 @@ func withKey(field string) string {
 	return field
 }
 
-// leftovers finds what an earlier file rendered and this one does not, which
-// `kubectl apply` leaves in force.
-func (e *examination) leftovers(ctx context.Context, objects []*object) error {
-	components := e.Names()
-	if len(components) == 0 {
-		return nil
-	}
-	others, err := e.Others(ctx)
-	if err != nil {
-		return err
-	}
-	// What is shared may be another file's, unless this one renders it too.
-	if len(others) == 0 {
-		components = append(components, manifests.Base)
-	}
-	if len(others) == 0 || e.File.Source == config.QuietSource {
-		components = append(components, manifests.QuietSource)
-	}
-	owned, err := e.Owned(ctx, installed.OwnObjects(components...))
-	for _, each := range owned {
-		ref := each.Ref()
-		if slices.ContainsFunc(objects, func(o *object) bool { return o.ref() == ref }) {
-			continue
-		}
-		// As one word, since a name may begin like a flag.
-		remove := []string{"delete", each.Kind.String() + "/" + ref.Name}
-		if ref.Namespace != "" {
-			remove = append([]string{"-n", ref.Namespace}, remove...)
-		}
-		e.find(Warning, "once the file is applied: "+e.Kubectl(remove...), "%s is in the cluster and not in the file", ref)
+func (e *examination) leftovers(ctx context.Context) error {
+	left, err := e.Leftovers(ctx)
+	for _, each := range left {
+		e.find(Warning, "once the file is applied: "+e.Suggest(e.withFile("prune")...), "%s is in the cluster and not in the file", each.Ref())
 	}
 	return err
 }

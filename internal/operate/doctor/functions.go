@@ -29,6 +29,24 @@ func (e *examination) declarations(ctx context.Context) error {
 	return err
 }
 
+// twins finds installs that both write. Each has a lock and a pause of its own.
+func (e *examination) twins(ctx context.Context) error {
+	for _, fn := range e.Functions {
+		if fn.Wanted.Access() != kube.Apply {
+			continue
+		}
+		twins, err := e.ApplyingTwins(ctx, fn.Name)
+		if err != nil {
+			return err
+		}
+		for _, twin := range twins {
+			e.find(Warning, "give one of them mode: plan, unless their settings keep them to different objects",
+				"%s also applies from the namespace %s, with a lock and a pause of its own", fn.Name, twin.Namespace)
+		}
+	}
+	return nil
+}
+
 func (e *examination) settings(context.Context) error {
 	for _, fn := range e.Functions {
 		err := fn.Wanted.Err()

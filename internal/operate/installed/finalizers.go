@@ -53,6 +53,30 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalize
 	return finalizers, notes, nil
 }
 
+// withoutTwins leaves out, with a note, each finalizer that the same function still
+// relies on in another namespace. The last install to go strips it.
+func (in *Installation) withoutTwins(
+	ctx context.Context, name string, finalizers []function.Finalizer,
+) (unshared []function.Finalizer, notes []string, err error) {
+	twins, err := in.ApplyingTwins(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, finalizer := range finalizers {
+		isIt := func(other function.Finalizer) bool { return other.Name == finalizer.Name }
+		at := slices.IndexFunc(twins, func(twin Twin) bool {
+			return twin.Declaration == nil || slices.ContainsFunc(twin.Declaration.Finalizers, isIt)
+		})
+		if at < 0 {
+			unshared = append(unshared, finalizer)
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("%s stays on the %s, since %s still applies from the namespace %s",
+			finalizer.Name, finalizer.Kind, name, twins[at].Namespace))
+	}
+	return unshared, notes, nil
+}
+
 // ownFinalizers adds those of the function as it runs, which a file may no longer describe.
 func (f Function) ownFinalizers() []function.Finalizer {
 	finalizers := slices.Clone(f.Wanted.Spec.Finalizers)

@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -28,15 +26,22 @@ const (
 	admission = "admissionregistration.k8s.io"
 )
 
-var clusterRoleBindings = kube.Resource[rbacv1.ClusterRoleBinding]{Kind: builtIn(rbac, "ClusterRoleBinding", false)}
+var (
+	clusterRoles        = builtIn(rbac, "ClusterRole", false)
+	clusterRoleBindings = builtIn(rbac, "ClusterRoleBinding", false)
+	roles               = builtIn(rbac, "Role", true)
+	roleBindings        = builtIn(rbac, "RoleBinding", true)
+	policies            = builtIn(admission, "ValidatingAdmissionPolicy", false)
+	policyBindings      = builtIn(admission, "ValidatingAdmissionPolicyBinding", false)
+)
 
 // wakersAndAccess go first, so that a copy that is still draining cannot put a
-// finalizer back.
+// finalizer back. Here and in theRest, an object goes before its witness.
 func wakersAndAccess() []kube.Kind {
 	return []kube.Kind{
 		builtIn("monitoring.coreos.com", "PrometheusRule", true),
 		knative.Triggers.Kind, knative.APIServerSources.Kind, knative.PingSources.Kind, knative.ContainerSources.Kind, knative.EventPolicies.Kind,
-		builtIn("batch", "CronJob", true), clusterRoleBindings.Kind, builtIn(rbac, "RoleBinding", true),
+		builtIn("batch", "CronJob", true), clusterRoles, clusterRoleBindings, roles, roleBindings,
 	}
 }
 
@@ -44,8 +49,7 @@ func wakersAndAccess() []kube.Kind {
 // what a first one began.
 func theRest() []kube.Kind {
 	return []kube.Kind{
-		builtIn(rbac, "ClusterRole", false), builtIn(rbac, "Role", true), ServiceAccounts.Kind,
-		builtIn(admission, "ValidatingAdmissionPolicyBinding", false), builtIn(admission, "ValidatingAdmissionPolicy", false),
+		ServiceAccounts.Kind, policyBindings, policies,
 		builtIn("networking.k8s.io", "NetworkPolicy", true), kube.ConfigMaps.Kind, knative.Brokers.Kind, knative.Services.Kind, kube.Leases.Kind,
 	}
 }
@@ -59,7 +63,12 @@ type Owned struct {
 // Ref names the object.
 func (o Owned) Ref() kube.Ref { return o.Kind.Ref(o.Namespace, o.Name) }
 
-// Owned lists the objects that match a selector, of every kind that lull renders.
+func (o Owned) remove(ctx context.Context, client *kube.Client, reason string) error {
+	return kube.IgnoreNotFound(anyKind{Kind: o.Kind}.Delete(ctx, client, o.PartialObjectMetadata, reason))
+}
+
+// Owned lists this install's objects that match a selector, of every kind that
+// lull renders, in the order in which to delete them.
 func (c Connection) Owned(ctx context.Context, selector string) ([]Owned, error) {
 	var all []Owned
 	for _, kind := range slices.Concat(wakersAndAccess(), theRest()) {
@@ -74,16 +83,14 @@ func (c Connection) Owned(ctx context.Context, selector string) ([]Owned, error)
 
 func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.Kind, selector string) ([]Owned, error) {
 	query := kube.Query{Namespace: c.Namespace, Labels: selector}
+	witnesses, shared := witnessFor(kind)
 	// A function's roles are in the namespaces that it works in.
-	if kind.Group == rbac {
+	if shared {
 		query.Namespace = metav1.NamespaceAll
 	}
 	objects, err := anyKind{Kind: kind}.List(ctx, client, query)
 	if kube.IsMissingKind(err) {
 		return nil, nil
-	}
-	if err == nil && kind.Group == rbac && kind.Namespaced {
-		objects, err = c.withoutOtherInstalls(ctx, objects, selector)
 	}
 	var owned []Owned
 	for _, object := range objects {
@@ -92,21 +99,8 @@ func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.
 			owned = append(owned, Owned{Kind: kind, PartialObjectMetadata: object})
 		}
 	}
-	return owned, err
-}
-
-// withoutOtherInstalls drops the roles and bindings that lie beside an account of
-// the same part in another namespace, such as those of a second quiet source.
-func (c Connection) withoutOtherInstalls(
-	ctx context.Context, objects []*metav1.PartialObjectMetadata, selector string,
-) ([]*metav1.PartialObjectMetadata, error) {
-	accounts, err := ServiceAccounts.Metadata().List(ctx, c.Reader(), kube.Query{Labels: selector})
-	if err := unlessHidden(err); err != nil {
-		return nil, err
+	if shared && len(owned) > 0 {
+		return c.withoutOtherInstalls(ctx, owned, witnesses, selector)
 	}
-	return slices.DeleteFunc(objects, func(object *metav1.PartialObjectMetadata) bool {
-		return object.Namespace != c.Namespace && slices.ContainsFunc(accounts, func(account *metav1.PartialObjectMetadata) bool {
-			return account.Namespace == object.Namespace && account.Labels[record.NameLabel] == object.Labels[record.NameLabel]
-		})
-	}), nil
+	return owned, err
 }

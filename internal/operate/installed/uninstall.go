@@ -1,12 +1,11 @@
 package installed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-
-	rbacv1 "k8s.io/api/rbac/v1"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
@@ -51,7 +50,7 @@ func (in *Installation) Removal(ctx context.Context, all bool) (Removal, error) 
 	if err != nil {
 		return removal, err
 	}
-	return removal, in.requireOwnership(ctx, removal)
+	return removal, in.requireRightNamespace(ctx, removal)
 }
 
 // leavesOnlyStock reports whether others remain, and stock sources wake them all.
@@ -134,7 +133,11 @@ func (in *Installation) uninstall(ctx context.Context, client *kube.Client, remo
 		if err != nil {
 			return notes, err
 		}
-		notes = append(notes, doubts...)
+		finalizers, shared, err := in.withoutTwins(ctx, fn.Name, finalizers)
+		if err != nil {
+			return notes, err
+		}
+		notes = slices.Concat(notes, doubts, shared)
 		for _, finalizer := range finalizers {
 			if mode == kube.Apply {
 				if err := in.awaitRevoked(ctx, fn.Name, finalizer.Kind); err != nil {
@@ -164,28 +167,22 @@ func (in *Installation) dropLetters(ctx context.Context) error {
 	return in.DeadLetters().Remove(ctx, letters...)
 }
 
-// requireOwnership refuses to cripple an install in another namespace, whose
-// roles and cluster-wide objects have the same labels. Its accounts give it away,
-// or its bindings if the user may not list those.
-func (in *Installation) requireOwnership(ctx context.Context, removal Removal) error {
-	for _, name := range removal.Functions {
-		namespaces, err := in.elsewhere(ctx, name)
-		if err != nil {
-			return err
-		}
-		if len(namespaces) > 0 && !in.Find(name).Exists() {
-			return in.installedIn(name, namespaces[0])
-		}
+// requireRightNamespace catches a forgotten -n, with which a removal that finds
+// nothing would pass for a success.
+func (in *Installation) requireRightNamespace(ctx context.Context, removal Removal) error {
+	if slices.ContainsFunc(in.Functions, Function.Exists) {
+		return nil
 	}
-	bindings, err := clusterRoleBindings.List(ctx, in.Reader(), kube.Query{Labels: removal.selector()})
-	for _, binding := range bindings {
-		for _, subject := range binding.Subjects {
-			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace != in.Namespace && len(binding.OwnerReferences) == 0 {
-				return in.installedIn(binding.Name, subject.Namespace)
-			}
-		}
+	namespaces, err := in.elsewhere(ctx, removal.Functions...)
+	if err != nil || len(namespaces) == 0 {
+		return err
 	}
-	return err
+	// A namespace that was deleted leaves its roles and policies.
+	owned, err := in.Owned(ctx, removal.selector())
+	if err != nil || len(owned) > 0 {
+		return err
+	}
+	return in.installedIn(cmp.Or(strings.Join(removal.Functions, " or "), "lull"), namespaces[0])
 }
 
 func (in *Installation) deleteAll(ctx context.Context, client *kube.Client, kinds []kube.Kind, selector string) error {
@@ -193,7 +190,7 @@ func (in *Installation) deleteAll(ctx context.Context, client *kube.Client, kind
 		err := function.Converge(5, func() error {
 			objects, err := in.ownedOf(ctx, client, kind, selector)
 			return function.Join(err, function.TryAll(ctx, objects, func(object Owned) error {
-				return kube.IgnoreNotFound(anyKind{Kind: kind}.Delete(ctx, client, object.PartialObjectMetadata, "it is lull's own"))
+				return object.remove(ctx, client, "it is lull's own")
 			}))
 		})
 		if err != nil {

@@ -1,0 +1,112 @@
+package installed
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
+)
+
+// witnessFor gives, for a kind in which several installs have objects side by
+// side, the kind whose object of the same name says which account it is about.
+func witnessFor(kind kube.Kind) (_ kube.Kind, shared bool) {
+	switch kind {
+	case clusterRoles, clusterRoleBindings:
+		return clusterRoleBindings, true
+	case roles, roleBindings:
+		return roleBindings, true
+	case policies, policyBindings:
+		return policies, true
+	}
+	return kube.Kind{}, false
+}
+
+// witness is a role's binding, or an admission policy.
+type witness struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Subjects          []rbacv1.Subject `json:"subjects"`
+	Spec              struct {
+		MatchConditions []admissionv1.MatchCondition `json:"matchConditions"`
+	} `json:"spec"`
+}
+
+var accountInPolicy = regexp.MustCompile(`'system:serviceaccount:([a-z0-9-]+):`)
+
+// install is the namespace of the account that it grants to or confines, if any.
+func (w *witness) install() string {
+	for _, subject := range w.Subjects {
+		if subject.Kind == rbacv1.ServiceAccountKind {
+			return subject.Namespace
+		}
+	}
+	for _, condition := range w.Spec.MatchConditions {
+		if match := accountInPolicy.FindStringSubmatch(condition.Expression); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+// withoutOtherInstalls keeps those of objects that are this install's. The account
+// counts before the label, which releases up to 603d3f5 did not write and an
+// overlay does not move. What has neither is ours if no other install has that part.
+func (c Connection) withoutOtherInstalls(ctx context.Context, objects []Owned, witnesses kube.Kind, selector string) ([]Owned, error) {
+	found, err := kube.Resource[witness]{Kind: witnesses}.List(ctx, c.Reader(), kube.Query{Labels: selector})
+	if err != nil {
+		return nil, err
+	}
+	var ours []Owned
+	for _, object := range objects {
+		install := object.Labels[manifests.InstallLabel]
+		if at := slices.IndexFunc(found, func(w *witness) bool { return w.Namespace == object.Namespace && w.Name == object.Name }); at >= 0 {
+			install = cmp.Or(found[at].install(), install)
+		}
+		isOurs := install == c.Namespace
+		if install == "" {
+			others, err := c.elsewhere(ctx, object.Labels[record.NameLabel])
+			if err != nil {
+				return nil, err
+			}
+			isOurs = len(others) == 0
+		}
+		if isOurs {
+			ours = append(ours, object)
+		}
+	}
+	return ours, nil
+}
+
+// Twin is the same function, as another namespace has it.
+type Twin struct {
+	Namespace string
+	Deployed
+}
+
+// ApplyingTwins are a function's installs in other namespaces that are not known to only plan.
+func (c Connection) ApplyingTwins(ctx context.Context, name string) ([]Twin, error) {
+	namespaces, err := c.elsewhere(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	var twins []Twin
+	for _, namespace := range namespaces {
+		other := c
+		other.Namespace = namespace
+		deployed, err := other.deployed(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if (deployed.Exists() || deployed.forbidden != nil) && deployed.Mode() != kube.Plan {
+			twins = append(twins, Twin{Namespace: namespace, Deployed: deployed})
+		}
+	}
+	return twins, nil
+}
