@@ -129,7 +129,7 @@ func (c *cluster) installTeams(ctx context.Context) (*config.Install, []manifest
 		known = append(known, d.Function())
 	}
 	file := config.Default()
-	file.Namespace = sharedNamespace
+	file.Namespace, file.Mode = sharedNamespace, "apply"
 	install, err := file.Resolve(known, nil, nil)
 	if err != nil {
 		return nil, nil, err

@@ -80,7 +80,7 @@ func TestEveryExampleAndFolder(t *testing.T) {
 		return nil
 	}))
 	require.Greater(t, found, 20)
-	requireWebhookRules(t, resolve(t, "", allFive...))
+	requireWebhookRules(t, resolve(t, "source: stock", allFive...))
 }
 
 // installKinds installs Knative's CRDs. Two of them let any field into a spec,
