@@ -2,6 +2,7 @@ package vpcnode
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"time"
 )
@@ -28,10 +29,12 @@ type deletion struct {
 	At    time.Time `json:"at"`
 }
 
-// budgetAt keeps the stored deletions that still count. What cannot be read counts as none.
+// budgetAt keeps the stored deletions that still count. What cannot be read counts as the whole of any cap.
 func budgetAt(now time.Time, stored json.RawMessage) *budget {
 	b := &budget{}
-	_ = json.Unmarshal(stored, b)
+	if len(stored) > 0 && json.Unmarshal(stored, b) != nil {
+		b.Deletions = []deletion{{Count: math.MaxInt32, At: now.UTC().Truncate(time.Second)}}
+	}
 	b.Deletions = slices.DeleteFunc(b.Deletions, func(d deletion) bool { return now.Sub(d.At).Abs() >= capPeriod })
 	return b
 }

@@ -14,23 +14,34 @@ import (
 type role int
 
 const (
-	unmanaged role = iota
+	// undecided is for a node of which too little is known, or whose capacity is another's to set.
+	undecided role = iota
+	// unmanaged is for a node that is known to need no capacity.
+	unmanaged
 	withTrunk
 	withAddresses
 	withPrefixes
 )
 
+func (r role) isManaged() bool { return r != undecided && r != unmanaged }
+
 // windowsRole stands aside for upstream's old controller, which hands out the same addresses (VN-7).
 func windowsRole(config cniConfig, oldControllerRuns bool) (role, error) {
 	managed, err := config.enabled(windowsIPAMKey)
-	if !managed || oldControllerRuns {
-		return unmanaged, err
+	switch {
+	case err != nil, oldControllerRuns:
+		return undecided, err
+	case !managed:
+		return unmanaged, nil
 	}
 	prefixes, err := config.enabled(windowsPrefixKey)
-	if prefixes {
+	switch {
+	case err != nil:
+		return undecided, err
+	case prefixes:
 		return withPrefixes, nil
 	}
-	return withAddresses, err
+	return withAddresses, nil
 }
 
 // linuxRole heeds both ways in which the VPC CNI has asked for a trunk (VN-7).
@@ -48,7 +59,7 @@ type capacity struct {
 	amount int
 }
 
-// capacityFor is not ok for a type that is unknown, or cannot have the trunk that it needs (VN-10, VN-15).
+// capacityFor is not ok for a type that lacks a figure, or cannot have the trunk that it needs (VN-10, VN-15).
 func (t limitTable) capacityFor(role role, instanceType string) (_ capacity, ok bool) {
 	const addressesPerPrefix = 16
 	figures, known := t[instanceType]
@@ -59,6 +70,8 @@ func (t limitTable) capacityFor(role role, instanceType string) (_ capacity, ok 
 		return capacity{podENICapacity, figures.branches}, true
 	case role == withPrefixes && (figures.nitro || figures.bareMetal):
 		return capacity{addressCapacity, (figures.addressesPerInterface - 1) * addressesPerPrefix}, true
+	case role == withPrefixes && !figures.xen:
+		return capacity{}, false
 	}
 	return capacity{addressCapacity, figures.addressesPerInterface - 1}, true
 }
@@ -88,6 +101,8 @@ func stateOf(node *corev1.Node) state {
 type verdict struct {
 	state
 	capacity
+	// inDoubt means that the right capacity is not known, so the Node keeps what it has.
+	inDoubt bool
 	// why goes into the change and the Event.
 	why string
 }
@@ -96,29 +111,46 @@ func failure(of instance, outcome, format string, args ...any) verdict {
 	return verdict{state: state{of.id, of.instanceType, outcome}, why: fmt.Sprintf(format, args...)}
 }
 
+func doubt(of instance, format string, args ...any) verdict {
+	found := failure(of, unsupported, "its capacity is left as it is, because "+format, args...)
+	found.inDoubt = true
+	return found
+}
+
 // verdictOnType goes by the instance type alone. If it is ready, a Linux node still needs its trunk.
 func (t limitTable) verdictOnType(role role, of instance) verdict {
 	offered, ok := t.capacityFor(role, of.instanceType)
 	if ok {
 		why := fmt.Sprintf("instance %s (%s) has room for %d pods", of.id, of.instanceType, offered.amount)
-		return verdict{state{of.id, of.instanceType, ready}, offered, why}
+		return verdict{state: state{of.id, of.instanceType, ready}, capacity: offered, why: why}
 	}
-	if _, known := t[of.instanceType]; known {
-		return failure(of, unsupported, "instance type %s cannot have a trunk interface", of.instanceType)
+	const setting = "instanceLimits in lull.yaml (VPCNODE_INSTANCE_LIMITS)"
+	_, known := t[of.instanceType]
+	_, hasTrunk := of.trunk()
+	switch {
+	case !known:
+		return doubt(of, "the limits of instance type %s are unknown: add them with %s, as CSV with the header %s,%s",
+			of.instanceType, setting, typeColumn, strings.Join(requiredColumns, ","))
+	case role == withPrefixes:
+		return doubt(of, "the hypervisor of instance type %s is unknown: give that column as nitro or xen in %s", of.instanceType, setting)
+	case hasTrunk:
+		return doubt(of, "it has a trunk, which by the table instance type %s cannot: correct that with %s", of.instanceType, setting)
 	}
-	return failure(of, unsupported, "the limits of instance type %s are unknown: add them with instanceLimits in lull.yaml "+
-		"(VPCNODE_INSTANCE_LIMITS), as CSV with the header %s,%s", of.instanceType, typeColumn, strings.Join(requiredColumns, ","))
+	return failure(of, unsupported, "instance type %s cannot have a trunk interface", of.instanceType)
 }
 
 // appliedTo sets the capacity and the state together, so that one patch carries both (VN-16).
 func (v verdict) appliedTo(node *corev1.Node) *corev1.Node {
 	wanted := node.DeepCopy()
 	delete(wanted.Annotations, stateAnnotation)
-	for _, key := range capacityKeys {
-		delete(wanted.Status.Capacity, corev1.ResourceName(key))
-	}
 	if v.outcome != "" {
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, stateAnnotation, v.annotation())
+	}
+	if v.inDoubt {
+		return wanted
+	}
+	for _, key := range capacityKeys {
+		delete(wanted.Status.Capacity, corev1.ResourceName(key))
 	}
 	if v.key != "" {
 		if wanted.Status.Capacity == nil {

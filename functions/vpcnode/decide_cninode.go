@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,22 +67,39 @@ func inheritsFeatures(cni *cniNode, node *corev1.Node) bool {
 	return node != nil && (staleness(cni, node) == "" || instanceOf(node) != "" && cni.Spec.Tags[instanceTag] == instanceOf(node))
 }
 
+func offersPodENIs(node *corev1.Node) bool {
+	_, offered := node.Status.Capacity[podENICapacity]
+	return offered
+}
+
+// withSavedFeatures saves an empty list only where [featuresOf] would otherwise infer a feature.
 func withSavedFeatures(node *corev1.Node, features []feature) *corev1.Node {
 	wanted := node.DeepCopy()
 	delete(wanted.Annotations, featuresAnnotation)
-	if len(features) > 0 {
-		text, _ := json.Marshal(features) // Strings always encode.
+	if len(features) > 0 || offersPodENIs(node) {
+		text, _ := json.Marshal(append([]feature{}, features...)) // Strings always encode.
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, featuresAnnotation, string(text))
 	}
 	return wanted
 }
 
-func savedFeatures(node *corev1.Node) ([]feature, error) {
-	var features []feature
-	if err := json.Unmarshal([]byte(cmp.Or(node.Annotations[featuresAnnotation], "[]")), &features); err != nil {
-		return nil, err
+// featuresOf gives those for a Node's new CNINode. If none were saved, or they cannot
+// be read, capacity that no label explains shows that a trunk was asked for (VN-6).
+func featuresOf(node *corev1.Node) (features []feature, saved bool) {
+	if json.Unmarshal([]byte(node.Annotations[featuresAnnotation]), &features) == nil {
+		return features, true
 	}
-	return features, nil
+	if _, labelled := node.Labels[trunkLabel]; offersPodENIs(node) && !labelled {
+		return []feature{{Name: securityGroupsFeature}}, false
+	}
+	return nil, false
+}
+
+// wasJustReplaced reports whether a Node took the place of another so lately that no
+// sweep need have looked for that one's leaks (VN-23).
+func wasJustReplaced(node *corev1.Node, now time.Time) bool {
+	at, err := time.Parse(time.RFC3339, node.Annotations[replacedAnnotation])
+	return err == nil && now.Sub(at).Abs() < sweepPeriod
 }
 
 func (c *cniNode) clone() *cniNode {

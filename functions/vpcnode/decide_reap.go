@@ -37,8 +37,12 @@ type census struct {
 	suspects []suspect
 	// carriers gives the instance that a trunk is attached to, or "".
 	carriers map[string]string
-	// nodes holds the instances that are Nodes.
-	nodes map[string]bool
+	// nodes gives the name of each instance that is a Node.
+	nodes map[string]string
+	// anonymous means that some Node does not say which instance it is.
+	anonymous bool
+	// spared holds the available interfaces that a Node waits for, or may.
+	spared map[string]bool
 	// claimed has every branch as a key, and is true for those that a pod names.
 	claimed map[string]bool
 	// hosts holds the instances that suspects are attached to.
@@ -60,6 +64,8 @@ func (c *census) add(e eni, use use) {
 		c.hosts[e.attachment.instance] = true
 	}
 }
+
+func (c *census) isNode(instance string) bool { return c.nodes[instance] != "" }
 
 func (e eni) carrier() string {
 	if e.interfaceType != trunkType || e.attachment.status != attached {
@@ -89,12 +95,13 @@ func (c *census) claim(annotation string) {
 // whyUnused is empty for an interface that is in use, or may be (VN-19).
 func (c *census) whyUnused(s suspect) string {
 	switch {
+	case c.spared[s.id]:
 	case s.use == asTrunk && s.available:
 		return "this trunk is attached to nothing"
-	case s.use == byCNI && s.available && s.instance != "" && !c.nodes[s.instance]:
+	case s.use == byCNI && s.available && s.instance != "" && !c.isNode(s.instance):
 		return "this interface of the VPC CNI is attached to nothing, and its instance is no Node"
 	// Only for our own Nodes are the pods we listed all the pods there are.
-	case s.use == asBranch && !c.claimed[s.id] && (s.available || !s.attached && c.nodes[c.carriers[s.trunk]]):
+	case s.use == asBranch && !c.claimed[s.id] && (s.available || !s.attached && c.isNode(c.carriers[s.trunk])):
 		return "no pod names this branch"
 	}
 	return ""

@@ -18,7 +18,11 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-const functionName = "vpcnode"
+const (
+	functionName = "vpcnode"
+	// sweepPeriod is short, since nothing tells of what happens in EC2.
+	sweepPeriod = time.Hour
+)
 
 // Function is the declaration. With default settings it only reports.
 var Function = function.Declare(functionName, "Keeps CNINodes and trunk interfaces on EC2, and collects leaked interfaces", declare)
@@ -34,14 +38,14 @@ func declare(s settings) function.Spec {
 		Sweep: func(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 			return p.begin(ctx, pass).sweep(ctx)
 		},
-		// Nothing tells of what happens in EC2, so sweeps must poll it.
-		QuietSweepEvery: time.Hour,
+		QuietSweepEvery: sweepPeriod,
 		// A leak can wait a little, and one reap then collects several.
 		TimerSlack:  0.1,
 		Attachments: iamPolicies(s),
 		Upstream:    &function.Upstream{Name: "AWS's VPC resource controller", Images: []string{"vpc-resource-controller"}},
 	}
 	if s.Provision {
+		spec.Watches = append(spec.Watches, configWatches()...)
 		// Without the switch, any finalizer of this name is upstream's.
 		spec.Finalizers = []function.Finalizer{{Kind: cniNodes.Kind, Name: finalizer}}
 		spec.Confinements = []function.Confinement{nodeConfinement()}
@@ -81,6 +85,25 @@ func watches(s settings) []function.Watch {
 		// instance type is set together with a late providerID.
 		{Kind: kube.Nodes.Kind, Selector: trunkLabel, On: comings},
 		{Kind: kube.Nodes.Kind, Selector: "node.kubernetes.io/instance-type", On: []function.Action{function.Add}},
+	}
+}
+
+// configWatches are for what any number of nodes depend on, and what seldom changes.
+func configWatches() []function.Watch {
+	system := []string{metav1.NamespaceSystem}
+	sweep := func(context.Context, *function.Pass, function.Subject) ([]string, error) {
+		return []string{function.AllKeys}, nil
+	}
+	return []function.Watch{
+		{
+			Kind: kube.ConfigMaps.Kind, Namespaces: system, Names: []string{cniConfigName}, On: []function.Action{function.Add, function.Delete},
+			Fields: []string{"data[" + windowsIPAMKey + "]", "data[" + windowsPrefixKey + "]"}, QuietOnly: true, Keys: sweep,
+		},
+		{
+			Kind: kube.Deployments.Kind, Namespaces: system, Names: []string{oldControllerName}, On: []function.Action{function.Delete},
+			QuietOnly: true, Keys: sweep,
+		},
+		{Kind: eniConfigs.Kind, On: []function.Action{function.Add}, Fields: []string{"spec"}, QuietOnly: true, Keys: sweep},
 	}
 }
 

@@ -47,6 +47,8 @@ type invocation struct {
 	throttled *atomic.Bool
 	config    func() (cniConfig, error)
 	windows   func() (role, error)
+	// checkName must pass before a CNINode is given the cluster's name.
+	checkName func() error
 	// batches is set in a sweep, by instance id.
 	batches map[string]batch
 }
@@ -63,14 +65,15 @@ func (p *process) begin(ctx context.Context, pass *function.Pass) *invocation {
 	v.windows = sync.OnceValues(func() (role, error) {
 		config, err := v.config()
 		if err != nil {
-			return unmanaged, err
+			return undecided, err
 		}
 		old, err := kube.Deployments.Metadata().Get(ctx, pass.Kube, metav1.NamespaceSystem, oldControllerName)
 		if err != nil {
-			return unmanaged, err
+			return undecided, err
 		}
 		return windowsRole(config, old != nil)
 	})
+	v.checkName = sync.OnceValue(func() error { return checkNameBySample(ctx, pass.Kube, p.Cluster) })
 	return v.with(pass)
 }
 
@@ -86,7 +89,7 @@ func (v *invocation) with(pass *function.Pass) *invocation {
 // roleOf reads Config only for a Windows node (VN-7).
 func (v *invocation) roleOf(cni *cniNode, node *corev1.Node) (role, error) {
 	if instanceOf(node) == "" {
-		return unmanaged, nil
+		return undecided, nil
 	}
 	switch osOf(node) {
 	case "linux":
@@ -94,7 +97,7 @@ func (v *invocation) roleOf(cni *cniNode, node *corev1.Node) (role, error) {
 	case "windows":
 		return v.windows()
 	}
-	return unmanaged, nil
+	return undecided, nil
 }
 
 // cniConfig is the data of the VPC CNI's ConfigMap.

@@ -21,8 +21,10 @@ var builtInLimits string
 type limits struct {
 	interfaces, addressesPerInterface, branches int
 	// firstCardInterfaces is zero if it is no lower than interfaces.
-	firstCardInterfaces        int
-	trunking, nitro, bareMetal bool
+	firstCardInterfaces int
+	trunking            bool
+	// With none of these, it is not known whether the type can hold prefixes.
+	nitro, xen, bareMetal bool
 }
 
 // limitTable is keyed by instance type.
@@ -148,7 +150,7 @@ func (l *limits) set(column, cell string) (err error) {
 	case "bare_metal":
 		l.bareMetal, err = parseFlag(cell)
 	case "hypervisor":
-		l.nitro = cell == "nitro"
+		l.nitro, l.xen = cell == "nitro", cell == "xen"
 	case typeColumn, "network_cards", "default_card_index":
 	default:
 		// Passing over a misspelt column would leave a wrong figure in force.

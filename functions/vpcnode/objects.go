@@ -47,6 +47,7 @@ const (
 const (
 	stateAnnotation    = "lull.dev/vpc-state"
 	featuresAnnotation = "lull.dev/cninode-features"
+	replacedAnnotation = "lull.dev/cninode-replaced"
 	attemptAnnotation  = "lull.dev/trunk-attempt"
 
 	createdByTag   = "lull.dev/created-by"
@@ -57,7 +58,7 @@ const (
 // The keys of a Node that decisions depend on.
 var (
 	nodeLabels      = []string{osLabel, betaOSLabel, computeTypeLabel, trunkLabel, eniConfigLabel}
-	nodeAnnotations = []string{stateAnnotation, featuresAnnotation}
+	nodeAnnotations = []string{stateAnnotation, featuresAnnotation, replacedAnnotation}
 	capacityKeys    = []string{podENICapacity, addressCapacity}
 )
 

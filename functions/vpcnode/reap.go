@@ -56,7 +56,7 @@ func (v *invocation) reap(ctx context.Context) error {
 	}
 	if unreadable != nil {
 		v.pass.Note("no interface is deleted while %s", unreadable)
-		return nil
+		due.overdue = nil
 	}
 	return function.Join(v.deleteOverdue(ctx, due.overdue), v.awaitTerminations(ctx, seen))
 }
@@ -71,7 +71,7 @@ func (v *invocation) reapAt(at time.Time) {
 
 // awaitTerminations looks again while the instance of a deleted Node still holds interfaces.
 func (v *invocation) awaitTerminations(ctx context.Context, seen *census) error {
-	strangers := slices.DeleteFunc(slices.Sorted(maps.Keys(seen.hosts)), func(id string) bool { return seen.nodes[id] })
+	strangers := slices.DeleteFunc(slices.Sorted(maps.Keys(seen.hosts)), seen.isNode)
 	if !v.Reap {
 		return nil
 	}
@@ -93,7 +93,9 @@ func (v *invocation) awaitTerminations(ctx context.Context, seen *census) error 
 // takeCensus lists interfaces first, so that whatever had begun
 // to use one by then is in the later lists (VN-18).
 func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
-	seen := &census{carriers: map[string]string{}, nodes: map[string]bool{}, claimed: map[string]bool{}, hosts: map[string]bool{}}
+	seen := &census{
+		carriers: map[string]string{}, nodes: map[string]string{}, claimed: map[string]bool{}, hosts: map[string]bool{}, spared: map[string]bool{},
+	}
 	for _, tie := range ties(v.Cluster) {
 		err := v.ec2.eachInterface(ctx, tie, map[string]string{"vpc-id": v.VPC}, func(e eni) { seen.add(e, useOf(e, v.Cluster, v.VPC)) })
 		if err != nil {
@@ -109,9 +111,13 @@ func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
 
 	err := kube.Nodes.Each(ctx, v.pass.Kube, kube.Query{}, func(node *corev1.Node) {
 		if id := instanceOf(node); id != "" {
-			seen.nodes[id] = true
+			seen.nodes[id] = node.Name
 		}
+		seen.anonymous = seen.anonymous || node.Spec.ProviderID == ""
 	})
+	if err == nil {
+		err = v.findSpared(ctx, seen)
+	}
 	if err != nil || len(seen.claimed) == 0 {
 		return seen, err
 	}
@@ -125,6 +131,55 @@ func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
 		return nil, err
 	}
 	return seen, v.findCarriers(ctx, seen)
+}
+
+// findSpared looks at the instances of available interfaces that may yet be wanted: the trunk
+// that we have still to attach, and the VPC CNI's while a Node could be any instance (VN-19).
+func (v *invocation) findSpared(ctx context.Context, seen *census) error {
+	doubtful := map[string][]suspect{}
+	for _, s := range seen.suspects {
+		awaited := s.use == asTrunk && v.Provision && seen.isNode(s.instance)
+		unplaced := s.use == byCNI && seen.anonymous && !seen.isNode(s.instance)
+		if s.available && isResourceID(s.instance, "i-") && (awaited || unplaced) {
+			doubtful[s.instance] = append(doubtful[s.instance], s)
+		}
+	}
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(doubtful)), instancesPerCall) {
+		described, err := v.ec2.instances(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			host := described[id]
+			if host.state != running && host.state != pending {
+				continue
+			}
+			trunk, hasTrunk := host.trunk()
+			asks, err := v.asksForTrunk(ctx, seen.nodes[id])
+			if err != nil {
+				return err
+			}
+			for _, s := range doubtful[id] {
+				seen.spared[s.id] = s.use == byCNI || asks && (!hasTrunk || trunk.id == s.id)
+			}
+		}
+	}
+	return nil
+}
+
+func (v *invocation) asksForTrunk(ctx context.Context, name string) (bool, error) {
+	if name == "" {
+		return false, nil
+	}
+	cni, err := cniNodes.Get(ctx, v.pass.Kube, "", name)
+	if err != nil {
+		return false, err
+	}
+	node, err := kube.Nodes.Get(ctx, v.pass.Kube, "", name)
+	if node == nil || isAnothers(cni, node) {
+		return false, err
+	}
+	return linuxRole(cmp.Or(cni, &cniNode{}), node) == withTrunk, nil
 }
 
 // findCarriers looks up the trunks of unclaimed branches that the lists left

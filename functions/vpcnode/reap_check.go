@@ -1,6 +1,7 @@
 package vpcnode
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,29 +11,49 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// checkCluster catches a neighbour's name in the settings, or the wrong
-// kubeconfig. The Nodes and pods that we list would not be the ones that use the interfaces.
-func (v *invocation) checkCluster(ctx context.Context, seen *census) error {
-	named := map[string]bool{}
-	err := cniNodes.Each(ctx, v.pass.Kube, kube.Query{}, func(cni *cniNode) {
-		if name := cni.Spec.Tags[clusterTag]; name != "" {
-			named[name] = true
-		}
-	})
-	switch {
-	case err != nil || named[v.Cluster]:
-		return err
-	case len(named) > 0:
-		return function.Permanent(fmt.Errorf("VPCNODE_CLUSTER_NAME is %s, and this cluster's CNINodes are tagged for %.100q",
-			v.Cluster, slices.Min(slices.Collect(maps.Keys(named)))))
-	case len(seen.nodes) == 0:
-		return v.checkNoInstancesRun(ctx, seen)
+// checkName catches a neighbour's name in the settings, or the wrong kubeconfig.
+func (c *cniNode) checkName(cluster string) error {
+	if name := c.Spec.Tags[clusterTag]; name != "" && name != cluster {
+		return function.Permanent(fmt.Errorf("VPCNODE_CLUSTER_NAME is %s, and CNINode %s is tagged for %.100q: "+
+			"correct the setting, or remove its tag %s", cluster, c.Name, name, clusterTag))
 	}
 	return nil
 }
 
+// checkNameBySample reads one short page, so that a new node costs the same in a cluster of any size.
+func checkNameBySample(ctx context.Context, client *kube.Client, cluster string) error {
+	const size = 20
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var mismatch error
+	read := 0
+	err := cniNodes.Each(ctx, client, kube.Query{PageSize: size}, func(cni *cniNode) {
+		mismatch = cmp.Or(mismatch, cni.checkName(cluster))
+		if read++; read == size {
+			stop()
+		}
+	})
+	if read >= size {
+		return mismatch
+	}
+	return cmp.Or(mismatch, err)
+}
+
+// checkCluster makes sure that the Nodes and pods that we list are the ones that would use the interfaces.
+func (v *invocation) checkCluster(ctx context.Context, seen *census) error {
+	var mismatch error
+	named := false
+	err := cniNodes.Each(ctx, v.pass.Kube, kube.Query{}, func(cni *cniNode) {
+		mismatch, named = cmp.Or(mismatch, cni.checkName(v.Cluster)), named || cni.Spec.Tags[clusterTag] == v.Cluster
+	})
+	if err := cmp.Or(err, mismatch); err != nil || named || len(seen.nodes) > 0 {
+		return err
+	}
+	return v.checkNoInstancesRun(ctx, seen)
+}
+
 // checkNoInstancesRun tells a cluster that has lost its Nodes from an empty one
-// beside it, such as that of `lull up`. One instance may be the last Node's.
+// beside it. One instance may be the last Node's.
 func (v *invocation) checkNoInstancesRun(ctx context.Context, seen *census) error {
 	if len(seen.hosts) < 2 {
 		return nil

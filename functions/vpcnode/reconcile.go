@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -39,8 +40,13 @@ func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
 	if err != nil || isAnothers(cni, node) {
 		return err
 	}
+	if cni != nil && cni.DeletionTimestamp == nil && node != nil {
+		if err := cni.checkName(v.Cluster); err != nil {
+			return err
+		}
+	}
 	// An instance that has left may have leaked interfaces. A sweep reaps anyway.
-	hasLeft := node == nil || cni != nil && staleness(cni, node) != ""
+	hasLeft := node == nil || cni != nil && staleness(cni, node) != "" || wasJustReplaced(node, v.pass.Now())
 	if hasLeft && !v.pass.InSweep {
 		v.reapAt(v.pass.Now().Add(reapDelay))
 	}
@@ -67,20 +73,26 @@ func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
 
 // prepareSuccessor does what must come before a CNINode goes, and returns the Node as it then is.
 func (v *invocation) prepareSuccessor(ctx context.Context, cni *cniNode, node *corev1.Node) (*corev1.Node, error) {
+	if node == nil {
+		return nil, nil
+	}
 	var features []feature
+	wanted := node.DeepCopy()
 	if inheritsFeatures(cni, node) {
 		features = cni.Spec.Features
+		wanted = withSavedFeatures(node, features)
 	}
 	// The VPC CNI waits for a CNINode, so a stale one is better than none.
-	if cni.DeletionTimestamp == nil && node != nil && node.DeletionTimestamp == nil {
+	if cni.DeletionTimestamp == nil && node.DeletionTimestamp == nil {
 		if err := cniNodes.CheckCreate(ctx, v.provisioner, newCNINode(node, features, v.Cluster), cni); err != nil {
 			return nil, err
 		}
 	}
-	if !inheritsFeatures(cni, node) {
-		return node, nil
+	// The stale CNINode is the only sign that an instance left, and a timer is stored only after the pass.
+	if v.Reap && staleness(cni, node) != "" && !wasJustReplaced(node, v.pass.Now()) {
+		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, replacedAnnotation, timestamp(v.pass.Now()))
 	}
-	return v.patchNode(ctx, node, withSavedFeatures(node, features), "its CNINode is being replaced")
+	return v.patchNode(ctx, node, wanted, "its CNINode is being replaced")
 }
 
 // retire deletes a CNINode and removes our finalizer, and no other (VN-4, VN-5).
@@ -111,11 +123,16 @@ func (v *invocation) retire(ctx context.Context, cni *cniNode, node *corev1.Node
 
 // ensureCNINode is for unmanaged nodes too, since the VPC CNI asks for a trunk through it (VN-6).
 func (v *invocation) ensureCNINode(ctx context.Context, cni *cniNode, node *corev1.Node) (*cniNode, error) {
+	if cni == nil || cni.Spec.Tags[clusterTag] == "" {
+		if err := v.checkName(); err != nil {
+			return nil, err
+		}
+	}
 	if cni != nil {
 		return cniNodes.Patch(ctx, v.provisioner, cni, wantedCNINode(cni, node, v.Cluster), kube.Edit{Reason: "it does not match its Node"})
 	}
-	features, err := savedFeatures(node)
-	if err != nil {
+	features, saved := featuresOf(node)
+	if !saved && node.Annotations[featuresAnnotation] != "" {
 		v.pass.Note("Node %s: %s cannot be read, so restart its VPC CNI pod to add the features again", node.Name, featuresAnnotation)
 	}
 	return cniNodes.Create(ctx, v.provisioner, newCNINode(node, features, v.Cluster), "its Node has none")
@@ -131,7 +148,7 @@ func (v *invocation) advertise(ctx context.Context, cni *cniNode, node *corev1.N
 		})
 		return nil
 	}
-	if err != nil {
+	if err != nil || role == undecided {
 		return err
 	}
 	if role == unmanaged {

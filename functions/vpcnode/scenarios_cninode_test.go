@@ -90,7 +90,8 @@ var cniNodeScenarios = []functiontest.Scenario{
 		addN1(w)
 		w.Remove(kube.Nodes.Kind, "", "n1")
 		addNode(w, "n1", i2)
-		w.Event(function.Delete, kube.Nodes.Kind, "", "n1").Succeeded().Wrote("delete cninodes n1", "patch cninodes n1", "create cninodes n1")
+		w.Event(function.Delete, kube.Nodes.Kind, "", "n1").Succeeded().
+			Wrote("patch nodes/status n1", "delete cninodes n1", "patch cninodes n1", "create cninodes n1")
 		requireCNINode(w, i2)
 		require.Empty(w, ec2Of(w).Calls())
 	}},

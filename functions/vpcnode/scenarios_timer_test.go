@@ -109,7 +109,7 @@ func TestANeighboursNameInTheSettingsReapsNothing(t *testing.T) {
 	require.Empty(t, ec2Writes(w))
 }
 
-// That is what lull up sees, if the shell has the credentials of a real account.
+// That is what `lull up --real ec2` sees.
 func TestAnEmptyClusterReapsNothingOfOneThatRuns(t *testing.T) {
 	w := suite.NewWorld(t)
 	for _, instance := range []string{i1, i2} {

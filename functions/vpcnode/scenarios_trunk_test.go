@@ -133,8 +133,7 @@ var trunkScenarios = []functiontest.Scenario{
 		setConfig(w, "enable-windows-ipam", "true", "enable-windows-prefix-delegation", "true")
 		w.Sweep().Succeeded()
 		require.Equal(w, map[string]int64{"vpc.amazonaws.com/PrivateIPv4Address": 144}, capacityOf(w, "n1"))
-		w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: vpc-resource-controller, namespace: kube-system},
-  spec: {selector: {matchLabels: {app: old}}, template: {metadata: {labels: {app: old}}, spec: {containers: [{name: old, image: old}]}}}}`)
+		setConfig(w)
 		w.Sweep().Succeeded()
 		require.Empty(w, capacityOf(w, "n1"))
 		require.Empty(w, ec2Writes(w))

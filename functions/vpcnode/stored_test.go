@@ -44,6 +44,20 @@ func TestStoredFormatsAreVersion1(t *testing.T) {
 	require.Equal(t, golden, written)
 }
 
+func TestTheTimeOfAReplacementIsVersion1(t *testing.T) {
+	golden, err := os.ReadFile("testdata/replaced-v1.json")
+	require.NoError(t, err)
+	w := suite.NewWorld(t)
+	rig.Of(w).Clock.Set(time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("CET", 3600)))
+	addN1(w)
+	w.Remove(kube.Nodes.Kind, "", "n1")
+	addNode(w, "n1", i2)
+	event(w, "n1").Succeeded()
+	written, err := json.Marshal(functiontest.Get(w, kube.Nodes, "", "n1").Annotations)
+	require.NoError(t, err)
+	require.JSONEq(t, string(golden), string(written))
+}
+
 func TestTheMemoIsVersion1(t *testing.T) {
 	golden, err := os.ReadFile("testdata/memo-v1.json")
 	require.NoError(t, err)

@@ -78,7 +78,7 @@ func (v *invocation) planBatches(ctx context.Context, cnis map[string]*cniNode, 
 		}
 		// If the role cannot be read, the node's own key reports that.
 		role, _ := v.roleOf(cni, node)
-		if role != unmanaged && !isAnothers(cni, node) {
+		if role.isManaged() && !isAnothers(cni, node) {
 			ids = append(ids, instanceOf(node))
 		}
 	}
@@ -127,8 +127,8 @@ func (v *invocation) isSettled(cni *cniNode, node *corev1.Node) (bool, error) {
 	if isMistyped(err) {
 		return false, nil
 	}
-	if err != nil || role == unmanaged {
-		return verdict{}.showsOn(node), err
+	if err != nil || !role.isManaged() {
+		return role == undecided || verdict{}.showsOn(node), err
 	}
 	found, ok, err := v.verdictFromBatch(role, node)
 	if errors.Is(err, errLeftAlone) {
