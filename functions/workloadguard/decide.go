@@ -41,15 +41,15 @@ type verdict struct {
 func judge(g *api.WorkloadGuard, d duties, sightings []sighting, now metav1.Time, hangTimeout time.Duration) verdict {
 	v := verdict{invalid: d.complaints}
 	for _, s := range sightings {
+		if drift := s.drift(); drift != "" {
+			v.drifts = append(v.drifts, drift)
+		}
 		if s.readErr != nil {
 			v.unreadable = append(v.unreadable, line(s.ref, cannotRead+briefly(s.readErr)))
 			continue
 		}
 		if failure := s.whyNotCreated(g); failure != "" {
 			v.failed = append(v.failed, failure)
-		}
-		if drift := s.drift(); drift != "" {
-			v.drifts = append(v.drifts, drift)
 		}
 		cause := s.unsettledBy()
 		if cause == "" {
@@ -94,7 +94,11 @@ func (v *verdict) addRollout(s sighting, rollout api.Rollout, now metav1.Time, h
 func (s sighting) whyNotCreated(g *api.WorkloadGuard) string {
 	switch {
 	case s.isMissing() && s.hold:
-		return line(s.ref, "not recreated: it had drifted, and onDrift is Hold; install it again, update its manifest or set onDrift to Restore")
+		why := "it had drifted, and onDrift is Hold"
+		if g.Spec.OnDrift == "" {
+			why = "it had drifted, so its manifest may be an old version"
+		}
+		return line(s.ref, "not recreated: "+why+"; install it again, update its manifest or set onDrift to Restore")
 	case s.createErr == nil:
 		return ""
 	case errors.Is(s.createErr, function.ErrPutOff):
@@ -120,6 +124,10 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 		yields := slices.DeleteFunc(linesOf(g, degraded), func(stored string) bool { return !strings.Contains(stored, namedByOlderGuard) })
 		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, slices.Concat(v.unreadable, yields))
 		status.Conditions = kube.WithConditions(status.Conditions, now.Time, unreadable)
+		// A hold rests on this, and cannot wait for another workload to be readable.
+		if len(v.drifts) > 0 {
+			status.Conditions = kube.WithConditions(status.Conditions, now.Time, v.drifted())
+		}
 		return status
 	}
 	status := api.Status{

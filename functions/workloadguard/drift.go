@@ -22,8 +22,17 @@ func (e entry) storedDrift(g *api.WorkloadGuard) string {
 	return storedLine(g, drifted, e.driftLine(nil))
 }
 
+// isHeldBy reports whether a drift keeps the workload from being recreated (WG-17). With no
+// policy, scaling alone does not: the manifest still has the version that ran.
+func (e entry) isHeldBy(drift string, policy api.DriftPolicy) bool {
+	if drift == "" || policy == api.Restore {
+		return false
+	}
+	return policy == api.Hold || drift != e.driftLine([]string{"spec.replicas"})
+}
+
 // drift is the workload's line of Drifted, or empty (WG-16). One that is missing
-// stays as it was last seen.
+// or unreadable stays as it was last seen.
 func (s sighting) drift() string {
 	if s.live == nil {
 		return s.lastDrift
@@ -35,16 +44,17 @@ func (s sighting) drift() string {
 	return s.driftLine(paths)
 }
 
-// warnOfDrift tells of each drift once, when it begins. The condition says it from then on.
+// warnOfDrift tells of each drift when it begins, and when it comes to mean a hold. The condition says it from then on.
 func warnOfDrift(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, sightings []sighting) {
-	consequence := "would bring back the manifest's version"
-	if g.Spec.OnDrift == api.Hold {
-		consequence = "would leave it missing"
-	}
 	for _, s := range sightings {
 		drift := s.drift()
-		if drift == "" || s.lastDrift != "" {
+		held := s.isHeldBy(drift, g.Spec.OnDrift)
+		if drift == "" || s.lastDrift != "" && (s.hold || !held) {
 			continue
+		}
+		consequence := "would bring it back as the manifest has it"
+		if held {
+			consequence = "would leave it missing"
 		}
 		pass.Warn(ctx, pass.Kube, function.Announcement{
 			Kind: api.Resource.Kind, About: g, From: functionName, Reason: drifted, Topic: fmt.Sprint(s.live.UID, s.live.Generation, s.Revision()),

@@ -44,8 +44,8 @@ func requireNoDrift(w *functiontest.World) {
 }
 
 var driftScenarios = []functiontest.Scenario{
-	{Name: "an upgrade is a drift, which warns once and is restored from the manifest", Run: func(w *functiontest.World) {
-		upgraded(w, "")
+	{Name: "an upgrade is a drift, which warns once, and Restore uses the manifest all the same", Run: func(w *functiontest.World) {
+		upgraded(w, api.Restore)
 		requireEverywhere(w, healthy)
 		require.Regexp(w, `^Deployment kube-system/antrea-controller: .* in spec.replicas, spec.template.spec.containers\[name=main].image$`,
 			message(w, "Drifted"))
@@ -121,6 +121,7 @@ func TestWhatIsDrift(t *testing.T) {
 		"containers[name=main].env":                     func(p *corev1.PodSpec) { p.Containers[0].Env = p.Containers[0].Env[1:] },
 		"containers[name=main].resources.limits.memory": func(p *corev1.PodSpec) { delete(p.Containers[0].Resources.Limits, "memory") },
 		"containers[name=main].env[name=EMPTY].value":   func(p *corev1.PodSpec) { p.Containers[0].Env[0].Value = "set" },
+		"initContainers":                                func(p *corev1.PodSpec) { p.InitContainers = p.Containers },
 		"hostNetwork":                                   func(p *corev1.PodSpec) { p.HostNetwork = true },
 		"tolerations":                                   func(p *corev1.PodSpec) { p.Tolerations = []corev1.Toleration{{Key: "a"}} },
 		"volumes[name=tmp].emptyDir":                    func(p *corev1.PodSpec) { p.Volumes[0].EmptyDir = nil },

@@ -32,8 +32,9 @@ var Function = function.Declare(functionName, "Recreates deleted workloads and r
 			{
 				Kind: api.Resource.Kind,
 				// A deletion may leave a workload to a newer guard.
-				On:     []function.Action{function.Add, function.Update, function.Delete},
-				Fields: []string{"metadata.generation"},
+				On: []function.Action{function.Add, function.Update, function.Delete},
+				// The event for our own write of a status also reaches the targets, should the writer have died.
+				Fields: []string{"metadata.generation", "status"},
 				Keys:   r.guards.guardAndRivals,
 			},
 			r.workloadWatch(kube.DaemonSets.Kind, "currentNumberScheduled", "desiredNumberScheduled", "updatedNumberScheduled",
@@ -86,10 +87,17 @@ func (r reconciler) workloadWatch(kind kube.Kind, counters ...string) function.W
 }
 
 // targetWatch wakes the function for an AntreaInstall that can now be written,
-// and for a ClusterOperator that must be created again.
+// for a ClusterOperator that must be created again, and for an edit of what we publish.
 func (r reconciler) targetWatch(t target) function.Watch {
 	watch := function.Watch{Kind: t.Kind, Names: []string{t.name}, On: []function.Action{function.Delete}, Keys: r.guards.guardsThatName(t.Kind)}
-	if !t.isClusterOperator() {
+	for _, conditionType := range []string{available, progressing, degraded, upgradeable} {
+		for _, field := range []string{"status", "reason", "message"} {
+			watch.Fields = append(watch.Fields, "status.conditions[type="+conditionType+"]."+field)
+		}
+	}
+	if t.isClusterOperator() {
+		watch.Fields = append(watch.Fields, "status.versions", "status.relatedObjects")
+	} else {
 		watch.Namespaces, watch.On = []string{t.namespace}, []function.Action{function.Add}
 	}
 	return watch

@@ -62,7 +62,7 @@ func (d *directory) guardAndRivals(ctx context.Context, pass *function.Pass, sub
 	return keys, nil
 }
 
-// sinceLastEdit spares a list for the updates of a guard's status that stock sources send.
+// sinceLastEdit spares a list for the updates of a guard's status.
 func (d *directory) sinceLastEdit(ctx context.Context, client *kube.Client, name string) (*index, error) {
 	if known := d.latest.Load(); known != nil {
 		g, err := api.Resource.Get(ctx, client, "", name)

@@ -72,10 +72,6 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 		if t.isClusterOperator() {
 			after.Status = after.Status.withRelated(from.related())
 		}
-		// Updates of a target are not watched, so nothing would tell when the installer is done.
-		if after.Status.hidesOurs(stored.Status.Conditions) {
-			pass.WakeAfter(pollEvery)
-		}
 		if t.isClusterOperator() && from.versionHolds(stored) {
 			after.Status = after.Status.withVersion(from.version)
 		}

@@ -99,9 +99,9 @@ func (r reconciler) treat(ctx context.Context, pass *function.Pass, g *api.Workl
 	if err := store(ctx, pass, result); err != nil {
 		return result, err
 	}
-	// No event follows our own write, so it is checked here: a newer invocation
-	// may have found nothing to write while ours was on its way.
-	if len(holders) > 0 {
+	// A newer invocation may have found nothing to write while ours was on its way.
+	// If that was about an older guard, this status or the last one names it.
+	if len(holders) > 0 || len(yieldsTo(g)) > 0 {
 		err = r.recheckHolders(ctx, pass.Kube, g, holders)
 	}
 	return result, function.Join(err, recheckWorkloads(ctx, pass.Kube, sightings))
@@ -162,9 +162,7 @@ func (o outcome) isStored() bool { return sameStatus(o.guard.Status, o.next) }
 
 // store warns before it writes, so that a crash between the two loses no Warning.
 func store(ctx context.Context, pass *function.Pass, o outcome) error {
-	if len(o.unreadable) == 0 {
-		warnOfDrift(ctx, pass, o.guard, o.sightings)
-	}
+	warnOfDrift(ctx, pass, o.guard, o.sightings)
 	after := *o.guard
 	after.Status = o.next
 	_, err := api.Resource.Patch(ctx, pass.Kube, o.guard, &after, kube.Edit{Status: true, Reason: summary(o.next.Conditions)})

@@ -29,7 +29,7 @@ func sightingsOf(g *api.WorkloadGuard, entries []entry) []sighting {
 	sightings := make([]sighting, len(entries))
 	for i, e := range entries {
 		lastDrift := e.storedDrift(g)
-		sightings[i] = sighting{entry: e, lastDrift: lastDrift, hold: lastDrift != "" && g.Spec.OnDrift == api.Hold}
+		sightings[i] = sighting{entry: e, lastDrift: lastDrift, hold: e.isHeldBy(lastDrift, g.Spec.OnDrift)}
 	}
 	return sightings
 }

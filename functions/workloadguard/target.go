@@ -164,9 +164,3 @@ func (s reportStatus) withRelated(objects []relatedObject) reportStatus {
 	}
 	return s
 }
-
-// hidesOurs reports whether an installer's Degraded stands where the guard has one to show.
-func (s reportStatus) hidesOurs(stored []api.Condition) bool {
-	ours, i := kube.FindCondition(stored, degraded), s.index(degraded)
-	return ours != nil && ours.Status == metav1.ConditionTrue && i >= 0 && isInstallers(s.Conditions[i].Condition)
-}

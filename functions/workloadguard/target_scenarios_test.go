@@ -119,7 +119,7 @@ var targetScenarios = []functiontest.Scenario{
 		editGuard(w, func(g *api.WorkloadGuard) { g.Spec.Workloads = nil })
 		guardEvent(w).Succeeded()
 		setStatus(w, antreaInstalls.Kind, wasAvailable)
-		w.Wake().Succeeded()
+		w.Event(function.Update, antreaInstalls.Kind, installNamespace, installName).Succeeded()
 		requireEverywhere(w, "True / False / True InvalidGuard")
 	}},
 	{Name: "an older invocation does not have the last word on a target", Run: func(w *functiontest.World) {

@@ -59,8 +59,9 @@ type Spec struct {
 	ReportTo ReportTo `json:"reportTo,omitzero"`
 
 	// What to do when a workload is deleted that had drifted from its manifest.
-	// Restore, the default, recreates it from the manifest all the same. Hold
-	// leaves it missing, and the guard Degraded.
+	// Restore recreates it from the manifest all the same. Hold leaves it
+	// missing, and the guard Degraded. By default it is held, unless only its
+	// replicas differed.
 	OnDrift DriftPolicy `json:"onDrift,omitempty"`
 }
 
@@ -69,7 +70,7 @@ type Spec struct {
 // +kubebuilder:validation:Enum=Restore;Hold
 type DriftPolicy string
 
-// The values of [Spec.OnDrift]. Empty means Restore.
+// The values of [Spec.OnDrift].
 const (
 	Restore DriftPolicy = "Restore"
 	Hold    DriftPolicy = "Hold"

@@ -72,7 +72,10 @@ func (s Selection) Draft(ctx context.Context, client *kube.Client) (Draft, error
 		if live == nil {
 			return Draft{}, fmt.Errorf("%s does not exist: check its name and -n", ref)
 		}
-		if err := draft.addLive(ref, api.Workload{}, live); err != nil {
+		if wantsNoPods(live) {
+			draft.warn(ref, "has no replicas, so its entry has allowEmpty")
+		}
+		if err := draft.addLive(ref, api.Workload{AllowEmpty: wantsNoPods(live)}, live); err != nil {
 			return Draft{}, err
 		}
 	}
@@ -132,11 +135,19 @@ func (d *Draft) refresh(ctx context.Context, client *kube.Client, entry api.Work
 		d.warn(ref, "does not exist, so its manifest is kept as it was")
 		return d.add(ref, entry)
 	}
-	_, stated, _ := unstructured.NestedFieldNoCopy(manifest.Object.Object, "spec", "replicas")
-	if manifest.Kind == kube.Deployments.Kind && !stated {
-		d.warn(ref, "now states its replicas: take them out again if an autoscaler sets them")
+	if wantsNoPods(live) && !entry.AllowEmpty {
+		d.warn(ref, "has no replicas, which is reported as hung unless its entry has allowEmpty")
+	}
+	// Its author has left them to an autoscaler.
+	if _, stated, _ := unstructured.NestedFieldNoCopy(manifest.Object.Object, "spec", "replicas"); !stated {
+		unstructured.RemoveNestedField(live.Object, "spec", "replicas")
 	}
 	return d.addLive(ref, entry, live)
+}
+
+func wantsNoPods(live *unstructured.Unstructured) bool {
+	replicas, stated, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	return stated && replicas == 0
 }
 
 func (d *Draft) warn(ref kube.Ref, text string) {
@@ -150,10 +161,6 @@ func (d *Draft) addLive(ref kube.Ref, entry api.Workload, live *unstructured.Uns
 	}
 	for _, owner := range live.GetOwnerReferences() {
 		d.warn(ref, fmt.Sprintf("belongs to %s %s, and would be recreated with no owner", owner.Kind, owner.Name))
-	}
-	replicas, stated, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-	if stated && replicas == 0 && !entry.AllowEmpty {
-		d.warn(ref, "has no replicas: set allowEmpty on its entry, or it will be reported as hung")
 	}
 	clean(live)
 	raw, err := live.MarshalJSON()

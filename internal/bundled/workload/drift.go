@@ -27,8 +27,8 @@ type Shape struct {
 }
 
 // Drift gives the paths at which live differs in a field that the manifest sets.
-// Fields that only live has are taken for the server's defaults. A list is one
-// field, so an item that only live has is drift.
+// Fields that only live has are taken for the server's defaults. It adds no list
+// and no item to one, so those are drift.
 func (m Manifest) Drift(live Shape) []string {
 	declared := treeOf(m.shape)
 	keepEmpty(declared, m.Object.Object["spec"])
@@ -75,6 +75,9 @@ func keepEmpty(declared, written any) {
 func differences(path string, declared, live any) []string {
 	switch declared := declared.(type) {
 	case nil:
+		if holdsList(live) {
+			return []string{path}
+		}
 		return nil
 	case empty:
 		if live == nil {
@@ -83,7 +86,9 @@ func differences(path string, declared, live any) []string {
 	case map[string]any:
 		fields, _ := live.(map[string]any)
 		var paths []string
-		for _, key := range slices.Sorted(maps.Keys(declared)) {
+		keys := slices.AppendSeq(slices.Collect(maps.Keys(declared)), maps.Keys(fields))
+		slices.Sort(keys)
+		for _, key := range slices.Compact(keys) {
 			paths = append(paths, differences(fieldpath.Join(path, key), declared[key], fields[key])...)
 		}
 		// The presence of one such as emptyDir is all that it says.
@@ -106,6 +111,12 @@ func differences(path string, declared, live any) []string {
 		return nil
 	}
 	return []string{path}
+}
+
+func holdsList(tree any) bool {
+	fields, _ := tree.(map[string]any)
+	items, _ := tree.([]any)
+	return len(items) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(fields)), holdsList)
 }
 
 // isSameQuantity sees that 1Gi is 1073741824, which the server keeps as it is spelt.
