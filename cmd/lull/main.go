@@ -5,8 +5,10 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/bundled/demo"
+	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/command"
+	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/scaffold"
 	"lull.dev/lull/shared/cli"
 )
@@ -23,6 +25,7 @@ func stock() command.Program {
 			{Group: command.TryGroup, New: scaffold.Command},
 			{Group: command.InstallGroup, New: guard.Command},
 		},
+		Simulations: []runner.Simulation{ec2sim.ForUp},
 	}
 }
 

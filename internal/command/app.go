@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/shared/function"
 )
@@ -19,6 +20,7 @@ import (
 type App struct {
 	name, version string
 	functions     []*function.Function
+	simulations   []runner.Simulation
 	environment   map[string]string
 	running       *cobra.Command
 

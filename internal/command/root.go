@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 )
@@ -33,6 +34,8 @@ type Program struct {
 	// Version is what the linker set, if anything.
 	Version string
 	Extras  []Extra
+	// Simulations are for `up`.
+	Simulations []runner.Simulation
 }
 
 var registered Program
@@ -81,7 +84,7 @@ func (p Program) run(functions []*function.Function) error {
 
 // Root is the tree of commands, for at least one function.
 func (p Program) Root(functions []*function.Function, environment map[string]string) *cobra.Command {
-	a := &App{name: program.Name(), functions: functions, environment: environment, version: p.Version}
+	a := &App{name: program.Name(), functions: functions, environment: environment, version: p.Version, simulations: p.Simulations}
 	var showVersion bool
 	root := &cobra.Command{
 		Use:               a.name,

@@ -89,6 +89,7 @@ It reads no Secret and mounts no CA bundle: export those variables.`,
 		"how long a new revision waits for its events, which meanwhile go to the old one or are dropped")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
 	addModeFlag(cmd, &overrides)
+	a.addSimulations(cmd, &session)
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	return cmd

@@ -1,5 +1,5 @@
-// Package ec2sim simulates the part of EC2 that vpcnode uses, for tests and the
-// demo. It speaks EC2's wire protocol on loopback, so the real SDK calls it.
+// Package ec2sim simulates the part of EC2 that vpcnode uses, for tests, the demo
+// and `lull up`. It speaks EC2's wire protocol on loopback, so the real SDK calls it.
 //
 // It follows AWS's documentation and has never been compared with EC2 itself.
 // Where the documentation is silent, a field of [Behaviour] gives either answer.

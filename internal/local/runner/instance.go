@@ -81,6 +81,9 @@ func (r *Runner) newInstance(ctx context.Context, svc *knative.Service, generati
 		delete(own, config.CABundleVariable)
 	}
 	maps.Copy(i.environment, own)
+	if r.Adjust != nil {
+		r.Adjust(svc.Name, i.environment)
+	}
 	i.account, err = r.credentialsOf(ctx, template.Spec.ServiceAccountName)
 	return i, err
 }

@@ -45,6 +45,8 @@ type Options struct {
 	Executable string
 	// Inherited is the children's environment, before their Services' own.
 	Inherited map[string]string
+	// Adjust, if set, has the last word on the environment of each new revision.
+	Adjust func(service string, environment map[string]string)
 	// Address is where the Broker and the Services are served, on loopback.
 	Address string
 	// Idle, if set, replaces each Service's own window.

@@ -16,7 +16,7 @@ import (
 // Session is a runner at a terminal: `lull up`. Without a Config, it has a
 // control plane of its own.
 type Session struct {
-	// Options need no Executable and no Report.
+	// Options need no Executable, Adjust or Report.
 	Options
 	// Kubeconfig is the file that Config came from, if one was named.
 	Kubeconfig    string
@@ -24,6 +24,8 @@ type Session struct {
 	// Watch, if set, is a file. Whenever it is saved, what Reload gives is applied.
 	Watch  string
 	Reload func(context.Context) (*config.Install, error)
+	// Simulations stand in for what the functions would call outside the cluster.
+	Simulations []Simulation
 	// Started is called once nothing can refuse the run.
 	Started func()
 }
@@ -54,6 +56,11 @@ func (s Session) Run(ctx context.Context) (err error) {
 	}
 	output := &transcript{out: s.Out, broken: stop}
 	s.Report = output.report
+	stopSimulations, err := s.simulate(ownCluster)
+	defer stopSimulations()
+	if err != nil {
+		return err
+	}
 	running, err := Start(ctx, s.Options)
 	if err != nil {
 		output.open("")
