@@ -2,6 +2,7 @@ package vpcnode
 
 import (
 	"encoding/json"
+	"net/http"
 	"testing"
 	"time"
 
@@ -111,6 +112,16 @@ func TestNothingIsDeletedWhileTheCountCannotBeRead(t *testing.T) {
 	requireFate(w, "marked", id)
 	w.Wake().Succeeded()
 	requireFate(w, "gone", id)
+}
+
+func TestNothingIsDeletedWhileTheCountCannotBeStored(t *testing.T) {
+	w := suite.NewWorld(t)
+	id := putMarked(w, branch(""), time.Hour)
+	for _, verb := range []string{"create", "patch"} {
+		w.Refuse(functiontest.Call{Verb: verb, Resource: "leases"}, http.StatusForbidden)
+	}
+	rig.Of(w).Send(rig.Ping())
+	requireFate(w, "marked", id)
 }
 
 func TestANeighboursNameInTheSettingsProvisionsNothing(t *testing.T) {

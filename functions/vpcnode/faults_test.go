@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,30 +34,27 @@ func TestFaults(t *testing.T) {
 
 var excuses = []faults.Excuse{
 	{
-		Reason:  "a sweep marks the trunk that it could not attach as unused, and the next lifts the mark (VN-20)",
-		Example: faults.Case{Scenario: "a sweep replaces a lost trunk", Fault: faults.Broken, At: "post ec2:Attach"},
+		Reason:  "a reap that is tried again takes the place of the timer, and finds no interface that could leak (VN-23)",
+		Example: faults.Case{Scenario: "keeps a stale CNINode while", Fault: faults.Broken, At: "get ec2:" + describeInterfaces},
 		Covers: func(f faults.Finding) bool {
-			isTagging := strings.Contains(f.Object, "Tags eni-0c")
-			isOwnTrunk := strings.HasPrefix(f.Object, "(created) trunk") && strings.Contains(f.Object, " instance=i-")
-			return f.Problem == faults.ExtraWrite && isTagging || f.Problem == faults.LeftToSweep && isOwnTrunk && f.Sweep
+			return f.Problem == faults.LostTimer && f.Object == reapKey && f.At.Resource == "ec2:"+describeInterfaces
 		},
-		Expect: expectNodeKept,
-	},
-	{
-		Reason:  "a stale CNINode is the only sign that its instance left, so once it is replaced, reaping waits for the sweep (VN-23)",
-		Example: faults.Case{Scenario: "16 ", Fault: faults.DiesAfter},
-		Covers: func(f faults.Finding) bool {
-			return f.Problem == faults.LostTimer && f.Object == reapKey && strings.Contains(f.Scenario, "CNINode")
+		Expect: func(t testing.TB, f faults.Finding) {
+			require.Contains(t, f.Delivered["CNINode n1"], i2)
+			require.Empty(t, namesWith(f.Delivered, ownerTag))
 		},
-		Expect: expectNodeKept,
 	},
 	{
 		Reason:  "NotFound may answer our own repeated call, so it counts towards the cap and the next leak waits (VN-21)",
-		Example: faults.Case{Scenario: "counts no refusal towards the cap", Fault: faults.Deleted},
+		Example: faults.Case{Scenario: "counts no refusal towards the cap", Fault: faults.Deleted, At: "post ec2:" + deleteInterface},
 		Covers: func(f faults.Finding) bool {
 			return isAboutCap(f) && f.Fault == faults.Deleted && strings.HasPrefix(f.At.Name, "eni-0b") && isKept(f)
 		},
-		Expect: func(t testing.TB, f faults.Finding) { require.Equal(t, "exists\n", f.Got) },
+		Expect: func(t testing.TB, f faults.Finding) {
+			require.Equal(t, "exists\n", f.Got)
+			require.Contains(t, f.Object, unusedSinceTag, "the leak is still marked")
+			require.Empty(t, namesWith(f.Settled, f.At.Name+" branch"))
+		},
 	},
 	{
 		Reason:  "the cap is kept in the Lease, and starts afresh with a new one (VN-21)",
@@ -64,21 +62,40 @@ var excuses = []faults.Excuse{
 		Covers: func(f faults.Finding) bool {
 			return isAboutCap(f) && (f.Fault == faults.Deleted || f.Fault == faults.Recreated) && f.At.Resource == "leases" && !isKept(f)
 		},
-		Expect: func(t testing.TB, f faults.Finding) { require.Empty(t, f.Got) },
+		Expect: func(t testing.TB, f faults.Finding) {
+			require.Empty(t, f.Got)
+			if f.Problem == faults.Residue {
+				require.Contains(t, f.Object, unusedSinceTag, "only a marked leak may go early")
+			}
+			requireOneTrunkAttached(t, f)
+		},
 	},
 	{
 		Reason:  "the loser of a race asks for a trunk, or grants a spare, that the node no longer needs (VN-13)",
-		Example: faults.Case{Scenario: "05 attaches a trunk for the feature", Fault: faults.Rival},
+		Example: faults.Case{Scenario: "reuses the lowest spare", Fault: faults.Rival, At: "get ec2:"},
 		Covers: func(f faults.Finding) bool {
 			isCreation := f.Problem == faults.ExtraWrite && f.Object == "post ec2:"+createInterface
 			return f.Fault == faults.Rival && (isCreation || isAboutGrantedSpare(f))
 		},
-		Expect: expectNodeKept,
+		Expect: func(t testing.TB, f faults.Finding) {
+			requireOneTrunkAttached(t, f)
+			for _, spare := range namesWith(f.Settled, trunkDescription, " instance= ") {
+				require.Contains(t, spare, unusedSinceTag, "a spare is on its way to being reaped")
+			}
+		},
 	},
 }
 
-func expectNodeKept(t testing.TB, f faults.Finding) {
-	require.Contains(t, f.Settled["Node n1"], `"providerID"`)
+// namesWith picks from a state the names that have all the parts. An interface's name describes it.
+func namesWith(state map[string]string, parts ...string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(state)), func(name string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(name, part) })
+	})
+}
+
+func requireOneTrunkAttached(t testing.TB, f faults.Finding) {
+	require.Len(t, namesWith(f.Settled, trunkDescription, " instance="+i1), 1)
+	require.Contains(t, f.Settled["Node n1"], `"`+podENICapacity+`": "9"`)
 }
 
 func isAboutCap(f faults.Finding) bool {

@@ -75,6 +75,16 @@ func TestADraftKeepsWhatAnAuthorWouldMean(t *testing.T) {
 	})
 }
 
+func TestADeletionInMidPassCountsAsOneAfterIt(t *testing.T) {
+	w := suite.NewWorld(t)
+	install(w)
+	declare(w)
+	w.Before(guardWrite, func() { removeAgent(w) })
+	guardEvent(w).Succeeded()
+	requireGuard(w, rollingOut)
+	require.Equal(t, []reportVersion{{"operator", "1.14.1"}}, operatorStatus(w).Versions)
+}
+
 // contest is a newer guard that has lost the agent and the ClusterOperator to the usual one.
 func contest(w *functiontest.World) {
 	guarded(w)

@@ -48,22 +48,16 @@ var excuses = []faults.Excuse{
 			onWorkload := f.At.Resource == "daemonsets" || f.At.Resource == "deployments"
 			return f.Problem == faults.ExtraWrite && onWorkload && strings.Contains(f.Object, "/status ")
 		},
-		Expect: func(t testing.TB, f faults.Finding) { require.Contains(t, string(f.Writes[0].Body), "Degraded") },
-	},
-	{
-		Reason:  "Available keeps its value through a rollout, so it shows what a pass saw just before the change",
-		Example: faults.Case{Scenario: "02 ", Fault: faults.Deleted},
-		Covers: func(f faults.Finding) bool {
-			return f.Problem == faults.Residue && (f.Fault == faults.Deleted || f.Fault == faults.Recreated)
+		Expect: func(t testing.TB, f faults.Finding) {
+			workload := f.At.Namespace + "/" + f.At.Name
+			complaint := map[string]string{"get": cannotRead, "create": cannotCreate}[f.At.Verb]
+			require.Contains(t, string(f.Writes[0].Body), workload+": "+complaint)
+			for name, object := range f.Delivered {
+				require.NotContains(t, object, workload+": "+complaint, "the redelivery left it on %s", name)
+			}
 		},
-		Expect: func(t testing.TB, f faults.Finding) { require.Equal(t, startedUp(f.Want), startedUp(f.Got)) },
 	},
 }
-
-var startup = regexp.MustCompile(`"reason": "Startup",\s+"status": "False"`)
-
-// startedUp is an object's text, with an Available that awaits the first rollout turned True.
-func startedUp(object string) string { return startup.ReplaceAllString(object, `"status": "True"`) }
 
 func requireGuarded(w *functiontest.World) {
 	g := functiontest.Get(w, api.Resource, "", antrea)
@@ -71,9 +65,12 @@ func requireGuarded(w *functiontest.World) {
 		return
 	}
 	live := liveAgent(w)
-	require.NotNil(w, live, "the agent was not restored")
+	if live == nil {
+		require.Contains(w, messageOf(g, drifted), agent, "the agent was not restored")
+		require.Contains(w, messageOf(g, degraded), agent+": not recreated")
+	}
 	require.Equal(w, g.Generation, g.Status.ObservedGeneration)
-	if live.Status.NumberReady < 3 || live.Status.ObservedGeneration < live.Generation {
+	if live == nil || live.Status.NumberReady < 3 || live.Status.ObservedGeneration < live.Generation {
 		require.Equal(w, metav1.ConditionTrue, find(g.Status.Conditions, "Progressing").Status)
 	}
 	require.Equal(w, states(g.Status.Conditions), states(conditionsOf(operatorStatus(w))))
@@ -129,7 +126,7 @@ var moves = []faults.Move{
 			g.Spec.Workloads = entries(w, agentManifest(), controllerManifest())[:2-pick(2)]
 		})
 	}),
-	{Name: "the guard's status is wiped", LeftToSweep: "a watch on it would see our own writes", Do: func(w *functiontest.World, _ func(int) int) {
+	{Name: "the guard's status is wiped", Do: func(w *functiontest.World, _ func(int) int) {
 		if functiontest.Get(w, api.Resource, "", antrea) != nil {
 			w.MergePatch(api.Resource.Kind, "", antrea, `{"status":null}`, "status")
 		}
@@ -144,7 +141,7 @@ var moves = []faults.Move{
 		w.Remove(antreaInstalls.Kind, installNamespace, installName)
 		createInstall(w)
 	}},
-	{Name: "a target's status is edited", LeftToSweep: "targets' updates are not watched", Do: func(w *functiontest.World, _ func(int) int) {
+	{Name: "a target's status is edited", Do: func(w *functiontest.World, _ func(int) int) {
 		setStatus(w, antreaInstalls.Kind, "{conditions: []}")
 	}},
 	{Name: "time passes", Do: func(w *functiontest.World, _ func(int) int) { w.Advance(11 * time.Minute) }},

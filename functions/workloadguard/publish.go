@@ -90,7 +90,8 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 // spec nor a newer pass has overtaken it.
 func (o outcome) versionHolds(stored *api.WorkloadGuard) bool {
 	rollingOut := kube.FindCondition(stored.Status.Conditions, progressing)
-	return o.version != "" && stored.Generation == o.guard.Generation && rollingOut != nil && rollingOut.Status == metav1.ConditionFalse
+	settled := o.overtaken || rollingOut != nil && rollingOut.Status == metav1.ConditionFalse
+	return o.version != "" && stored.Generation == o.guard.Generation && settled
 }
 
 // confirm catches the newer invocation that caused no conflict, because the

@@ -40,6 +40,10 @@ type outcome struct {
 	sightings []sighting
 	targets   []target
 	next      api.Status
+	// overtaken means that version is from an earlier pass, which stored its status and then met a change.
+	overtaken bool
+	// written means that this pass stored next.
+	written bool
 	// failure holds the reads and creates that failed. They stop nothing.
 	failure error
 }
@@ -56,7 +60,7 @@ func (r reconciler) reconcile(ctx context.Context, pass *function.Pass, name str
 func (r reconciler) reconcileAmong(ctx context.Context, pass *function.Pass, name string, swept *index) error {
 	var last outcome
 	err := function.Converge(maxPasses, func() error {
-		listed := swept
+		listed, earlier := swept, last
 		swept, last = nil, outcome{}
 		g, err := api.Resource.Get(ctx, pass.Kube, "", name)
 		// Deleting a guard is how one stops guarding (WG-1).
@@ -64,6 +68,7 @@ func (r reconciler) reconcileAmong(ctx context.Context, pass *function.Pass, nam
 			return err
 		}
 		last, err = r.treat(ctx, pass, g, listed)
+		last.keepVersionOf(earlier)
 		return err
 	})
 	if err != nil {
@@ -99,6 +104,7 @@ func (r reconciler) treat(ctx context.Context, pass *function.Pass, g *api.Workl
 	if err := store(ctx, pass, result); err != nil {
 		return result, err
 	}
+	result.written = true
 	// A newer invocation may have found nothing to write while ours was on its way.
 	// If that was about an older guard, this status or the last one names it.
 	if len(holders) > 0 || len(yieldsTo(g)) > 0 {
@@ -156,6 +162,15 @@ func (r reconciler) assess(ctx context.Context, pass *function.Pass, g *api.Work
 	}
 	result.next = result.status(g, previous, now)
 	return result
+}
+
+// keepVersionOf lets a change that came in mid-pass count as one that came after it.
+// The earlier pass has stored Available, which a rollout keeps, so its version goes with that (WG-15).
+func (o *outcome) keepVersionOf(earlier outcome) {
+	sameSpec := earlier.written && o.guard != nil && o.guard.UID == earlier.guard.UID && o.guard.Generation == earlier.guard.Generation
+	if sameSpec && o.version == "" {
+		o.version, o.overtaken = earlier.version, true
+	}
 }
 
 func (o outcome) isStored() bool { return sameStatus(o.guard.Status, o.next) }
