@@ -14,6 +14,7 @@ import (
 
 	"lull.dev/lull/internal/adapter/intercept"
 	"lull.dev/lull/internal/adapter/livecache"
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -221,6 +222,9 @@ func (m *mapping) everything(ctx context.Context) error {
 	for _, informer := range m.watched {
 		handlers := informer.Handlers()
 		err := informer.Each(m.reading(ctx), func(object client.Object) error {
+			if ownership.IsOwn(object.GetLabels()) {
+				return nil
+			}
 			return m.inTurn(ctx, func() {
 				for _, handler := range handlers {
 					handler.OnAdd(object, true)

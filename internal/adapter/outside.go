@@ -8,12 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"lull.dev/lull/internal/adapter/intercept"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
@@ -41,12 +38,13 @@ func (o *outside) Outside(ctx context.Context, write bool) (*intercept.Session, 
 	if mode != kube.Apply {
 		in = o.held
 	} else if write || o.paused.Load() {
-		stored, err := record.Read(ctx, o.cluster, o.settings.Namespace, o.settings.Functions)
-		if err != nil && !apierrors.IsForbidden(err) {
-			return nil, fmt.Errorf("cannot tell whether %s is paused: %s", o.settings.Functions, err.Error())
+		runtime := engine.Runtime{Cluster: o.cluster, Namespace: o.settings.Namespace, Revision: o.settings.Revision}
+		hold, err := runtime.Hold(ctx, o.settings.Functions)
+		if err != nil {
+			return nil, err
 		}
-		o.paused.Store(stored.Paused != "")
-		if stored.Paused != "" {
+		o.paused.Store(hold != "")
+		if hold != "" {
 			mode, in = kube.Plan, o.held
 		}
 	}
@@ -57,6 +55,7 @@ func (o *outside) session(mode kube.Mode, in *world) *intercept.Session {
 	return &intercept.Session{
 		Overlay: in.overlay, Reason: "made outside any reconcile", Note: o.note, Wrote: in.echoes.wrote,
 		IsSpent: func(kube.Ref) bool { return false },
+		Permit:  func(write func() error) error { return write() },
 		Account: func(ctx context.Context, change kube.Change, write func() error) error {
 			client := o.cluster.NewClient(kube.Always(mode))
 			_, err := client.Perform(ctx, change, func(*kube.Change) error { return write() })

@@ -42,7 +42,7 @@ func (p *program) call(ctx context.Context, pass *function.Pass, in *world, c *i
 	key := c.keyOf(request)
 	session := &intercept.Session{
 		Overlay: in.overlay, Reason: "reconciling " + key, Note: pass.Note, Wrote: in.echoes.wrote,
-		IsSpent: engine.InvocationOf(ctx).IsSpent,
+		IsSpent: engine.InvocationOf(ctx).IsSpent, Permit: engine.InvocationOf(ctx).Permit,
 		Account: func(ctx context.Context, change kube.Change, write func() error) error {
 			_, err := pass.Kube.Perform(ctx, change, func(*kube.Change) error { return write() })
 			return err

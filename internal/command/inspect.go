@@ -43,7 +43,7 @@ a refused or contested write, a function that cannot run or is not watched for, 
 		if err != nil {
 			return err
 		}
-		err = a.printDataOr(cmd, status, func() error { return status.Write(cmd.OutOrStdout(), time.Now()) })
+		err = a.printDataOr(cmd, status, func() error { return status.Write(cmd.OutOrStdout(), in.Clock.Now()) })
 		return cmp.Or(err, foundUnless(status.Healthy()))
 	})
 	return cmd
@@ -88,15 +88,14 @@ The exit code is 1 if there is a problem. Warnings alone give 0.`,
 
 func (a *App) historyCommand() *cobra.Command {
 	var sinceText string
-	var since time.Time
 	cmd := &cobra.Command{
 		Use:   "history [NAME...]",
 		Short: "Show what functions changed lately, and why",
 		Long: `Show each recent change: its time, object, fields and reason, and what woke the function. No value is stored.
 For a change that was held back, in shadow or by a pause, it runs a plan with the installed settings and says whether that still differs.`,
 		Example: a.examples("history --since 12h", "history "+a.example()+" -o json"),
-		PreRunE: func(*cobra.Command, []string) (err error) {
-			since, err = history.ParseSince(sinceText, time.Now())
+		PreRunE: func(*cobra.Command, []string) error {
+			_, err := history.ParseSince(sinceText, time.Now())
 			return err
 		},
 	}
@@ -104,6 +103,7 @@ For a change that was held back, in shadow or by a pause, it runs a plan with th
 		if err := in.RequireAny(cmd.Context()); err != nil {
 			return err
 		}
+		since, _ := history.ParseSince(sinceText, in.Clock.Now()) // It has been checked.
 		read, err := history.Read(cmd.Context(), in, since, progressOf(cmd))
 		if err != nil {
 			return err

@@ -73,6 +73,8 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		running.Await(`(?s)sites +created Service default/blog.*patched Site default/blog \(status\)`)
 		s.removeAndAwait(kube.Services.Kind, "default", "blog")
 		s.Run("plan", "-f", applying).Exits(0, "No changes")
+		edited := variant("edited.yaml", "# mode: apply", "mode: apply", "binary: bin/manager", "binary: bin/manager\n      args: [--leader-elect]")
+		s.Run("sweep", "-f", edited).Exits(2, "sites is installed with other arguments or variables")
 	})
 	t.Run("pause, sweep and replay", func(t *testing.T) {
 		s := s.in(t)

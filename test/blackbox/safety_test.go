@@ -64,6 +64,12 @@ func commandsRunByTheInstalledSettings(t *testing.T, s site) {
 	require.NotContains(t, s.Run("plan", "-f", other).Exits(1).Stdout, planned, "a plan may try other settings")
 	s.Run("sweep", "-f", other).Exits(2, "installed with WORKLOADGUARD_NAMESPACES")
 
+	s.Run("sweep", "workloadguard", "--as", "system:serviceaccount:lull-system:lull-workloadguard").Exits(2, "installed with other settings")
+	s.install(applyingFile + "functions: {flowconfig: {settings: {namespace: default, template: 'spec: {containers: [{name: uft, image: a}]}'}}}")
+	s.InstallCRDs(t, specOf("flowconfig"))
+	s.Run("plan", "flowconfig").Exits(0)
+	s.Run("uninstall", "flowconfig").Exits(0)
+
 	t.Log("no Service is in sight")
 	s.remove(knative.Services.Kind, rig.Namespace, "workloadguard")
 	for _, command := range [][]string{

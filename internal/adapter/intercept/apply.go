@@ -15,11 +15,19 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+func (w *writer) apply() (response *http.Response, err error) {
+	err = w.session.Permit(func() (err error) {
+		response, err = w.applyPermitted() //nolint:bodyclose // The program's client closes it.
+		return err
+	})
+	return response, err
+}
+
 // Reconcilers send many writes that change nothing, and only the server knows
 // which. So a write is made first, and charged to the brake for what it changed.
 // Once an object's allowance is low, a dry run finds that out beforehand.
 
-func (w *writer) apply() (*http.Response, error) {
+func (w *writer) applyPermitted() (*http.Response, error) {
 	kind, err := w.Type()
 	// An extension need not list what it serves, and such a write is no object's.
 	if apierrors.IsNotFound(err) {

@@ -18,6 +18,8 @@ type Session struct {
 	// Account records a change. It calls write unless the change is held back or
 	// put off. If it is nil, the session's writes count as made outside it.
 	Account func(ctx context.Context, change kube.Change, write func() error) error
+	// Permit makes a write that is not held back, or fails if it may no longer be made.
+	Permit func(write func() error) error
 	// IsSpent reports whether the brake might put off the next write to an object.
 	IsSpent func(kube.Ref) bool
 	// Wrote is told of each version that a write has stored.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -38,6 +39,8 @@ type Function struct {
 	Spec          function.Spec
 	// Variables are the function's settings, by variable.
 	Variables map[string]string
+	// SettingsDigest stands for those, or for an operator's arguments and variables.
+	SettingsDigest string
 	// CronEvery is the CronJob's period. It stands in when no source can wake
 	// the function, so the quiet source does not lengthen it.
 	CronEvery time.Duration
@@ -129,6 +132,13 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	fn.Mode = strings.ToLower(cmp.Or(fn.Mode, f.Mode))
 	fn.SweepEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, f.Source))
 	fn.CronEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, StockSource))
+	fn.SettingsDigest = declaration.SettingsDigest(fn.Variables)
+	if fn.Operator != nil {
+		// No variable has this name.
+		given := map[string]string{"=args": fmt.Sprintf("%q", fn.Operator.Args)}
+		maps.Copy(given, f.Effective(fn.Workload).Env)
+		fn.SettingsDigest = declaration.SettingsDigest(given)
+	}
 	fn.Resources = f.Effective(fn.Workload).Resources
 	if err := f.validateOptions(fn.Options); err != nil {
 		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)

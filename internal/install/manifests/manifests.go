@@ -170,7 +170,7 @@ func (r renderer) declaration(fn config.Function, revision string) (Object, erro
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
 		SweepEvery: fn.SweepEvery, Revision: revision, Adapted: fn.Adapted, ReportsFaults: fn.Spec.Faults != nil,
-		Settings: declaration.SettingsDigest(fn.Variables),
+		Settings: fn.SettingsDigest,
 		Watches:  fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
 	}.ConfigMap(r.Namespace)
 }

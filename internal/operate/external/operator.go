@@ -56,7 +56,7 @@ func requireImport(binary, pkg string) error {
 	return nil
 }
 
-// Sweep runs every key once, with the user's credentials. After a failure it
+// Sweep runs every key once, with the credentials of Cluster. After a failure it
 // returns what was done all the same.
 func (o Operator) Sweep(ctx context.Context, mode kube.Mode) (report.Report, error) {
 	done, err := o.sweep(ctx, mode)

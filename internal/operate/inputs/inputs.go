@@ -83,12 +83,16 @@ func (in Inputs) Runnable(names []string, adjust ...func(*config.File)) (*config
 	if err != nil {
 		return nil, err
 	}
-	for _, fn := range install.Selected {
+	return install, requireSettings(install.Selected...)
+}
+
+func requireSettings(functions ...config.Function) error {
+	for _, fn := range functions {
 		if fn.Unset != nil {
-			return nil, fmt.Errorf("%w, in the environment or in lull.yaml", fn.Unset)
+			return fmt.Errorf("%w, in the environment or in lull.yaml", fn.Unset)
 		}
 	}
-	return install, nil
+	return nil
 }
 
 // NamesOrEnvironment falls back on LULL_FUNCTION when nothing else chooses.

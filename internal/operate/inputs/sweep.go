@@ -93,23 +93,36 @@ func (in Inputs) installedSweeper(ctx context.Context, names []string, mode kube
 }
 
 func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mode) (Sweeper, error) {
-	install, err := in.Runnable(in.NamesOrEnvironment(names))
+	install, err := in.Install(in.NamesOrEnvironment(names), in.Environment)
 	if err != nil {
 		return Sweeper{}, err
 	}
 	connection, err := in.Connect(ctx, install.Namespace)
-	if err != nil {
-		return Sweeper{}, err
-	}
 	connection.Mode = cmp.Or(mode, connection.Mode)
-	s := Sweeper{Install: install, connection: connection}
-	for _, fn := range install.Selected {
-		chosen := len(fn.Variables) > 0 || (in.File != "" && !install.LeavesOut(fn.Name))
-		runnable, err := connection.Prepare(ctx, fn, in.Functions, chosen)
-		if err != nil {
+	// Only a plan takes settings that are missing from the install.
+	if err != nil || connection.Mode == kube.Apply {
+		if err := cmp.Or(requireSettings(install.Selected...), err); err != nil {
 			return Sweeper{}, err
 		}
-		s.functions = append(s.functions, runnable)
+	}
+	s := Sweeper{Install: install, connection: connection}
+	candidates := install.Selected
+	if connection.Mode != kube.Apply {
+		candidates, install.Skipped = slices.Concat(candidates, install.Skipped), nil
+	}
+	for _, fn := range candidates {
+		chosen := len(fn.Variables) > 0 || (in.File != "" && !install.LeavesOut(fn.Name))
+		runnable, err := connection.Prepare(ctx, fn, in.Functions, chosen)
+		switch {
+		case err != nil:
+			return Sweeper{}, err
+		case runnable.Unset == nil:
+			s.functions = append(s.functions, runnable)
+		case install.Everything:
+			install.Skipped = append(install.Skipped, fn)
+		default:
+			return Sweeper{}, requireSettings(fn)
+		}
 	}
 	return s, nil
 }
@@ -133,7 +146,9 @@ func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
 
 func (s Sweeper) sweepExternal(ctx context.Context, fn installed.Runnable) (report.Report, error) {
 	if fn.Binary != "" {
-		return external.Operator{Function: fn.Function, File: s.File, Cluster: fn.On.Config}.Sweep(ctx, fn.On.Mode)
+		file := s.File
+		file.Namespace = fn.On.Namespace
+		return external.Operator{Function: fn.Function, File: file, Cluster: fn.On.Config}.Sweep(ctx, fn.On.Mode)
 	}
 	if fn.Access() != kube.Apply {
 		if err := s.connection.RequirePlanMode(ctx, fn.Name); err != nil {

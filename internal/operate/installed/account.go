@@ -24,7 +24,8 @@ var (
 )
 
 // asAccount connects as an installed function's ServiceAccount, so that the RBAC and
-// the policies that confine it hold for a command too. already means that the user is that account.
+// the policies that confine it hold for a command too. already means that the user has that
+// account's own credentials.
 func (c Connection) asAccount(ctx context.Context, name string, deployed Deployed) (_ Connection, already bool, _ error) {
 	account := record.Name(name)
 	if deployed.Service != nil {
@@ -33,7 +34,7 @@ func (c Connection) asAccount(ctx context.Context, name string, deployed Deploye
 	user, asker := authn.Username(c.Namespace, account), c.Cluster.NewClient(kube.Always(kube.Apply))
 	self, err := selfReviews.Create(ctx, asker, &authenticationv1.SelfSubjectReview{}, "")
 	if err != nil || self.Status.UserInfo.Username == user {
-		return c, err == nil, err
+		return c, err == nil && c.Config.Impersonate.UserName == "", err
 	}
 	// The server would ask this of the real user, who with --as may have more rights than were meant.
 	review, err := selfAccessReviews.Create(ctx, asker, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{

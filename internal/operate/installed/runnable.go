@@ -114,7 +114,7 @@ func (c Connection) Prepare(ctx context.Context, fn config.Function, own []*func
 	account, isAccount, err := r.On.asAccount(ctx, fn.Name, deployed)
 	// Its CronJob is the install itself, whatever an overlay has made of it.
 	if r.On.Mode == kube.Apply && !isAccount {
-		err = cmp.Or(unlessUnknown(deployed.requireSettings(declared, fn.Variables), chosen), err)
+		err = cmp.Or(unlessUnknown(deployed.requireSettings(declared, fn.Variables), chosen), deployed.requireArguments(fn), err)
 	}
 	r.On = account
 	return r, err

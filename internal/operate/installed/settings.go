@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 )
@@ -81,10 +82,18 @@ func (d Deployed) requireDigest(declared *function.Function, variables map[strin
 }
 
 // takeSettings gives a run that has no settings of its own the installed ones.
-func (r *Runnable) takeSettings(declared *function.Function, deployed Deployed) (err error) {
+func (r *Runnable) takeSettings(declared *function.Function, deployed Deployed) error {
 	if deployed.Service != nil {
 		r.Variables = deployed.Variables()
-		r.Spec, err = declared.Configure(r.Variables)
+		r.Spec, r.Unset = declared.Configure(r.Variables)
 	}
-	return cmp.Or(err, deployed.requireSettings(declared, r.Variables))
+	return cmp.Or(r.Unset, deployed.requireSettings(declared, r.Variables))
+}
+
+// requireArguments is [Deployed.requireSettings] for an operator.
+func (d Deployed) requireArguments(fn config.Function) error {
+	if fn.Operator == nil || d.Declaration == nil || d.Declaration.Settings == "" || d.Declaration.Settings == fn.SettingsDigest {
+		return nil
+	}
+	return fmt.Errorf("%s is installed with other arguments or variables: pass -f with the file that was applied", fn.Name)
 }

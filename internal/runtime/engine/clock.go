@@ -27,7 +27,7 @@ func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
 // machine whose clock is right keeps its own, finer time.
 const clockTolerance = 2 * time.Second
 
-// ServerClock is the API server's time. Every process and command goes by it, so that
+// ServerClock is the API server's time. Functions and commands go by it, so that
 // a laptop or node whose clock is off takes no lock, and finds no timer or object due, early or late.
 type ServerClock struct {
 	SystemClock

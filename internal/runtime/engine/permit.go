@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -39,21 +40,36 @@ func pausedNote(name string) string {
 // age is absolute, since the clock may have been set back to the server's.
 func (p *permit) age(now time.Time) time.Duration { return now.Sub(p.asked).Abs() }
 
-func (r *run) permitAge() time.Duration {
+// untilSlow is how long a write that has been permitted may take unseen. It fails
+// if another of the run's writes has met a hold since.
+func (r *run) untilSlow() (time.Duration, error) {
 	r.permit.mu.Lock()
 	defer r.permit.mu.Unlock()
-	return r.permit.age(r.engine.runtime.Clock.Now())
+	if r.permit.hold != "" {
+		return 0, errors.New(r.permit.hold)
+	}
+	return record.SlowWrite - r.permit.age(r.engine.runtime.Clock.Now()), nil
+}
+
+func (r *run) readDeclaration() (*declaration.Declaration, error) {
+	return r.engine.runtime.readDeclaration(r.work, r.engine.Name)
 }
 
 // readDeclaration gives nil for a function that is not installed.
-func (r *run) readDeclaration() (*declaration.Declaration, error) {
-	runtime := r.engine.runtime
-	declared, err := declaration.Get(r.work, runtime.Cluster, runtime.Namespace, r.engine.Name)
+func (rt Runtime) readDeclaration(ctx context.Context, name string) (*declaration.Declaration, error) {
+	declared, err := declaration.Get(ctx, rt.Cluster, rt.Namespace, name)
 	// Only manifests that stamp a revision grant this read. A command has read the mode itself.
-	if apierrors.IsForbidden(err) && runtime.Revision == "" {
+	if apierrors.IsForbidden(err) && rt.Revision == "" {
 		return nil, nil
 	}
 	return declared, err
+}
+
+// Hold says why a function may not write outside any run, or gives "".
+func (rt Runtime) Hold(ctx context.Context, name string) (string, error) {
+	return readHold(name,
+		func() (record.Stored, error) { return record.Read(ctx, rt.Cluster, rt.Namespace, name) },
+		func() (*declaration.Declaration, error) { return rt.readDeclaration(ctx, name) })
 }
 
 // hold says why a process that is set to apply may not write, or gives "". It
@@ -71,7 +87,7 @@ func (r *run) hold() (string, error) {
 	} else if r.permit.granted {
 		return "", nil
 	}
-	hold, err := r.readHold(stored, declared)
+	hold, err := readHold(r.engine.Name, stored, declared)
 	if err == nil {
 		r.permit.asked, r.permit.hold, r.permit.granted = asked, hold, true
 	}
@@ -79,8 +95,7 @@ func (r *run) hold() (string, error) {
 }
 
 // readHold's errors wrap nothing, since the function must not take them for its own write's.
-func (r *run) readHold(readRecord func() (record.Stored, error), readDeclaration func() (*declaration.Declaration, error)) (string, error) {
-	name := r.engine.Name
+func readHold(name string, readRecord func() (record.Stored, error), readDeclaration func() (*declaration.Declaration, error)) (string, error) {
 	stored, err := readRecord()
 	if err != nil {
 		return "", fmt.Errorf("cannot tell whether %s is paused: %s", name, err.Error())

@@ -114,6 +114,6 @@ func TestAWriteThatRestsOnASlowReadAsksAgain(t *testing.T) {
 		return next()
 	})
 	m.Before(rig.Call{Verb: "patch", Resource: "leases"}, m.pause)
-	m.Send(quiet("a")).Retryable("has just been paused").WroteNothing()
+	m.Send(quiet("a")).Retryable("paused").WroteNothing()
 	require.Empty(t, m.Record().Writers)
 }

@@ -72,6 +72,14 @@ func (i Invocation) Holds() (bool, error) {
 	return mode != kube.Apply, err
 }
 
+// Permit makes a write, unless the invocation has met a pause or plan mode since it began.
+func (i Invocation) Permit(write func() error) error {
+	if _, err := i.run.writeMode(i.run.ctx); err != nil {
+		return err
+	}
+	return i.run.inSight(write)
+}
+
 // IsSpent reports whether the brake would put off a repeated write to an object.
 func (i Invocation) IsSpent(object kube.Ref) bool {
 	stored, _ := i.run.stored() // No write is made unless the record could be read.

@@ -14,13 +14,16 @@ import (
 type slowWrites struct {
 	mu    sync.Mutex
 	count int
-	// listed is when the run last wrote its entry. It is zero if there is none.
-	listed time.Time
+	// renewal is set while the record may list the run.
+	renewal *time.Timer
 }
 
 // inSight makes a write, and lists the run in the record for as long as that is slow.
 func (r *run) inSight(write func() error) error {
-	left := record.SlowWrite - r.permitAge()
+	left, err := r.untilSlow()
+	if err != nil {
+		return err
+	}
 	if left <= 0 {
 		// The read that permitted it was slow, so a pause may have come and returned.
 		defer r.endSlowWrite()
@@ -52,42 +55,54 @@ func (r *run) beginSlowWrite() error {
 	r.slow.mu.Lock()
 	defer r.slow.mu.Unlock()
 	r.slow.count++
-	now := r.now()
-	if now.Sub(r.slow.listed) < lockRenewal {
-		return nil
+	if r.slow.renewal == nil {
+		if err := r.listAsWriter(); err != nil {
+			return err
+		}
+		r.slow.renewal = time.AfterFunc(lockRenewal, r.renewAsWriter)
 	}
-	paused := false
+	_, err := r.untilSlow()
+	return err
+}
+
+func (r *run) listAsWriter() error {
 	err := r.update(r.ctx, func(rec *record.Record) {
-		paused = rec.Paused != ""
+		if rec.Paused != "" {
+			r.permit.end(pausedNote(r.engine.Name))
+		}
+		now := r.now()
 		rec.Writers = append(rec.Writers.At(now).Without(r.id), record.Writer{ID: r.id, Until: now.Add(record.LockDuration)})
 	})
-	switch {
-	case errors.Is(err, errNoLease):
-		return nil
-	case err != nil:
+	if err != nil && !errors.Is(err, errNoLease) {
 		// Not wrapped: the function must not take it for its own write's error.
 		return fmt.Errorf("cannot write the record: %s", err.Error())
 	}
-	r.slow.listed = now
-	if paused {
-		r.permit.end(pausedNote(r.engine.Name))
-		return fmt.Errorf("%s has just been paused", r.engine.Name)
-	}
 	return nil
+}
+
+func (r *run) renewAsWriter() {
+	r.slow.mu.Lock()
+	defer r.slow.mu.Unlock()
+	if r.slow.renewal != nil {
+		_ = r.listAsWriter() // The entry outlasts several more tries.
+		r.slow.renewal.Reset(lockRenewal)
+	}
 }
 
 func (r *run) endSlowWrite() {
 	r.slow.mu.Lock()
 	defer r.slow.mu.Unlock()
 	r.slow.count--
-	if r.slow.count > 0 || r.slow.listed.IsZero() {
+	if r.slow.count > 0 || r.slow.renewal == nil {
 		return
 	}
-	r.slow.listed = time.Time{}
+	r.slow.renewal.Stop()
+	r.slow.renewal = nil
 	// The invocation's own context may have ended.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), lockWait)
 	defer cancel()
-	if err := r.update(ctx, func(rec *record.Record) { rec.Writers = rec.Writers.Without(r.id) }); err != nil {
+	err := r.update(ctx, func(rec *record.Record) { rec.Writers = rec.Writers.Without(r.id) })
+	if err != nil && !errors.Is(err, errNoLease) {
 		r.engine.runtime.Log.WarnContext(ctx, "could not record the end of a slow write, so a pause may wait for it", "error", err)
 	}
 }
