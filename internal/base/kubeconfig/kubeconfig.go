@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,7 +14,6 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // The one auth provider that kubectl has. Its init adds a name to a map.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 // Options are kubectl's flags of the same names. Each is optional.
@@ -73,39 +71,10 @@ func Load(path, contextName string) (*rest.Config, error) {
 	case err != nil:
 		return nil, fmt.Errorf("kubeconfig: %w: check --kubeconfig, --context and KUBECONFIG", err)
 	}
+	if config.AuthProvider != nil {
+		config.AuthConfigPersister = renewals{config.AuthProvider, config.AuthConfigPersister}
+	}
 	return config, nil
-}
-
-// Write saves config as a kubeconfig that only its owner can read.
-func Write(path string, config *rest.Config) error {
-	const name = "lull"
-	cluster := &api.Cluster{
-		Server: config.Host, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
-		CertificateAuthority: config.CAFile, CertificateAuthorityData: config.CAData,
-	}
-	if config.Proxy != nil {
-		// A kubeconfig's proxy is the same for every request.
-		proxy, err := config.Proxy(&http.Request{URL: &url.URL{}})
-		if err != nil {
-			return err
-		}
-		if proxy != nil {
-			cluster.ProxyURL = proxy.String()
-		}
-	}
-	user := &api.AuthInfo{
-		Token: config.BearerToken, TokenFile: config.BearerTokenFile, Username: config.Username, Password: config.Password,
-		ClientCertificate: config.CertFile, ClientCertificateData: config.CertData, ClientKey: config.KeyFile, ClientKeyData: config.KeyData,
-		Exec: config.ExecProvider, AuthProvider: config.AuthProvider,
-		Impersonate: config.Impersonate.UserName, ImpersonateUID: config.Impersonate.UID,
-		ImpersonateGroups: config.Impersonate.Groups, ImpersonateUserExtra: config.Impersonate.Extra,
-	}
-	return clientcmd.WriteToFile(api.Config{
-		CurrentContext: name,
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
-		AuthInfos:      map[string]*api.AuthInfo{name: user},
-		Clusters:       map[string]*api.Cluster{name: cluster},
-	}, path)
 }
 
 // StatusError is an answer other than 200 to a [Probe].
