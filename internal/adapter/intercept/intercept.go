@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"lull.dev/lull/internal/adapter/apicall"
+	"lull.dev/lull/internal/base/redact"
 )
 
 // wholeGate is more than the sessions that ever run at once.
@@ -46,7 +47,7 @@ type Interceptor struct {
 	lastHeldBack atomic.Bool
 
 	// outsideSecrets were seen outside any reconcile, so any reconcile may have them.
-	outsideSecrets secrets
+	outsideSecrets redact.Secrets
 	managers       sync.Map
 }
 
@@ -90,7 +91,7 @@ func (i *Interceptor) Enter(ctx context.Context, session *Session) (leave func()
 		return nil, fmt.Errorf("still waiting for another reconcile: %w", err)
 	}
 	if session.secrets == nil {
-		session.secrets = &secrets{values: i.outsideSecrets.all()}
+		session.secrets = i.outsideSecrets.Clone()
 	}
 	i.lastHeldBack.Store(session.Overlay != nil)
 	i.mu.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"lull.dev/lull/internal/adapter/apicall"
 	"lull.dev/lull/internal/adapter/overlay"
+	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -34,7 +35,7 @@ type Session struct {
 
 	readCalls, readBytes atomic.Int64
 	// secrets is set once the session has entered, or is outside any reconcile.
-	secrets *secrets
+	secrets *redact.Secrets
 
 	mu sync.Mutex
 	// bound ends when the session's time is up, or its copy has lost the lock.

@@ -44,13 +44,13 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A session that only finds keys reports nothing, and may read every Secret.
 	hasSecrets := call.IsSecret() && session.Account != nil && !call.IsWatch()
 	if hasSecrets {
-		session.secrets.learn(call, call.Body)
+		session.learn(call, call.Body)
 	}
 	ctx, cancel := session.limit(context.WithValue(ctx, interceptedKey{}, true))
 	call.Request = request.WithContext(ctx)
 	response, err := t.serve(session, call)
 	if err == nil && hasSecrets {
-		err = session.secrets.learnFromAnswer(call, response)
+		err = session.learnFromAnswer(call, response)
 	}
 	if err != nil {
 		cancel()
