@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,11 @@ func (a authorship) at(step string) authorship {
 }
 
 func (a authorship) isOursAlone() bool { return a.ours != nil && len(a.others) == 0 }
+
+// othersSetAField is false for a writer that only shares the object itself.
+func (a authorship) othersSetAField() bool {
+	return slices.ContainsFunc(a.others, func(fields tree) bool { return len(fields) > 1 || len(fields) == 1 && fields["."] == nil })
+}
 
 // covers reports whether no part of want has been removed. Where the server
 // tracks a value in parts, a writer that only removes leaves no name.

@@ -25,7 +25,7 @@ type Change struct {
 }
 
 // Field is one difference. From is absent for an added field, and To for a
-// removed one. Likely secrets are masked in what [Client.Changes] returns.
+// removed one. Secrets, known or likely, are masked in what [Client.Changes] returns.
 type Field struct {
 	Path string          `json:"path"`
 	From json.RawMessage `json:"from,omitempty"`

@@ -49,6 +49,7 @@ type Client struct {
 type journal struct {
 	// plannedNames counts the names that stand in for generated ones.
 	plannedNames atomic.Int64
+	secrets      redact.Secrets
 
 	mu      sync.Mutex
 	changes []Change
@@ -81,7 +82,7 @@ func (c *Client) Changes() []Change {
 	defer c.journal.mu.Unlock()
 	// Masking a large value is slow, and the engine's own changes are never asked for.
 	for i := c.journal.masked; i < len(c.journal.changes); i++ {
-		c.journal.changes[i].Fields = maskedFields(c.journal.changes[i])
+		c.journal.changes[i] = c.masked(c.journal.changes[i])
 	}
 	c.journal.masked = len(c.journal.changes)
 	return slices.Clone(c.journal.changes)
@@ -105,13 +106,15 @@ func (c *Client) Perform(ctx context.Context, change Change, write func(*Change)
 	return !change.Held, nil
 }
 
-func maskedFields(change Change) []Field {
-	fields := slices.Clone(change.Fields)
-	for i, field := range fields {
-		fields[i].From = redact.JSON(change.Object.Kind, field.Path, field.From)
-		fields[i].To = redact.JSON(change.Object.Kind, field.Path, field.To)
+// masked hides the values of known Secrets, and then whatever looks like a secret.
+func (c *Client) masked(change Change) Change {
+	secrets, kind := c.Secrets(), change.Object.Kind
+	change.Reason, change.Fields = secrets.Text(change.Reason), slices.Clone(change.Fields)
+	for i, field := range change.Fields {
+		from, to := secrets.Change(field.From, field.To)
+		change.Fields[i] = Field{Path: secrets.Name(field.Path), From: redact.JSON(kind, field.Path, from), To: redact.JSON(kind, field.Path, to)}
 	}
-	return fields
+	return change
 }
 
 func (c *Client) record(change Change) {

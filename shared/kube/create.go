@@ -71,7 +71,8 @@ func (r Resource[T]) creator(c *Client, object *T, root tree) sendFunc {
 	root["apiVersion"], root["kind"] = r.APIVersion(), r.Name
 	request := c.cluster.request(http.MethodPost, r.Kind, r.refOf(object).Namespace).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(root)))
-	return r.hidingValues(r.sender(c, request), object)
+	r.learn(c, object)
+	return r.sender(c, request)
 }
 
 // identityOf is the part of a new object that its change's Ref already shows.

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"lull.dev/lull/internal/base/kindschema"
 )
 
 const builtInPackages = "k8s.io/api/"
@@ -25,7 +27,9 @@ const (
 // calls no server. It panics for any other type, so use it to set a variable.
 func BuiltIn[T any]() Resource[T] {
 	mustBeObject[T]()
-	return Resource[T]{builtInKind(reflect.TypeFor[T]())}
+	kind := builtInKind(reflect.TypeFor[T]())
+	kindschema.Register(kind.GroupVersionKind(), reflect.TypeFor[T]())
+	return Resource[T]{kind}
 }
 
 // Custom declares the kind of a CRD, whose name must be that of the type T.

@@ -28,9 +28,10 @@ func (r Resource[T]) Delete(ctx context.Context, c *Client, object *T, reason st
 		}
 		request := c.cluster.request(http.MethodDelete, r.Kind, ref.Namespace).Name(ref.Name).
 			SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(mustJSON(options)))
-		return c.cluster.send(ctx, r.Kind, request)
+		return c.send(ctx, r.Kind, request)
 	}
-	_, held, err := c.commit(ctx, r.Kind, Change{Verb: Delete, Object: ref, Reason: reason}, r.hidingValues(send, object))
+	r.learn(c, object)
+	_, held, err := c.commit(ctx, r.Kind, Change{Verb: Delete, Object: ref, Reason: reason}, send)
 	switch {
 	case err != nil:
 		return fmt.Errorf("delete %s: %w", ref, err)

@@ -24,8 +24,11 @@ import (
 //
 //   - A field that want sets is repaired, and one that it no longer sets is
 //     removed. The annotation lull.dev/fields remembers them.
-//   - Other fields stay: defaults, an autoscaler's replicas, injected containers.
-//     So does what an admission webhook made of a wanted value.
+//   - When want changes, the server works out its defaults again, such as the
+//     pull policy for an image's tag, so the child is as a new one would be. What
+//     the server lets no update change stays, such as a Service's address.
+//   - Other fields stay: an autoscaler's replicas, injected containers. So does
+//     what an admission webhook made of a wanted value.
 //   - A list is merged by its patchMergeKey tag. One with no such tag, like a
 //     selector, is a single value.
 //   - The zero value of a built-in type's field, or of one with omitempty, counts
@@ -50,14 +53,23 @@ func (r Resource[T]) Ensure(ctx context.Context, c *Client, owner Owner, want *T
 	if live != nil && metaOf(live).GetDeletionTimestamp() != nil {
 		return live, nil
 	}
-	next, err := r.merged(live, wanted, managed)
+	root := position{shape: r.shape(), want: wanted, managed: managed}
+	next, err := r.merged(root, live, owner, ref)
 	if err != nil {
 		return nil, fmt.Errorf("ensure %s: %w", ref, err)
 	}
-	metaOf(next).SetNamespace(ref.Namespace)
-	metaOf(next).SetName(ref.Name)
-	owner.control(metaOf(next))
-	stored, err := r.writeChild(ctx, c, live, next, reason)
+	var afresh *T
+	if live != nil && !reflect.DeepEqual(lastFields(metaOf(live)), lastFields(metaOf(next))) {
+		root.afresh = true
+		afresh, err = r.merged(root, live, owner, ref)
+		if err != nil {
+			return nil, fmt.Errorf("ensure %s: %w", ref, err)
+		}
+	}
+	if reflect.DeepEqual(afresh, next) {
+		afresh = nil
+	}
+	stored, err := r.writeChild(ctx, c, live, next, afresh, reason)
 	if err != nil || stored == live {
 		return stored, err
 	}
@@ -143,9 +155,8 @@ func lastFields(child metav1.Object) tree {
 	return record.Fields
 }
 
-// merged is live, which may be nil, with wanted in it.
-func (r Resource[T]) merged(live *T, wanted tree, managed authorship) (*T, error) {
-	root := position{shape: r.shape(), want: wanted, managed: managed}
+// merged is live, which may be nil, with what root wants in it, as the owner's child.
+func (r Resource[T]) merged(root position, live *T, owner Owner, ref Ref) (*T, error) {
 	if live != nil {
 		stored, err := treeOf(live)
 		if err != nil {
@@ -160,6 +171,9 @@ func (r Resource[T]) merged(live *T, wanted tree, managed authorship) (*T, error
 	}
 	record := mustJSON(fieldsRecord{Version: fieldsRecordVersion, Fields: fields})
 	metaOf(next).SetAnnotations(withEntry(metaOf(next).GetAnnotations(), ownership.FieldsAnnotation, string(record)))
+	metaOf(next).SetNamespace(ref.Namespace)
+	metaOf(next).SetName(ref.Name)
+	owner.control(metaOf(next))
 	return next, nil
 }
 
@@ -168,13 +182,13 @@ func (r Resource[T]) shape() shape {
 }
 
 // writeChild returns live itself if there is nothing to write.
-func (r Resource[T]) writeChild(ctx context.Context, c *Client, live, next *T, reason string) (*T, error) {
+func (r Resource[T]) writeChild(ctx context.Context, c *Client, live, next, afresh *T, reason string) (*T, error) {
 	writer := *c
 	writer.manager = ownership.ChildManager
 	if live == nil {
 		return r.Create(ctx, &writer, next, reason)
 	}
-	stored, err := r.Patch(ctx, &writer, live, next, Edit{Reason: reason})
+	stored, err := r.patchPreferring(ctx, &writer, live, next, afresh, Edit{Reason: reason})
 	if apierrors.IsNotFound(err) {
 		return nil, apierrors.NewConflict(r.groupResource(), metaOf(live).GetName(), errors.New("it was deleted meanwhile"))
 	}

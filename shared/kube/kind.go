@@ -27,6 +27,11 @@ func (k Kind) APIVersion() string {
 	return schema.GroupVersion{Group: k.Group, Version: k.Version}.String()
 }
 
+// GroupVersionKind is the kind as apimachinery names it.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: k.Group, Version: k.Version, Kind: k.Name}
+}
+
 // String is the name that kubectl and CRDs use, such as "daemonsets.apps".
 func (k Kind) String() string {
 	return k.groupResource().String()

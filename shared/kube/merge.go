@@ -24,13 +24,18 @@ type position struct {
 	// last is the record of what was wanted the last time.
 	last    any
 	managed authorship
+	// afresh leaves out the defaults beside whatever has changed.
+	afresh bool
 }
 
 func (p position) child(key string) position {
 	live, _ := p.live.(tree)
 	want, _ := p.want.(tree)
 	last, _ := p.last.(tree)
-	return position{shape: p.shape.child(key), live: live[key], want: want[key], last: last[key], managed: p.managed.at("f:" + key)}
+	return position{
+		shape: p.shape.child(key), live: live[key], want: want[key], last: last[key], managed: p.managed.at("f:" + key),
+		afresh: p.afresh && (!p.shape.isRoot || key != "metadata"),
+	}
 }
 
 // merge gives the value that the place should have, and its record.
@@ -117,6 +122,9 @@ func (p position) mergeObject() (value, record tree) {
 	isAbsent := func(_ string, item any) bool { return item == nil }
 	maps.DeleteFunc(value, isAbsent)
 	maps.DeleteFunc(record, isAbsent)
+	if p.afresh && !reflect.DeepEqual(record, last) {
+		p.dropDefaults(value)
+	}
 	return value, record
 }
 
@@ -150,7 +158,8 @@ func (p position) withdraw() any {
 		return rest
 	}
 	// The defaults of a probe, say, are not valid without it.
-	if p.shape.is(reflect.Struct) && !encodesItself(p.shape.typ) && (p.shape.isPointer() || p.shape.parent == nil) {
+	goesWhole := p.shape.is(reflect.Struct) && !encodesItself(p.shape.typ) && (p.shape.isPointer() || p.shape.parent == nil)
+	if goesWhole && (!p.shape.hasIndependentFields() || !p.managed.othersSetAField()) {
 		return nil
 	}
 	rest, _ := p.mergeObject()

@@ -18,7 +18,7 @@ func (p position) mergeList(want []any) (value []any, record tree) {
 	record = tree{}
 	for _, item := range want {
 		id := p.shape.identity(item)
-		at := position{shape: p.shape.item(), want: item, last: last[id]}
+		at := position{shape: p.shape.item(), want: item, last: last[id], afresh: p.afresh}
 		if i := slices.Index(ids, id); i >= 0 {
 			at.live, at.managed = live[i], p.managed.at(p.shape.managedKey(live[i]))
 		}

@@ -45,13 +45,20 @@ type Edit struct {
 // spares any others. A struct of your own type is removed itself only if a read
 // shows that it holds nothing else.
 func (r Resource[T]) Patch(ctx context.Context, c *Client, before, after *T, edit Edit) (*T, error) {
+	return r.patchPreferring(ctx, c, before, after, nil, edit)
+}
+
+// patchPreferring reports the change to after. If afresh is not nil, it writes
+// that instead, unless the server finds it invalid.
+func (r Resource[T]) patchPreferring(ctx context.Context, c *Client, before, after, afresh *T, edit Edit) (*T, error) {
 	ref := r.refOf(before)
+	r.learn(c, before, after)
 	if edit.Strategic && r.Custom {
 		return nil, fmt.Errorf("patch %s: the server takes no strategic patch for a custom kind", ref)
 	}
-	patched, err := r.patch(ctx, c, ref, before, after, edit)
+	patched, err := r.patch(ctx, c, before, after, afresh, edit)
 	for attempt := 1; attempt < maxAttempts && errors.Is(err, errOvertaken); attempt++ {
-		patched, err = r.patch(ctx, c, ref, before, after, edit)
+		patched, err = r.patch(ctx, c, before, after, afresh, edit)
 	}
 	if isReplaced(err) {
 		err = apierrors.NewNotFound(r.groupResource(), ref.Name)
@@ -62,18 +69,18 @@ func (r Resource[T]) Patch(ctx context.Context, c *Client, before, after *T, edi
 	return patched, nil
 }
 
-func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, after *T, edit Edit) (*T, error) {
-	read := metaOf(before)
-	from, err := treeOf(before)
+// sides are the two trees that a patch lies between.
+func (r Resource[T]) sides(c *Client, before, after *T, edit Edit) (from, to tree, err error) {
+	from, err = treeOf(before)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	to, err := treeOf(after)
+	to, err = treeOf(after)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := c.dropWithheld(ref, read.GetResourceVersion(), from, to); err != nil {
-		return nil, err
+	if err := c.dropWithheld(r.refOf(before), metaOf(before).GetResourceVersion(), from, to); err != nil {
+		return nil, nil, err
 	}
 	// No patch changes these, and only some reads fill them in.
 	for _, key := range []string{"apiVersion", "kind"} {
@@ -83,13 +90,32 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 	if r.isFirstStatus(from, to, edit) {
 		delete(from, "status")
 	}
+	if r.isSecret() {
+		foldStringData(from)
+		foldStringData(to)
+	}
+	return from, to, nil
+}
+
+func (r Resource[T]) patch(ctx context.Context, c *Client, before, after, afresh *T, edit Edit) (*T, error) {
+	ref, read := r.refOf(before), metaOf(before)
+	from, to, err := r.sides(c, before, after, edit)
+	if err != nil {
+		return nil, err
+	}
 	var live tree
 	removals := removals{live: sync.OnceValue(func() tree {
 		live = r.liveTree(ctx, c, read, edit)
 		return live
 	})}
-	merge := mergePatch(from, to)
-	removals.narrow(merge, from, reflect.TypeFor[T](), nil)
+	refine := func(patch tree) tree {
+		removals.narrow(patch, from, reflect.TypeFor[T](), nil)
+		if !r.mayBeCustom() {
+			removeAccountTwins(patch)
+		}
+		return patch
+	}
+	merge := refine(mergePatch(from, to))
 	if len(merge) == 0 {
 		return before, nil
 	}
@@ -103,12 +129,19 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, ref Ref, before, afte
 		if err != nil {
 			return nil, err
 		}
-		removals.narrow(call.body, from, reflect.TypeFor[T](), nil)
+		refine(call.body)
+	}
+	if afresh != nil {
+		from, to, err := r.sides(c, before, afresh, edit)
+		if err != nil {
+			return nil, err
+		}
+		call.body, call.fallback = refine(mergePatch(from, to)), merge
 	}
 	if edit.AnyVersion {
 		call.builtOn, _ = subtree(live, "metadata")["resourceVersion"].(string)
 	}
-	stored, err := r.write(ctx, c, change, r.hidingValues(call.send, before, after))
+	stored, err := r.write(ctx, c, change, call.send)
 	if call.builtOn != "" && apierrors.IsConflict(err) {
 		return nil, fmt.Errorf("%w: %w", errOvertaken, err)
 	}

@@ -18,11 +18,22 @@ type patchCall[T any] struct {
 	read     metav1.Object
 	edit     Edit
 	body     tree
+	// fallback, if set, is sent if the server finds body invalid.
+	fallback tree
 	// builtOn is the resourceVersion of a later read that body relies on.
 	builtOn string
 }
 
 func (p patchCall[T]) send(ctx context.Context, dryRun bool) ([]byte, error) {
+	answer, err := p.sendBody(ctx, dryRun)
+	if p.fallback == nil || !apierrors.IsInvalid(err) {
+		return answer, err
+	}
+	p.body = p.fallback
+	return p.sendBody(ctx, dryRun)
+}
+
+func (p patchCall[T]) sendBody(ctx context.Context, dryRun bool) ([]byte, error) {
 	switch {
 	case p.builtOn != "":
 		return p.sendAt(ctx, p.builtOn, dryRun)

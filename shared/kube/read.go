@@ -68,7 +68,9 @@ func (r Resource[T]) getManaged(ctx context.Context, c *Client, ref Ref) (*T, er
 	if err != nil {
 		return nil, err
 	}
-	return decodeManaged[T](item)
+	object, err := decodeManaged[T](item)
+	r.learn(c, object)
+	return object, err
 }
 
 // List reads every match, in pages. If any page fails it returns nothing. It
@@ -120,6 +122,7 @@ func (r Resource[T]) eachLive(ctx context.Context, c *Client, query Query, visit
 			return err
 		}
 		r.noteIfOwn(c, object)
+		r.learn(c, object)
 		return visit(object)
 	}
 	for next := ""; ; {

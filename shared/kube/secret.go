@@ -1,69 +1,51 @@
 package kube
 
 import (
-	"cmp"
-	"context"
 	"encoding/base64"
 	"errors"
-	"slices"
-	"strconv"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lull.dev/lull/internal/base/redact"
 )
 
-// minSecretBytes keeps a value such as "1" from garbling a message.
-const minSecretBytes = 4
-
 func (k Kind) isSecret() bool { return k.Group == "" && k.Plural == Secrets.Plural }
 
-// hidingValues keeps a Secret's values out of the errors of send. A webhook or a
-// policy may quote them, and a refusal goes to the log, the record and an Event.
-func (r Resource[T]) hidingValues(send sendFunc, objects ...*T) sendFunc {
-	if !r.isSecret() {
-		return send
+// Secrets masks the values of the Secrets that the invocation has read or written.
+// lull does that to its changes, notes, Events, errors and log. Call Learn on it
+// for a secret that comes from elsewhere, and Text before you put a text in a status.
+func (c *Client) Secrets() *redact.Secrets {
+	if c == nil {
+		return nil
 	}
-	return func(ctx context.Context, dryRun bool) ([]byte, error) {
-		body, err := send(ctx, dryRun)
-		failure, ok := errors.AsType[*apierrors.StatusError](err)
-		if !ok {
-			return body, err
-		}
-		mask := maskerOf(objects)
-		failure.ErrStatus.Message = mask.Replace(failure.ErrStatus.Message)
-		if details := failure.ErrStatus.Details; details != nil {
-			for i, cause := range details.Causes {
-				details.Causes[i].Message = mask.Replace(cause.Message)
-			}
-		}
-		return nil, err
+	return &c.journal.secrets
+}
+
+// learn notes the values of any Secrets, since the function may copy them anywhere.
+func (r Resource[T]) learn(c *Client, objects ...*T) {
+	if !r.isSecret() {
+		return
+	}
+	for _, object := range objects {
+		root, _ := treeOf(object) // What has no JSON is neither read nor sent.
+		c.Secrets().LearnObject(root)
 	}
 }
 
-// maskerOf masks each value as it is, in base64 and as Go would quote it.
-func maskerOf[T any](secrets []*T) *strings.Replacer {
-	var forms []string
-	for _, secret := range secrets {
-		root, _ := treeOf(secret) // It was encoded to be sent.
-		foldStringData(root)
-		for _, value := range subtree(root, "data") {
-			encoded, _ := value.(string)
-			plain, _ := base64.StdEncoding.DecodeString(encoded) // What does not decode is masked as it is.
-			quoted := strconv.Quote(string(plain))
-			forms = append(forms, encoded, strings.TrimSpace(string(plain)), quoted[1:len(quoted)-1])
+// maskRefusal edits the server's answer, in which validation, a webhook or a policy
+// may quote a value. A refusal goes to the log, the record and an Event.
+func (c *Client) maskRefusal(err error) error {
+	failure, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err
+	}
+	failure.ErrStatus.Message = c.Secrets().Text(failure.ErrStatus.Message)
+	if details := failure.ErrStatus.Details; details != nil {
+		for i, cause := range details.Causes {
+			details.Causes[i].Message = c.Secrets().Text(cause.Message)
 		}
 	}
-	// The longest comes first, since one value may begin with another.
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, form := range forms {
-		if len(form) >= minSecretBytes {
-			pairs = append(pairs, form, redact.Mask)
-		}
-	}
-	return strings.NewReplacer(pairs...)
+	return err
 }
 
 // foldStringData does to a Secret what the server does on a write.

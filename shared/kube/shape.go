@@ -64,6 +64,19 @@ func (s shape) isUnion() bool {
 	return false
 }
 
+// hasIndependentFields is true for a built-in struct that is valid with any of its fields, such as a securityContext.
+func (s shape) hasIndependentFields() bool {
+	if !isBuiltIn(s.typ) || s.isUnion() {
+		return false
+	}
+	for field := range s.typ.Fields() {
+		if !strings.Contains(field.Tag.Get("json"), ",omitempty") {
+			return false
+		}
+	}
+	return true
+}
+
 // mergeKey is the field that identifies a list's items. It is empty for a set of
 // strings, and ok is false for a list that is a single value.
 func (s shape) mergeKey() (key string, ok bool) {

@@ -24,7 +24,9 @@ func (r Resource[T]) write(ctx context.Context, c *Client, change Change, send s
 	if err != nil || held {
 		return nil, err
 	}
-	return decode[T](body)
+	stored, err := decode[T](body)
+	r.learn(c, stored)
+	return stored, err
 }
 
 func (r Resource[T]) sendWrite(ctx context.Context, c *Client, request *rest.Request, dryRun bool) ([]byte, error) {
@@ -32,7 +34,17 @@ func (r Resource[T]) sendWrite(ctx context.Context, c *Client, request *rest.Req
 	if dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
 	}
-	return c.cluster.send(ctx, r.Kind, request)
+	return c.send(ctx, r.Kind, request)
+}
+
+// send is for a write, whose answer may quote what was sent.
+func (c *Client) send(ctx context.Context, kind Kind, request *rest.Request) ([]byte, error) {
+	if !c.Secrets().IsEmpty() {
+		// client-go logs a policy's warnings.
+		request.WarningHandler(rest.NoWarnings{})
+	}
+	body, err := c.cluster.send(ctx, kind, request)
+	return body, c.maskRefusal(err)
 }
 
 // commit is the one place where a change can leave the process.
