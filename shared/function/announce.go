@@ -34,6 +34,7 @@ type Announcement struct {
 // It needs get and create on events in the object's namespace, which for a
 // cluster-scoped object is "default".
 func (p *Pass) Announce(ctx context.Context, client *kube.Client, a Announcement) {
+	a.Message = client.Secrets().Text(a.Message)
 	event := a.event(metav1.NewTime(p.Now()))
 	// Without this read, a plan would list the Event for ever.
 	existing, err := kube.Events.Metadata().Get(ctx, client, event.Namespace, event.Name)

@@ -70,6 +70,13 @@ func (f *Function) Configure(environment map[string]string) (Spec, error) {
 			}
 		}
 	}
+	// The manifests of an installed revision have had this check, which its cold start is spared.
+	// So has a Spec that cannot be run: it is another program's, whose types may be newer.
+	if environment[revisionVariable] == "" && spec.Reconcile != nil {
+		if invalid := spec.CheckFields(); invalid != nil {
+			return Spec{}, fmt.Errorf("%s: %w", f.Name, invalid)
+		}
+	}
 	if err != nil {
 		return spec, fmt.Errorf("%s: %w", f.Name, err)
 	}
@@ -107,7 +114,8 @@ type Spec struct {
 
 	// Confinements become admission policies on the function's account.
 	Confinements []Confinement
-	// Finalizers are those the function adds. Uninstalling removes them.
+	// Finalizers are those the function adds. The start of a deletion wakes its
+	// watches on their kinds, and uninstalling removes them.
 	Finalizers []Finalizer
 	// CRDs holds, as YAML, the definitions of the kinds the function owns.
 	CRDs [][]byte
@@ -124,6 +132,18 @@ func (s Spec) withDefaults() Spec {
 	for i, watch := range s.Watches {
 		if watch.Keys == nil && watch.OwnedBy.Name != "" {
 			s.Watches[i].Keys = watch.keysOfOwners
+		}
+		if s.Reconcile != nil && s.missesDeletions(watch) {
+			s.Watches[i].Fields = append(slices.Clip(watch.Fields), deletionField)
+		}
+	}
+	if faults := s.Faults; faults != nil {
+		s.Faults = func(ctx context.Context, pass *Pass) ([]string, error) {
+			lines, err := faults(ctx, pass)
+			for i, line := range lines {
+				lines[i] = pass.Kube.Secrets().Text(line)
+			}
+			return lines, pass.Kube.Secrets().Error(err)
 		}
 	}
 	if s.Reconcile != nil && s.Sweep == nil {

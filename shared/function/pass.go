@@ -58,9 +58,14 @@ func (p *Pass) Note(format string, args ...any) {
 	p.notes = append(p.notes, note)
 }
 
-// Notes lists the notes so far, sorted and without repeats.
+// Notes lists the notes so far, sorted, without repeats and with Secrets' values masked.
 func (p *Pass) Notes() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Compact(slices.Sorted(slices.Values(p.notes)))
+	var notes []string
+	for _, note := range p.notes {
+		notes = append(notes, p.Kube.Secrets().Text(note))
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
 }

@@ -47,7 +47,8 @@ type Watch struct {
 	// "metadata.labels[a.io/b]", "status.conditions[type=Ready].status" or
 	// "spec.items[*].uid". The quiet source sends an update when one of them
 	// changes, whatever On says, and at no other time. With paths under
-	// metadata alone, it never reads the rest of the object.
+	// metadata alone, it never reads the rest of the object. A path that the kind
+	// cannot have is refused.
 	Fields []string
 	// FieldSelector narrows the quiet source's watch. Stock sources have none.
 	FieldSelector string

@@ -9,6 +9,7 @@
 // each [Outcome]. Every delivery goes to a new copy of the function, as after a
 // cold start. Two checks come unasked: the plan of each event lists what the
 // event then writes, and a repeat of the last event writes nothing.
+// [World.RequireWake] checks that a change would send an event at all.
 // [lull.dev/lull/shared/functiontest/faults] replays the same scenarios with
 // crashes, failed calls and races.
 //

@@ -38,7 +38,8 @@ func (w *World) Configure(variable, value string) {
 
 // Event tells the function that an object was added, updated or deleted, and
 // changes nothing itself. The function must watch the kind. No selector is
-// applied, and the event need not be true, as in a real cluster.
+// applied, and the event need not be true, as in a real cluster. To check
+// that a change would send one, use [World.RequireWake].
 //
 // The event carries what a watch takes from the object, such as its KeyFields
 // or owners. For one that the test has deleted, those are its last.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"time"
 	"unique"
 
 	"lull.dev/lull/internal/base/fieldpath"
@@ -29,7 +30,7 @@ type filter struct {
 	paths []fieldpath.Path
 
 	// out and isOwn are set before the filter joins a stream.
-	out   *outbox
+	out   poster
 	isOwn func(kube.Kind, object) bool
 
 	// hashes maps the hash of an object's name to that of its UID and the values
@@ -40,6 +41,11 @@ type filter struct {
 	// keyed has them too, with each object's key fields. It is nil unless those can change unseen.
 	keyed map[uint64]unique.Handle[string]
 	seed  maphash.Seed
+}
+
+// poster takes the events that a filter lets through.
+type poster interface {
+	post(ctx context.Context, hint sources.Hint, patience time.Duration) error
 }
 
 // filtersOf makes a filter for each selection of each of a function's watches.

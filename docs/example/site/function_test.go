@@ -61,6 +61,11 @@ var suite = functiontest.Suite{Function: Function, Setup: func(w *functiontest.W
 		w.Remove(kube.Services.Kind, "shop", "web")
 		w.Event(function.Delete, kube.Services.Kind, "shop", "web").Succeeded().Wrote("create services shop/web")
 	}},
+	{Name: "a new image wakes it, and a new label does not", Run: func(w *functiontest.World) {
+		w.RequireWake(func() { w.MergePatch(sites.Kind, "shop", "web", `{"spec":{"image":"web:2"}}`) })
+		w.RequireNoWake(func() { w.MergePatch(sites.Kind, "shop", "web", `{"metadata":{"labels":{"team":"a"}}}`) })
+		w.Event(function.Update, sites.Kind, "shop", "web").Succeeded()
+	}},
 	{Name: "someone else's Service is not taken over", Run: func(w *functiontest.World) {
 		w.Apply(`{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: web}, spec: {ports: [{port: 22}]}}`)
 		w.Event(function.Add, sites.Kind, "shop", "web").Succeeded().Wrote("create deployments shop/web", "patch sites/status shop/web")

@@ -2,6 +2,7 @@ package declaration
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,8 +11,10 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/base/kindschema"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -82,14 +85,34 @@ func isGroupKind(kind kube.Kind) bool {
 
 func isLabel(text string) bool { return len(validation.IsDNS1123Label(text)) == 0 }
 
-// ValidateWatch refuses a watch that no declaration could hold.
+// ValidateWatch refuses a watch that no declaration could hold, or whose paths its kind cannot have.
 func ValidateWatch(watch function.Watch) error {
-	_, err := standIn("", "", function.Spec{Watches: []function.Watch{watch}}).Configure(nil)
-	if err != nil {
-		// Less the function's name, of which there is none.
+	spec := function.Spec{Watches: []function.Watch{watch}}
+	_, err := standIn("", "", spec).Configure(nil)
+	if err = cmp.Or(err, spec.CheckFields()); err != nil {
+		// Less the name of the function or the kind, which the caller gives.
 		return cmp.Or(errors.Unwrap(err), err)
 	}
 	return validateWatch(watch)
+}
+
+// CheckFieldsOnServer is [function.Spec.CheckFields] for the kinds that only the
+// cluster knows. It reads the server's schemas, so it is not for a cold start.
+func CheckFieldsOnServer(ctx context.Context, config *rest.Config, watches []function.Watch) error {
+	for _, watch := range watches {
+		kind, paths := watch.Kind.GroupVersionKind(), slices.Concat(watch.Fields, watch.KeyFields)
+		if kindschema.HasType(kind) || !kindschema.LeavesMetadata(paths) {
+			continue
+		}
+		schema, err := kindschema.Published(ctx, config, kind)
+		if err == nil {
+			err = schema.Check(paths...)
+		}
+		if err != nil {
+			return fmt.Errorf("watch on %s: %w", watch.Kind, err)
+		}
+	}
+	return nil
 }
 
 func validateWatch(watch function.Watch) error {

@@ -29,6 +29,7 @@ func (e *Engine) Keys(ctx context.Context, hint sources.Hint, dryRun bool) ([]st
 		return e.programKeys(ctx, hint, dryRun)
 	}
 	pass := &function.Pass{Kube: e.runtime.Cluster.NewClient(kube.Always(kube.Plan)), Log: e.runtime.Log, Clock: e.runtime.Clock}
+	pass.Log = pass.Kube.Secrets().Logger(pass.Log)
 	var keys []string
 	for _, single := range hint.Split() {
 		mapped, err := e.keysOfObject(ctx, pass, single)
@@ -69,7 +70,7 @@ func (e *Engine) keysOfObject(ctx context.Context, pass *function.Pass, hint sou
 				return err
 			})
 			if err != nil {
-				return nil, fmt.Errorf("find the keys of %s: %w", hint.Object, err)
+				return nil, fmt.Errorf("find the keys of %s: %w", hint.Object, pass.Kube.Secrets().Error(err))
 			}
 		}
 	}

@@ -47,7 +47,7 @@ func (r *run) newPass(key string) *keyPass {
 	p := &keyPass{run: r, key: key}
 	runtime := r.engine.runtime
 	p.Pass = &function.Pass{
-		Kube: r.client.Through(p.gate), Log: runtime.Log, Clock: runtime.Clock,
+		Kube: r.client.Through(p.gate), Log: r.client.Secrets().Logger(runtime.Log), Clock: runtime.Clock,
 		InSweep: r.sweep, Deadline: r.deadline, Key: key, Record: r,
 	}
 	return p
@@ -72,7 +72,7 @@ func (r *run) reconcile(ctx context.Context, t *task) error {
 	unlock, err := r.engine.keys.lock(ctx, passID{t.key, r.dryRun})
 	if err == nil {
 		defer unlock()
-		err = function.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) })
+		err = r.client.Secrets().Error(function.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) }))
 	}
 	if r.held.Load() && (!r.sweep || t.unlisted) {
 		p.owes = append(p.owes, r.heldOver(t.key))

@@ -81,6 +81,7 @@ func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Curs
 		lap, err = r.engine.Spec.Sweep(ctx, listing.Pass)
 		return err
 	})
+	unlistable = r.client.Secrets().Error(unlistable)
 	var errs []error
 	if unlistable == nil {
 		cursor, errs = r.runLap(ctx, cursor, lap, &own)

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/local/standin"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -47,10 +50,32 @@ func (c *Cluster) Define(t testing.TB, crds ...[]byte) {
 		require.NoError(t, err, "read a CRD")
 		require.NoError(t, c.Applier.Apply(t.Context(), documents), "install a CRD")
 		for _, object := range objects {
-			c.done.Store("crd "+object.GetName(), true)
+			c.done.Store("crd "+object.GetName(), documents)
 		}
 		c.done.Store(string(documents), true)
 	}
+}
+
+// CheckFields refuses a path that a watched kind cannot have in this cluster. The
+// server is slow to publish a CRD's schema, so that is read as it was installed.
+func (c *Cluster) CheckFields(ctx context.Context, watches []function.Watch) error {
+	for _, watch := range watches {
+		key := fmt.Sprint("fields ", watch.Kind.GroupVersionKind(), watch.Fields, watch.KeyFields)
+		if _, passed := c.done.Load(key); passed {
+			continue
+		}
+		var err error
+		if crd, installed := c.done.Load("crd " + watch.Kind.String()); installed {
+			err = function.Spec{Watches: []function.Watch{watch}, CRDs: [][]byte{crd.([]byte)}}.CheckFields()
+		} else {
+			err = declaration.CheckFieldsOnServer(ctx, c.Config, []function.Watch{watch})
+		}
+		if err != nil {
+			return err
+		}
+		c.done.Store(key, true)
+	}
+	return nil
 }
 
 func (c *Cluster) hasCRD(name string) bool {

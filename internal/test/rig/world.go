@@ -95,6 +95,9 @@ func (w *World) Context() context.Context { return context.WithValue(w.TB.Contex
 func (w *World) adopt(spec function.Spec) {
 	w.Helper()
 	w.InstallCRDs(w, spec)
+	if err := w.CheckFields(w.Context(), spec.Watches); err != nil {
+		w.Fatal(err)
+	}
 	for _, kind := range kindsOf(spec) {
 		w.track(kind)
 	}
