@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -80,6 +82,23 @@ func TestEveryFormOfARealPathIsAccepted(t *testing.T) {
 		{Kind: kube.Kind{Group: "other.io", Version: "v1", Name: "Unknown"}, Fields: []string{"spec.anything"}},
 	}})
 	require.NoError(t, err)
+}
+
+func TestWhatIsInstalledIsNotJudgedAgain(t *testing.T) {
+	spec := function.Spec{Watches: []function.Watch{{Kind: kube.Pods.Kind, Fields: []string{"spec.newerField"}}}}
+	fn := function.Declare("paths", "", func(struct{}) function.Spec { return spec })
+	_, err := fn.Configure(nil)
+	require.NoError(t, err, "a stored declaration must open")
+
+	spec.Reconcile = func(context.Context, *function.Pass, string) error { return nil }
+	_, err = fn.Configure(map[string]string{service.RevisionVariable: "abc"})
+	require.NoError(t, err)
+}
+
+func TestAnOperatorsPathIsRefusedToo(t *testing.T) {
+	jobs := kube.Kind{Group: "batch", Version: "v1", Name: "Job", Plural: "jobs"}
+	err := declaration.ValidateWatch(function.Watch{Kind: jobs, Fields: []string{"status.suceeded"}})
+	require.EqualError(t, err, `the kind has no field "status.suceeded": the nearest field is status.succeeded`)
 }
 
 func TestTheStartOfADeletionWakesAFunctionWithAFinalizer(t *testing.T) {

@@ -51,8 +51,8 @@ func (k Kind) Ref(namespace, name string) Ref {
 
 // Resource reads and writes a kind as the Go type T, which must embed
 // metav1.ObjectMeta. T needs only the fields in use: writes are patches, so
-// other fields survive. A patch replaces a list whole, though, so the items
-// of a list that you edit must be complete or json.RawMessage.
+// other fields survive. To keep those of a list's items, a patch first gets the
+// object. An item that you edit is known by its name or type, or else by its place.
 type Resource[T any] struct{ Kind }
 
 // Metadata is the same kind without spec and status, which spares the server

@@ -20,7 +20,10 @@ import (
 // maxAttempts bounds a patch of any version that needs a resourceVersion all the same.
 const maxAttempts = 20
 
-var errOvertaken = errors.New("the object changed before a struct could be removed from it")
+var (
+	errOvertaken = errors.New("the object changed before a struct could be removed from it")
+	errUnread    = errors.New("it has changed, or a get failed that would keep the fields that its Go type lacks")
+)
 
 // Edit says why and how an object is patched.
 type Edit struct {
@@ -137,6 +140,14 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, before, after, afresh
 			return nil, err
 		}
 		call.body, call.fallback = refine(mergePatch(from, to)), merge
+	}
+	// An object that a plan has created is all that there is of it.
+	if _, partial := c.journal.partlyRead.Load(ref); partial && !edit.Strategic && c.heldFor(ref).created == nil {
+		// What a plan holds stays as its type has it.
+		call.body, call.fallback = runtime.DeepCopyJSON(call.body), runtime.DeepCopyJSON(call.fallback)
+		if !completeItems(call.body, from, removals.live) || !completeItems(call.fallback, from, removals.live) {
+			return nil, apierrors.NewConflict(r.groupResource(), ref.Name, errUnread)
+		}
 	}
 	if edit.AnyVersion {
 		call.builtOn, _ = subtree(live, "metadata")["resourceVersion"].(string)

@@ -68,9 +68,7 @@ func (r Resource[T]) getManaged(ctx context.Context, c *Client, ref Ref) (*T, er
 	if err != nil {
 		return nil, err
 	}
-	object, err := decodeManaged[T](item)
-	r.learn(c, object)
-	return object, err
+	return r.received(c, item)
 }
 
 // List reads every match, in pages. If any page fails it returns nothing. It
@@ -117,12 +115,12 @@ func (r Resource[T]) each(ctx context.Context, c *Client, query Query, visit fun
 
 func (r Resource[T]) eachLive(ctx context.Context, c *Client, query Query, visit func(*T) error) error {
 	visitItem := func(item wire.Object) error {
-		object, err := decodeItem[T](item)
+		object, err := r.received(c, item)
 		if err != nil {
 			return err
 		}
+		metaOf(object).SetManagedFields(nil)
 		r.noteIfOwn(c, object)
-		r.learn(c, object)
 		return visit(object)
 	}
 	for next := ""; ; {

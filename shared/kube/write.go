@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/ownership"
+	"lull.dev/lull/internal/base/wire"
 )
 
 // sendFunc sends a write, and returns the server's answer.
@@ -24,9 +25,16 @@ func (r Resource[T]) write(ctx context.Context, c *Client, change Change, send s
 	if err != nil || held {
 		return nil, err
 	}
-	stored, err := decode[T](body)
-	r.learn(c, stored)
-	return stored, err
+	item, err := wire.Unwrap(body)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := r.received(c, item)
+	if err != nil {
+		return nil, err
+	}
+	metaOf(stored).SetManagedFields(nil)
+	return stored, nil
 }
 
 func (r Resource[T]) sendWrite(ctx context.Context, c *Client, request *rest.Request, dryRun bool) ([]byte, error) {

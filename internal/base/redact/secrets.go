@@ -114,10 +114,8 @@ func (s *Secrets) Learn(key, value string) {
 	}
 }
 
-var credential = sync.OnceValue(func() *regexp.Regexp {
-	key := `(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|key-data|auth)["']?[ \t]*[:=][ \t]*)`
-	return regexp.MustCompile(key + `(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|([^\s"',;&]+))|://[^/\s:]*:([^/\s]+)@`)
-})
+var credential = pattern(`(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|key-data|auth)["']?[ \t]*[:=][ \t]*)` +
+	`(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|([^\s"',;&]+))|://[^/\s:]*:([^/\s]+)@`)
 
 // reachOf is zero for what is never masked.
 func reachOf(key, value string) reach {
@@ -225,9 +223,7 @@ func (s *Secrets) find(text string, encodings int) (found []span) {
 }
 
 // base64Run goes on to the next line after one that is long enough to have been wrapped.
-var base64Run = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:[\w+/-]{60,}(?:\r?\n|\\n)[ \t]*)*[\w+/-]{8,}={0,2}`)
-})
+var base64Run = pattern(`(?:[\w+/-]{60,}(?:\r?\n|\\n)[ \t]*)*[\w+/-]{8,}={0,2}`)
 
 // isEncodedIn tries each alignment, since a run may begin with other letters.
 func (s *Secrets) isEncodedIn(run string, encodings int) bool {
@@ -256,6 +252,7 @@ func (r reach) covers(text string, at span) bool {
 	return startsValue().MatchString(before) && endsValue().MatchString(after)
 }
 
+// pattern is compiled on first use, to keep it out of a cold start.
 func pattern(text string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }
