@@ -192,6 +192,15 @@ func (i injection) coldAndWarm() []injection {
 	return []injection{i, {fault: i.fault, at: i.at, warm: true}}
 }
 
+// isLikeAnother holds for a case that seldom shows more than a 500 does, or than a
+// death after the write before it. Only a list gives 410 a meaning.
+func (i injection) isLikeAnother() bool {
+	if i.at.outside {
+		return false
+	}
+	return i.fault == Gone && i.at.verb != "list" || (i.fault == Throttled || i.fault == DiesBefore) && !i.at.call().IsWrite()
+}
+
 // coldOrWarm is a case as a short run takes it. Each fault that is warm there has
 // a cold one that is much like it: a 500, a deletion, or a rival's newer inputs.
 func (i injection) coldOrWarm() injection {

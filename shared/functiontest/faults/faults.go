@@ -27,8 +27,9 @@
 // When a fault or a move deletes an owner, its children are deleted too, as the
 // garbage collector would.
 //
-// A run puts every fault at each verb and resource, some cold and some warm. With
-// LULL_SOAK=1 it takes every distinct delivery both ways, and long histories.
+// A run puts the faults at each verb and resource, some cold and some warm, and
+// leaves out a few that are much like others. With LULL_SOAK=1 it takes every
+// fault in every distinct delivery both ways, and long histories.
 // go test -v prints what was run, excused and left out. The flags -rapid.seed and
 // -rapid.checks choose other histories.
 package faults

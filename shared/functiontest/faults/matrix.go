@@ -160,9 +160,12 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 			m.covered[key]++
 			m.tally.add(1, "run: calls")
 			for _, fault := range faults {
-				if i := (injection{fault: fault, at: call.site}); rig.Soak() {
+				switch i := (injection{fault: fault, at: call.site}); {
+				case rig.Soak():
 					cases = append(cases, i.coldAndWarm()...)
-				} else {
+				case i.isLikeAnother() && !d.whole:
+					m.tally.add(1, "left out: cases that are much like another at the same call (LULL_SOAK=1 runs them)")
+				default:
 					cases = append(cases, i.coldOrWarm())
 				}
 			}
