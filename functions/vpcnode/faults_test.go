@@ -46,7 +46,7 @@ var excuses = []faults.Excuse{
 	},
 	{
 		Reason:  "NotFound may answer our own repeated call, so it counts towards the cap and the next leak waits (VN-21)",
-		Example: faults.Case{Scenario: "counts no refusal towards the cap", Fault: faults.Deleted, At: "post ec2:" + deleteInterface},
+		Example: faults.Case{Scenario: "counts no refusal towards the cap", Fault: faults.Deleted, At: "get ec2:"},
 		Covers: func(f faults.Finding) bool {
 			return isAboutCap(f) && f.Fault == faults.Deleted && strings.HasPrefix(f.At.Name, "eni-0b") && isKept(f)
 		},
