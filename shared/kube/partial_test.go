@@ -26,7 +26,7 @@ type host struct {
 func TestAnEditedListKeepsTheFieldsThatItsTypeLacks(t *testing.T) {
 	w := newWorld(t)
 	installProxies(w)
-	partial, client := kube.Resource[hostsOnly]{Kind: proxies.Kind}, w.Client()
+	partial, client := kube.Resource[hostsOnly](proxies), w.Client()
 	rig.Create(w, proxies, &Proxy{ObjectMeta: named("p"), Spec: proxySpec{Routes: []route{
 		{"a", []string{"PUT"}}, {"b", []string{"POST"}}, {"c", []string{"HEAD"}},
 	}}})

@@ -107,7 +107,7 @@ func TestAChangeHidesWhatASecretReplaces(t *testing.T) {
 }
 
 func TestAMaskedErrorKeepsItsCause(t *testing.T) {
-	err := knowing("a", "Zq81x!").Error(errors.Join(errors.New("Zq81x!"), io.EOF))
+	err := knowing("a", "zq81x-a").Error(errors.Join(errors.New("zq81x-a"), io.EOF))
 	require.EqualError(t, err, "***\nEOF")
 	require.ErrorIs(t, err, io.EOF)
 }
