@@ -64,6 +64,7 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s.Run("plan", "-f", applying, "--as", "nobody").Exits(2, "sites: ", `"nobody"`)
 		s.Run("plan", "-f", variant("none.yaml", "binary: bin/manager", "")).Exits(2, "set functions.sites.operator.binary")
 		s.Run("plan", "-f", variant("old.yaml", "binary: bin/manager", "binary: lull.yaml")).Exits(2, "shared/adapt: build it again")
+		s.Run("manifests", "-f", variant("path.yaml", "# watches:", "watches: {Site: {fields: [spec.imag]}}")).Exits(2, "spec.image")
 		require.Nil(t, s.get(kube.Deployments.Kind, "default", "blog"))
 	})
 

@@ -39,6 +39,7 @@ func TestCommandsDoOnlyWhatTheInstallWould(t *testing.T) {
 		{"account", commandsWriteAsTheFunction},
 		{"pause", pauseWaitsForWrites},
 		{"clock", commandsGoByTheServersClock},
+		{"fields", aPathThatTheClustersSchemaLacksIsFound},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			s := newSite(t, cluster, "False")
@@ -169,4 +170,15 @@ func commandsGoByTheServersClock(t *testing.T, s site) {
 		require.WithinDuration(t, time.Now().Add(ahead), stored.LastSweep, time.Minute)
 		require.WithinDuration(t, time.Now().Add(ahead), stored.Timers.Of(function.AllKeys).At, time.Minute)
 	}
+}
+
+func aPathThatTheClustersSchemaLacksIsFound(t *testing.T, s site) {
+	s.apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: nodepodprobes.apps.kruise.io}, spec: {
+  group: apps.kruise.io, scope: Cluster, names: {kind: NodePodProbe, plural: nodepodprobes}, versions: [{name: v1alpha1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {probes: {type: string}}}}}}}]}}`)
+	file := writeFile(t, applyingFile+"functions: {nodepodprobe: {}}")
+	rig.Eventually(t, "doctor has the schema", func() bool {
+		return strings.Contains(s.findings("crds", "-f", file, "--wait", "0"), "nodepodprobe would miss changes")
+	})
+	s.Run("up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", file).Exits(2, "spec.podProbes")
 }

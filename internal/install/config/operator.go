@@ -90,6 +90,9 @@ func (f File) loadOperator(fn *Function) error {
 	if err != nil {
 		return err
 	}
+	if err := fn.Spec.CheckFields(); err != nil {
+		return fmt.Errorf("watches: %w", err)
+	}
 	fn.Spec.Permissions = role.permissions
 	fn.Summary = cmp.Or(description.Summary, "A controller-runtime operator")
 	fn.External, fn.Adapted, fn.Binary = true, true, o.Binary

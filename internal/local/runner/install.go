@@ -22,6 +22,7 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/kube"
 )
@@ -65,6 +66,11 @@ func NewInstaller(admin *rest.Config, install *config.Install) (*Installer, erro
 func (i *Installer) Apply(ctx context.Context) error {
 	if err := i.requireNoRival(ctx); err != nil {
 		return err
+	}
+	for _, fn := range i.install.Selected {
+		if err := declaration.CheckFieldsOnServer(ctx, i.admin, fn.Spec.Watches); err != nil {
+			return fmt.Errorf("%s: %w", fn.Name, err)
+		}
 	}
 	native, err := i.native()
 	if err != nil {

@@ -2,12 +2,17 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -71,6 +76,12 @@ func (e *examination) kinds(ctx context.Context) error {
 				e.find(Problem, "install that CRD, or the project that defines it",
 					"%s needs %s, which the cluster does not serve", fn.Name, kind)
 			}
+		}
+		if err := declaration.CheckFieldsOnServer(ctx, e.Config, fn.Wanted.Spec.Watches); err != nil {
+			if _, unread := errors.AsType[*apierrors.StatusError](err); unread {
+				return err
+			}
+			e.find(Problem, "correct the path, or install the version of the CRD that has it", "%s would miss changes: %v", fn.Name, err)
 		}
 	}
 	return nil
