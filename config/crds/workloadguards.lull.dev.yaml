@@ -77,8 +77,9 @@ spec:
               onDrift:
                 description: |-
                   What to do when a workload is deleted that had drifted from its manifest.
-                  Restore, the default, recreates it from the manifest all the same. Hold
-                  leaves it missing, and the guard Degraded.
+                  Restore recreates it from the manifest all the same. Hold leaves it
+                  missing, and the guard Degraded. By default it is held, unless only its
+                  replicas differed.
                 enum:
                 - Restore
                 - Hold

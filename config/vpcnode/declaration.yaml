@@ -50,6 +50,7 @@ data:
             "metadata.labels[vpc.amazonaws.com/eniConfig]",
             "metadata.annotations[lull.dev/vpc-state]",
             "metadata.annotations[lull.dev/cninode-features]",
+            "metadata.annotations[lull.dev/cninode-replaced]",
             "status.capacity[vpc.amazonaws.com/pod-eni]",
             "status.capacity[vpc.amazonaws.com/PrivateIPv4Address]"
           ]

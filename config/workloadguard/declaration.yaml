@@ -25,7 +25,8 @@ data:
             "delete"
           ],
           "fields": [
-            "metadata.generation"
+            "metadata.generation",
+            "status"
           ]
         },
         {
