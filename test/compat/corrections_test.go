@@ -13,6 +13,7 @@ var corrections = map[string]string{
 	`Service deadletters .*LULL_AUTH_ACCOUNTS`:              "the shared sink admits the Triggers of all declared functions, in place of a list",
 	`^key functions\.NAME\.idleWindow by default`:           "a function sleeps 4 s sooner; set idleWindow: 10s to keep the old window",
 	`^key functions\.NAME\.(env|resources\.\w+) by default`: "the reference lists these keys once, at the top level; the files with every key still render alike",
+	`: lull plan flowconfig: exit code = 2`:                 "a plan takes the settings that it is not given from the install",
 	`^key (mode|source) by default`:                         "an install writes nothing and can sleep unless asked; a file with no mode is refused with the lines to add",
 }
 
