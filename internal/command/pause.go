@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -39,8 +40,11 @@ With -f, all means the file's functions, and otherwise those of every program in
 	}, func(cmd *cobra.Command, selection inputs.Selection) error {
 		resumed, err := selection.Resume(cmd.Context(), selection.Names, selection.All)
 		for _, fn := range resumed {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is resumed, and %s. To catch up now: %s\n",
-				fn.Name, catchingUp(fn), selection.Suggest("sweep", fn.Name, "--installed"))
+			sweep := []string{"sweep", fn.Name, "--installed"}
+			if fn.NeedsFile {
+				sweep = []string{"sweep", fn.Name, "-f", cmp.Or(a.file, "lull.yaml")}
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is resumed, and %s. To catch up now: %s\n", fn.Name, catchingUp(fn), selection.Suggest(sweep...))
 		}
 		return err
 	})

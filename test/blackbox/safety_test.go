@@ -79,6 +79,9 @@ func commandsRunByTheInstalledSettings(t *testing.T, s site) {
 	} {
 		s.Run(command...).Exits(2, "workloadguard is installed with other settings", "-f")
 	}
+	s.Run("sweep", "-f", file, "-n", "default").Exits(2, "pass -n lull-system")
+	s.Run("resume", "workloadguard", "-f", file).Exits(0, "lull sweep workloadguard -f "+file)
+	s.Run("plan", "workloadguard", "--as", "nobody").Exits(2, "this plan is for its default settings")
 	s.with("WORKLOADGUARD_NAMESPACES=default").Run("plan", "--installed").Exits(1, planned)
 	s.awaitCode(0, "sweep", "-f", file)
 	s.remove(kube.Deployments.Kind, "default", "d")

@@ -88,8 +88,9 @@ func (c Connection) elsewhere(ctx context.Context, names ...string) ([]string, e
 	return slices.Compact(namespaces), unlessHidden(err)
 }
 
-func (c Connection) installedIn(name, namespace string) error {
-	return fmt.Errorf("%s is installed in the namespace %s, not %s: pass -n %[2]s, or name other functions", name, namespace, c.Namespace)
+func (c Connection) installedIn(name string, namespaces ...string) error {
+	return fmt.Errorf("%s is installed in the namespace %s, not %s: pass -n %s, or name other functions",
+		name, strings.Join(namespaces, " and in "), c.Namespace, strings.Join(namespaces, " or -n "))
 }
 
 // nothingInstalled is the error for a namespace with no function in it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 )
@@ -32,6 +33,8 @@ type Resumed struct {
 	Woken bool
 	// SweepEvery is zero if it is not known.
 	SweepEvery time.Duration
+	// NeedsFile means that only the file that was applied gives its settings.
+	NeedsFile bool
 }
 
 // Resume is the reverse of [Connection.Pause].
@@ -39,6 +42,7 @@ func (c Connection) Resume(ctx context.Context, names []string, all bool) ([]Res
 	var resumed []Resumed
 	err := c.eachInstalled(ctx, names, all, func(name string, deployed Deployed) error {
 		outcome := Resumed{Name: name, Woken: deployed.GetsTimers()}
+		outcome.NeedsFile = deployed.Service == nil && deployed.Declaration != nil && deployed.Declaration.Settings != declaration.SettingsDigest(nil)
 		outcome.SweepEvery, _ = c.sweepEvery(ctx, name, deployed) // It only refines the message.
 		err := deployed.Record.Update(ctx, c.Cluster, func(rec *record.Record) {
 			rec.Paused = ""

@@ -96,7 +96,13 @@ func (c Connection) Prepare(ctx context.Context, fn config.Function, own []*func
 		return r, fmt.Errorf("cannot tell whether %s is installed in plan mode: %w", fn.Name, err)
 	}
 	if !deployed.Exists() {
+		if deployed.undeclared != nil && !chosen {
+			c.Log.WarnContext(ctx, "You may not read whether "+fn.Name+" is installed, so this plan is for its default settings. Pass -f for others.")
+		}
 		return r, nil
+	}
+	if namespace != c.Namespace && r.On.Mode == kube.Apply && deployed.Mode() == kube.Apply {
+		return r, c.installedIn(fn.Name, namespace)
 	}
 	r.On.Namespace = namespace
 	if r.On.Mode == kube.Apply && deployed.Mode() != "" && deployed.Mode() != kube.Apply {

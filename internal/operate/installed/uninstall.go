@@ -182,7 +182,7 @@ func (in *Installation) requireRightNamespace(ctx context.Context, removal Remov
 	if err != nil || len(owned) > 0 {
 		return err
 	}
-	return in.installedIn(cmp.Or(strings.Join(removal.Functions, " or "), "lull"), namespaces[0])
+	return in.installedIn(cmp.Or(strings.Join(removal.Functions, " or "), "lull"), namespaces...)
 }
 
 func (in *Installation) deleteAll(ctx context.Context, client *kube.Client, kinds []kube.Kind, selector string) error {

@@ -33,8 +33,8 @@ func (p *permit) end(hold string) {
 	p.hold = hold
 }
 
-func pausedNote(name string) string {
-	return "paused, so no write was made: " + program.Name() + " resume " + name
+func (rt Runtime) pausedNote(name string) string {
+	return fmt.Sprintf("paused, so no write was made: %s resume %s -n %s", program.Name(), name, rt.Namespace)
 }
 
 // age is absolute, since the clock may have been set back to the server's.
@@ -67,7 +67,7 @@ func (rt Runtime) readDeclaration(ctx context.Context, name string) (*declaratio
 
 // Hold says why a function may not write outside any run, or gives "".
 func (rt Runtime) Hold(ctx context.Context, name string) (string, error) {
-	return readHold(name,
+	return rt.readHold(name,
 		func() (record.Stored, error) { return record.Read(ctx, rt.Cluster, rt.Namespace, name) },
 		func() (*declaration.Declaration, error) { return rt.readDeclaration(ctx, name) })
 }
@@ -87,7 +87,7 @@ func (r *run) hold() (string, error) {
 	} else if r.permit.granted {
 		return "", nil
 	}
-	hold, err := readHold(r.engine.Name, stored, declared)
+	hold, err := r.engine.runtime.readHold(r.engine.Name, stored, declared)
 	if err == nil {
 		r.permit.asked, r.permit.hold, r.permit.granted = asked, hold, true
 	}
@@ -95,13 +95,15 @@ func (r *run) hold() (string, error) {
 }
 
 // readHold's errors wrap nothing, since the function must not take them for its own write's.
-func readHold(name string, readRecord func() (record.Stored, error), readDeclaration func() (*declaration.Declaration, error)) (string, error) {
+func (rt Runtime) readHold(
+	name string, readRecord func() (record.Stored, error), readDeclaration func() (*declaration.Declaration, error),
+) (string, error) {
 	stored, err := readRecord()
 	if err != nil {
 		return "", fmt.Errorf("cannot tell whether %s is paused: %s", name, err.Error())
 	}
 	if stored.Paused != "" {
-		return pausedNote(name), nil
+		return rt.pausedNote(name), nil
 	}
 	// An old revision serves until the new one is ready, which may be never.
 	declared, err := readDeclaration()

@@ -68,7 +68,7 @@ func (r *run) beginSlowWrite() error {
 func (r *run) listAsWriter() error {
 	err := r.update(r.ctx, func(rec *record.Record) {
 		if rec.Paused != "" {
-			r.permit.end(pausedNote(r.engine.Name))
+			r.permit.end(r.engine.runtime.pausedNote(r.engine.Name))
 		}
 		now := r.now()
 		rec.Writers = append(rec.Writers.At(now).Without(r.id), record.Writer{ID: r.id, Until: now.Add(record.LockDuration)})
