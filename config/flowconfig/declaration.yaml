@@ -180,6 +180,8 @@ data:
     }
 kind: ConfigMap
 metadata:
+  annotations:
+    lull.dev/inventory: dbd04f1503086f07
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull

@@ -165,6 +165,8 @@ data:
     }
 kind: ConfigMap
 metadata:
+  annotations:
+    lull.dev/inventory: 769cf5884ddc562e
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull

@@ -81,6 +81,8 @@ data:
     }
 kind: ConfigMap
 metadata:
+  annotations:
+    lull.dev/inventory: 9d9fda26a922d9fc
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull

@@ -157,6 +157,8 @@ data:
     }
 kind: ConfigMap
 metadata:
+  annotations:
+    lull.dev/inventory: effef84c22be3068
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull

@@ -151,6 +151,8 @@ data:
     }
 kind: ConfigMap
 metadata:
+  annotations:
+    lull.dev/inventory: 35b291e5c6a01b69
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull

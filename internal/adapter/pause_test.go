@@ -17,7 +17,7 @@ import (
 func TestAPauseStopsAReconcileThatHasBegun(t *testing.T) {
 	p := newProgram(t)
 	p.once(func(ctx context.Context, mgr ctrl.Manager, _ *rest.Config) error {
-		assert.NoError(t, p.record().Update(t.Context(), p.cluster.Admin, func(r *record.Record) { r.Paused = "now" }))
+		p.check(p.record().Update(t.Context(), p.cluster.Admin, func(r *record.Record) { r.Paused = "now" }))
 		var err error
 		rig.Eventually(t, "a write is turned down", func() bool {
 			object := &corev1.Secret{ObjectMeta: p.meta("")}

@@ -127,6 +127,9 @@ func pruneTakesWhatTheFileNoLongerRenders(t *testing.T, s site) {
 	const narrow = "{mode: apply, source: stock, functions: {workloadguard: {}}}"
 	s.Run("prune").Exits(2, "pass -f")
 	s.Run("prune", "-f", writeFile(t, strings.Replace(narrow, "stock", "quiet", 1))).Exits(2, "workloadguard is installed otherwise")
+	for _, edit := range []string{"broker: theirs", "networkPolicy: false", "admissionPolicies: false"} {
+		s.Run("prune", "-f", writeFile(t, edit+"\n"+teamA)).Exits(2, "podstatus is installed otherwise")
+	}
 	s.Run("prune", "-f", wide).Exits(0, "No changes")
 
 	file := s.install(narrow)
@@ -137,4 +140,8 @@ func pruneTakesWhatTheFileNoLongerRenders(t *testing.T, s site) {
 	require.True(t, s.has(knative.ContainerSources.Kind, "lull-source"), "podstatus uses it")
 
 	s.Run("prune", "-f", s.install(strings.Replace(teamA, "quiet", "stock", 1))).Exits(0, "deleted ContainerSource lull-system/lull-source")
+
+	s.Run("uninstall", "workloadguard").Exits(0)
+	s.Run("prune", "-f", s.install("broker: lull\n"+teamA)).Exits(0)
+	require.True(t, s.has(knative.Brokers.Kind, "lull"), "the file names it")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/local/runner"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -55,7 +57,8 @@ func startMirror(cluster *kube.Client, throwaway bool) (runner.Simulator, error)
 
 // Divert leaves the child no AWS variable of the user's but the region, which is a setting.
 func (m *mirror) Divert(environment map[string]string) bool {
-	if environment[endpointVariable] != "" {
+	// An endpoint on this machine is the user's own simulation. Any other may be AWS's.
+	if endpoint, err := url.Parse(environment[endpointVariable]); err == nil && service.IsLoopback(endpoint.Hostname()) {
 		return false
 	}
 	maps.DeleteFunc(environment, func(name, _ string) bool { return strings.HasPrefix(name, "AWS_") && name != "AWS_REGION" })

@@ -12,6 +12,7 @@ func TestADivertedChildHasNothingOfTheUsersAccount(t *testing.T) {
 	require.NoError(t, err)
 	defer simulator.Close()
 	environment := map[string]string{"PATH": "/bin", "AWS_REGION": "us-east-2", "VPCNODE_INSTANCE_METADATA": "true"}
+	environment[endpointVariable] = "https://ec2-fips.example"
 	for _, name := range []string{
 		"ACCESS_KEY_ID", "SESSION_TOKEN", "PROFILE", "CONFIG_FILE", "ENDPOINT_URL_EC2", "ROLE_ARN", "WEB_IDENTITY_TOKEN_FILE",
 		"CONTAINER_CREDENTIALS_FULL_URI", "EC2_METADATA_DISABLED",

@@ -54,7 +54,8 @@ type File struct {
 // function changes no other.
 func Render(install *config.Install) ([]Folder, error) {
 	r := renderer{install}
-	folders := []Folder{{Name: Setup, Files: []File{{namespaceFile, r.namespace()}}}, r.base()}
+	base := r.base()
+	folders := []Folder{{Name: Setup, Files: []File{{namespaceFile, r.namespace()}}}, base}
 	crds, err := r.crds()
 	if err != nil {
 		return nil, err
@@ -64,6 +65,9 @@ func Render(install *config.Install) ([]Folder, error) {
 	}
 	for _, fn := range install.Selected {
 		folder, err := r.function(fn)
+		if err == nil {
+			err = stampInventory(folder, base)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", fn.Name, err)
 		}

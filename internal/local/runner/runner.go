@@ -107,7 +107,7 @@ func Start(ctx context.Context, options Options) (*Runner, error) {
 
 func checkAddress(address string) error {
 	host, _, _ := net.SplitHostPort(address)
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if !service.IsLoopback(host) {
 		return fmt.Errorf("%.60q is not a loopback address such as 127.0.0.1:8080: the runner lets any caller in", address)
 	}
 	return nil

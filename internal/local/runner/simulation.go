@@ -20,7 +20,7 @@ type Simulation struct {
 // Simulator is a running [Simulation].
 type Simulator interface {
 	// Divert points a child's environment at the simulator. If that names an
-	// endpoint of the user's choice, it changes nothing and returns false.
+	// endpoint on this machine, it changes nothing and returns false.
 	Divert(environment map[string]string) bool
 	Close()
 }

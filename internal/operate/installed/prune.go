@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/declaration"
@@ -49,11 +50,12 @@ func (in *Installation) Prune(ctx context.Context, mode kube.Mode) (engine.Resul
 }
 
 // unapplied says how the cluster lacks a rendered object, or gives "". A function's
-// declaration stands for its mode, source and settings.
+// declaration stands for its mode, source and settings, and for which objects were rendered.
 func (in *Installation) unapplied(object manifests.Object, owned []Owned) string {
-	ref := refOf(object)
+	ref := manifests.RefOf(object)
+	live := slices.IndexFunc(owned, func(live Owned) bool { return live.Ref() == ref })
 	// Argo CD applies no Lease.
-	if ref.Kind != kube.Leases.Name && !slices.ContainsFunc(owned, func(live Owned) bool { return live.Ref() == ref }) {
+	if ref.Kind != kube.Leases.Name && live < 0 {
 		return fmt.Sprintf("the cluster lacks the %s", ref)
 	}
 	configMap, isConfigMap := object.(*corev1.ConfigMap)
@@ -65,7 +67,8 @@ func (in *Installation) unapplied(object manifests.Object, owned []Owned) string
 	if err == nil && fn.Declaration != nil {
 		// The image decides nothing about which objects there are.
 		wanted.Revision = fn.Declaration.Revision
-		if reflect.DeepEqual(wanted, *fn.Declaration) {
+		sameObjects := configMap.Annotations[manifests.InventoryAnnotation] == owned[live].Annotations[manifests.InventoryAnnotation]
+		if sameObjects && reflect.DeepEqual(wanted, *fn.Declaration) {
 			return ""
 		}
 	}
@@ -98,16 +101,13 @@ func (in *Installation) renderedAndOwned(ctx context.Context) ([]manifests.Objec
 		return !slices.Contains(parts, object.GetLabels()[record.NameLabel])
 	})
 	owned, err := in.Owned(ctx, OwnObjects(parts...))
+	// A Broker that lull once made is the user's as soon as a file names it.
+	owned = slices.DeleteFunc(owned, func(live Owned) bool { return live.Ref() == knative.Brokers.Ref(in.Namespace, in.File.Broker) })
 	return rendered, owned, err
 }
 
 func without(owned []Owned, rendered []manifests.Object) []Owned {
 	return slices.DeleteFunc(slices.Clone(owned), func(live Owned) bool {
-		return slices.ContainsFunc(rendered, func(object manifests.Object) bool { return refOf(object) == live.Ref() })
+		return slices.ContainsFunc(rendered, func(object manifests.Object) bool { return manifests.RefOf(object) == live.Ref() })
 	})
-}
-
-func refOf(object manifests.Object) kube.Ref {
-	apiVersion, kind := object.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
-	return kube.Ref{APIVersion: apiVersion, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -73,7 +73,7 @@ func (d Destination) Target() (*Target, error) {
 
 func isLocalRoot(address *url.URL) bool {
 	host := address.Hostname()
-	return (strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()) && strings.Trim(address.Path, "/") == ""
+	return service.IsLoopback(strings.ToLower(host)) && strings.Trim(address.Path, "/") == ""
 }
 
 // senderFor names the function's Service, by which alone a gateway routes, if

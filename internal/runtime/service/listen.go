@@ -40,8 +40,5 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	return server.Shutdown(drain)
 }
 
-// isLoopback reports whether only this machine can reach an address.
-func isLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address) // The settings have been checked.
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
+// IsLoopback reports whether only this machine can reach a host.
+func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

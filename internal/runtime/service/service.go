@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
 
@@ -67,7 +68,8 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 	if err != nil {
 		return nil, err
 	}
-	options := receiver.Options{Log: log, Open: settings.Audience == "" && !isLoopback(settings.Address)}
+	host, _, _ := net.SplitHostPort(settings.Address) // The settings have been checked.
+	options := receiver.Options{Log: log, Open: settings.Audience == "" && !IsLoopback(host)}
 	if observer != nil {
 		options.Observe = observer.Observe
 	}
