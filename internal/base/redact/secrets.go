@@ -19,6 +19,12 @@ const (
 	minDistinctBytes = 6
 	// maxWordBytes is the longest run of letters that may be an everyday word.
 	maxWordBytes = 14
+	// maxCommonBytes is the longest password that may well be in names too, as "postgres" is.
+	maxCommonBytes = 8
+	// headBytes is how much of a long value gives it away when it has been cut short.
+	headBytes = 12
+	// minLongBytes is the least that makes a value long.
+	minLongBytes = 16
 	// maxQuotedBytes is more than a key or a certificate takes. Longer values are archives, such as Helm's.
 	maxQuotedBytes = 64 << 10
 )
@@ -27,11 +33,15 @@ const (
 type reach uint8
 
 const (
-	// asValue is where it is a whole text, a whole line, or what a key is set to.
-	asValue reach = iota + 1
+	// asLine is where it is a whole text, a whole line, or all that is between quotes.
+	asLine reach = iota + 1
+	// asValue is where it is also what a key is set to, among others.
+	asValue
 	// asWord is wherever it is not part of a longer word or name.
 	asWord
 	anywhere
+	// asHead takes in what follows it, as far as a space or a quote.
+	asHead
 )
 
 // Secrets masks the values that it has learnt: whole or by their lines, however
@@ -88,6 +98,9 @@ func (s *Secrets) Learn(key, value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	whole := reachOf(key, value)
+	if !namesCredential(key) {
+		whole = reachOfLine(key, strings.TrimSpace(value))
+	}
 	s.add(value, whole)
 	if whole != 0 && len(value) >= minBytes {
 		s.add(base64.StdEncoding.EncodeToString([]byte(value)), anywhere)
@@ -101,37 +114,101 @@ func (s *Secrets) Learn(key, value string) {
 	for line := range strings.Lines(value) {
 		// A line that only opens a section, or closes one, is in many a document.
 		if line = strings.TrimSpace(line); !strings.HasSuffix(line, ":") && strings.Trim(line, "{}[],-") != "" {
-			s.add(line, reachOf(key, line))
+			s.add(line, reachOfLine(key, line))
 		}
 	}
-	// A function may take a password out of a file or a URL.
-	if strings.ContainsAny(value, ":=") {
-		for _, entry := range credential().FindAllStringSubmatch(value, -1) {
-			if inner := strings.Join(entry[1:], ""); len(inner) >= minBytes {
-				s.add(inner, reachOf("password", inner))
-			}
+	s.learnPasswords(value)
+}
+
+// learnPasswords finds what a function may take out of a file or a URL.
+func (s *Secrets) learnPasswords(file string) {
+	learn := func(name, password string) {
+		if password = strings.TrimSpace(password); len(password) >= minBytes {
+			s.add(password, reachOfSetting(name, password))
+		}
+	}
+	for _, entry := range placedPassword().FindAllStringSubmatch(file, -1) {
+		learn("password", strings.Join(entry[1:], ""))
+	}
+	for _, at := range namedPassword().FindAllStringSubmatchIndex(file, -1) {
+		name, rest := file[at[2]:at[3]], file[at[1]:]
+		if quoted := quotedText().FindStringSubmatch(rest); quoted != nil {
+			learn(name, quoted[1]+quoted[2])
+			continue
+		}
+		// Formats differ in what ends a value.
+		for _, ends := range []string{"\n \t\"',;&", "\n \t", "\n"} {
+			learn(name, rest[:indexOrEnd(rest, ends)])
 		}
 	}
 }
 
-var credential = pattern(`(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|key-data|auth)["']?[ \t]*[:=][ \t]*)` +
-	`(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|([^\s"',;&]+))|://[^/\s:]*:([^/\s]+)@`)
+func indexOrEnd(text, chars string) int {
+	if i := strings.IndexAny(text, chars); i >= 0 {
+		return i
+	}
+	return len(text)
+}
+
+var (
+	namedPassword = pattern(`(?i)([\w-]*(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|key-data|auth))["']?[ \t]*[:=][ \t]*`)
+	quotedText    = pattern(`^(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)')`)
+	// placedPassword is that of a URL, a .netrc or a .pgpass.
+	placedPassword = pattern(`(?m)://[^/\s:]*:([^/\s]+)@` +
+		`|(?:^|(?:machine|login|account)[ \t]+\S+[ \t])[ \t]*password[ \t]+(?:"(.+?)"|([^\s:=]\S*))` +
+		`|^(?:[^\s:\\]|\\.)+:(?:\d+|\*):(?:(?:[^\s:\\]|\\.)+:){2}(.+)`)
+	plainSetting = pattern(`^(?:- )?"?([A-Za-z_][A-Za-z_.-]{0,39})"?(?:: | ?= ?)["']?([\w-]+)["']?,?$`)
+	// lead is the start of a value that many others share: a setting's name, or a URL's scheme and host.
+	lead = pattern(`^(?:[\s{"-]*[\w.-]+"?(?:: +|":|=)"?)?(?:\w+://(?:[^/@\s]*(?:/|$))?)?`)
+)
+
+// reachOfLine masks a setting such as "replicas: 3" no more widely than its value deserves.
+func reachOfLine(key, line string) reach {
+	setting := plainSetting().FindStringSubmatch(line)
+	if setting == nil {
+		return reachOf(key, line)
+	}
+	if where := reachOfSetting(setting[1], setting[2]); where > asValue {
+		return where
+	}
+	return asLine
+}
+
+// reachOfSetting knows that in a file, a word after "key" or "auth" names a field or a method.
+func reachOfSetting(name, value string) reach {
+	name = strings.ToLower(name)
+	isVague := !mentionsSecret(name) && (strings.HasSuffix(name, "key") || strings.HasSuffix(name, "auth"))
+	if mayBeWord(value) && (isVague || name == "token" && len(value) <= maxCommonBytes) {
+		name = ""
+	}
+	return reachOf(name, value)
+}
 
 // reachOf is zero for what is never masked.
 func reachOf(key, value string) reach {
 	value = strings.TrimSpace(value)
 	isNumber := strings.Trim(value, "0123456789") == "" && len(value) < 2*minDistinctBytes
+	isPlain := len(value) < minDistinctBytes || isNumber || mayBeWord(value)
 	switch {
 	case value == "true" || value == "false" || value == "null":
 		return 0
-	case len(value) >= minDistinctBytes && !isNumber && !mayBeWord(value):
+	case namesCredential(key) && len(value) < minBytes:
+		return asValue
+	case namesCredential(key) && isPlain && len(value) <= maxCommonBytes:
+		return asWord
+	case namesCredential(key):
 		return anywhere
-	case !namesCredential(key) && len(value) < minBytes:
+	case len(value) < minBytes:
 		return 0
-	case !namesCredential(key) || len(value) < minBytes:
+	case isPlain || key == "namespace" || mayBeTwoWords(value):
 		return asValue
 	}
-	return asWord
+	return anywhere
+}
+
+func mayBeTwoWords(text string) bool {
+	first, second, _ := strings.Cut(text, "-")
+	return first != "" && second != "" && mayBeWord(first) && mayBeWord(second)
 }
 
 // mayBeWord holds for letters in one case, but for the first.
@@ -151,6 +228,11 @@ func namesCredential(key string) bool {
 func (s *Secrets) add(piece string, where reach) {
 	if where == 0 {
 		return
+	}
+	if where == anywhere {
+		if start := len(lead().FindString(piece)); len(piece)-start >= minLongBytes && indexOrEnd(piece[start:], " \t\n") >= headBytes {
+			s.add(piece[:start+headBytes], asHead)
+		}
 	}
 	if s.pieces == nil {
 		s.pieces, s.lengths = map[uint64]reach{}, map[[2]byte][]int{}
@@ -200,14 +282,24 @@ func (s *Secrets) find(text string, encodings int) (found []span) {
 		var places []span
 		walkSkeleton(text, read, func(b byte, at span) { bones, places = append(bones, b), append(places, at) })
 		for i := 0; i+2 <= len(bones); i++ {
+			start, end, headEnd := places[i].start, 0, 0
 			for _, length := range s.lengths[[2]byte(bones[i:])] {
 				if i+length > len(bones) {
 					continue
 				}
-				at := span{places[i].start, places[i+length-1].end}
-				if s.pieces[maphash.Bytes(seed, bones[i:i+length])].covers(text, at) {
-					found = append(found, at)
+				at := span{start, places[i+length-1].end}
+				if where := s.pieces[maphash.Bytes(seed, bones[i:i+length])]; where == asHead {
+					headEnd = max(headEnd, at.end)
+				} else if where.covers(text, at) {
+					end = max(end, at.end)
 				}
+			}
+			// Only the end of a value that was cut short is unknown.
+			if headEnd > end {
+				end = headEnd + indexOrEnd(text[headEnd:], " \t\r\n\"'\\")
+			}
+			if end > 0 {
+				found = append(found, span{start, end})
 			}
 		}
 	}
@@ -249,6 +341,9 @@ func (r reach) covers(text string, at span) bool {
 	if r == asWord {
 		return startsWord().MatchString(before) && endsWord().MatchString(after)
 	}
+	if r == asLine {
+		return startsLine().MatchString(before) && endsLine().MatchString(after)
+	}
 	return startsValue().MatchString(before) && endsValue().MatchString(after)
 }
 
@@ -261,6 +356,8 @@ var (
 	// A word may follow an escape, or a flag such as -p.
 	startsWord  = pattern(`(^|[^\w.-]|\\[nrt]|%[0-9A-Fa-f]{2}|(^|\W)[.-]|(^|\s)-[a-zA-Z])$`)
 	endsWord    = pattern(`^($|[^\w.-]|[.-]($|\W))`)
+	startsLine  = pattern(`((^|\n|\\n)[ \t]*(- )?|["']|=|: )$`)
+	endsLine    = pattern(`^([ \t]*($|[\r\n])|["'\\])`)
 	startsValue = pattern(`((^|\n|\\n)[ \t]*(- )?|(=|: |":)[ \t]*\\*["']?|://)$`)
 	endsValue   = pattern(`^([ \t]*($|[\r\n])|["'\\,;&@}\])]|:[^/@\s]+@| -| \w+=)`)
 )

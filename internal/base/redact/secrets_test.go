@@ -119,3 +119,37 @@ func TestACloneLearnsApart(t *testing.T) {
 	assert.Equal(t, "*** Zq82xy!", secrets.Text("Zq81x! Zq82xy!"))
 	assert.Equal(t, "*** ***", clone.Text("Zq81x! Zq82xy!"))
 }
+
+func TestAPasswordIsMaskedWhole(t *testing.T) {
+	for file, password := range map[string]string{
+		"USER=bob\nPASSWORD=Xy7;pQ2zz9\n":               "Xy7;pQ2zz9",
+		"password: Xy7p,Q2zz9 # new\n":                  "Xy7p,Q2zz9",
+		"password = Xy7p Q2zz9\r\nuser = bob":           "Xy7p Q2zz9",
+		"machine db login bob password Xy7pQ2zz9\n":     "Xy7pQ2zz9",
+		"machine db\n  password Xy7pQ2zz9\n  login bob": "Xy7pQ2zz9",
+		"db:5432:*:bob:Xy7p\\:Q2zz9\n":                  "Xy7p:Q2zz9",
+	} {
+		assert.Equal(t, "tried *** twice", knowing("file", file).Text("tried "+password+" twice"), file)
+	}
+	assert.Equal(t, "bob-***", knowing("password", "correcthorse").Text("bob-correcthorse"))
+}
+
+func TestAShortenedValueIsMasked(t *testing.T) {
+	const token = "Zq81abcdefghij0123456789ABCDEFGHIJ012345"
+	for _, value := range []string{token, "user: bob\ntoken: " + token} {
+		assert.Equal(t, `bad "***" and ***,next`, knowing("a", value).Text(fmt.Sprintf("bad %.30q and %s,next", token, token)))
+	}
+	hook := "https://example.com/" + token
+	assert.Equal(t, "*** https://example.com/docs", knowing("a", hook).Text(hook[:40]+" https://example.com/docs"))
+}
+
+func TestPlainSettingsGarbleNothingElse(t *testing.T) {
+	secrets := knowing("namespace", "kube-system", "class", "ingress-nginx",
+		"secret.yaml", "replicas: 3\nenabled: true\nauth: none\nkey: name\ntoken: default\n# The password must be long.\n")
+	for _, text := range []string{
+		"get pod kube-system/coredns", "ingress-nginx must start", "enabled: true, replicas: 30", "the name of the default pod is none",
+	} {
+		assert.Equal(t, text, secrets.Text(text))
+	}
+	assert.Equal(t, "a:\n  ***\nns=*** t=***", secrets.Text("a:\n  replicas: 3\nns=kube-system t=default"))
+}
