@@ -50,7 +50,7 @@ type journal struct {
 	// plannedNames counts the names that stand in for generated ones.
 	plannedNames atomic.Int64
 	secrets      redact.Secrets
-	// partlyRead has the [Ref] of each object with list items that its Go type lacks a field of.
+	// partlyRead has each [listRef] with items that a Go type lacks a field of.
 	partlyRead sync.Map
 
 	mu      sync.Mutex

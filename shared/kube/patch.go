@@ -22,7 +22,7 @@ const maxAttempts = 20
 
 var (
 	errOvertaken = errors.New("the object changed before a struct could be removed from it")
-	errUnread    = errors.New("it has changed, or a get failed that would keep the fields that its Go type lacks")
+	errChanged   = errors.New("the object has changed since it was read")
 )
 
 // Edit says why and how an object is patched.
@@ -47,6 +47,10 @@ type Edit struct {
 // Clearing a map or a struct removes the keys and fields that before had, and
 // spares any others. A struct of your own type is removed itself only if a read
 // shows that it holds nothing else.
+//
+// Editing a list whose items have fields that T lacks takes a get, to keep those
+// fields. It fails if such an item has changed, and no name, key or type tells
+// which it was. An item that has no value in common with an old one is new.
 func (r Resource[T]) Patch(ctx context.Context, c *Client, before, after *T, edit Edit) (*T, error) {
 	return r.patchPreferring(ctx, c, before, after, nil, edit)
 }
@@ -107,10 +111,14 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, before, after, afresh
 		return nil, err
 	}
 	var live tree
-	removals := removals{live: sync.OnceValue(func() tree {
-		live = r.liveTree(ctx, c, read, edit)
-		return live
-	})}
+	readLive := sync.OnceValues(func() (_ tree, err error) {
+		live, err = r.liveTree(ctx, c, read, edit)
+		return live, err
+	})
+	removals := removals{live: func() tree {
+		whole, _ := readLive() // Without it, only the known fields are removed.
+		return whole
+	}}
 	refine := func(patch tree) tree {
 		removals.narrow(patch, from, reflect.TypeFor[T](), nil)
 		if !r.mayBeCustom() {
@@ -142,11 +150,14 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, before, after, afresh
 		call.body, call.fallback = refine(mergePatch(from, to)), merge
 	}
 	// An object that a plan has created is all that there is of it.
-	if _, partial := c.journal.partlyRead.Load(ref); partial && !edit.Strategic && c.heldFor(ref).created == nil {
+	if !edit.Strategic && c.heldFor(ref).created == nil {
 		// What a plan holds stays as its type has it.
 		call.body, call.fallback = runtime.DeepCopyJSON(call.body), runtime.DeepCopyJSON(call.fallback)
-		if !completeItems(call.body, from, removals.live) || !completeItems(call.fallback, from, removals.live) {
-			return nil, apierrors.NewConflict(r.groupResource(), ref.Name, errUnread)
+		lists := partialLists{client: c, object: ref, live: readLive}
+		for _, body := range []tree{call.body, call.fallback} {
+			if err := lists.complete(body, from, nil); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if edit.AnyVersion {
@@ -183,22 +194,26 @@ func strategicPatch(from, to tree, schema any) (tree, error) {
 	return strategicpatch.CreateTwoWayMergeMapPatch(from, to, schema)
 }
 
-// liveTree is [removals.live].
-func (r Resource[T]) liveTree(ctx context.Context, c *Client, read metav1.Object, edit Edit) tree {
+// liveTree reads the whole object, at the version that the patch will require.
+func (r Resource[T]) liveTree(ctx context.Context, c *Client, read metav1.Object, edit Edit) (tree, error) {
 	request := c.cluster.request(http.MethodGet, r.Kind, read.GetNamespace()).Name(read.GetName()).SetHeader("Accept", runtime.ContentTypeJSON)
 	body, err := c.cluster.send(ctx, r.Kind, request)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	var live tree
 	if err := utiljson.Unmarshal(body, &live); err != nil {
-		return nil
+		return nil, err
 	}
 	metadata := subtree(live, "metadata")
-	if metadata["uid"] != string(read.GetUID()) || !edit.AnyVersion && metadata["resourceVersion"] != read.GetResourceVersion() {
-		return nil
+	isSame := metadata["uid"] == string(read.GetUID())
+	switch {
+	case edit.AnyVersion && !isSame:
+		return nil, apierrors.NewNotFound(r.groupResource(), read.GetName())
+	case !edit.AnyVersion && (!isSame || metadata["resourceVersion"] != read.GetResourceVersion()):
+		return nil, apierrors.NewConflict(r.groupResource(), read.GetName(), errChanged)
 	}
-	return live
+	return live, nil
 }
 
 // holdEdit keeps the part of a held patch that the server would have heeded.
