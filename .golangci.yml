@@ -65,12 +65,23 @@ linters:
             - lull.dev/lull/sources
           deny:
             - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+        host:
+          list-mode: lax
+          files: ["${base-path}/internal/host/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/host
+            - lull.dev/lull/shared/kube
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
         install:
           list-mode: lax
           files: ["${base-path}/internal/install/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
             - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
             - lull.dev/lull/shared/function
             - lull.dev/lull/shared/kube
@@ -83,6 +94,7 @@ linters:
           allow:
             - lull.dev/lull/internal/base
             - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
             - lull.dev/lull/internal/operate
             - lull.dev/lull/shared/function
@@ -96,6 +108,7 @@ linters:
           allow:
             - lull.dev/lull/internal/base
             - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
             - lull.dev/lull/internal/operate
             - lull.dev/lull/internal/local
@@ -110,6 +123,7 @@ linters:
           allow:
             - lull.dev/lull/internal/base
             - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
             - lull.dev/lull/internal/operate
             - lull.dev/lull/internal/local

@@ -43,7 +43,7 @@ jobs:
             ~/.cache/go-build
             ~/.cache/lull
             ~/go/pkg/mod
-          key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/local/controlplane/recipe/*') }}
+          key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/host/controlplane/recipe/*') }}
           restore-keys: ${{ matrix.target }}-
 
       - if: matrix.target == 'checks'

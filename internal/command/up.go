@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/runtime/declaration"

@@ -21,10 +21,10 @@ import (
 
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/bundled/ec2sim"
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"

@@ -22,8 +22,8 @@ import (
 
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/test/lulltest"
 )
 

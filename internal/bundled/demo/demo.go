@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"

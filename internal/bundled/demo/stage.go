@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/shared/function"
 )

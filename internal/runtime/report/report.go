@@ -21,6 +21,10 @@ type Report struct {
 	Omitted int     `json:"omitted,omitempty"`
 	Notes   []Note  `json:"notes,omitempty"`
 	Timers  []Timer `json:"timers,omitempty"`
+	// Applied is what the files of a plan would change themselves. Changes is then what would be done about that.
+	Applied []kube.Change `json:"applied,omitempty"`
+	// Unseen is what a plan could not see. With any, it may lack changes.
+	Unseen []Note `json:"unseen,omitempty"`
 }
 
 // Timer is a function's request to treat a key again.

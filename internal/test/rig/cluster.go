@@ -21,9 +21,9 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/local/controlplane"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
