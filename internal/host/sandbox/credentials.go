@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// homes are the folder that HOME names and the account's own, which tools also read.
+func homes() []string {
+	var folders []string
+	if home := os.Getenv("HOME"); home != "" {
+		folders = append(folders, home)
+	}
+	if account, err := user.Current(); err == nil && account.HomeDir != "" {
+		folders = append(folders, account.HomeDir)
+	}
+	return folders
+}
+
+// privatePlaces are not shown along with a folder above them.
+// A program sees one only as its working directory, or the part of one that it needs.
+func privatePlaces() []string {
+	places := []string{"/etc", "/home", "/root", "/run", "/var", "/tmp", "/var/tmp", os.TempDir()}
+	add := func(folder, prefix string) {
+		entries, _ := os.ReadDir(folder) // What the user cannot list, the program does not see.
+		for _, entry := range entries {
+			// What a link leads to is private or not by its own place.
+			if strings.HasPrefix(entry.Name(), prefix) && entry.Type()&os.ModeSymlink == 0 {
+				places = append(places, filepath.Join(folder, entry.Name()))
+			}
+		}
+	}
+	add(os.TempDir(), "lull-")
+	for _, home := range homes() {
+		places = append(places, home)
+		add(home, ".")
+	}
+	return places
+}
+
+// credentials are never shown, wherever they are and whatever names them.
+func credentials(args, hide []string) []string {
+	kubeconfigs := append(filepath.SplitList(os.Getenv("KUBECONFIG")), hide...)
+	for i, arg := range args {
+		name, value, hasValue := strings.Cut(arg, "=")
+		if name != "--kubeconfig" && name != "-kubeconfig" {
+			continue
+		}
+		if !hasValue && i+1 < len(args) {
+			value = args[i+1]
+		}
+		kubeconfigs = append(kubeconfigs, value)
+	}
+	paths := []string{"/var/run/secrets", "/run/secrets", "/etc/kubernetes", "/etc/rancher"}
+	for _, home := range homes() {
+		kubeconfigs = append(kubeconfigs, filepath.Join(home, ".kube/config"))
+		for _, name := range strings.Fields(`.kube .aws .aws/credentials .aws/config .azure .config/gcloud .config/gh
+			.docker .docker/config.json .ssh .gnupg .netrc .git-credentials .vault-token`) {
+			paths = append(paths, filepath.Join(home, name))
+		}
+	}
+	for _, name := range strings.Fields(`AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR
+		AZURE_FEDERATED_TOKEN_FILE DOCKER_CONFIG REGISTRY_AUTH_FILE SSH_AUTH_SOCK`) {
+		if path := os.Getenv(name); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	keyFile := regexp.MustCompile(`(?:client-key|tokenFile)"?:[ \t]*["']?([^"'\r\n,}]+)`)
+	for _, kubeconfig := range kubeconfigs {
+		if kubeconfig == "" {
+			continue
+		}
+		paths = append(paths, kubeconfig)
+		if info, err := os.Stat(kubeconfig); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		content, _ := os.ReadFile(kubeconfig) // If the user cannot read it, it is not theirs.
+		for _, match := range keyFile.FindAllSubmatch(content, -1) {
+			path := strings.TrimSpace(string(match[1]))
+			if path == "" {
+				continue
+			}
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(filepath.Dir(kubeconfig), path)
+			}
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}

@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const requirements = "this takes Linux 5.12 or later, with user namespaces, which a container often forbids; " +
+	"on Ubuntu, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0` allows them, " +
+	"and elsewhere see the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone"
+
+func supported() error {
+	if auditArch() == 0 {
+		return fmt.Errorf("there is no sandbox for linux/%s", runtime.GOARCH)
+	}
+	return nil
+}
+
+// self is this binary, even if it has been replaced.
+func self() (string, error) { return "/proc/self/exe", nil }
+
+// attributes give a supervisor its namespaces, and a session with no terminal.
+func attributes(m mode) *syscall.SysProcAttr {
+	a := &syscall.SysProcAttr{Setsid: true}
+	if m == modePlain {
+		return a
+	}
+	a.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	if m == modeOffline {
+		a.Cloneflags |= unix.CLONE_NEWNET | unix.CLONE_NEWUTS
+	}
+	a.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+	a.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	return a
+}
+
+func (s *supervisor) startIsolated(program setup) (int, error) {
+	if s.mode == modeOffline {
+		if err := s.startNetwork(); err != nil {
+			return 0, err
+		}
+	}
+	if err := enter(program.Tree); err != nil {
+		return 0, err
+	}
+	var pid int
+	done := make(chan error)
+	go func() {
+		// Limits belong to a thread and its children. This one is never unlocked, so it ends here.
+		runtime.LockOSThread()
+		err := dropPrivileges()
+		if err == nil {
+			err = s.watchSockets()
+		}
+		if err == nil && program.Path != "" {
+			pid, err = spawn(program)
+		}
+		done <- err
+	}()
+	err := <-done
+	return pid, err
+}
+
+// dropPrivileges leaves this thread's children no capability, so that they cannot undo a mount.
+func dropPrivileges() error {
+	for capability := uintptr(0); ; capability++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		if err == unix.EINVAL && capability > 0 {
+			return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		} else if err != nil {
+			return fmt.Errorf("drop capabilities: %w", err)
+		}
+	}
+}
+
+// runningTime is the processor time of the program's processes, with the children that they have reaped.
+func runningTime(m mode, group int) time.Duration {
+	const tick = 10 * time.Millisecond
+	entries, _ := os.ReadDir("/proc")
+	var total time.Duration
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err != nil || pid == os.Getpid() {
+			continue
+		}
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // It may have ended.
+		// After its name come its state, parent and group, and from the twelfth on four times.
+		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+		if len(fields) < 15 || m == modePlain && fields[2] != strconv.Itoa(group) {
+			continue
+		}
+		for _, field := range fields[11:15] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
+		}
+	}
+	return total
+}
