@@ -77,7 +77,7 @@ func TestAPlanPrintsAsAnyFunctions(t *testing.T) {
 	assert.Equal(t, 1, ran.code)
 	for _, line := range []string{
 		"NAME would create Deployment NAME/blog\n  # reconciling site:NAME/blog\n",
-		`  + spec.template.spec.containers[name=server].image: "nginx:1"`,
+		`image: "nginx:1"`,
 		`  + stringData.admin: "***"`,
 		"NAME notes: would record an Event on Site NAME/blog: Normal Published: serving nginx:1",
 		"calls to anything else, such as a cloud or a database, were really made",

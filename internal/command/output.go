@@ -71,18 +71,24 @@ func (a *App) printReport(cmd *cobra.Command, done report.Report) error {
 	if a.output != "" {
 		return a.PrintData(cmd, done)
 	}
-	colour := isTerminal(cmd.OutOrStdout()) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
-	return done.WriteDiff(cmd.OutOrStdout(), colour)
+	return done.WriteDiff(cmd.OutOrStdout(), a.usesColour(cmd))
 }
 
-// conclude prints what was done, even if a part of it failed, and sums it up
-// only if none did.
+func (a *App) usesColour(cmd *cobra.Command) bool {
+	return isTerminal(cmd.OutOrStdout()) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
+}
+
+// conclude prints what was done, even if a part of it failed. It sums up only a
+// report that is whole or says what it lacks. With -o, the summary is on stderr.
 func (a *App) conclude(cmd *cobra.Command, done report.Report, failed error) error {
-	err := cmp.Or(a.printReport(cmd, done), failed)
-	if err == nil {
-		Progress(cmd, "%s", done.Summary())
+	if failed != nil && len(done.Unseen) == 0 {
+		return cmp.Or(a.printReport(cmd, done), failed)
 	}
-	return err
+	if a.output == "" {
+		return cmp.Or(done.Write(cmd.OutOrStdout(), a.usesColour(cmd)), failed)
+	}
+	Progress(cmd, "%s", done.Summary())
+	return cmp.Or(a.PrintData(cmd, done), failed)
 }
 
 // Progress prints a line on stderr, which keeps stdout for results.

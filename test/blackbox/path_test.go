@@ -51,7 +51,9 @@ func TestFromFirstLookToGoingBack(t *testing.T) {
 	require.NoError(t, kubeconfig.Write(reader, s.Account(t, []function.Permission{
 		{Kind: kube.Nodes.Kind, Verbs: []string{"get", "list"}}, {Kind: kube.Pods.Kind, Verbs: []string{"get", "list"}},
 	})))
-	require.Equal(t, `podstatus would patch Pod default/web
+	require.Equal(t, `Changes: 1 planned, none made.
+
+podstatus would patch Pod default/web
   # node v is not ready
   + metadata.labels[liqo.io/remote-unavailable]: "true"
 `, s.Run("plan", "podstatus", "--kubeconfig", reader).Exits(1).Stdout)

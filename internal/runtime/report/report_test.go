@@ -24,12 +24,12 @@ func TestDiff(t *testing.T) {
 	require.NoError(t, done.WriteDiff(&plain, false))
 	require.Equal(t, `toy would patch Pod shop/web
   # why\x1b[2J
-  - metadata.labels.a: "b"
-  + metadata.labels.a: "c"
+  ~ metadata.labels.a: "b" → "c"
+
 toy notes: waiting
 `, plain.String())
 	require.NoError(t, done.WriteDiff(&coloured, true))
-	require.Contains(t, coloured.String(), "\x1b[32m  + metadata.labels.a: \"c\"\x1b[0m")
+	require.Contains(t, coloured.String(), "\x1b[33m  ~ metadata.labels.a: \"b\" → \"c\"\x1b[0m")
 	require.NotContains(t, coloured.String(), "\x1b[2J")
 }
 
@@ -46,5 +46,5 @@ func TestAMaskHidesNoOtherLineOfAValue(t *testing.T) {
 	edited.Fields = []kube.Field{kube.TextField("data[app.properties]", "", "db.password=swordfish\ndb.host=new\n\u202e")}
 	var printed strings.Builder
 	require.NoError(t, report.Of([]engine.Result{{Changes: []kube.Change{edited}}}).WriteDiff(&printed, false))
-	require.Contains(t, printed.String(), `+ data[app.properties]: "db.password=***\ndb.host=new\n\u202e"`)
+	require.Contains(t, printed.String(), "+ data[app.properties]: |\n  +   db.password=***\n  +   db.host=new\n  +   \\u202e\n")
 }

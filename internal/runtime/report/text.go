@@ -1,9 +1,9 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,64 +40,109 @@ const (
 	yellow = "33"
 )
 
-// WriteDiff prints each change with its reason and fields, and then the notes and timers.
-func (r Report) WriteDiff(w io.Writer, colour bool) error {
-	var out strings.Builder
-	write := func(code, text string) {
-		if colour {
-			text = "\x1b[" + code + "m" + text + "\x1b[0m"
-		}
-		out.WriteString(text + "\n")
+// page is text for a terminal.
+type page struct {
+	text   strings.Builder
+	colour bool
+}
+
+// add takes a line whose secrets are masked already.
+func (p *page) add(code, line string) {
+	line = redact.Printable(line)
+	if p.colour {
+		line = "\x1b[" + code + "m" + line + "\x1b[0m"
 	}
-	line := func(code, format string, args ...any) { write(code, redact.Line(fmt.Sprintf(format, args...))) }
-	for _, change := range r.Changes {
-		line(bold, "%s %s %s", change.Function, action(change.Change), target(change.Change))
-		line(dim, "  # %s", change.Reason)
-		for _, field := range change.Fields {
-			if field.From != nil {
-				write(red, "  - "+fieldText(change.Object.Kind, field.Path, field.From))
-			}
-			if field.To != nil {
-				write(green, "  + "+fieldText(change.Object.Kind, field.Path, field.To))
-			}
+	p.text.WriteString(line + "\n")
+}
+
+func (p *page) say(code, format string, args ...any) {
+	p.add(code, redact.Text(fmt.Sprintf(format, args...)))
+}
+
+// gap sets what follows apart from what is there.
+func (p *page) gap() {
+	if p.text.Len() > 0 {
+		p.text.WriteString("\n")
+	}
+}
+
+// Write prints the summary, and then what [Report.WriteDiff] does.
+func (r Report) Write(w io.Writer, colour bool) error {
+	p := &page{colour: colour}
+	p.say(bold, "%s", r.Summary())
+	for _, line := range r.tally() {
+		p.say(dim, "  %s", line)
+	}
+	return r.write(w, p)
+}
+
+// WriteDiff prints what the files would change, the changes of functions, the
+// notes and timers, and last what could not be seen.
+func (r Report) WriteDiff(w io.Writer, colour bool) error {
+	return r.write(w, &page{colour: colour})
+}
+
+func (r Report) write(w io.Writer, p *page) error {
+	if len(r.Applied) > 0 {
+		p.gap()
+		p.say(bold, "If you applied the files:")
+		applied := make([]Change, len(r.Applied))
+		for i, change := range r.Applied {
+			change.Held = true
+			applied[i] = Change{"you", change}
 		}
+		p.changes(applied)
+	}
+	if len(r.Changes) > 0 {
+		p.gap()
+		if len(r.Applied) > 0 {
+			p.say(bold, "In response:")
+		}
+		p.changes(r.Changes)
+	}
+	if len(r.Notes)+len(r.Timers) > 0 {
+		p.gap()
 	}
 	for _, note := range r.Notes {
-		line(yellow, "%s notes: %s", note.Function, note.Text)
+		p.say(yellow, "%s notes: %s", note.Function, note.Text)
 	}
 	for _, timer := range r.Timers {
-		line(dim, "%s asks to wake for %s at %s", timer.Function, timer.Key, timer.At.Format(time.RFC3339))
+		p.say(dim, "%s asks to wake for %s at %s", timer.Function, timer.Key, timer.At.Format(time.RFC3339))
 	}
 	if r.Omitted > 0 {
-		line(dim, "and %d more", r.Omitted)
+		p.say(dim, "and %d more", r.Omitted)
 	}
-	_, err := io.WriteString(w, out.String())
+	p.unseen(r)
+	_, err := io.WriteString(w, p.text.String())
 	return err
 }
 
-// fieldText masks a value decoded. In JSON text a line does not end, so the mask
-// of one line would hide the changes in the next.
-func fieldText(kind, path string, value json.RawMessage) string {
-	return redact.Line(path) + ": " + redact.Printable(string(redact.JSON(kind, path, value)))
-}
-
-// Summary is "No changes." or, say, "Changes: 2 made, 1 not made."
-func (r Report) Summary() string {
-	held := 0
-	for _, change := range r.Changes {
-		if change.Held {
-			held++
+func (p *page) changes(changes []Change) {
+	for _, like := range groups(changes) {
+		first := like.changes[0]
+		p.say(bold, "%s %s %s", first.Function, action(first.Change), target(first.Change))
+		if first.Reason != "" {
+			p.say(dim, "  # %s", first.Reason)
+		}
+		p.fields(first.Change)
+		if len(like.changes) > 1 {
+			p.say(bold, "  %s", like.others())
 		}
 	}
-	made := len(r.Changes) - held
-	switch {
-	case made+held == 0:
-		return "No changes."
-	case held == 0:
-		return fmt.Sprintf("Changes: %d made.", made)
-	case made == 0:
-		return fmt.Sprintf("Changes: %d planned, none made.", held)
-	default:
-		return fmt.Sprintf("Changes: %d made, %d only planned.", made, held)
+}
+
+func (p *page) unseen(r Report) {
+	if len(r.Unseen) == 0 {
+		return
+	}
+	only := r.Unseen[0].Function
+	ofSeveral := slices.ContainsFunc(r.Unseen, func(note Note) bool { return note.Function != only }) ||
+		slices.ContainsFunc(r.Changes, func(change Change) bool { return change.Function != only })
+	p.gap()
+	for _, note := range r.Unseen {
+		if ofSeveral && note.Function != "" {
+			note.Text += " (" + note.Function + ")"
+		}
+		p.say(red, "could not see: %s", note.Text)
 	}
 }
