@@ -22,20 +22,22 @@ func homes() []string {
 
 // privatePlaces are not shown along with a folder above them.
 // A program sees one only as its working directory, or the part of one that it needs.
-func privatePlaces() []string {
-	places := []string{"/etc", "/home", "/root", "/run", "/var", "/tmp", "/var/tmp", os.TempDir()}
+func privatePlaces() []rule {
+	var places []rule
+	for _, path := range append(homes(), "/etc", "/home", "/root", "/run", "/var", "/tmp", "/var/tmp", os.TempDir()) {
+		places = append(places, rule{path, rankPrivate})
+	}
 	add := func(folder, prefix string) {
 		entries, _ := os.ReadDir(folder) // What the user cannot list, the program does not see.
 		for _, entry := range entries {
 			// What a link leads to is private or not by its own place.
 			if strings.HasPrefix(entry.Name(), prefix) && entry.Type()&os.ModeSymlink == 0 {
-				places = append(places, filepath.Join(folder, entry.Name()))
+				places = append(places, rule{filepath.Join(folder, entry.Name()), rankSettings})
 			}
 		}
 	}
 	add(os.TempDir(), "lull-")
 	for _, home := range homes() {
-		places = append(places, home)
 		add(home, ".")
 	}
 	return places
@@ -57,12 +59,12 @@ func credentials(args, hide []string) []string {
 	paths := []string{"/var/run/secrets", "/run/secrets", "/etc/kubernetes", "/etc/rancher"}
 	for _, home := range homes() {
 		kubeconfigs = append(kubeconfigs, filepath.Join(home, ".kube/config"))
-		for _, name := range strings.Fields(`.kube .aws .aws/credentials .aws/config .azure .config/gcloud .config/gh
+		for name := range strings.FieldsSeq(`.kube .aws .aws/credentials .aws/config .azure .config/gcloud .config/gh
 			.docker .docker/config.json .ssh .gnupg .netrc .git-credentials .vault-token`) {
 			paths = append(paths, filepath.Join(home, name))
 		}
 	}
-	for _, name := range strings.Fields(`AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+	for name := range strings.FieldsSeq(`AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
 		AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR
 		AZURE_FEDERATED_TOKEN_FILE DOCKER_CONFIG REGISTRY_AUTH_FILE SSH_AUTH_SOCK`) {
 		if path := os.Getenv(name); path != "" {

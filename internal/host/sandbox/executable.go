@@ -133,7 +133,7 @@ func interpreters(executable string) []string {
 		if !isScript {
 			break
 		}
-		for _, word := range strings.Fields(line) {
+		for word := range strings.FieldsSeq(line) {
 			if filepath.Base(word) == "env" || strings.HasPrefix(word, "-") || strings.Contains(word, "=") {
 				continue
 			}

@@ -25,9 +25,11 @@ type rule struct {
 type rank int
 
 const (
-	rankNeeded rank = iota
-	rankPrivate
-	rankWorkingDirectory
+	rankNamedFolder      rank = iota // shows a folder that an argument names
+	rankSettings                     // hides a dotted entry of the home, or a temporary one of lull's
+	rankNeeded                       // shows the system, the program, or a file that an argument names
+	rankPrivate                      // hides the home, or a place that all programs share
+	rankWorkingDirectory             // shows it
 )
 
 // hostView is what a program with no image sees of this machine, each thing at its own path.
@@ -41,15 +43,15 @@ func hostView(dir string, programs, args, hide []string) (tree, error) {
 	}
 	rules := []rule{{dir, rankWorkingDirectory}}
 	var links []string
-	need := func(path string) {
+	need := func(path string, r rank) {
 		if resolved, via, err := host.resolve(absolute(path)); err == nil && host.at(resolved) != nil {
-			rules, links = append(rules, rule{resolved, rankNeeded}), append(links, via...)
+			rules, links = append(rules, rule{resolved, r}), append(links, via...)
 		}
 	}
-	for _, pattern := range strings.Fields(systemPatterns) {
+	for pattern := range strings.FieldsSeq(systemPatterns) {
 		matches, _ := filepath.Glob(pattern) // The patterns are sound.
 		for _, path := range matches {
-			need(path)
+			need(path, rankNeeded)
 		}
 	}
 	for _, program := range programs {
@@ -57,17 +59,21 @@ func hostView(dir string, programs, args, hide []string) (tree, error) {
 		for _, path := range append(via, program, resolved) {
 			if info, err := os.Stat(path); err == nil && !info.IsDir() {
 				for _, part := range installation(path) {
-					need(part)
+					need(part, rankNeeded)
 				}
 			}
 		}
 	}
 	for _, path := range namedPaths(args) {
-		need(path)
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			need(path, rankNamedFolder)
+		} else {
+			need(path, rankNeeded)
+		}
 	}
-	for _, path := range privatePlaces() {
-		if resolved, _, err := host.resolve(absolute(path)); err == nil {
-			rules = append(rules, rule{resolved, rankPrivate})
+	for _, place := range privatePlaces() {
+		if resolved, _, err := host.resolve(absolute(place.path)); err == nil {
+			rules = append(rules, rule{resolved, place.rank})
 		}
 	}
 
@@ -80,7 +86,7 @@ func hostView(dir string, programs, args, hide []string) (tree, error) {
 		}
 	}
 	for _, r := range rules {
-		if r.rank == rankPrivate {
+		if r.rank == rankSettings || r.rank == rankPrivate {
 			view.remove(r.path)
 		} else {
 			show(r.path)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -176,6 +177,18 @@ func TestAProgramThatKeepsToItselfReachesTheAPIAndHasNothingBlocked(t *testing.T
 	require.Equal(t, "hello\n", string(said))
 }
 
+func TestManyConnectionsAtOnceAllArrive(t *testing.T) {
+	p := start(t, sandbox.Options{}, shell(`for i in 1 2 3 4; do "$@" & done; wait`, acting(t, slices.Repeat([]string{"tcp $API"}, 50)...).Command...))
+	<-p.Exited
+	require.NoError(t, p.Listener.(*net.TCPListener).SetDeadline(time.Now().Add(time.Minute)))
+	for range 200 {
+		conn, err := p.Listener.Accept()
+		require.NoError(t, err)
+		require.NoError(t, conn.Close())
+	}
+	require.Empty(t, p.Blocked())
+}
+
 func TestAllElseFailsAndIsNamed(t *testing.T) {
 	dir := folder(t, map[string]string{"deep/file": ""})
 	t.Chdir(dir)
@@ -240,13 +253,13 @@ func TestItSeesWhatItNeedsAndChangesNone(t *testing.T) {
 
 func TestAScriptFindsItsInterpreterInTheHome(t *testing.T) {
 	home := folder(t, map[string]string{
-		".envs/a/pyvenv.cfg": "", ".envs/a/lib/module": "module\n", ".envs/a/bin/snake": "-> ../../../.base/bin/snake3",
-		".base/bin/snake3": "#!/bin/sh\ncat \"${0%/*}/../lib/module\" \"${0%/*}/../../../.base/lib/standard\" \"$1\"\n", ".base/lib/standard": "standard\n",
-		"op": "#!/usr/bin/env snake\nscript\n",
+		".venv/pyvenv.cfg": "", ".venv/lib/module": "module\n", ".venv/bin/snake": "-> ../../.base/bin/snake3",
+		".base/bin/snake3": "#!/bin/sh\ncat \"${0%/*}/../lib/module\" \"${0%/*}/../../.base/lib/standard\" \"$1\"\n", ".base/lib/standard": "standard\n",
+		".op": "#!/usr/bin/env snake\nscript\n",
 	})
 	t.Setenv("HOME", home)
-	t.Setenv("PATH", home+"/.envs/a/bin:"+os.Getenv("PATH"))
-	lines, _ := run(t, sandbox.Options{}, sandbox.Program{Command: []string{home + "/op"}})
+	t.Setenv("PATH", home+"/.venv/bin:"+os.Getenv("PATH"))
+	lines, _ := run(t, sandbox.Options{}, sandbox.Program{Command: []string{home + "/.op"}})
 	require.Equal(t, []string{"module", "standard", "script"}, lines)
 }
 
@@ -260,7 +273,7 @@ func TestAnImagesLinksStayInside(t *testing.T) {
 	// The test's binary may be linked dynamically, so the image has the libraries that it names.
 	libraries, _ := exec.CommandContext(t.Context(), "ldd", binary(t)).Output()
 	copies := map[string]string{"/app/op": binary(t)}
-	for _, word := range strings.Fields(string(libraries)) {
+	for word := range strings.FieldsSeq(string(libraries)) {
 		if filepath.IsAbs(word) {
 			copies[word] = word
 		}
@@ -372,7 +385,7 @@ func descendants(pid string) (all []string) {
 	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
-		for _, child := range strings.Fields(string(children)) {
+		for child := range strings.FieldsSeq(string(children)) {
 			all = append(append(all, child), descendants(child)...)
 		}
 	}

@@ -85,7 +85,7 @@ func (s *supervisor) watchSockets() error {
 				continue
 			}
 			r := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-			if refusal := s.judge(&n); refusal != 0 {
+			if refusal := s.judge(&n, listener); refusal != 0 {
 				r = response{id: n.id, errno: -int32(refusal)}
 			}
 			// The caller may have ended.
@@ -93,6 +93,12 @@ func (s *supervisor) watchSockets() error {
 		}
 	}()
 	return nil
+}
+
+// waits is false once a signal has interrupted or ended the caller.
+func (n *notification) waits(listener uintptr) bool {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, uintptr(unsafe.Pointer(&n.id)))
+	return errno != unix.ENOENT
 }
 
 // address is the socket address that the call names, if any.

@@ -12,8 +12,11 @@ import (
 
 // judge records where a call leads, and returns its refusal, or 0 to let the kernel go on.
 // It is the network namespace that stops packets. Only sockets that it does not cover are stopped here.
-func (s *supervisor) judge(n *notification) unix.Errno {
+func (s *supervisor) judge(n *notification, listener uintptr) unix.Errno {
 	address, err := n.address()
+	if !n.waits(listener) {
+		return unix.EINTR // The caller has moved on, so what was read means nothing.
+	}
 	if err != nil {
 		s.attempts.add("an address that could not be read")
 		return unix.EFAULT

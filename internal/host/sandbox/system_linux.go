@@ -38,7 +38,24 @@ func attributes(m mode) *syscall.SysProcAttr {
 	}
 	a.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 	a.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	if os.Geteuid() == 0 {
+		// Under sudo, the way to the program leads through folders of another user's.
+		a.UidMappings, a.GidMappings = allIDs("/proc/self/uid_map"), allIDs("/proc/self/gid_map")
+	}
 	return a
+}
+
+// allIDs maps each ID that this process's own namespace has to itself.
+func allIDs(table string) []syscall.SysProcIDMap {
+	content, _ := os.ReadFile(table) // With no IDs, the sandbox fails to start.
+	var ids []syscall.SysProcIDMap
+	for line := range strings.Lines(string(content)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		}
+	}
+	return ids
 }
 
 func (s *supervisor) startIsolated(program setup) (int, error) {

@@ -27,7 +27,7 @@ func (*supervisor) startIsolated(setup) (int, error) { return 0, supported() }
 func runningTime(_ mode, group int) time.Duration {
 	output, _ := exec.CommandContext(context.Background(), "/bin/ps", "-o", "time=", "-g", strconv.Itoa(group)).Output() // It fails for an empty group.
 	var total time.Duration
-	for _, field := range strings.Fields(string(output)) {
+	for field := range strings.FieldsSeq(string(output)) {
 		used, _ := time.ParseDuration(strings.Replace(field, ":", "m", 1) + "s")
 		total += used
 	}
