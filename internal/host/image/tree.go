@@ -93,10 +93,8 @@ func (t *tree) add(header *tar.Header, content io.Reader) error {
 		}
 		return t.hide(path.Join(folder, hidden))
 	}
-	if !t.fresh[folder] {
-		if err := t.root.MkdirAll(folder, folderMode); err != nil {
-			return err
-		}
+	if err := t.root.MkdirAll(folder, folderMode); err != nil {
+		return err
 	}
 	for made := name; !t.fresh[made]; made = path.Dir(made) {
 		t.fresh[made] = true

@@ -111,13 +111,18 @@ func readFile(file string) ([]objectfile.Object, error) {
 func explain(file string, text []byte, err error) error {
 	line := 1
 	for _, document := range bytes.SplitAfter(text, []byte("\n---")) {
-		if _, failure := objectfile.Parse(file, document); failure == nil {
+		_, failure := objectfile.Parse(file, document)
+		if failure == nil {
 			line += bytes.Count(document, []byte("\n"))
 			continue
 		}
-		// An action that starts a key or a value, unlike one within a string.
-		if at := regexp.MustCompile(`(?m)^[ \t-]*([\w./-]+:[ \t]+)?\{\{|\{\{-? *(include|template) `).FindIndex(document); at != nil {
-			return notRendered(fmt.Sprintf("%s, line %d,", file, line+bytes.Count(document[:at[0]], []byte("\n"))))
+		// Actions within strings are harmless, and the parser fails in the same way without them.
+		bare := regexp.MustCompile(`(?s)\{\{.*?\}\}`).ReplaceAllFunc(document, func(action []byte) []byte {
+			return bytes.Repeat([]byte("\n"), bytes.Count(action, []byte("\n")))
+		})
+		if _, still := objectfile.Parse(file, bare); still == nil || still.Error() != failure.Error() {
+			before, _, _ := bytes.Cut(document, []byte("{{"))
+			return notRendered(fmt.Sprintf("%s, line %d,", file, line+bytes.Count(before, []byte("\n"))))
 		}
 		// The parser quotes some of what it refuses.
 		if bytes.Contains(document, []byte("Secret")) && !regexp.MustCompile(`yaml: line \d+: |is not a Kubernetes object`).MatchString(err.Error()) {
