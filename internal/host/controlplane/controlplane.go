@@ -9,10 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,8 +31,10 @@ import (
 type Options struct {
 	// Progress is told about the start, and about a first build.
 	Progress io.Writer
-	// Flags are added to those of kube-apiserver.
-	Flags []string
+	// Flags are added to those of kube-apiserver, and EtcdFlags to etcd's.
+	Flags, EtcdFlags []string
+	// Files are written where both programs run, for flags to name.
+	Files map[string][]byte
 }
 
 // ControlPlane is a running API server.
@@ -37,9 +42,13 @@ type ControlPlane struct {
 	// Config and the file Kubeconfig belong to an administrator.
 	Config     *rest.Config
 	Kubeconfig string
+	// Certificate and Key are the server's, in PEM.
+	Certificate, Key []byte
 
 	binaries, dir   string
+	options         Options
 	flags           []string
+	janitor         io.Closer
 	etcd, apiServer *child.Process
 }
 
@@ -60,7 +69,7 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	plane := &ControlPlane{binaries: binaries, dir: dir, flags: options.Flags, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	plane := &ControlPlane{binaries: binaries, dir: dir, options: options, Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err := plane.start(ctx); err != nil {
 		plane.Stop()
 		return nil, fmt.Errorf("start the control plane: %w", err)
@@ -69,6 +78,9 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 }
 
 func (p *ControlPlane) start(ctx context.Context) error {
+	if err := p.startJanitor(); err != nil {
+		return err
+	}
 	address, err := child.FreeAddress()
 	if err != nil {
 		return err
@@ -87,11 +99,13 @@ func (p *ControlPlane) start(ctx context.Context) error {
 		// No controller gives a namespace its default account.
 		"--disable-admission-plugins=ServiceAccount",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-	}, p.flags...)
-	p.etcd, err = p.launch("etcd", "--data-dir=data", "--unsafe-no-fsync", "--log-level=error",
-		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls=unix://peer:0",
+	}, p.options.Flags...)
+	p.etcd, err = p.launch("etcd", append([]string{
+		"--data-dir=data", "--unsafe-no-fsync", "--log-level=error",
+		"--listen-client-urls=" + etcdURL, "--advertise-client-urls=" + etcdURL, "--listen-peer-urls=unix://peer:0",
 		"--initial-advertise-peer-urls=unix://peer:0", "--initial-cluster=default=unix://peer:0",
-		"--heartbeat-interval=20", "--election-timeout=100")
+		"--heartbeat-interval=20", "--election-timeout=100",
+	}, p.options.EtcdFlags...)...)
 	if err != nil {
 		return err
 	}
@@ -108,10 +122,13 @@ func (p *ControlPlane) writeCredentials(address string) error {
 		return err
 	}
 	token := rand.Text()
-	for name, content := range map[string][]byte{
+	p.Certificate, p.Key = serverCert, serverKey
+	files := map[string][]byte{
 		"server.crt": serverCert, "server.key": serverKey, "accounts.key": accountsKey,
 		"tokens.csv": []byte(token + ",admin,admin,system:masters\n"),
-	} {
+	}
+	maps.Copy(files, p.options.Files)
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(p.dir, name), content, 0o600); err != nil {
 			return err
 		}
@@ -156,6 +173,27 @@ func (p *ControlPlane) startAPIServer(ctx context.Context) (err error) {
 	return err
 }
 
+// startJanitor has the data removed even if this process is killed, since it may hold a
+// cluster's Secrets. The janitor's input ends when we do, and the servers die with us.
+func (p *ControlPlane) startJanitor() (err error) {
+	const script = `trap '' HUP INT TERM; read -r _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }`
+	command := exec.Command("/bin/sh", "-c", script, p.dir) //nolint:noctx // It must outlive every context.
+	command.SysProcAttr, command.Env = &syscall.SysProcAttr{Setpgid: true}, []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	p.janitor, err = command.StdinPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err == nil {
+		go command.Wait() //nolint:errcheck // Stop removes the data itself.
+	}
+	return err
+}
+
+// EtcdSocket is the path at which etcd serves its clients.
+func (p *ControlPlane) EtcdSocket() string {
+	return filepath.Join(p.dir, strings.TrimPrefix(etcdURL, "unix://"))
+}
+
 // RestartAPIServer kills the API server and starts it again, on the same
 // address and data.
 func (p *ControlPlane) RestartAPIServer(ctx context.Context) error {
@@ -171,6 +209,9 @@ func (p *ControlPlane) Stop() {
 		}
 	}
 	_ = os.RemoveAll(p.dir) // It is in the system's temporary folder.
+	if p.janitor != nil {
+		_ = p.janitor.Close()
+	}
 }
 
 func lastLines(output []byte) []byte {

@@ -1,0 +1,120 @@
+package replica
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Activity is what the client has done so far. Leader election and Events do not count.
+type Activity struct {
+	// Last is when it last did something new: a first read of a URL, a write that changed
+	// an object, or the receipt of an event. It is now while such a call is under way.
+	Last time.Time
+	// Calls counts its requests about resources.
+	Calls int
+	// Watched are the resources that it has watched.
+	Watched sets.Set[schema.GroupResource]
+	// Copying names a resource that is being copied, if any, and Copied counts the objects that lists have brought.
+	Copying string
+	Copied  int
+	// Restless is the object that it has changed most often, and Changes how often.
+	Restless string
+	Changes  int
+}
+
+type activity struct {
+	copied atomic.Int64
+
+	mu       sync.Mutex
+	last     time.Time
+	calls    int
+	underWay int
+	urls     sets.Set[string]
+	watched  sets.Set[schema.GroupResource]
+	inCopy   map[string]int
+}
+
+func newActivity() *activity {
+	return &activity{urls: sets.New[string](), watched: sets.New[schema.GroupResource](), inCopy: map[string]int{}}
+}
+
+// Activity is cheap enough to ask for many times a second.
+func (r *Replica) Activity() Activity {
+	a := r.activity
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := Activity{Last: a.last, Calls: a.calls, Watched: a.watched.Clone(), Copied: int(a.copied.Load())}
+	for name := range a.inCopy {
+		now.Copying = max(now.Copying, name)
+	}
+	if a.underWay > 0 || now.Copying != "" {
+		now.Last = time.Now()
+	}
+	now.Restless, now.Changes = r.journal.mostChanged()
+	return now
+}
+
+func (a *activity) touch() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.last = time.Now()
+}
+
+// begin notes a call. Call end once it has been answered, or for a watch once that has begun.
+func (a *activity) begin(c call) (end func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.calls++
+	if c.isElection() || c.isEvent() {
+		return func() {}
+	}
+	if c.watch {
+		a.watched.Insert(c.GroupResource())
+	}
+	// An informer that starts again, or a program that polls, asks for nothing new.
+	url := c.method + c.Version + c.String() + c.query.Get("labelSelector") + c.query.Get("fieldSelector") + c.query.Get("continue")
+	if a.urls.Has(url) {
+		return func() {}
+	}
+	a.urls.Insert(url)
+	a.underWay++
+	return sync.OnceFunc(func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.underWay--
+		a.last = time.Now()
+	})
+}
+
+func (a *activity) copying(res *resource) (done func()) {
+	name := res.GroupResource().String()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.inCopy[name]++
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.inCopy[name]--; a.inCopy[name] == 0 {
+			delete(a.inCopy, name)
+		}
+	}
+}
+
+// events is the body of a watch, which counts as activity whenever it brings something.
+type events struct {
+	io.ReadCloser
+	activity *activity
+}
+
+func (e events) Read(buffer []byte) (int, error) {
+	n, err := e.ReadCloser.Read(buffer)
+	if n > 0 {
+		e.activity.touch()
+	}
+	return n, err
+}

@@ -1,0 +1,152 @@
+package replica
+
+import (
+	"context"
+	"crypto/subtle"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// silent is for net/http, which would report each client that is stopped in mid-call.
+var silent = log.New(io.Discard, "", 0)
+
+// Serve answers as the cluster's API server, until the copy stops.
+func (r *Replica) Serve(listener net.Listener) error {
+	certificate, err := tls.X509KeyPair(r.KeyPair())
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: http.HandlerFunc(r.serve), ErrorLog: silent, ReadHeaderTimeout: time.Minute,
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+	}
+	context.AfterFunc(r.ctx, func() { _ = server.Close() })
+	go server.ServeTLS(listener, "", "") //nolint:errcheck // It ends with the copy or the listener.
+	return nil
+}
+
+func (r *Replica) serve(w http.ResponseWriter, request *http.Request) {
+	c, isResource := parse(request)
+	switch asked := request.URL.Path; {
+	case subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+r.token)) != 1:
+		fail(w, apierrors.NewUnauthorized("use the token of the kubeconfig or of the service account"))
+	case path.Clean("/"+asked) != strings.TrimSuffix(asked, "/") && asked != "/":
+		fail(w, apierrors.NewBadRequest("the path is not clean"))
+	case !isResource && request.Method == http.MethodGet:
+		r.serveDiscovery(w, request)
+	case !isResource:
+		fail(w, apierrors.NewMethodNotSupported(c.GroupResource(), request.Method))
+	default:
+		answered := r.activity.begin(c)
+		defer answered()
+		if err := r.serveResource(w, request, c, answered); err != nil {
+			fail(w, err)
+		}
+	}
+}
+
+// serveResource calls answered once a watch has begun.
+func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c call, answered func()) error {
+	if c.reachesBeyond() {
+		return r.block(c)
+	}
+	res, err := r.resolve(c.GroupVersionResource)
+	switch {
+	case errors.Is(err, errNotServed):
+		r.local.forward(w, request, nil)
+		return nil
+	case err != nil:
+		return r.unreadable(c.GroupResource().String(), err)
+	case res.foreign:
+		return r.serveForeign(w, request, c, answered)
+	case !res.stored:
+		r.local.forward(w, request, nil)
+		return nil
+	case c.method != http.MethodGet:
+		return r.serveWrite(w, request, c, res)
+	case c.name != "":
+		err = r.copyObject(res, c.namespace, c.name)
+	default:
+		err = r.copyList(res, c.namespace, c.query)
+	}
+	if err != nil {
+		return r.unreadable(c.String(), err)
+	}
+	r.local.forward(w, request, func(response *http.Response) error {
+		if c.watch && !c.isElection() && !c.isEvent() {
+			response.Body = events{response.Body, r.activity}
+			answered()
+		}
+		return nil
+	})
+	return nil
+}
+
+// serveForeign lets a client read an API that the copy cannot hold, such as metrics.
+func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c call, answered func()) error {
+	switch {
+	case c.method != http.MethodGet || c.subresource != "":
+		return r.block(c)
+	case c.query.Has("sendInitialEvents"):
+		return apierrors.NewBadRequest("list first, and then watch")
+	case c.watch:
+		// A watch on which nothing happens keeps an informer from listing without end.
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		_ = http.NewResponseController(w).Flush() // The client has gone.
+		answered()
+		<-request.Context().Done()
+		return nil
+	}
+	query := url.Values{}
+	for _, name := range []string{"labelSelector", "fieldSelector", "limit", "continue"} {
+		if c.query.Has(name) {
+			query.Set(name, c.query.Get(name))
+		}
+	}
+	request.URL.RawQuery = query.Encode()
+	r.origin.forward(w, request, func(response *http.Response) error {
+		if response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
+			r.noteUnseen("%s, for which the cluster answered %s", c, response.Status)
+		}
+		return nil
+	})
+	return nil
+}
+
+func (r *Replica) block(c call) error {
+	r.noteUnseen("what a call to %s would do: it was blocked", c)
+	return apierrors.NewForbidden(c.GroupResource(), c.name, errors.New("a plan blocks this call"))
+}
+
+// unreadable passes an error on. A selector that the cluster rejects is the client's own mistake.
+func (r *Replica) unreadable(what string, err error) error {
+	if !apierrors.IsBadRequest(err) {
+		r.noteUnseen("%s: %v", what, err)
+	}
+	return err
+}
+
+func fail(w http.ResponseWriter, err error) {
+	failure, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		failure = apierrors.NewServiceUnavailable(fmt.Sprint("the copy of the cluster: ", err))
+	}
+	status := failure.Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	w.WriteHeader(int(status.Code))
+	_ = json.NewEncoder(w).Encode(status) // The client has gone.
+}

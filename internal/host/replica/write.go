@@ -1,0 +1,113 @@
+package replica
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"lull.dev/lull/internal/base/wire"
+)
+
+// maxBodyBytes is above the API server's own limit, which then gives the error.
+const maxBodyBytes = 8 << 20
+
+// serveWrite notes how the objects of a write stand, and passes it on to the copy.
+func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c call, res *resource) error {
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
+	if err != nil {
+		return apierrors.NewRequestEntityTooLargeError(err.Error())
+	}
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	if c.method == http.MethodPost && c.name == "" {
+		c.name = metadataIn(body).Name
+	}
+	written, err := r.prepareWrite(c, res)
+	if err != nil {
+		return r.unreadable(c.String(), err)
+	}
+	r.local.forward(w, request, func(response *http.Response) error {
+		answer, err := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		response.Body = io.NopCloser(bytes.NewReader(answer))
+		if err != nil || c.query.Has("dryRun") {
+			return err
+		}
+		if !c.isEvent() {
+			r.journal.noteRefusal(c.String(), refusalIn(c, response.StatusCode, answer))
+		}
+		if response.StatusCode >= http.StatusMultipleChoices || c.isElection() {
+			return nil
+		}
+		stored := metadataIn(answer)
+		if written == nil && c.method == http.MethodPost {
+			written, err = r.enter(res, c.namespace, stored.Name, true)
+		}
+		isNews := written == nil || (!c.isEvent() && stored.Annotations[leaderAnnotation] == "" && r.journal.noteVersion(written, stored.ResourceVersion))
+		if isNews {
+			r.activity.touch()
+		}
+		return err
+	})
+	return nil
+}
+
+// prepareWrite gives the entry of the one object that a call names, if it does.
+func (r *Replica) prepareWrite(c call, res *resource) (*entry, error) {
+	if err := r.copyForWrite(res, c.namespace); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.isElection():
+		return nil, nil
+	case c.name != "":
+		// An Event's name is new, and a user who may plan need not be able to read Events.
+		return r.enter(res, c.namespace, c.name, c.isEvent() && c.method == http.MethodPost)
+	case c.method != http.MethodDelete:
+		return nil, nil
+	}
+	selectors := url.Values{"labelSelector": c.query["labelSelector"], "fieldSelector": c.query["fieldSelector"]}
+	if err := r.copyList(res, c.namespace, selectors); err != nil {
+		return nil, err
+	}
+	var doomed metav1.PartialObjectMetadataList
+	if err := r.local.get(r.ctx, res.path(c.namespace, ""), selectors, &doomed); err != nil {
+		return nil, err
+	}
+	for _, object := range doomed.Items {
+		if _, err := r.enter(res, object.Namespace, object.Name, false); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// metadataIn is empty for a body that holds no object, which the server then judges.
+func metadataIn(body []byte) (meta metav1.PartialObjectMetadata) {
+	object, err := wire.Unwrap(body)
+	if err == nil && !object.Protobuf {
+		object.Data, err = yaml.ToJSON(object.Data)
+	}
+	if err != nil || object.Into(&meta) != nil {
+		return metav1.PartialObjectMetadata{}
+	}
+	return meta
+}
+
+// refusalIn gives the cause of a failure that a controller does not meet in its ordinary work.
+func refusalIn(c call, code int, answer []byte) string {
+	isOrdinary := code == http.StatusConflict || (code == http.StatusNotFound && c.method != http.MethodPost)
+	if code < http.StatusBadRequest || isOrdinary {
+		return ""
+	}
+	var status metav1.Status
+	if object, err := wire.Unwrap(answer); err == nil {
+		_ = object.Into(&status) // The code is cause enough.
+	}
+	return cmp.Or(status.Message, http.StatusText(code))
+}
