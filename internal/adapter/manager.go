@@ -25,7 +25,7 @@ import (
 func NewManager(config *rest.Config, options manager.Options, process Process) (manager.Manager, error) {
 	switch process.word(service.RunVariable) {
 	case "":
-		return manager.New(config, options)
+		return manager.New(config, withReports(options, process))
 	case runWebhooks:
 		return newWebhookManager(config, options)
 	}

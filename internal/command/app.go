@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/operate/inputs"
@@ -28,6 +29,7 @@ type App struct {
 	asGroups                []string
 	namespace, file         string
 	output                  format
+	limits                  preview.Limits
 }
 
 // modeOptional is the annotation of a command that only looks, or only stops something.
@@ -91,7 +93,12 @@ func (a *App) CompleteFunctions(*cobra.Command, []string, string) (names []cobra
 
 // inputs hands over the shared flags, once they are parsed.
 func (a *App) inputs() inputs.Inputs {
+	limits := a.limits
+	if a.kubeconfig != "" {
+		limits.Hide = []string{a.kubeconfig}
+	}
 	return inputs.Inputs{
+		Limits: limits, Progress: a.running.ErrOrStderr(),
 		Program: a.name, Functions: a.functions, Environment: a.environment, Namespace: a.namespace, File: a.file,
 		ModeOptional: a.running.Annotations[modeOptional] != "",
 		Kubeconfig:   kubeconfig.Options{Path: a.kubeconfig, Context: a.context, As: a.as, AsGroups: a.asGroups},

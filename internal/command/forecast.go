@@ -33,6 +33,7 @@ A name may be that of another program's installed function.`,
 	}
 	cmd.Flags().DurationVar(&length, "for", 10*time.Minute, "how long to watch, from 1s to 168h")
 	a.AddClusterFlags(cmd)
+	a.addSandboxFlag(cmd)
 	a.addInstallFlags(cmd)
 	a.AddOutputFlag(cmd)
 	return cmd

@@ -115,6 +115,7 @@ For a change that was held back, in shadow or by a pause, it runs a plan with th
 		Progress(cmd, "%s", read.Summary())
 		return err
 	})
+	a.addSandboxFlag(cmd)
 	cmd.Flags().StringVar(&sinceText, "since", "", "only changes within this age, such as 12h or 2d, or from this RFC 3339 time")
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
@@ -60,6 +61,7 @@ const (
 // Main runs the command that the process's arguments name, and exits with 1 if
 // it found changes or faults, or with 2 on an error.
 func Main(functions []*function.Function) {
+	sandbox.Init()
 	program.SetName(cmp.Or(registered.Name, os.Args[0]))
 	err := registered.run(functions)
 	switch {

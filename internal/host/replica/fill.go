@@ -18,8 +18,8 @@ import (
 
 const (
 	pageSize = 500
-	// leaderAnnotation marks the ConfigMaps and Endpoints by which older programs elect a leader.
-	leaderAnnotation = "control-plane.alpha.kubernetes.io/leader"
+	// LeaderAnnotation marks the ConfigMaps and Endpoints by which older programs elect a leader.
+	LeaderAnnotation = "control-plane.alpha.kubernetes.io/leader"
 )
 
 // accept asks for what the copy stores most cheaply.
@@ -123,7 +123,7 @@ func (res *resource) itemOf(object wire.Object) (item, error) {
 		return item{}, err
 	}
 	found := item{key: keyOf(res, meta.Namespace, meta.Name)}
-	if isElection(res.GroupResource(), meta.Namespace) || meta.Annotations[leaderAnnotation] != "" {
+	if isElection(res.GroupResource(), meta.Namespace) || meta.Annotations[LeaderAnnotation] != "" {
 		return found, nil
 	}
 	apiVersion := schema.GroupVersion{Group: res.Group, Version: res.originVersion}.String()

@@ -48,7 +48,7 @@ func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c cal
 		if written == nil && c.method == http.MethodPost {
 			written, err = r.enter(res, c.namespace, stored.Name, true)
 		}
-		isNews := written == nil || (!c.isEvent() && stored.Annotations[leaderAnnotation] == "" && r.journal.noteVersion(written, stored.ResourceVersion))
+		isNews := written == nil || (!c.isEvent() && stored.Annotations[LeaderAnnotation] == "" && r.journal.noteVersion(written, stored.ResourceVersion))
 		if isNews {
 			r.activity.touch()
 		}

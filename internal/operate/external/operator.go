@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 
@@ -31,7 +30,7 @@ type Operator struct {
 }
 
 // CheckBinary refuses an operator that cannot be run here. One that was built
-// before it was adapted would ignore LULL_RUN, and write during a plan.
+// before it was adapted would ignore LULL_RUN, and with it the pause and the mode.
 func CheckBinary(fn config.Function) error {
 	key := "functions." + fn.Name + ".operator.binary"
 	if fn.Binary == "" {
@@ -58,19 +57,16 @@ func requireImport(binary, pkg string) error {
 
 // Sweep runs every key once, with the credentials of Cluster. After a failure it
 // returns what was done all the same.
-func (o Operator) Sweep(ctx context.Context, mode kube.Mode) (report.Report, error) {
-	done, err := o.sweep(ctx, mode)
+func (o Operator) Sweep(ctx context.Context) (report.Report, error) {
+	done, err := o.sweep(ctx)
 	if err != nil {
 		return done, fmt.Errorf("%s: %w", o.Name, err)
 	}
 	return done, nil
 }
 
-func (o Operator) sweep(ctx context.Context, mode kube.Mode) (report.Report, error) {
+func (o Operator) sweep(ctx context.Context) (report.Report, error) {
 	var done report.Report
-	if mode == kube.ServerDryRun {
-		return done, errors.New("an operator's plan cannot be sent through admission: leave out --server-dry-run")
-	}
 	if err := CheckBinary(o.Function); err != nil {
 		return done, err
 	}
@@ -83,13 +79,9 @@ func (o Operator) sweep(ctx context.Context, mode kube.Mode) (report.Report, err
 	if err := kubeconfig.Write(credentials, o.Cluster); err != nil {
 		return done, err
 	}
-	output, err := run(ctx, o.Binary, o.Operator.Args, o.environment(mode, credentials))
+	output, err := run(ctx, o.Binary, o.Operator.Args, o.environment(credentials))
 	if json.Unmarshal(lastObject(output), &done) != nil || done.Version == 0 {
 		return report.Report{}, cmp.Or(err, errors.New("it printed no report: check that it starts the manager from adapt.NewManager"))
-	}
-	// A plan that finds changes exits with 1.
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 && mode == kube.Plan && len(done.Changes) > 0 {
-		return done, nil
 	}
 	return done, err
 }
@@ -99,16 +91,12 @@ func lastObject(output []byte) []byte {
 	return output[bytes.LastIndex(output, []byte("\n{"))+1:]
 }
 
-func (o Operator) environment(mode kube.Mode, credentials string) map[string]string {
-	run := "sweep"
-	if mode == kube.Plan {
-		run = "plan"
-	}
+func (o Operator) environment(credentials string) map[string]string {
 	environment := service.Environ()
 	maps.Copy(environment, o.File.Effective(o.Workload).Env)
 	maps.Copy(environment, map[string]string{
-		service.RunVariable: run, service.OutputVariable: "json", "KUBECONFIG": credentials,
-		service.FunctionVariable: o.Name, service.ModeVariable: string(mode),
+		service.RunVariable: "sweep", service.OutputVariable: "json", "KUBECONFIG": credentials,
+		service.FunctionVariable: o.Name, service.ModeVariable: string(kube.Apply),
 		service.NamespaceVariable: o.File.Namespace, service.ConcurrencyVariable: strconv.Itoa(o.Concurrency),
 	})
 	return environment

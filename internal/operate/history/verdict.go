@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
@@ -55,7 +54,7 @@ func judge(ctx context.Context, in *installed.Installation, fn installed.Functio
 func plan(ctx context.Context, in *installed.Installation, fn installed.Function) (report.Report, error) {
 	switch {
 	case fn.Wanted.Binary != "":
-		return external.Operator{Function: fn.Wanted.Function, File: fn.Wanted.Shared, Cluster: in.Config}.Sweep(ctx, kube.Plan)
+		return in.PlanOperator(ctx, fn.Wanted.Function, fn.Wanted.Shared, nil)
 	case fn.Live.External:
 		return report.Report{}, in.CannotPlan(fn.Name)
 	case fn.Live.Err() != nil:
@@ -76,12 +75,13 @@ func (c Change) isMadeBy(later Change) bool {
 
 // matches reports whether a write to the same object is still this change, or a part of it.
 func (c Change) matches(planned kube.Change) bool {
-	if planned.Verb != c.Verb || planned.Subresource != c.Subresource {
-		return false
+	// An operator's plan has one change for each object, whatever the writes that led to it.
+	if planned.Verb != c.Verb {
+		return planned.Verb == kube.Create && c.Verb == kube.Patch
 	}
 	// The last of a long list stands for fields that were left out.
 	if c.Verb != kube.Patch || len(c.Fields) == 0 || strings.HasPrefix(c.Fields[len(c.Fields)-1], "and ") {
-		return true
+		return planned.Subresource == c.Subresource || planned.Subresource == ""
 	}
 	return slices.ContainsFunc(planned.Fields, func(field kube.Field) bool {
 		return slices.ContainsFunc(c.Fields, func(path string) bool {

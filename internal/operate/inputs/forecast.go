@@ -6,13 +6,11 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/shared/kube"
 )
 
 // Forecast gives the cluster, the functions and the timers of a sample. A name
@@ -72,7 +70,7 @@ func operatorsTimers(ctx context.Context, c installed.Connection, file config.Fi
 		return stored.Timers, err
 	}
 	c.Log.InfoContext(ctx, "Planning "+fn.Name+", to learn its timers.")
-	planned, err := external.Operator{Function: fn, File: file, Cluster: c.Config}.Sweep(ctx, kube.Plan)
+	planned, err := c.PlanOperator(ctx, fn, file, nil)
 	now := c.Clock.Now()
 	var timers []record.Timer
 	for _, timer := range planned.Timers {

@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
 
 	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/service"
@@ -35,6 +37,9 @@ type Inputs struct {
 	// ModeOptional opens a File that gives a function no mode. It is for
 	// commands that neither render from the file nor write by it.
 	ModeOptional bool
+	// Limits and Progress are for an operator that is run in order to look.
+	Limits   preview.Limits
+	Progress io.Writer
 	// NewLogger is for functions that run in this process.
 	NewLogger func(slog.Level) *slog.Logger
 }

@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/installed"
@@ -21,6 +25,8 @@ type Sweep struct {
 	Installed bool
 	// Mode, if set, is one that does not write, and replaces each function's own.
 	Mode kube.Mode
+	// Apply are objects that a plan takes to have been applied.
+	Apply []objectfile.Object
 }
 
 // Sweeper is the functions of one sweep, each in the mode that holds for it.
@@ -29,6 +35,7 @@ type Sweeper struct {
 	*config.Install
 	functions  []installed.Runnable
 	connection installed.Connection
+	apply      []objectfile.Object
 }
 
 // Sweeper refuses at once a function that the sweep could not run.
@@ -41,12 +48,16 @@ func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Swee
 	if err != nil {
 		return s, err
 	}
+	s.apply = sweep.Apply
 	for _, fn := range s.functions {
 		switch {
 		case !fn.External:
 		case fn.Binary == "" && s.connection.Mode == kube.Apply:
 		case fn.Operator == nil:
 			return s, s.connection.CannotPlan(fn.Name)
+		case fn.On.Mode == kube.ServerDryRun:
+			return s, fmt.Errorf("%s: an operator's plan cannot be sent through admission: leave out --server-dry-run", fn.Name)
+		case fn.On.Mode == kube.Plan && fn.Binary != "":
 		default:
 			if err := external.CheckBinary(fn.Function); err != nil {
 				return s, err
@@ -129,8 +140,8 @@ func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mo
 
 // Run sweeps every function, whatever fails, and reports what was done.
 func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
-	results, err := installed.Engines(s.functions, s.Everything).Sweep(ctx, "")
-	done, errs := report.Of(results), []error{err}
+	done, err := s.sweepOwn(ctx)
+	errs := []error{err}
 	for _, fn := range s.functions {
 		if !fn.External {
 			continue
@@ -139,16 +150,46 @@ func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
 		done.Changes = append(done.Changes, part.Changes...)
 		done.Notes = append(done.Notes, part.Notes...)
 		done.Timers = append(done.Timers, part.Timers...)
+		done.Unseen = append(done.Unseen, part.Unseen...)
+		// Each has a copy of its own, to which the same objects were applied.
+		if part.Applied != nil {
+			done.Applied = part.Applied
+		}
 		errs = append(errs, err)
 	}
 	return done, function.Join(errs...)
 }
 
+// sweepOwn runs the functions whose code is in this program.
+func (s Sweeper) sweepOwn(ctx context.Context) (report.Report, error) {
+	sweep := func(functions []installed.Runnable) (report.Report, error) {
+		results, err := installed.Engines(functions, s.Everything).Sweep(ctx, "")
+		return report.Of(results), err
+	}
+	if len(s.apply) == 0 || !slices.ContainsFunc(s.functions, func(fn installed.Runnable) bool { return !fn.External }) {
+		return sweep(s.functions)
+	}
+	return preview.Functions(ctx, s.connection.Preview(s.apply), func(copied *rest.Config) (report.Report, error) {
+		cluster, err := kube.Connect(copied, s.connection.Concurrency)
+		if err != nil {
+			return report.Of(nil), err
+		}
+		functions := slices.Clone(s.functions)
+		for i := range functions {
+			functions[i].On.Cluster = cluster
+		}
+		return sweep(functions)
+	})
+}
+
 func (s Sweeper) sweepExternal(ctx context.Context, fn installed.Runnable) (report.Report, error) {
+	if fn.Binary != "" && fn.On.Mode != kube.Apply {
+		return fn.On.PlanOperator(ctx, fn.Function, s.File, s.apply)
+	}
 	if fn.Binary != "" {
 		file := s.File
 		file.Namespace = fn.On.Namespace
-		return external.Operator{Function: fn.Function, File: file, Cluster: fn.On.Config}.Sweep(ctx, fn.On.Mode)
+		return external.Operator{Function: fn.Function, File: file, Cluster: fn.On.Config}.Sweep(ctx)
 	}
 	if fn.Access() != kube.Apply {
 		if err := s.connection.RequirePlanMode(ctx, fn.Name); err != nil {

@@ -5,6 +5,7 @@ package installed
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/record"
@@ -31,6 +33,9 @@ type Connection struct {
 	Config *rest.Config
 	// Concurrency is how many calls may be in flight.
 	Concurrency int
+	// Limits and Progress are for an operator that is run in order to look.
+	Limits   preview.Limits
+	Progress io.Writer
 	// Program is the name that the user calls the command by.
 	Program string
 	// ClusterFlags are those that chose the cluster and the user, quoted for a

@@ -7,6 +7,8 @@ const (
 	RunVariable    = "LULL_RUN"
 	OutputVariable = "LULL_OUTPUT"
 	SkipVariable   = "LULL_SKIP"
+	// ReportVariable is set by a plan, and not by users.
+	ReportVariable = "LULL_REPORT"
 )
 
 // OperatorVariables describes those variables, for the reference.

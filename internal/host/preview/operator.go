@@ -1,0 +1,174 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/release"
+	"lull.dev/lull/internal/host/sandbox"
+	"lull.dev/lull/internal/runtime/report"
+)
+
+// The defaults of an [Operator].
+const (
+	DefaultTimeout = time.Minute
+	DefaultSettle  = 2 * time.Second
+)
+
+// Operator is a program to preview, unmodified.
+type Operator struct {
+	// Name stands beside its changes.
+	Name string
+	// Command and Env are a program on this machine. With a Release, it takes the place of the image's.
+	Command []string
+	Env     map[string]string
+	// Release is applied to the copy, and gives the program its pod. Image replaces that pod's.
+	Release *release.Release
+	Image   string
+	Limits
+}
+
+// Limits bound what an operator may do, and for how long.
+type Limits struct {
+	AllowNetwork bool
+	// Hide names the user's credentials, where those are not in a usual place.
+	Hide []string
+	// Timeout does not count the time that copying takes. Settle is how long it must do nothing.
+	Timeout, Settle time.Duration
+	// Log, if set, gets the end of its output, masked.
+	Log io.Writer
+}
+
+// Plan runs the operator until it is idle, and reports what it changed in the copy.
+// If the plan may lack changes it returns an error too, unless the next step only waits for others.
+func (op Operator) Plan(ctx context.Context, o Options) (report.Report, error) {
+	none := report.Of(nil)
+	op.Timeout, op.Settle = cmp.Or(op.Timeout, DefaultTimeout), cmp.Or(op.Settle, DefaultSettle)
+	img, err := op.prepare(ctx, &o)
+	if err != nil {
+		return none, err
+	}
+	s, err := o.start(ctx)
+	if err != nil {
+		return none, err
+	}
+	defer s.Stop()
+	program, notes, err := op.program(ctx, s, img, o.Namespace)
+	if err != nil {
+		return none, err
+	}
+	ran, err := op.run(ctx, s, program, o)
+	if err != nil {
+		return none, err
+	}
+	return op.report(ctx, s, ran, o, notes)
+}
+
+// outcome is how one run of the program went.
+type outcome struct {
+	log *operatorLog
+	// ended says why it stopped before it was idle, if it did.
+	ended   string
+	blocked []string
+}
+
+// run tries with the flag that makes controller-runtime report its reconciles, and without if the program turns that down.
+func (op Operator) run(ctx context.Context, s *session, program pod, o Options) (outcome, error) {
+	if program.takesReportFlag() {
+		reporting := program
+		reporting.Command = append(slices.Clone(program.Command), reportFlag)
+		ran, err := op.runOnce(ctx, s, reporting, o)
+		if err != nil || ran.ended == "" || s.Activity().Calls > 0 {
+			return ran, err
+		}
+	}
+	return op.runOnce(ctx, s, program, o)
+}
+
+func (op Operator) runOnce(ctx context.Context, s *session, program pod, o Options) (outcome, error) {
+	ran := outcome{log: newOperatorLog()}
+	options := sandbox.Options{AllowNetwork: op.AllowNetwork, Output: ran.log, Hide: op.Hide}
+	process, err := sandbox.Start(ctx, options, func(address string) sandbox.Program { return program.inCluster(s.Replica, address) })
+	if err != nil {
+		return ran, err
+	}
+	defer process.Stop()
+	if err := s.Serve(process.Listener); err != nil {
+		return ran, err
+	}
+	waiting := wait{Limits: op.Limits, copy: s.Replica, process: process, log: ran.log, progress: o.Progress}
+	ran.ended = waiting.untilIdle(ctx)
+	ran.blocked = process.Blocked()
+	return ran, ctx.Err()
+}
+
+func (op Operator) report(ctx context.Context, s *session, ran outcome, o Options, notes []string) (report.Report, error) {
+	done := report.Of(nil)
+	written, err := s.Differences(ctx)
+	var secrets *redact.Secrets
+	if err == nil {
+		secrets, err = s.secrets(ctx, o.Apply, written)
+	}
+	var waits []string
+	if err == nil {
+		waits, err = s.waits(ctx, written)
+	}
+	if err != nil {
+		return done, fmt.Errorf("read the copy: %w", err)
+	}
+	if op.Log != nil {
+		ran.log.writeTo(op.Log, secrets)
+	}
+	written, events := splitEvents(written)
+	done.Applied = changesOf(s.applied, secrets)
+	for _, change := range changesOf(written, secrets) {
+		done.Changes = append(done.Changes, report.Change{Function: op.Name, Change: change})
+	}
+	failures, complaints := ran.log.errors()
+	missed := slices.Concat(s.Unseen(), ran.unseen(), failures)
+	note := func(texts []string) (notes []report.Note) {
+		for _, text := range limited(texts) {
+			notes = append(notes, report.Note{Function: op.Name, Text: redact.Clip(secrets.Text(text), maxNoteBytes)})
+		}
+		return notes
+	}
+	done.Notes = slices.Concat(note(notes), note(events), note(complaints), note(s.unaskedWebhooks(ctx, slices.Concat(s.applied, written))))
+	done.Unseen = slices.Concat(note(missed), note(waits))
+	timers := ran.log.timers()
+	for _, key := range slices.Sorted(maps.Keys(timers)) {
+		done.Timers = append(done.Timers, report.Timer{Function: op.Name, Key: secrets.Name(key), At: timers[key].UTC()})
+	}
+	if len(missed) > 0 {
+		return done, errors.New("the plan is incomplete: it could not see " + done.Unseen[0].Text)
+	}
+	return done, nil
+}
+
+func (ran outcome) unseen() (texts []string) {
+	for _, target := range ran.blocked {
+		texts = append(texts, "what follows a call to "+target+": it was blocked, and --allow-network would make it for real")
+	}
+	if ran.ended != "" {
+		texts = append(texts, "the end of its work: "+ran.ended)
+	}
+	return texts
+}
+
+const (
+	maxNotes     = 20
+	maxNoteBytes = 600
+)
+
+func limited(texts []string) []string {
+	if len(texts) <= maxNotes {
+		return texts
+	}
+	return append(texts[:maxNotes:maxNotes], fmt.Sprintf("and %d more like these", len(texts)-maxNotes))
+}

@@ -1,0 +1,74 @@
+// Package preview shows what a program would change in a cluster, by letting it
+// change a copy. It never writes to the cluster itself.
+package preview
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/host/replica"
+	"lull.dev/lull/internal/runtime/report"
+)
+
+// Options are what every preview takes.
+type Options struct {
+	Cluster *rest.Config
+	// Apply are put into the copy first. Namespace is that of those which name none.
+	Apply     []objectfile.Object
+	Namespace string
+	// Progress is told about what takes long.
+	Progress io.Writer
+}
+
+// session is a copy to which the user's objects have been applied.
+type session struct {
+	*replica.Replica
+	applied []replica.Difference
+}
+
+func (o Options) start(ctx context.Context) (*session, error) {
+	copied, err := replica.Start(ctx, o.Cluster, o.Progress)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Replica: copied}
+	err = copied.Apply(ctx, o.Apply, o.Namespace)
+	if err == nil {
+		s.applied, err = copied.Differences(ctx)
+	}
+	if err != nil {
+		// A refusal may quote a value.
+		secrets, _ := s.secrets(ctx, o.Apply, nil)
+		copied.Stop()
+		return nil, secrets.Error(err)
+	}
+	return s, nil
+}
+
+// Functions previews functions that plan by themselves, against a copy that has the
+// objects to apply. plan is given the credentials of that copy.
+func Functions(ctx context.Context, o Options, plan func(*rest.Config) (report.Report, error)) (report.Report, error) {
+	s, err := o.start(ctx)
+	if err != nil {
+		return report.Of(nil), err
+	}
+	defer s.Stop()
+	config, err := s.Listen()
+	if err != nil {
+		return report.Of(nil), err
+	}
+	done, failed := plan(config)
+	secrets, err := s.secrets(ctx, o.Apply, nil)
+	if err != nil {
+		return report.Of(nil), fmt.Errorf("read the copy: %w", err)
+	}
+	done.Applied = changesOf(s.applied, secrets)
+	for _, text := range s.unaskedWebhooks(ctx, s.applied) {
+		done.Notes = append(done.Notes, report.Note{Function: "plan", Text: text})
+	}
+	return done, secrets.Error(failed)
+}

@@ -1,0 +1,115 @@
+package preview
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net"
+	"os"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"lull.dev/lull/internal/host/image"
+	"lull.dev/lull/internal/host/replica"
+	"lull.dev/lull/internal/host/sandbox"
+	"lull.dev/lull/internal/runtime/service"
+)
+
+const (
+	accountDir     = "/var/run/secrets/kubernetes.io/serviceaccount"
+	kubeconfigPath = "/var/run/lull/kubeconfig"
+	// webhookDir is where controller-runtime looks for a certificate, without which an operator with webhooks exits.
+	webhookDir = "/tmp/k8s-webhook-server/serving-certs"
+
+	reportFlag = "--zap-log-level=5"
+	// reportFlagHelp is linked only into a program that defines the flag.
+	reportFlagHelp = "Zap Level to configure the verbosity of logging"
+)
+
+// prepare does what can fail before a copy is started, and adds the release to o. It gives the image to run, if any.
+func (op Operator) prepare(ctx context.Context, o *Options) (*image.Image, error) {
+	if err := sandbox.Check(op.AllowNetwork); err != nil {
+		return nil, err
+	}
+	if op.Release != nil {
+		o.Apply = slices.Concat(op.Release.Objects, o.Apply)
+	}
+	if len(op.Command) > 0 {
+		_, err := sandbox.Program{Command: op.Command}.Executable()
+		return nil, err
+	}
+	return image.Unpack(ctx, cmp.Or(op.Image, op.Release.Image()), o.Progress)
+}
+
+// program gives the operator what its pod would have. namespace is for a release that names none.
+func (op Operator) program(ctx context.Context, s *session, img *image.Image, namespace string) (_ pod, notes []string, err error) {
+	p := pod{namespace: namespace}
+	if op.Release != nil {
+		p.namespace = cmp.Or(op.Release.Deployment.Namespace, namespace)
+		get := func(ctx context.Context, resource, namespace, name string) (json.RawMessage, error) {
+			return s.Get(ctx, corev1.SchemeGroupVersion.WithResource(resource), namespace, name)
+		}
+		p.Program, notes, err = op.Release.Program(ctx, img, p.namespace, get)
+		if err != nil {
+			return p, nil, err
+		}
+	}
+	p.Command = slices.Concat(op.Command, p.Command)
+	p.Env = union(p.Env, op.Env, map[string]string{service.ReportVariable: "true"})
+	// The operator runs whole, even where its Deployment has been cut over.
+	delete(p.Env, service.RunVariable)
+	_, err = p.Executable()
+	return p, notes, err
+}
+
+// pod is a program and the namespace that it takes itself to be in.
+type pod struct {
+	sandbox.Program
+	namespace string
+}
+
+// inCluster leads both KUBECONFIG and the in-cluster configuration to the copy.
+func (p pod) inCluster(copied *replica.Replica, address string) sandbox.Program {
+	config := copied.Config(address)
+	const name = "plan"
+	kubeconfig, _ := clientcmd.Write(api.Config{ // Plain fields always encode.
+		CurrentContext: name,
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name, Namespace: p.namespace}},
+		Clusters:       map[string]*api.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: config.BearerToken}},
+	})
+	host, port, _ := net.SplitHostPort(address)
+	certificate, key := copied.KeyPair()
+	program := p.Program
+	program.Env = union(p.Env, map[string]string{"KUBECONFIG": kubeconfigPath, "KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port})
+	program.Files = union(
+		map[string][]byte{path.Join(webhookDir, corev1.TLSCertKey): certificate, path.Join(webhookDir, corev1.TLSPrivateKeyKey): key},
+		p.Files,
+		map[string][]byte{
+			kubeconfigPath:                     kubeconfig,
+			path.Join(accountDir, "token"):     []byte(config.BearerToken),
+			path.Join(accountDir, "ca.crt"):    config.CAData,
+			path.Join(accountDir, "namespace"): []byte(p.namespace),
+		})
+	return program
+}
+
+func (p pod) takesReportFlag() bool {
+	executable, _ := p.Executable() // It has been checked.
+	content, err := os.ReadFile(executable)
+	return err == nil && bytes.Contains(content, []byte(reportFlagHelp))
+}
+
+func union[V any](layers ...map[string]V) map[string]V {
+	all := map[string]V{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
