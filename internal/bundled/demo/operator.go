@@ -2,17 +2,16 @@ package demo
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
@@ -21,6 +20,8 @@ import (
 
 // operator stands for a program of its own, since this one must not link controller-runtime.
 var operator = &function.Function{Name: "sites", Summary: "An ordinary controller-runtime operator, with one line changed"}
+
+var sites = schema.GroupVersionResource{Group: "web.example.com", Version: "v1", Resource: "sites"}
 
 // The files of its project.
 const (
@@ -38,6 +39,12 @@ apiVersion: web.example.com/v1
 kind: Site
 metadata: {namespace: default, name: blog}
 spec: {image: "nginx:1.29"}`
+
+	editedSite = `
+apiVersion: web.example.com/v1
+kind: Site
+metadata: {namespace: default, name: blog}
+spec: {image: "nginx:1.30", replicas: 3}`
 
 	reader = `
 apiVersion: v1
@@ -70,12 +77,22 @@ func playOperator(s *stage) {
 	s.apply(reader)
 	s.apply(site)
 
-	s.say("Nothing runs yet. With an account that can only read, the operator shows what it would do for the Site blog:")
-	s.planOperator()
-
-	s.say("lull now runs the same binary, under the operator's own role.")
+	s.say("lull runs the operator's binary, under the operator's own role, and there is a Site named blog.")
 	s.start(nil)
 	s.expect("it made the Service, and is at zero", s.hasServiceOtherThan(""))
+
+	s.say("Someone wants a newer image and three replicas. With an account that can only read, they ask what would follow:")
+	before := s.snapshot()
+	planned := s.preview(editedSite)
+	s.verify("the plan changed nothing in the cluster", func() error { return sameLines(nil, before.changesTo(s.snapshot())) })
+
+	s.say("They make the edit.")
+	s.apply(editedSite)
+	s.expect("the operator has published it", s.isPublished)
+	s.expectAsleep()
+	s.verify("what happened is what was previewed, field for field", func() error {
+		return sameLines(changesOf(planned), before.changesTo(s.snapshot()))
+	})
 
 	s.say("Someone deletes the Service.")
 	deleted := s.serviceUID()
@@ -99,7 +116,7 @@ func (s *stage) installOperator() {
 		return s.applier.Apply(s.ctx, crd)
 	})
 	s.do(func() error {
-		declaration, err := s.runOperator("describe", s.plane.Kubeconfig)
+		declaration, err := s.describeOperator()
 		if err != nil {
 			return err
 		}
@@ -114,43 +131,25 @@ func (s *stage) installOperator() {
 	})
 }
 
-// planOperator prints the plan, and requires that it finds changes.
-func (s *stage) planOperator() {
-	credentials := filepath.Join(s.dir, "kubeconfig")
-	s.await("the account can read", func() (bool, error) {
-		account, err := s.applier.As(s.ctx, metav1.NamespaceDefault, "reader")
-		if err != nil {
-			return false, err
-		}
-		return kubeconfig.Probe(s.ctx, account, "/api/v1/services") == nil, kubeconfig.Write(credentials, account)
-	})
-	s.do(func() error {
-		s.print("  $ %s=plan %s", service.RunVariable, operatorBinary)
-		plan, err := s.runOperator("plan", credentials)
-		for line := range strings.Lines(string(plan)) {
-			s.print("  %s", strings.TrimRight(line, "\n"))
-		}
-		if err == nil {
-			return errors.New("the plan found nothing to do")
-		}
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 && len(plan) > 0 {
-			return nil
-		}
-		return err
-	})
-}
-
-// runOperator gives standard output even if the program fails.
-func (s *stage) runOperator(run, credentials string) ([]byte, error) {
+func (s *stage) describeOperator() ([]byte, error) {
 	var log bytes.Buffer
 	command := exec.CommandContext(s.ctx, filepath.Join(s.Operator, operatorBinary))
-	command.Env = []string{service.RunVariable + "=" + run, service.FunctionVariable + "=" + operator.Name, "KUBECONFIG=" + credentials}
+	command.Env = []string{service.RunVariable + "=describe", service.FunctionVariable + "=" + operator.Name, "KUBECONFIG=" + s.plane.Kubeconfig}
 	command.Stderr = &log
 	output, err := command.Output()
 	if err != nil {
-		return output, fmt.Errorf("%s=%s: %w: %s", service.RunVariable, run, err, &log)
+		return nil, fmt.Errorf("describe the operator: %w: %s", err, &log)
 	}
 	return output, nil
+}
+
+func (s *stage) isPublished() (bool, error) {
+	blog, err := s.applier.Dynamic.Resource(sites).Namespace(metav1.NamespaceDefault).Get(s.ctx, "blog", metav1.GetOptions{})
+	if err != nil {
+		return false, err
+	}
+	observed, _, err := unstructured.NestedInt64(blog.Object, "status", "observedGeneration")
+	return observed == blog.GetGeneration(), err
 }
 
 // serviceUID is empty if there is no Service.

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,6 +153,18 @@ func (s *stage) expect(what string, holds func() (bool, error)) {
 	if s.err == nil {
 		s.print("  ok: %s", what)
 	}
+}
+
+// verify requires that something holds now, and says so.
+func (s *stage) verify(what string, check func() error) {
+	s.do(func() error {
+		// A step within the check may have failed, which explains more.
+		if err := check(); err != nil || s.err != nil {
+			return fmt.Errorf("check that %s: %w", what, cmp.Or(s.err, err))
+		}
+		s.print("  ok: %s", what)
+		return nil
+	})
 }
 
 // expectAsleep requires that the function has woken since it last slept, and
