@@ -65,7 +65,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&o.lull, "lull", root+"/bin/lull", "the binary to measure")
 	sizes := flags.String("nodes", "100,1000", "the sizes of the cluster, each a multiple of 100")
-	wanted := flags.String("measures", "sweep,noise,day,operator,speed,shared,cost", "what to measure; there is also cost-large")
+	wanted := flags.String("measures", "sweep,noise,day,operator,plan,speed,shared,cost", "what to measure; there is also cost-large")
 	flags.IntVar(&o.rounds, "rounds", 3, "how many turns each contender gets")
 	flags.IntVar(&o.shrink, "shrink", 1, "divide the sizes of cost and cost-large by this, for a quick try")
 	flags.BoolVar(&o.docs, "docs", false, "rewrite each measure's tables in "+page+" and "+readme)

@@ -30,6 +30,7 @@ func parts() []part {
 		{name: "noise", measure: (*cluster).measureNoise, targets: (*results).noiseTargets},
 		{name: "day", measure: (*cluster).measureDay, targets: (*results).dayTargets, tables: (*results).dayTables},
 		{name: "operator", measure: (*cluster).measureOperator, targets: (*results).operatorTargets, tables: (*results).operatorTables},
+		{name: "plan", measure: (*cluster).measurePlan, targets: (*results).planTargets, tables: (*results).planTables},
 		{name: "speed", measure: (*cluster).measureSpeed, targets: (*results).speedTargets, tables: (*results).speedTables},
 		{name: "shared", measure: (*cluster).measureSharedSource, targets: (*results).sharedTargets},
 		costs("cost", 1),

@@ -21,12 +21,13 @@ const root = "../.."
 type programs struct{ lull, withoutAWS, peer string }
 
 func buildPrograms(ctx context.Context, lull, dir string) (programs, error) {
-	built := programs{lull: lull, withoutAWS: filepath.Join(dir, "lull-without-aws"), peer: filepath.Join(dir, "peer")}
+	built := programs{lull: lull, withoutAWS: filepath.Join(dir, "lull-without-aws")}
 	info, err := buildinfo.ReadFile(lull)
 	if err != nil {
 		return built, fmt.Errorf("-lull: %w", err)
 	}
-	if err := buildLike(ctx, info, ".", "-o", built.peer, "./peer"); err != nil {
+	built.peer, err = buildPeer(ctx, lull, dir)
+	if err != nil {
 		return built, err
 	}
 	overlay, err := overlayWithoutVPCNode(dir)
@@ -43,10 +44,22 @@ func buildPrograms(ctx context.Context, lull, dir string) (programs, error) {
 	if slices.ContainsFunc(info.Deps, func(module *debug.Module) bool { return strings.HasPrefix(module.Path, "github.com/aws/") }) {
 		return built, fmt.Errorf("lull links the AWS SDK even with vpcnode left out of %s", functionList)
 	}
-	var badPeer error
-	built.peer, badPeer = unpack(built.peer, dir)
 	built.withoutAWS, err = unpack(built.withoutAWS, dir)
-	return built, errors.Join(badPeer, err)
+	return built, err
+}
+
+const peerName = "peer"
+
+func buildPeer(ctx context.Context, lull, dir string) (string, error) {
+	info, err := buildinfo.ReadFile(lull)
+	if err != nil {
+		return "", fmt.Errorf("-lull: %w", err)
+	}
+	built := filepath.Join(dir, peerName)
+	if err := buildLike(ctx, info, ".", "-o", built, "./peer"); err != nil {
+		return "", err
+	}
+	return unpack(built, dir)
 }
 
 // unpack copies a program into dir as a container runtime writes an image's

@@ -20,6 +20,11 @@ func sampleResults() *results {
 	contends := func(launch, memory, nodeFails float64) *contenderResults {
 		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}, samples{900}}
 	}
+	plans := func(took float64) planSamples {
+		return planSamples{Took: samples{took}, Memory: samples{1000}, OperatorMemory: samples{500}, CPU: map[role]samples{
+			lullRole: {1}, serverRole: {1}, etcdRole: {1}, operatorRole: {1},
+		}}
+	}
 	for _, nodes := range []int{100, 1000} {
 		r.Sizes = append(r.Sizes, &sizeResults{
 			Nodes: nodes,
@@ -33,6 +38,7 @@ func sampleResults() *results {
 			Noise:      &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
 			Sweeps:     []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
 			Shared:     &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
+			Plan:       &planResults{Whole: plans(5000), Small: plans(6000), WithCRDs: plans(6500), EmptyCopy: samples{4000}},
 			Day: &dayResults{
 				Functions: []schedule{{Function: podstatus}},
 				Activities: []activity{{Name: nodeFailure, PerDay: 2, Reactions: reactions{
@@ -70,6 +76,11 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		{"Memory when awake: within 20%", func(s *sizeResults) { s.of(asleep).Memory = samples{35} }},
 		{"within 3× of the cached one", func(s *sizeResults) { s.of(asleep).OnePod = samples{61} }},
 		{"20 idle operators", func(s *sizeResults) { s.IdleSource = 1001 }},
+		{"within 3 s of the copy's own start", func(s *sizeResults) { s.Plan.EmptyCopy = samples{2900} }},
+		{"30,000 pods: under 60 s", func(s *sizeResults) { s.Plan.Whole.Took = samples{60_000} }},
+		{"under 2048 MiB", func(s *sizeResults) { s.Plan.Whole.Memory = samples{2048} }},
+		{"Time and memory at 10× the size", func(s *sizeResults) { s.Plan.Whole.Took = samples{51_000} }},
+		{"500 unused CRDs", func(s *sizeResults) { s.Plan.WithCRDs.Took = samples{9100} }},
 		// One call for each of the 18 more guards.
 		{"Calls grow with pages", func(s *sizeResults) { s.Sweeps[0].Calls += 18 }},
 		{"Bytes read at 10× the nodes", func(s *sizeResults) { s.Sweeps[0].Bytes *= 10 }},

@@ -27,6 +27,7 @@ type sizeResults struct {
 	Sweeps     []sweepResults
 	Day        *dayResults
 	Shared     *sharedResults
+	Plan       *planResults
 }
 
 func (s *sizeResults) of(who contender) *contenderResults {
