@@ -36,9 +36,9 @@ type planResults struct {
 }
 
 type planSamples struct {
-	Took, Memory, OperatorMemory samples
-	// CPU is in seconds.
-	CPU map[role]samples
+	Took, Memory samples
+	// CPU is in seconds, and Share is each role's part of Memory.
+	CPU, Share map[role]samples
 }
 
 func (p *planSamples) add(took time.Duration, family map[int]usage) error {
@@ -49,16 +49,15 @@ func (p *planSamples) add(took time.Duration, family map[int]usage) error {
 		total += used.peak
 	}
 	if p.CPU == nil {
-		p.CPU = map[role]samples{}
+		p.CPU, p.Share = map[role]samples{}, map[role]samples{}
 	}
 	for _, who := range roles {
 		if memory[who] == 0 {
 			return fmt.Errorf("no process of the plan was seen to be %s, so its memory is not known", who)
 		}
-		p.CPU[who] = append(p.CPU[who], cpu[who])
+		p.CPU[who], p.Share[who] = append(p.CPU[who], cpu[who]), append(p.Share[who], memory[who])
 	}
 	p.Took, p.Memory = append(p.Took, milliseconds(took)), append(p.Memory, total)
-	p.OperatorMemory = append(p.OperatorMemory, memory[operatorRole])
 	return nil
 }
 
@@ -74,16 +73,16 @@ func (s *sizeResults) contents() string {
 }
 
 func (r *results) planTables() []section {
-	t := table{{"Cluster", "Time", "Peak memory", "The operator's share", "Processor seconds: lull, kube-apiserver, etcd, operator"}}
+	t := table{{"Cluster", "Time", "Peak memory", "lull", "kube-apiserver", "etcd", "The operator"}}
 	row := func(title string, p planSamples) {
-		var cpu []string
+		cells := []string{title, inSeconds(p.Took).show("s"), figure(p.Memory.median()) + " MiB"}
 		for _, who := range roles {
-			cpu = append(cpu, figure(p.CPU[who].median()))
+			cells = append(cells, fmt.Sprintf("%s MiB, %s s", figure(p.Share[who].median()), figure(p.CPU[who].median())))
 		}
-		t.add(title, inSeconds(p.Took).show("s"), figure(p.Memory.median())+" MiB", figure(p.OperatorMemory.median())+" MiB", strings.Join(cpu, ", "))
+		t.add(cells...)
 	}
 	plans := r.largest().Plan
-	t.add("None: the start of an empty copy", inSeconds(plans.EmptyCopy).show("s"), "", "", "")
+	t.add("None: the start of an empty copy", inSeconds(plans.EmptyCopy).show("s"), "", "", "", "", "")
 	row("One node and one pod", plans.Small)
 	row(fmt.Sprintf("The same, with %d CRDs", unusedCRDs), plans.WithCRDs)
 	for _, size := range r.Sizes {

@@ -21,9 +21,8 @@ func sampleResults() *results {
 		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}, samples{900}}
 	}
 	plans := func(took float64) planSamples {
-		return planSamples{Took: samples{took}, Memory: samples{1000}, OperatorMemory: samples{500}, CPU: map[role]samples{
-			lullRole: {1}, serverRole: {1}, etcdRole: {1}, operatorRole: {1},
-		}}
+		each := map[role]samples{lullRole: {250}, serverRole: {250}, etcdRole: {250}, operatorRole: {250}}
+		return planSamples{Took: samples{took}, Memory: samples{1000}, CPU: each, Share: each}
 	}
 	for _, nodes := range []int{100, 1000} {
 		r.Sizes = append(r.Sizes, &sizeResults{
