@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/functions"
+	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
@@ -22,6 +23,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	sandbox.Init()
 	// Under nohup the commands would inherit an ignored SIGHUP, which some tests send.
 	if signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)

@@ -58,12 +58,12 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s.Run("history", "-f", "lull.yaml").Exits(0, "still differs")
 		s.Run("sweep", "-f", applying).Exits(0, "installed in plan mode", "none made")
 	})
-	t.Run("plan runs its binary as the user", func(t *testing.T) {
+	t.Run("plan runs its binary against a copy", func(t *testing.T) {
 		s := s.in(t)
 		s.Run("plan", "-f", applying).Exits(1, "sites would create Deployment default/blog")
 		s.Run("plan", "-f", applying, "--as", "nobody").Exits(2, "sites: ", `"nobody"`)
 		s.Run("plan", "-f", variant("none.yaml", "binary: bin/manager", "")).Exits(2, "set functions.sites.operator.binary")
-		s.Run("plan", "-f", variant("old.yaml", "binary: bin/manager", "binary: lull.yaml")).Exits(2, "shared/adapt: build it again")
+		s.Run("plan", "-f", variant("absent.yaml", "binary: bin/manager", "binary: bin/absent")).Exits(2, "bin/absent")
 		s.Run("manifests", "-f", variant("path.yaml", "# watches:", "watches: {Site: {fields: [spec.imag]}}")).Exits(2, "spec.image")
 		require.Nil(t, s.get(kube.Deployments.Kind, "default", "blog"))
 	})
@@ -75,6 +75,8 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s.removeAndAwait(kube.Services.Kind, "default", "blog")
 		s.Run("plan", "-f", applying).Exits(0, "No changes")
 		edited := variant("edited.yaml", "# mode: apply", "mode: apply", "binary: bin/manager", "binary: bin/manager\n      args: [--leader-elect]")
+		unadapted := variant("old.yaml", "# mode: apply", "mode: apply", "binary: bin/manager", "binary: lull.yaml")
+		s.Run("sweep", "-f", unadapted).Exits(2, "shared/adapt: build it again")
 		s.Run("sweep", "-f", edited).Exits(2, "sites is installed with other arguments or variables")
 	})
 	t.Run("pause, sweep and replay", func(t *testing.T) {

@@ -69,7 +69,7 @@ func Parse(file string, text []byte) ([]Object, error) {
 		case errors.Is(err, io.EOF):
 			return objects, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", at, err)
+			return nil, fmt.Errorf("%s: %w", at, withoutValues(err))
 		case len(document.Raw) == 0:
 			continue
 		}
@@ -80,6 +80,14 @@ func Parse(file string, text []byte) ([]Object, error) {
 		objects = append(objects, found...)
 		at.Document++
 	}
+}
+
+// withoutValues keeps a parser's error only if it is of the form that quotes nothing, since the document may be a Secret.
+func withoutValues(err error) error {
+	if _, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax || strings.Contains(err.Error(), "yaml: line ") || errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	return errors.New("it is not valid YAML or JSON: put its values in quotes")
 }
 
 func flatten(data []byte, at Position) ([]Object, error) {

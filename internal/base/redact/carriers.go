@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Value gives a copy of decoded JSON with the learnt values masked, in its keys
@@ -43,6 +44,12 @@ func (s *Secrets) Value(value any) (masked any, hid bool) {
 // Name is [Secrets.Text] for a key or a field's path, where a word is no value.
 func (s *Secrets) Name(name string) string {
 	const joint = "_"
+	// Each part stands alone, since [name=web] would otherwise look like a value.
+	if at := strings.LastIndex(name, "[name="); at >= 0 && s.Text(name) != name {
+		if item, rest, closed := strings.Cut(name[at+len("[name="):], "]"); closed {
+			return s.Name(name[:at]) + "[name=" + s.Name(item) + "]" + s.Name(rest)
+		}
+	}
 	masked := s.Text(joint + name + joint)
 	if len(masked) < 2 || masked[:1] != joint || masked[len(masked)-1:] != joint {
 		return Mask

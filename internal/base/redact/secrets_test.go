@@ -94,6 +94,7 @@ func TestAnEverydayWordGarblesNothingElse(t *testing.T) {
 		assert.Equal(t, wanted, secrets.Text(text))
 	}
 	assert.Equal(t, "admin", secrets.Name("admin"))
+	assert.Equal(t, "containers[name=admin].ports[name=admin].port", secrets.Name("containers[name=admin].ports[name=admin].port"))
 }
 
 func TestAPasswordThatIsTakenOutOfAFileIsMasked(t *testing.T) {

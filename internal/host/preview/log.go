@@ -25,12 +25,15 @@ const (
 	persistent = 5
 	// maxErrors bounds the distinct errors that are kept.
 	maxErrors = 1000
+
+	reconcilerError = "Reconciler error"
 )
 
 // patterns are compiled on first use, since this binary is every function's too.
-var patterns = sync.OnceValue(func() (p struct{ field, report, isError, aboutWork, passing, ignored, varying *regexp.Regexp }) {
+var patterns = sync.OnceValue(func() (p struct{ field, report, levelFive, isError, aboutWork, passing, ignored, varying *regexp.Regexp }) {
 	p.field = regexp.MustCompile(`\b(controller|controllerKind|namespace|name|error|err)"?(?:=|: ?)("(?:[^"\\]|\\.)*"|[^\s,{}]+)`)
-	p.report = regexp.MustCompile(`(?:^|[\t"=])(Reconciling|Reconcile successful|Reconcile done, requeueing(?: after ([0-9a-zµ.]+))?|Reconciler error)(?:$|[\t" ])`)
+	p.report = regexp.MustCompile(`[\t"](Reconciling|Reconcile successful|Reconcile done, requeueing(?: after ([0-9a-zµ.]+))?|Reconciler error)[\t"]`)
+	p.levelFive = regexp.MustCompile(`\(-5\)|"(level|v)":5\b`)
 	p.isError = regexp.MustCompile(`^[EF]\d{4} |(?i:(level|severity)"?(=|: ?)"?(error|fatal))|(^|[\s\[])ERROR[\s\]:]|"msg":"[^"]*","error":`)
 	p.aboutWork = regexp.MustCompile(`(?i)reconcil|sync|retry|requeu|handler`)
 	p.passing = regexp.MustCompile(`already exists|not found|the object has been modified|Operation cannot be fulfilled`)
@@ -107,7 +110,9 @@ func (l *operatorLog) read(line string) {
 		l.hasWorkers = true
 	}
 	if strings.Contains(line, "reconcileID") {
-		if match := patterns().report.FindStringSubmatch(line); match != nil {
+		// An operator may log the same words itself, at its own level.
+		match := patterns().report.FindStringSubmatch(line)
+		if match != nil && (match[1] == reconcilerError || patterns().levelFive.MatchString(line)) {
 			l.readReport(fieldsOf(line), match[1], match[2])
 			return
 		}
@@ -133,7 +138,7 @@ func (l *operatorLog) readReport(fields map[string]string, message, delay string
 	if after, err := time.ParseDuration(delay); err == nil {
 		l.wake[key] = time.Now().Add(after)
 	}
-	if message != "Reconciler error" {
+	if message != reconcilerError {
 		delete(l.failing, key)
 		return
 	}

@@ -124,10 +124,6 @@ func explain(file string, text []byte, err error) error {
 			before, _, _ := bytes.Cut(document, []byte("{{"))
 			return notRendered(fmt.Sprintf("%s, line %d,", file, line+bytes.Count(before, []byte("\n"))))
 		}
-		// The parser quotes some of what it refuses.
-		if bytes.Contains(document, []byte("Secret")) && !regexp.MustCompile(`yaml: line \d+: |is not a Kubernetes object`).MatchString(err.Error()) {
-			return fmt.Errorf("%s: the document at line %d is not valid YAML or JSON: put its values in quotes", file, line)
-		}
 		break
 	}
 	return err
