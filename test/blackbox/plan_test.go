@@ -54,7 +54,7 @@ func TestAPlanOfAnyOperator(t *testing.T) {
 		}
 		require.Equal(t, []string{"patch Site", "create Secret", "create Deployment", "create Service"}, changes)
 		require.Contains(t, plan.Notes[0].Text, "Event on Site default/blog: Published")
-		require.Contains(t, plan.Unseen[0].Text, "once Deployment default/blog is ready")
+		require.Contains(t, plan.Unseen[0].Text, "have acted on Deployment default/blog")
 		require.Equal(t, "site:default/blog", plan.Timers[0].Key)
 		require.Nil(t, s.get(sites, "default", "blog"))
 	})

@@ -122,6 +122,29 @@ func document(text string) string {
 
 // JSON masks the likely secrets in the value at path in an object of kind.
 func JSON(kind, path string, data json.RawMessage) json.RawMessage {
+	return maskJSON(kind, path, data, Path)
+}
+
+// JSONWithVariables is [JSON] that shows a container's variable unless its name suggests a secret.
+// It is for a caller that has masked the values of the Secrets that were read.
+func JSONWithVariables(kind, path string, data json.RawMessage) json.RawMessage {
+	return maskJSON(kind, path, data, func(path string) bool { return Path(path) && !isPlainVariable(path) })
+}
+
+func isPlainVariable(path string) bool {
+	_, item := cutLast(path, "env[name=")
+	name, isValue := strings.CutSuffix(item, "].value")
+	if item == path || !isValue || mentionsSecret(name) {
+		return false
+	}
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' })
+	return !slices.ContainsFunc(words, func(word string) bool {
+		return strings.Contains(word, "pass") || strings.HasSuffix(word, "key") ||
+			slices.Contains([]string{"pw", "pwd", "auth", "dsn", "cookie", "salt", "license", "webhook", "headers"}, word)
+	})
+}
+
+func maskJSON(kind, path string, data json.RawMessage, isSecret func(path string) bool) json.RawMessage {
 	if data == nil {
 		return nil
 	}
@@ -139,23 +162,23 @@ func JSON(kind, path string, data json.RawMessage) json.RawMessage {
 	if decoder.Decode(&value) != nil {
 		return masked
 	}
-	clean, err := json.Marshal(walk(path, value))
+	clean, err := json.Marshal(walk(path, value, isSecret))
 	if err != nil {
 		return masked
 	}
 	return clean
 }
 
-func walk(path string, value any) any {
+func walk(path string, value any, isSecret func(path string) bool) any {
 	switch value := value.(type) {
 	case string:
-		if Path(path) {
+		if isSecret(path) {
 			return Mask
 		}
 		return document(value)
 	case map[string]any:
 		for key, item := range value {
-			value[key] = walk(fieldpath.Join(path, key), item)
+			value[key] = walk(fieldpath.Join(path, key), item, isSecret)
 		}
 		if name, _ := value["name"].(string); mentionsSecret(name) && value["value"] != nil {
 			value["value"] = Mask
@@ -164,7 +187,7 @@ func walk(path string, value any) any {
 		afterSecretFlag := false
 		for i, item := range value {
 			text, _ := item.(string)
-			value[i] = walk(path+"[*]", item)
+			value[i] = walk(path+"[*]", item, isSecret)
 			if afterSecretFlag {
 				value[i] = Mask
 			}

@@ -49,3 +49,12 @@ func TestJSON(t *testing.T) {
 		assert.Equal(t, c.wanted, string(redact.JSON(c.kind, c.path, []byte(c.value))))
 	}
 }
+
+func TestAVariableIsShownUnlessItsNameSuggestsASecret(t *testing.T) {
+	for name, shown := range map[string]bool{"LOG_LEVEL": true, "QUEUE_PORT": true, "DB_PASS": false, "PGPASSWORD": false, "SIGNING_KEY": false, "api-token": false} {
+		masked := redact.JSONWithVariables("Pod", "spec.containers[name=a].env[name="+name+"].value", []byte(`"text"`))
+		require.Equal(t, shown, string(masked) == `"text"`, name)
+	}
+	const url = `"postgres://bob:hunter2@db"`
+	require.NotContains(t, string(redact.JSONWithVariables("Pod", "spec.containers[name=a].env[name=URL].value", []byte(url))), "hunter2")
+}

@@ -89,7 +89,8 @@ func fieldsBetween(before, after *unstructured.Unstructured, secrets *redact.Sec
 	for _, leaf := range fielddiff.Leaves("", contentOf(before), contentOf(after)) {
 		kind := cmp.Or(after, before).GetKind()
 		from, to := secrets.Change(encode(leaf.From), encode(leaf.To))
-		fields = append(fields, kube.Field{Path: secrets.Name(leaf.Path), From: redact.JSON(kind, leaf.Path, from), To: redact.JSON(kind, leaf.Path, to)})
+		from, to = redact.JSONWithVariables(kind, leaf.Path, from), redact.JSONWithVariables(kind, leaf.Path, to)
+		fields = append(fields, kube.Field{Path: secrets.Name(leaf.Path), From: from, To: to})
 	}
 	return fields
 }

@@ -23,6 +23,8 @@ const (
 	maxLogBytes  = 4 << 20
 	// persistent is how often an error that a retry may cure must come before it counts as a failure.
 	persistent = 5
+	// hopeless is how often a key must have failed before its next try is not waited for.
+	hopeless = 3
 	// maxErrors bounds the distinct errors that are kept.
 	maxErrors = 1000
 
@@ -166,7 +168,9 @@ func (l *operatorLog) progress() (reconciling string, news time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key := range l.running {
-		reconciling = max(reconciling, key)
+		if f := l.failing[key]; f == nil || f.count < hopeless {
+			reconciling = max(reconciling, key)
+		}
 	}
 	return reconciling, l.news
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -26,35 +27,33 @@ var runByOthers = []string{
 // waits says where the operator's next step depends on a pod or another controller.
 func (s *session) waits(ctx context.Context, written []replica.Difference) ([]string, error) {
 	watched := s.Activity().Watched
-	var awaited []string
+	awaited := sets.New[string]()
 	for _, d := range written {
-		switch {
-		case d.After != nil && d.After.GetDeletionTimestamp() != nil && isDeleted(d):
-			awaited = append(awaited, fmt.Sprintf("%s %s has gone", d.After.GetKind(), path.Join(d.After.GetNamespace(), d.After.GetName())))
-		case d.After == nil, !slices.Contains(runByOthers, d.Resource.String()):
-		case d.Before == nil, d.Before.GetGeneration() != d.After.GetGeneration(), isDeleted(d):
-			awaited = append(awaited, fmt.Sprintf("%s %s is ready", d.After.GetKind(), path.Join(d.After.GetNamespace(), d.After.GetName())))
+		isHeld := d.After != nil && d.After.GetDeletionTimestamp() != nil && isDeleted(d)
+		isNewWork := d.After != nil && slices.Contains(runByOthers, d.Resource.String()) &&
+			(d.Before == nil || isDeleted(d) || !reflect.DeepEqual(d.Before.Object["spec"], d.After.Object["spec"]))
+		if isHeld || isNewWork {
+			awaited.Insert(d.After.GetKind() + " " + path.Join(d.After.GetNamespace(), d.After.GetName()))
 		}
 	}
-	known := sets.New(awaited...)
 	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
 		err := replica.EachCopied(ctx, s.Replica, appsv1.SchemeGroupVersion.WithResource(strings.ToLower(kind)+"s"), func(w *workload) {
-			text := fmt.Sprintf("%s %s is ready", kind, path.Join(w.Namespace, w.Name))
-			if w.isRollingOut() && w.isOwnedWithin(watched) && !known.Has(text) {
-				awaited = append(awaited, text)
+			if w.isRollingOut() && w.isOwnedWithin(watched) {
+				awaited.Insert(kind + " " + path.Join(w.Namespace, w.Name))
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
+	names := sets.List(awaited)
 	switch {
-	case len(awaited) == 0:
+	case len(names) == 0:
 		return nil, nil
-	case len(awaited) > 3:
-		awaited = append(awaited[:3], fmt.Sprintf("so for %d more", len(awaited)-3))
+	case len(names) > 3:
+		names = append(names[:3], fmt.Sprintf("and %d more", len(names)-3))
 	}
-	return []string{"what it would do once " + strings.Join(awaited, ", and ") + ": the copy runs no pod and no other controller"}, nil
+	return []string{"what it would do once pods and other controllers have acted on " + strings.Join(names, ", ")}, nil
 }
 
 // workload is the part of a Deployment, StatefulSet or DaemonSet that tells of its rollout.

@@ -104,8 +104,8 @@ func TestBadManifests(t *testing.T) {
 		{"apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    {{ .Fine }}\n---\nkind: [\n", "document 2: error converting YAML"},
 		{"apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    {{ .Fine }}\n  b: [\n", "document 1: error converting YAML"},
 		{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "kubectl kustomize"},
-		{secret + "*hunter2\n", "line 1 is not valid YAML"},
-		{secret + "!!int hunter2\n", "line 1 is not valid YAML"},
+		{secret + "*hunter2\n", "document 1: it is not valid YAML"},
+		{secret + "!!int hunter2\n", "document 1: it is not valid YAML"},
 		{secret + "{{hunter2}}\n", "line 5"},
 	} {
 		_, err := readText(t, c.text, "")

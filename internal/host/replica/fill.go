@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,6 +33,12 @@ func (res *resource) accept() string {
 
 // copyObject copies one object, unless the copy has it or has been told that there is none.
 func (r *Replica) copyObject(res *resource, namespace, name string) error {
+	// A name may come from a file or a request's body, and must not steer the URL.
+	for _, text := range []string{namespace, name} {
+		if len(content.IsPathSegmentName(text)) > 0 {
+			return apierrors.NewBadRequest(fmt.Sprintf("%.80q cannot be a name", text))
+		}
+	}
 	key := keyOf(res, namespace, name)
 	if r.store.knows(key) {
 		return nil

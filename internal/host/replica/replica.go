@@ -34,6 +34,8 @@ var serverFlags = []string{
 	// These would judge by policies, webhooks and usage that the copy lacks.
 	"--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy,ResourceQuota,PodSecurity",
 	"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+	// Nothing here would remove its finalizers, so an object that is deleted with orphan or foreground goes at once.
+	"--enable-garbage-collector=false",
 	"--egress-selector-config-file=egress.yaml",
 }
 

@@ -54,7 +54,8 @@ const objects = `
 {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: kube-node-lease, name: n1}}
 ---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.example.com}, spec: {
-  group: example.com, scope: Namespaced, names: {kind: Queue, plural: queues}, versions: [{name: v1, served: true, storage: true, SCHEMA}]}}
+  group: example.com, scope: Namespaced, names: {kind: Queue, plural: queues}, versions: [{name: v1, served: true, storage: true,
+  subresources: {status: {}}, SCHEMA}]}}
 ---
 {apiVersion: example.com/v1, kind: Queue, metadata: {namespace: shop, name: q}, spec: {size: 1}, status: {ready: true}}
 `
@@ -140,7 +141,7 @@ func (s *scene) aWriteStays(t *testing.T) {
 	require.NoError(t, err)
 	_, err = maps.Create(ctx, object(map[string]any{"generateName": "made-"}), metav1.CreateOptions{})
 	require.NoError(t, err)
-	require.NoError(t, maps.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "doomed=yes"}))
+	require.NoError(t, maps.DeleteCollection(ctx, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}, metav1.ListOptions{LabelSelector: "doomed=yes"}))
 
 	listed, err := maps.List(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
@@ -210,7 +211,7 @@ func (s *scene) applyIsKubectls(t *testing.T) {
 
 	require.ErrorContains(t, s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}`), "edit.yaml, document 1: ConfigMap a")
 	require.ErrorContains(t, s.apply(t, `{apiVersion: example.com/v1, kind: Absent, metadata: {name: a}}`), "give its CRD too")
-	require.ErrorContains(t, s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: ../secrets/a}}`), "name")
+	require.ErrorContains(t, s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: ../secrets/a}}`), "cannot be a name")
 }
 
 func (s *scene) aConvertedKindHasOneVersion(t *testing.T) {

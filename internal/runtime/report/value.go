@@ -25,7 +25,7 @@ func masked(kind, path string, data json.RawMessage) *value {
 		return nil
 	}
 	v := &value{}
-	decoder := json.NewDecoder(bytes.NewReader(redact.JSON(kind, path, data)))
+	decoder := json.NewDecoder(bytes.NewReader(redact.JSONWithVariables(kind, path, data)))
 	decoder.UseNumber()
 	if decoder.Decode(&v.decoded) != nil {
 		v.decoded = redact.Mask
