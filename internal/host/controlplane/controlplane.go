@@ -33,6 +33,8 @@ type Options struct {
 	Progress io.Writer
 	// Flags are added to those of kube-apiserver, and EtcdFlags to etcd's.
 	Flags, EtcdFlags []string
+	// Env is added to the variables of both.
+	Env []string
 	// Files are written where both programs run, for flags to name.
 	Files map[string][]byte
 }
@@ -146,6 +148,7 @@ func (p *ControlPlane) launch(program string, args ...string) (*child.Process, e
 	defer log.Close()
 	command := exec.Command(filepath.Join(p.binaries, program), args...) //nolint:noctx // It runs until Stop.
 	command.Dir, command.Stdout, command.Stderr = p.dir, log, log
+	command.Env = append(os.Environ(), p.options.Env...)
 	return child.Start(command)
 }
 

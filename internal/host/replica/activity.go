@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -13,7 +14,7 @@ import (
 // Activity is what the client has done so far. Leader election and Events do not count.
 type Activity struct {
 	// Last is when it last did something new: a first read of a URL, a write that changed
-	// an object, or the receipt of an event. It is now while such a call is under way.
+	// an object, or the receipt of an event. It is now while any call is under way.
 	Last time.Time
 	// Calls counts its requests about resources.
 	Calls int
@@ -26,6 +27,9 @@ type Activity struct {
 	Restless string
 	Changes  int
 }
+
+// slowCall is how long a repeated call may take before its answer counts as news.
+const slowCall = 500 * time.Millisecond
 
 type activity struct {
 	copied atomic.Int64
@@ -77,17 +81,17 @@ func (a *activity) begin(c call) (end func()) {
 		a.watched.Insert(c.GroupResource())
 	}
 	// An informer that starts again, or a program that polls, asks for nothing new.
-	url := c.method + c.Version + c.String() + c.query.Get("labelSelector") + c.query.Get("fieldSelector") + c.query.Get("continue")
-	if a.urls.Has(url) {
-		return func() {}
-	}
+	url := fmt.Sprint(c.method, c.watch, c.Version, c, c.query["labelSelector"], c.query["fieldSelector"], c.query["continue"])
+	isNew, began := !a.urls.Has(url), time.Now()
 	a.urls.Insert(url)
 	a.underWay++
 	return sync.OnceFunc(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.underWay--
-		a.last = time.Now()
+		if isNew || time.Since(began) > slowCall {
+			a.last = time.Now()
+		}
 	})
 }
 
@@ -109,12 +113,14 @@ func (a *activity) copying(res *resource) (done func()) {
 type events struct {
 	io.ReadCloser
 	activity *activity
+	answered func()
 }
 
 func (e events) Read(buffer []byte) (int, error) {
 	n, err := e.ReadCloser.Read(buffer)
 	if n > 0 {
 		e.activity.touch()
+		e.answered()
 	}
 	return n, err
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -63,6 +64,10 @@ func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c 
 	if c.reachesBeyond() {
 		return r.block(c)
 	}
+	if c.query.Has("sendInitialEvents") {
+		// An informer then lists in pages, which takes far less memory.
+		return apierrors.NewBadRequest("list first, and then watch")
+	}
 	res, err := r.resolve(c.GroupVersionResource)
 	switch {
 	case errors.Is(err, errNotServed):
@@ -87,12 +92,24 @@ func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c 
 	}
 	r.local.forward(w, request, func(response *http.Response) error {
 		if c.watch && !c.isElection() && !c.isEvent() {
-			response.Body = events{response.Body, r.activity}
-			answered()
+			response.Body = events{response.Body, r.activity, answered}
+			if !r.beginsWithObjects(c, res) {
+				answered()
+			}
 		}
 		return nil
 	})
 	return nil
+}
+
+// beginsWithObjects reports whether a watch has yet to send what is there, which takes long if that is much.
+func (r *Replica) beginsWithObjects(c call, res *resource) bool {
+	if version := c.query.Get("resourceVersion"); c.name != "" || (version != "" && version != "0") {
+		return false
+	}
+	var first metav1.List
+	query := url.Values{"labelSelector": c.query["labelSelector"], "fieldSelector": c.query["fieldSelector"], "limit": {"1"}}
+	return r.local.get(r.ctx, res.path(c.namespace, ""), query, &first) == nil && len(first.Items) > 0
 }
 
 // serveForeign lets a client read an API that the copy cannot hold, such as metrics.
@@ -100,8 +117,6 @@ func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c c
 	switch {
 	case c.method != http.MethodGet || c.subresource != "":
 		return r.block(c)
-	case c.query.Has("sendInitialEvents"):
-		return apierrors.NewBadRequest("list first, and then watch")
 	case c.watch:
 		// A watch on which nothing happens keeps an informer from listing without end.
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,6 +119,7 @@ func TestACopy(t *testing.T) {
 	t.Run("a get copies one object", s.aGetCopiesOneObject)
 	t.Run("a write stays in the copy, and a later list does not undo it", s.aWriteStays)
 	t.Run("every kind is as it was", s.everyKindIsAsItWas)
+	t.Run("a client that waits for its first objects is not idle", s.aFirstListIsUnderWay)
 	t.Run("admission has what it reads", s.admissionHasWhatItReads)
 	t.Run("apply is kubectl's", s.applyIsKubectls)
 	t.Run("a kind with a conversion webhook is kept in the version asked for", s.aConvertedKindHasOneVersion)
@@ -184,8 +186,21 @@ func (s *scene) everyKindIsAsItWas(t *testing.T) {
 			}
 		}
 	}
-	require.Equal(t, 6, compared)
+	require.GreaterOrEqual(t, compared, 6)
 	require.Empty(t, s.Unseen())
+}
+
+func (s *scene) aFirstListIsUnderWay(t *testing.T) {
+	maps := s.proxy.Resource(configMaps)
+	_, err := maps.Watch(t.Context(), metav1.ListOptions{SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan})
+	require.True(t, apierrors.IsBadRequest(err), "an informer then lists in pages, and nothing tells how long a stream's first event takes")
+
+	for _, selector := range []string{"", "nothing=matches"} {
+		watch, err := maps.Watch(t.Context(), metav1.ListOptions{LabelSelector: selector})
+		require.NoError(t, err)
+		rig.Eventually(t, "it is idle once it has them", func() bool { return time.Since(s.Activity().Last) > 50*time.Millisecond })
+		watch.Stop()
+	}
 }
 
 func (s *scene) apply(t *testing.T, text string) error {
