@@ -50,8 +50,8 @@ type cluster struct {
 	applier *apply.Applier
 }
 
-func startCluster(t *testing.T) *cluster {
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{})
+func startCluster(t *testing.T, serverFlags ...string) *cluster {
+	plane, err := controlplane.Start(t.Context(), controlplane.Options{Flags: serverFlags})
 	require.NoError(t, err)
 	t.Cleanup(plane.Stop)
 	c := &cluster{ControlPlane: plane}
@@ -81,6 +81,12 @@ func readFile(t *testing.T, path string) []byte {
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	return data
+}
+
+func writeFile(t *testing.T, name, content string) (path string) {
+	path = filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 // account makes a ServiceAccount with some rules, and gives the variable that has a program use it.
@@ -119,13 +125,19 @@ func (o *operator) program(t *testing.T, variables ...string) lulltest.CLI {
 	return lulltest.CLI{T: t, Program: binary, Env: append([]string{"OPERATOR=" + o.name, "ENABLE_WEBHOOKS=false"}, variables...)}
 }
 
-// serveWebhooks runs them as docs/operators.md says: the same binary, serving only them.
-func (c *cluster) serveWebhooks(t *testing.T, o *operator) {
+// servingCertificate makes a folder from which a webhook server on loopback can take its certificate.
+func servingCertificate(t *testing.T) (dir string, certificate []byte) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	require.NoError(t, err)
-	dir := t.TempDir()
+	dir = t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
+	return dir, certificate
+}
+
+// serveWebhooks runs them as docs/operators.md says: the same binary, serving only them.
+func (c *cluster) serveWebhooks(t *testing.T, o *operator) {
+	dir, certificate := servingCertificate(t)
 	address, err := child.FreeAddress()
 	require.NoError(t, err)
 	account := c.account(t, o.name+"-webhooks", o.rules(t))

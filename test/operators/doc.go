@@ -1,7 +1,11 @@
-// Package operators tests shared/adapt on operators that lull's authors did not
-// write: JobSet and LeaderWorkerSet. Their reconcilers and webhooks are imported,
-// and their CRDs, roles and webhook configurations are read from the module cache.
+// Package operators tests lull on operators that its authors did not write. Their
+// CRDs, roles and webhook configurations are read from the module cache.
 //
+// For `lull plan`, JobSet, LeaderWorkerSet and Kubernetes' sample controller are
+// built from their own main packages, which are tools of this module. The plan of an
+// edit must equal what the same program then does to the cluster.
+//
+// For shared/adapt, the reconcilers and webhooks of the first two are imported.
 // The same seeded histories are played in two clusters. In one, each operator runs
 // on plain controller-runtime. In the other it sleeps under `lull up`, and its
 // process is killed whenever it has no event in hand. After every step, the

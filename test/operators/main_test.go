@@ -16,11 +16,13 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/shared/adapt"
 )
 
 // TestMain makes the test binary the operators' program too, which saves linking two more.
 func TestMain(m *testing.M) {
+	sandbox.Init()
 	at := slices.IndexFunc(operators, func(o *operator) bool { return o.name == os.Getenv("OPERATOR") })
 	if at < 0 {
 		ctrl.SetLogger(logr.Discard())

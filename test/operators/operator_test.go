@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -153,7 +154,18 @@ func isExclusive(object client.Object) bool {
 
 // path is where one of the operator's own manifests is, in the module cache.
 func (o *operator) path(t *testing.T, name string) string {
-	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", o.module).Output()
-	require.NoError(t, err)
-	return filepath.Join(strings.TrimSpace(string(dir)), o.config, name)
+	return filepath.Join(moduleDir(t, o.module), o.config, name)
+}
+
+func moduleDir(t *testing.T, module string) string {
+	return runGo(t, "list", "-m", "-f", "{{.Dir}}", module)
+}
+
+func runGo(t *testing.T, args ...string) (output string) {
+	var stderr strings.Builder
+	command := exec.CommandContext(t.Context(), "go", args...)
+	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), &stderr
+	stdout, err := command.Output()
+	require.NoError(t, err, stderr.String())
+	return strings.TrimSpace(string(stdout))
 }
