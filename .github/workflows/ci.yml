@@ -46,6 +46,9 @@ jobs:
           key: ${{ matrix.target }}-${{ hashFiles('**/go.sum', 'internal/host/controlplane/recipe/*') }}
           restore-keys: ${{ matrix.target }}-
 
+      - name: Allow the user namespaces that a plan's sandbox is made of
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
       - if: matrix.target == 'checks'
         run: .ci/run
 

@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/service"
 )
 
 func (a *App) initCommand() *cobra.Command {
 	starter := config.Starter{Known: a.functions}
 	var schemaOnly bool
+	var describe string
 	cmd := &cobra.Command{
 		Use:   "init [NAME...]",
 		Short: "Write a first lull.yaml in this folder",
@@ -24,6 +24,9 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 			if schemaOnly {
 				return a.printSchema(cmd, names)
 			}
+			if cmd.Flags().Changed("describe") {
+				return a.printDescription(cmd, append([]string{describe}, names...))
+			}
 			starter.Names = names
 			install, err := starter.Write(".")
 			if err != nil {
@@ -34,7 +37,7 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 				Progress(cmd, "set image in it")
 			}
 			if starter.Operator {
-				Progress(cmd, "next: go build -o bin/manager ./cmd && %s=describe bin/manager > declaration.json", service.RunVariable)
+				Progress(cmd, "next: go build -o bin/manager ./cmd && %s init --describe bin/manager > declaration.json", cmd.Root().Name())
 				Progress(cmd, "then: %s plan -f %s", cmd.Root().Name(), config.FileName)
 				return nil
 			}
@@ -51,10 +54,25 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 	cmd.Flags().StringVarP(&starter.Namespace, "namespace", "n", "", "lull's namespace (default lull-system)")
 	cmd.Flags().BoolVar(&schemaOnly, "schema", false, "print the JSON Schema of lull.yaml, and write nothing")
 	cmd.Flags().BoolVar(&starter.Operator, "operator", false, "NAME is the Kubebuilder project in this folder, which calls adapt.NewManager")
-	cmd.MarkFlagsMutuallyExclusive("schema", "operator")
-	cmd.MarkFlagsMutuallyExclusive("schema", "image")
+	cmd.Flags().StringVar(&describe, "describe", "", "print the declaration of this `BINARY`, run as in a plan with the arguments after --, and write nothing")
+	a.AddClusterFlags(cmd)
+	a.addSandboxFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("schema", "describe", "operator")
+	cmd.MarkFlagsMutuallyExclusive("schema", "describe", "image")
 	cmd.MarkFlagsMutuallyExclusive("schema", "namespace")
 	return cmd
+}
+
+func (a *App) printDescription(cmd *cobra.Command, command []string) error {
+	description, warnings, err := a.inputs().DescribeOperator(cmd.Context(), command)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		Progress(cmd, "%s", warning)
+	}
+	_, err = cmd.OutOrStdout().Write(description)
+	return err
 }
 
 func (a *App) printSchema(cmd *cobra.Command, names []string) error {

@@ -6,7 +6,7 @@
 // The variable LULL_RUN says what the manager's Start does:
 //
 //	unset     exactly what controller-runtime does
-//	plan      print what a sweep would change, and exit with 0 for nothing, 1 for changes or 2 for an error
+//	plan      print what a sweep would change; lull plan is safer, since it holds back every client
 //	describe  print what the program watches, for lull.yaml
 //	serve     reconcile on events over HTTP, as the function that LULL_FUNCTION names
 //	sweep     reconcile every object once

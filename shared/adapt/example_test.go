@@ -11,8 +11,8 @@ import (
 	"lull.dev/lull/shared/adapt"
 )
 
-// Only the first line differs from a plain controller-runtime program. Run it
-// with LULL_RUN=plan to see what it would change.
+// Only the first line differs from a plain controller-runtime program. To see what
+// it would change, run it with lull plan.
 func ExampleNewManager() {
 	mgr, err := adapt.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{})
 	if err != nil {

@@ -24,11 +24,10 @@ func operatorProject(t *testing.T, s site) (lullYAML string) {
 	require.NoError(t, os.CopyFS("config", os.DirFS(filepath.Join(rig.Root(), "internal/test/operator/config"))))
 	require.NoError(t, os.Mkdir("bin", 0o700))
 	require.NoError(t, os.Symlink(manager, "bin/manager"))
-	s.Run("init", "sites", "--operator").Exits(0, "LULL_RUN=describe bin/manager > declaration.json")
+	s.Run("init", "sites", "--operator").Exits(0, "lull init --describe bin/manager > declaration.json")
 
-	describer := s.with("LULL_RUN=describe")
-	describer.Program = manager
-	require.NoError(t, os.WriteFile("declaration.json", []byte(describer.Run().Exits(0).Stdout), 0o600))
+	described := s.Run("init", "--describe", "bin/manager").Exits(0, "warning: taking Site to be")
+	require.NoError(t, os.WriteFile("declaration.json", []byte(described.Stdout), 0o600))
 	text, err := os.ReadFile("lull.yaml")
 	require.NoError(t, err)
 	return string(text)

@@ -15,7 +15,7 @@ import (
 
 // Operator is a controller-runtime program that calls adapt.NewManager.
 type Operator struct {
-	Declaration string               `yaml:"declaration" help:"The file that it prints with LULL_RUN=describe. Paths are relative to lull.yaml."`
+	Declaration string               `yaml:"declaration" help:"The file that init --describe prints. Paths are relative to lull.yaml."`
 	Role        []string             `yaml:"role" help:"The files with its Roles and ClusterRoles. Plan mode grants only their get and list."`
 	Args        []string             `yaml:"args" help:"Its arguments, in the pod and on this machine."`
 	Binary      string               `yaml:"binary" help:"Its build for this machine, which up, plan, sweep, history and forecast run."`
@@ -108,7 +108,7 @@ func (f File) loadOperator(fn *Function) error {
 }
 
 func readDescription(path string) (declaration.Description, error) {
-	const remedy = "write it with " + service.RunVariable + "=describe and the operator's binary"
+	const remedy = "write it with init --describe and the operator's binary"
 	if path == "" {
 		return declaration.Description{}, errors.New("name the file: " + remedy)
 	}

@@ -193,7 +193,7 @@ func TestAnOperatorsBadFilesAreNamed(t *testing.T) {
 		{"lull.yaml", "  sites:", "  source:", "lull keeps that name"},
 		{"lull.yaml", "  sites:", "  podstatus:", "give the operator another name"},
 		{"lull.yaml", "declaration: declaration.json", "", "operator.declaration: name the file"},
-		{"lull.yaml", "declaration.json", "absent.json", "no such file or directory: write it with LULL_RUN=describe"},
+		{"lull.yaml", "declaration.json", "absent.json", "no such file or directory: write it with init --describe"},
 		{"lull.yaml", "role: role.yaml", "", "operator.role: name a file"},
 		{"lull.yaml", "crds: crds", "crds: role.yaml", "holds no CustomResourceDefinition"},
 		{"lull.yaml", "Pod: {", "Node: {", `does not watch "Node": choose from Pod, Site`},

@@ -13,7 +13,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"lull.dev/lull/internal/base/program"
-	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 )
 
@@ -70,7 +69,7 @@ const starterOperator = `  %[1]s:
     # mode: apply
     # env: {ENABLE_WEBHOOKS: "false"}
     operator:
-      # Write it with: ` + service.RunVariable + `=describe bin/manager > declaration.json
+      # Write it with: lull init --describe bin/manager > declaration.json
       declaration: declaration.json
       role: config/rbac/role.yaml
       # These two are for this machine alone.
