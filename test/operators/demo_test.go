@@ -22,6 +22,7 @@ func TestTheDemoShowsAnOperator(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 	// flowconfig's pods have an owner, as the operator's Service has, and that takes a kind that admission knows.
 	played := lull.Run("demo", "flowconfig", "--operator", project).Exits(0,
-		"sites would create Service default/blog", "sites woke from zero", "ok: the Service is back", "ok: no sites process is running")
+		"manager would patch Deployment default/blog", "ok: what happened is what was previewed",
+		"sites woke from zero", "ok: the Service is back", "ok: no sites process is running")
 	require.NotContains(t, played.Stdout, "failed on")
 }

@@ -57,6 +57,9 @@ func (c contents) add(object *unstructured.Unstructured) {
 	for _, name := range []string{"name", "namespace", "uid", "creationTimestamp", "generation", "resourceVersion", "managedFields"} {
 		unstructured.RemoveNestedField(fields, "metadata", name)
 	}
+	if len(fields["metadata"].(map[string]any)) == 0 {
+		delete(fields, "metadata")
+	}
 	c[object.GetKind()+"/"+object.GetName()] = fields
 }
 
@@ -94,7 +97,7 @@ func effectsBetween(before, after contents) effects {
 		}
 	}
 	for name, object := range after {
-		leaves := fielddiff.Leaves("", before[name], object)
+		leaves := fielddiff.Stored("", before[name], object)
 		if before[name] == nil {
 			made.add(kube.Create, name, leaves)
 		} else if len(leaves) > 0 {

@@ -18,23 +18,36 @@ type Leaf struct {
 	From, To any
 }
 
-// Leaves are the differences under path, in the order of their paths.
+// Leaves are the differences under path, in the order of their paths. They leave out an
+// empty object that comes or goes, since a Go value has one for each struct that is unset.
 func Leaves(path string, from, to any) []Leaf {
+	isEmptyObject := func(value any) bool {
+		object, isTree := value.(tree)
+		return isTree && len(object) == 0
+	}
+	return slices.DeleteFunc(Stored(path, from, to), func(leaf Leaf) bool {
+		return leaf.From == nil && isEmptyObject(leaf.To) || leaf.To == nil && isEmptyObject(leaf.From)
+	})
+}
+
+// Stored are the differences between values that an API server has stored.
+// There an empty object has a meaning, as in `emptyDir: {}` or `namespaceSelector: {}`.
+func Stored(path string, from, to any) []Leaf {
 	if reflect.DeepEqual(from, to) {
 		return nil
 	}
 	var leaves []Leaf
 	fromTree, wasTree := from.(tree)
 	toTree, isTree := to.(tree)
-	if (wasTree || from == nil) && (isTree || to == nil) {
+	if (wasTree || from == nil) && (isTree || to == nil) && (len(fromTree)+len(toTree) > 0 || wasTree == isTree || path == "") {
 		for _, key := range Keys(fromTree, toTree) {
-			leaves = append(leaves, Leaves(fieldpath.Join(path, key), fromTree[key], toTree[key])...)
+			leaves = append(leaves, Stored(fieldpath.Join(path, key), fromTree[key], toTree[key])...)
 		}
 		return leaves
 	}
 	if fromItems, toItems, ok := namedItems(from, to); ok && !reflect.DeepEqual(fromItems, toItems) {
 		for _, name := range Keys(fromItems, toItems) {
-			leaves = append(leaves, Leaves(path+name, fromItems[name], toItems[name])...)
+			leaves = append(leaves, Stored(path+name, fromItems[name], toItems[name])...)
 		}
 		return leaves
 	}

@@ -127,7 +127,7 @@ func (before snapshot) changesTo(after snapshot) (lines []string) {
 	either := maps.Clone(before)
 	maps.Copy(either, after)
 	for object := range either {
-		for _, leaf := range fielddiff.Leaves("", before[object], after[object]) {
+		for _, leaf := range fielddiff.Stored("", before[object], after[object]) {
 			lines = append(lines, changeLine(object, kube.Field{Path: leaf.Path, From: encode(leaf.From), To: encode(leaf.To)}))
 		}
 	}

@@ -86,7 +86,7 @@ func isElection(object *unstructured.Unstructured) bool {
 }
 
 func fieldsBetween(before, after *unstructured.Unstructured, secrets *redact.Secrets) (fields []kube.Field) {
-	for _, leaf := range fielddiff.Leaves("", contentOf(before), contentOf(after)) {
+	for _, leaf := range fielddiff.Stored("", contentOf(before), contentOf(after)) {
 		kind := cmp.Or(after, before).GetKind()
 		from, to := secrets.Change(encode(leaf.From), encode(leaf.To))
 		from, to = redact.JSONWithVariables(kind, leaf.Path, from), redact.JSONWithVariables(kind, leaf.Path, to)
@@ -106,6 +106,11 @@ func contentOf(object *unstructured.Unstructured) map[string]any {
 		unstructured.RemoveNestedField(content, "metadata", field)
 	}
 	unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	for _, path := range [][]string{{"metadata", "annotations"}, {"metadata"}} {
+		if rest, _, _ := unstructured.NestedMap(content, path...); len(rest) == 0 {
+			unstructured.RemoveNestedField(content, path...)
+		}
+	}
 	return content
 }
 

@@ -61,6 +61,8 @@ type operatorLog struct {
 	failing map[string]*failure
 	// isManager means that it is a controller-runtime program, and hasWorkers that a controller of some kind has started.
 	isManager, hasWorkers bool
+	// started has each controller that has begun to watch, and whether its workers have followed.
+	started map[string]bool
 }
 
 type failure struct {
@@ -71,7 +73,9 @@ type failure struct {
 }
 
 func newOperatorLog() *operatorLog {
-	return &operatorLog{running: map[string]bool{}, seen: map[string]bool{}, wake: map[string]time.Time{}, failing: map[string]*failure{}}
+	return &operatorLog{
+		running: map[string]bool{}, seen: map[string]bool{}, started: map[string]bool{}, wake: map[string]time.Time{}, failing: map[string]*failure{},
+	}
 }
 
 func (l *operatorLog) Write(data []byte) (int, error) {
@@ -110,6 +114,11 @@ func (l *operatorLog) read(line string) {
 	}
 	if strings.Contains(line, "Starting workers") && strings.Contains(line, "controllerKind") {
 		l.hasWorkers = true
+	}
+	if works := strings.Contains(line, "Starting workers"); works || strings.Contains(line, "Starting EventSource") {
+		if name := fieldsOf(line)["controller"]; name != "" {
+			l.started[name] = l.started[name] || works
+		}
 	}
 	if strings.Contains(line, "reconcileID") {
 		// An operator may log the same words itself, at its own level.
@@ -179,7 +188,12 @@ func (l *operatorLog) progress() (reconciling string, news time.Time) {
 func (l *operatorLog) isStarting() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.isManager && !l.hasWorkers
+	return l.isManager && !l.hasWorkers || len(l.unstarted()) > 0
+}
+
+// unstarted are the controllers whose caches have yet to fill, as when a CRD is missing.
+func (l *operatorLog) unstarted() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.started)), func(name string) bool { return l.started[name] })
 }
 
 // errors gives the failed reconciles, and the other errors that it logged.
@@ -196,6 +210,9 @@ func (l *operatorLog) errors() (failures, complaints []string) {
 		case !patterns().passing.MatchString(f.cause):
 			complaints = append(complaints, "it logged: "+f.cause)
 		}
+	}
+	for _, name := range l.unstarted() {
+		failures = append(failures, "the work of its controller "+name+", which never started")
 	}
 	return failures, complaints
 }

@@ -55,6 +55,7 @@ func TestAnOperatorsOwnWordsBeginNoReconcile(t *testing.T) {
 
 func TestErrorsOfAProgramThatReportsNoReconcile(t *testing.T) {
 	const conflict = `E0102 03:04:05.1 1 main.go:1] "Error syncing" err="Operation cannot be fulfilled on sites \"blog\""`
+	const watching = `{"level":"info","msg":"Starting EventSource","controller":"site"}`
 	for name, c := range map[string]struct {
 		lines                []string
 		failures, complaints int
@@ -66,6 +67,8 @@ func TestErrorsOfAProgramThatReportsNoReconcile(t *testing.T) {
 		"conflicts that last": {strings.Split(strings.Repeat(conflict+"\n", persistent), "\n"), 1, 0},
 		"no leader yet":       {[]string{`E0102 03:04:05.1 1 leaderelection.go:1] error retrieving resource lock`}, 0, 0},
 		"another error":       {[]string{`{"level":"error","msg":"no metrics server"}`}, 0, 1},
+		"a missing CRD":       {[]string{watching, `{"level":"error","msg":"if kind is a CRD, it should be installed before calling Start"}`}, 1, 1},
+		"a later watch":       {[]string{watching, `{"level":"info","msg":"Starting workers","controller":"site"}`, watching}, 0, 0},
 		"no error":            {[]string{`level=INFO msg="0 errors in the last sync"`}, 0, 0},
 	} {
 		failures, complaints := logOf(c.lines...).errors()

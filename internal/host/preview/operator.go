@@ -77,6 +77,7 @@ type outcome struct {
 	// ended says why it stopped before it was idle, if it did.
 	ended   string
 	blocked []string
+	failed  bool
 }
 
 // run tries with the flag that makes controller-runtime report its reconciles, and without if the program turns that down.
@@ -85,7 +86,7 @@ func (op Operator) run(ctx context.Context, s *session, program pod, o Options) 
 		reporting := program
 		reporting.Command = append(slices.Clone(program.Command), reportFlag)
 		ran, err := op.runOnce(ctx, s, reporting, o)
-		if err != nil || ran.ended == "" || s.Activity().Calls > 0 {
+		if err != nil || !ran.failed || s.Activity().Calls > 0 {
 			return ran, err
 		}
 	}
@@ -105,7 +106,7 @@ func (op Operator) runOnce(ctx context.Context, s *session, program pod, o Optio
 	}
 	waiting := wait{Limits: op.Limits, copy: s.Replica, process: process, log: ran.log, progress: o.Progress}
 	ran.ended = waiting.untilIdle(ctx)
-	ran.blocked = process.Blocked()
+	ran.blocked, ran.failed = process.Blocked(), process.Err() != nil
 	return ran, ctx.Err()
 }
 
