@@ -33,7 +33,7 @@ type Options struct {
 	Progress io.Writer
 	// Flags are added to those of kube-apiserver, and EtcdFlags to etcd's.
 	Flags, EtcdFlags []string
-	// Env is added to the variables of both.
+	// Env is the variables of both. They get none of the user's but PATH.
 	Env []string
 	// Files are written where both programs run, for flags to name.
 	Files map[string][]byte
@@ -148,7 +148,8 @@ func (p *ControlPlane) launch(program string, args ...string) (*child.Process, e
 	defer log.Close()
 	command := exec.Command(filepath.Join(p.binaries, program), args...) //nolint:noctx // It runs until Stop.
 	command.Dir, command.Stdout, command.Stderr = p.dir, log, log
-	command.Env = append(os.Environ(), p.options.Env...)
+	// The user's own variables would steer them: ETCD_WAL_DIR puts the data where nothing removes it.
+	command.Env = append([]string{"PATH=" + os.Getenv("PATH")}, p.options.Env...)
 	return child.Start(command)
 }
 

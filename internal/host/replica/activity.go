@@ -73,10 +73,10 @@ func (a *activity) touch() {
 func (a *activity) begin(c call) (end func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.calls++
 	if c.isElection() || c.isEvent() {
 		return func() {}
 	}
+	a.calls++
 	if c.watch {
 		a.watched.Insert(c.GroupResource())
 	}

@@ -58,7 +58,7 @@ func (r *Replica) apply(ctx context.Context, object *unstructured.Unstructured, 
 	object.SetResourceVersion("")
 	object.SetManagedFields(nil)
 	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	if err := r.copyForWrite(res, namespace); err != nil {
+	if err := r.copyForWrite(res, "", namespace); err != nil {
 		return err
 	}
 	if _, err := r.enter(res, namespace, object.GetName(), false); err != nil {

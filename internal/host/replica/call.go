@@ -49,6 +49,11 @@ func (c call) reachesBeyond() bool {
 	return slices.Contains([]string{"exec", "attach", "portforward", "proxy", "log"}, c.subresource)
 }
 
+// asksAboutOthers reports whether the call asks who somebody else is, or what they may do.
+func (c call) asksAboutOthers() bool {
+	return slices.Contains([]string{"tokenreviews", "subjectaccessreviews", "localsubjectaccessreviews"}, c.Resource)
+}
+
 func (c call) isEvent() bool {
 	return c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
 }

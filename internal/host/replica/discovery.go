@@ -40,7 +40,14 @@ func (r *Replica) serveDiscovery(w http.ResponseWriter, request *http.Request) {
 		fail(w, err)
 		return
 	}
-	from.forward(w, request, nil)
+	if from == r.local {
+		from.forward(w, request, nil)
+		return
+	}
+	// The real operator would also meet an aggregated API that is down, but not the user's refusals.
+	r.askCluster(w, request, "the discovery of "+request.URL.Path, func(code int) bool {
+		return code == http.StatusUnauthorized || code == http.StatusForbidden
+	})
 }
 
 // copyGroup copies all the CRDs of a group, so that the copy's discovery of it is whole.

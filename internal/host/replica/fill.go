@@ -106,6 +106,10 @@ func (r *Replica) copyPages(res *resource, key listKey) error {
 		}
 		page, err := wire.ReadList(body, func(object wire.Object) error {
 			found, err := res.itemOf(object)
+			if err == nil && found.value == nil && isElection(res.GroupResource(), "") {
+				// No election needs a list, so this client has some other use for them.
+				r.noteUnseen("the cluster's Leases, which it listed: the copy leaves them out, since any of them may be its leader's")
+			}
 			batch, size = append(batch, found), size+len(found.value)
 			if err == nil && (size > batchBytes || len(batch) == pageSize) {
 				return flush()
@@ -153,13 +157,14 @@ var readByAdmission = map[string][]*resource{
 		builtIn("", "LimitRange", "limitranges", true), builtIn("scheduling.k8s.io", "PriorityClass", "priorityclasses", false),
 		builtIn("node.k8s.io", "RuntimeClass", "runtimeclasses", false),
 	},
+	"pods/eviction":               {builtIn("policy", "PodDisruptionBudget", "poddisruptionbudgets", true)},
 	"persistentvolumeclaims":      {builtIn("", "LimitRange", "limitranges", true), builtIn("storage.k8s.io", "StorageClass", "storageclasses", false)},
 	"ingresses.networking.k8s.io": {builtIn("networking.k8s.io", "IngressClass", "ingressclasses", false)},
 }
 
 // copyForWrite copies what a write in a namespace is judged by. A user who may not read
 // that still gets a plan, in which the server has fewer defaults to give.
-func (r *Replica) copyForWrite(res *resource, namespace string) error {
+func (r *Replica) copyForWrite(res *resource, subresource, namespace string) error {
 	if namespace != "" {
 		err := r.copyObject(namespaces, "", namespace)
 		if apierrors.IsForbidden(err) {
@@ -171,13 +176,19 @@ func (r *Replica) copyForWrite(res *resource, namespace string) error {
 			return err
 		}
 	}
-	for _, read := range readByAdmission[res.GroupResource().String()] {
+	written := res.GroupResource().String()
+	reads := readByAdmission[written]
+	if subresource != "" {
+		reads = slices.Concat(reads, readByAdmission[written+"/"+subresource])
+	}
+	for _, read := range reads {
 		key := listKey{resource: read.GroupResource()}
 		if read.namespaced {
 			key.namespace = namespace
 		}
 		_, err := r.lists.do(key, func() (struct{}, error) {
-			if err := r.copyPages(read, key); err != nil {
+			before := r.activity.copied.Load()
+			if err := r.copyPages(read, key); err != nil || r.activity.copied.Load() == before {
 				return struct{}{}, err
 			}
 			return struct{}{}, r.awaitInformers()

@@ -77,7 +77,13 @@ func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c 
 		return r.unreadable(c.GroupResource().String(), err)
 	case res.foreign:
 		return r.serveForeign(w, request, c, answered)
+	case c.GroupResource().String() == "bindings":
+		// A binding has the name of the pod that it changes.
+		return r.serveWrite(w, request, c, pods)
 	case !res.stored:
+		if c.asksAboutOthers() {
+			r.noteUnseen("the cluster's answer to %s: the copy knows none of its users", c)
+		}
 		r.local.forward(w, request, nil)
 		return nil
 	case c.method != http.MethodGet:
@@ -132,13 +138,23 @@ func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c c
 		}
 	}
 	request.URL.RawQuery = query.Encode()
+	r.askCluster(w, request, c.String(), func(code int) bool { return code >= http.StatusBadRequest && code != http.StatusNotFound })
+	return nil
+}
+
+// askCluster passes a read on. If that fails, a client may carry on as if there were nothing to read.
+func (r *Replica) askCluster(w http.ResponseWriter, request *http.Request, what string, isFailure func(code int) bool) {
+	answered := false
 	r.origin.forward(w, request, func(response *http.Response) error {
-		if response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
-			r.noteUnseen("%s, for which the cluster answered %s", c, response.Status)
+		answered = true
+		if isFailure(response.StatusCode) {
+			r.noteUnseen("%s, for which the cluster answered %s", what, response.Status)
 		}
 		return nil
 	})
-	return nil
+	if !answered && request.Context().Err() == nil {
+		r.noteUnseen("%s, for which the cluster gave no answer", what)
+	}
 }
 
 func (r *Replica) block(c call) error {

@@ -3,6 +3,7 @@ package replica_test
 import (
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -51,6 +52,14 @@ const objects = `
     '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"applied","namespace":"shop"},"data":{"kept":"1","dropped":"2"}}'}}}
 ---
 {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: shop, name: leader}, spec: {holderIdentity: theirs}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: pending}, spec: {containers: [{name: a, image: a}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: guarded}, spec: {containers: [{name: a, image: a}]},
+ status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}
+---
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {namespace: shop, name: all}, spec: {maxUnavailable: 0, selector: {}},
+ status: {observedGeneration: 1, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1}}
 ---
 {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: kube-node-lease, name: n1}}
 ---
@@ -104,9 +113,18 @@ func TestACopy(t *testing.T) {
 			s.mu.Lock()
 			s.asked = append(s.asked, request.URL.Path)
 			s.mu.Unlock()
+			switch request.URL.Path {
+			case "/apis/cut.example.com/v1":
+				return nil, io.ErrUnexpectedEOF
+			case "/apis/aggregated.example.com/v1":
+				const served = `{"resources": [{"name": "machines/start", "namespaced": true}]}`
+				return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(served))}, nil
+			}
 			return next.RoundTrip(request)
 		})
 	})
+	// etcd would read this in place of its flags.
+	t.Setenv("ETCD_CONFIG_FILE", filepath.Join(t.TempDir(), "absent"))
 	s.Replica, err = replica.Start(t.Context(), tapped, io.Discard)
 	require.NoError(t, err)
 	defer s.Stop()
@@ -118,11 +136,14 @@ func TestACopy(t *testing.T) {
 	// Each builds on those before it.
 	t.Run("a get copies one object", s.aGetCopiesOneObject)
 	t.Run("a write stays in the copy, and a later list does not undo it", s.aWriteStays)
+	t.Run("a binding is a write to its pod, and an eviction heeds a budget", s.podsAreBoundAndEvicted)
 	t.Run("every kind is as it was", s.everyKindIsAsItWas)
 	t.Run("a client that waits for its first objects is not idle", s.aFirstListIsUnderWay)
 	t.Run("admission has what it reads", s.admissionHasWhatItReads)
 	t.Run("apply is kubectl's", s.applyIsKubectls)
 	t.Run("a kind with a conversion webhook is kept in the version asked for", s.aConvertedKindHasOneVersion)
+	t.Run("an election alone is no work", s.anElectionIsNoWork)
+	t.Run("an answer that may not be the cluster's is named", s.doubtfulAnswersAreNamed)
 	t.Run("what would leave the API server is blocked", s.callsBeyondAreBlocked)
 }
 
@@ -176,7 +197,7 @@ func (s *scene) everyKindIsAsItWas(t *testing.T) {
 		for _, object := range theirs.Items {
 			same, found := copied[object.GetUID()]
 			switch {
-			case resource == configMaps:
+			case resource == configMaps, object.GetName() == "pending":
 			case object.GetKind() == "Lease":
 				assert.Equal(t, object.GetNamespace() == "kube-node-lease", found, "only a node's Lease is copied")
 			case assert.True(t, found, "%s %s", resource, object.GetName()) && object.GetNamespace() == "shop":
@@ -187,7 +208,8 @@ func (s *scene) everyKindIsAsItWas(t *testing.T) {
 		}
 	}
 	require.GreaterOrEqual(t, compared, 6)
-	require.Empty(t, s.Unseen())
+	require.Len(t, s.Unseen(), 2)
+	require.Contains(t, s.Unseen()[0], "Leases")
 }
 
 func (s *scene) aFirstListIsUnderWay(t *testing.T) {
@@ -252,9 +274,53 @@ func (s *scene) aConvertedKindHasOneVersion(t *testing.T) {
 	require.Contains(t, strings.Join(s.Unseen(), "\n"), "conversion webhook")
 }
 
-func (s *scene) callsBeyondAreBlocked(t *testing.T) {
+// send gives the status of the proxy's answer.
+func (s *scene) send(t *testing.T, method, path, body string) int {
 	client, err := rest.HTTPClientFor(s.config)
 	require.NoError(t, err)
+	request, err := http.NewRequestWithContext(t.Context(), method, s.config.Host+path, strings.NewReader(body))
+	require.NoError(t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	return response.StatusCode
+}
+
+func (s *scene) podsAreBoundAndEvicted(t *testing.T) {
+	const shop = "/api/v1/namespaces/shop"
+	require.Equal(t, http.StatusCreated, s.send(t, http.MethodPost, shop+"/bindings", `{"metadata": {"name": "pending"}, "target": {"name": "n1"}}`))
+	differences, err := s.Differences(t.Context())
+	require.NoError(t, err)
+	require.Len(t, differences, 1)
+	node, _, _ := unstructured.NestedString(differences[0].After.Object, "spec", "nodeName")
+	require.Equal(t, "n1", node)
+
+	eviction := `{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "guarded"}}`
+	require.Equal(t, http.StatusTooManyRequests, s.send(t, http.MethodPost, shop+"/pods/guarded/eviction", eviction))
+	_, err = s.Differences(t.Context())
+	require.NoError(t, err)
+}
+
+func (s *scene) anElectionIsNoWork(t *testing.T) {
+	before := s.Activity().Calls
+	require.Equal(t, http.StatusNotFound, s.send(t, http.MethodGet, "/apis/coordination.k8s.io/v1/namespaces/shop/leases/leader", ""))
+	require.Equal(t, before, s.Activity().Calls)
+}
+
+func (s *scene) doubtfulAnswersAreNamed(t *testing.T) {
+	s.send(t, http.MethodGet, "/apis/cut.example.com/v1", "")
+	s.send(t, http.MethodPut, "/apis/aggregated.example.com/v1/namespaces/shop/machines/m/start", "{}")
+	s.send(t, http.MethodPost, "/apis/authorization.k8s.io/v1/subjectaccessreviews", `{"spec": {"user": "u", "resourceAttributes": {"verb": "get"}}}`)
+	s.send(t, http.MethodPost, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", `{"spec": {"resourceAttributes": {"verb": "get"}}}`)
+	unseen := strings.Join(s.Unseen(), "\n")
+	require.Contains(t, unseen, "cut.example.com")
+	require.Contains(t, unseen, "machines.aggregated.example.com/start shop/m")
+	require.Contains(t, unseen, " subjectaccessreviews")
+	require.NotContains(t, unseen, "selfsubjectaccessreviews")
+}
+
+func (s *scene) callsBeyondAreBlocked(t *testing.T) {
 	before := len(s.asked)
 	for path, code := range map[string]int{
 		"/api/v1/namespaces/shop/pods/web/exec":              http.StatusForbidden,
@@ -263,18 +329,13 @@ func (s *scene) callsBeyondAreBlocked(t *testing.T) {
 		"/api/v1/nodes/n1/proxy/run":                         http.StatusForbidden,
 		"/version/../api/v1/nodes/n1/proxy/run":              http.StatusBadRequest,
 	} {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.config.Host+path, nil)
-		require.NoError(t, err)
-		response, err := client.Do(request)
-		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
-		require.Equal(t, code, response.StatusCode, path)
+		require.Equal(t, code, s.send(t, http.MethodGet, path, ""), path)
 	}
 	require.Len(t, s.asked, before)
 	require.Contains(t, s.Unseen(), "what a call to pods/exec shop/web would do: it was blocked")
 
 	stranger := rest.CopyConfig(s.config)
 	stranger.BearerToken = "another"
-	_, err = dynamic.NewForConfigOrDie(stranger).Resource(configMaps).List(t.Context(), metav1.ListOptions{})
+	_, err := dynamic.NewForConfigOrDie(stranger).Resource(configMaps).List(t.Context(), metav1.ListOptions{})
 	require.True(t, apierrors.IsUnauthorized(err))
 }

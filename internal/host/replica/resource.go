@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +35,7 @@ var errNotServed = errors.New("neither the cluster nor the copy serves it")
 // The resources that the copy itself reads or changes.
 var (
 	namespaces = builtIn("", "Namespace", "namespaces", false)
+	pods       = builtIn("", "Pod", "pods", true)
 	crds       = builtIn("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", false)
 )
 
@@ -97,6 +99,10 @@ func (r *Replica) discover(s *server, gvr schema.GroupVersionResource) (*resourc
 		return nil, err
 	}
 	at := slices.IndexFunc(list.APIResources, func(served metav1.APIResource) bool { return served.Name == gvr.Resource })
+	if at < 0 {
+		// An aggregated API may have nothing but subresources, such as virtualmachines/start.
+		at = slices.IndexFunc(list.APIResources, func(served metav1.APIResource) bool { return strings.HasPrefix(served.Name, gvr.Resource+"/") })
+	}
 	if at < 0 {
 		return nil, nil
 	}

@@ -59,7 +59,7 @@ func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c cal
 
 // prepareWrite gives the entry of the one object that a call names, if it does.
 func (r *Replica) prepareWrite(c call, res *resource) (*entry, error) {
-	if err := r.copyForWrite(res, c.namespace); err != nil {
+	if err := r.copyForWrite(res, c.subresource, c.namespace); err != nil {
 		return nil, err
 	}
 	switch {
