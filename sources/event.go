@@ -22,14 +22,15 @@ func (h Hint) Event(source string) event.Event {
 	}
 	e.SetSource(source)
 	e.SetTime(time.Now().UTC())
-	if h.Function != "" {
-		e.SetExtension(FunctionExtension, h.Function)
+	for name, value := range map[string]string{
+		FunctionExtension: h.Function, RevisionExtension: h.Revision, VersionExtension: h.Version, FollowsExtension: h.Follows,
+	} {
+		if value != "" {
+			e.SetExtension(name, value)
+		}
 	}
 	if h.Quiet {
 		e.SetExtension(QuietExtension, "true")
-	}
-	if h.Revision != "" {
-		e.SetExtension(RevisionExtension, h.Revision)
 	}
 	if h.Timer {
 		e.SetExtension(TimerExtension, "true")

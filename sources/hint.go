@@ -32,6 +32,10 @@ const (
 	// RevisionExtension names the revision that the quiet source meant an event
 	// for. That revision writes a receipt for it.
 	RevisionExtension = "lullrevision"
+	// VersionExtension is the resourceVersion of the change that wakes an operator.
+	VersionExtension = "lullversion"
+	// FollowsExtension is the digest of the operator's watches, once the source follows them all.
+	FollowsExtension = "lullfollows"
 
 	referencePrefix = "dev.knative.apiserver.ref."
 	resourcePrefix  = "dev.knative.apiserver.resource."
@@ -56,6 +60,8 @@ type Hint struct {
 	Quiet bool
 	// Revision is the declared one, if the source waits for a receipt.
 	Revision string
+	// Version and Follows are those extensions, which only an operator's events have.
+	Version, Follows string
 
 	Sweep bool
 	// Timer narrows a Sweep to the keys whose timers are due.
@@ -80,6 +86,7 @@ func Parse(e *event.Event) (Hint, error) {
 	if revision := extension(e, RevisionExtension); len(validation.IsDNS1123Label(revision)) == 0 {
 		hint.Revision = revision
 	}
+	hint.Version, hint.Follows = extension(e, VersionExtension), extension(e, FollowsExtension)
 	if e.Type() == PingType {
 		hint.Sweep, hint.Timer = true, extension(e, TimerExtension) == "true"
 		return hint, nil

@@ -42,8 +42,10 @@ type Declaration struct {
 	Digest string
 	// Settings is their [SettingsDigest]. Release 603d3f5 did not store it.
 	Settings string
-	// Adapted marks a controller-runtime program, whose finalizers are not known.
+	// Adapted marks an operator that release 603d3f5 installed, whose finalizers are not known.
 	Adapted bool
+	// Operator is set for a program that lull runs whole. It then has no Watches.
+	Operator *Operator
 	// ReportsFaults says that the function has checks of its own, which take its code.
 	ReportsFaults bool
 	// Watches have no Keys once they are read back.

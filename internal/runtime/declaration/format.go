@@ -50,6 +50,7 @@ type stored struct {
 	Settings      string          `json:"settings,omitempty"`
 	Adapted       bool            `json:"adapted,omitempty"`
 	ReportsFaults bool            `json:"reportsFaults,omitempty"`
+	Operator      *Operator       `json:"operator,omitempty"`
 	storedSpec
 }
 
@@ -168,7 +169,7 @@ func (d Declaration) stored() stored {
 	return stored{
 		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
 		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Revision: d.Revision, Digest: d.Digest, Settings: d.Settings,
-		Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, storedSpec: storeSpec(d.Spec()),
+		Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, Operator: d.Operator, storedSpec: storeSpec(d.Spec()),
 	}
 }
 
@@ -177,7 +178,7 @@ func (s stored) declaration() Declaration {
 	return Declaration{
 		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration,
 		Revision: s.Revision, Digest: s.Digest, Settings: s.Settings, Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
-		Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
+		Operator: s.Operator, Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
 	}
 }
 

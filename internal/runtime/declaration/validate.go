@@ -38,6 +38,11 @@ func (d Declaration) validate() error {
 	case d.SweepEvery <= 0:
 		return errors.New("its sweepEvery must be a duration such as 6h")
 	}
+	if d.Operator != nil {
+		if err := d.Operator.validate(d.Source); err != nil {
+			return err
+		}
+	}
 	for _, kind := range d.kinds() {
 		if !isKind(kind) {
 			return fmt.Errorf("%.80q in %.80q, with the resource %.80q, cannot be a kind", kind.Name, kind.APIVersion(), kind.Plural)

@@ -28,6 +28,7 @@ const (
 	movesAnnotation    = "lull.dev/moves"
 	writersAnnotation  = "lull.dev/writers"
 	sweptAnnotation    = "lull.dev/swept-by"
+	operatorAnnotation = "lull.dev/operator"
 	// TimersAnnotation is in every write that changes a timer.
 	TimersAnnotation = "lull.dev/timers"
 
@@ -60,6 +61,7 @@ func Decode(lease *coordinationv1.Lease) Record {
 		Brakes:     decodeValue[Brakes](lease.Annotations[brakesAnnotation]),
 		History:    decodeValue[History](lease.Annotations[historyAnnotation]),
 		Writers:    decodeValue[Writers](lease.Annotations[writersAnnotation]),
+		Operator:   decodeValue[*Operator](lease.Annotations[operatorAnnotation]),
 		Memo:       decodeValue[json.RawMessage](lease.Annotations[memoAnnotation]),
 	}
 	if lease.Spec.RenewTime != nil {
@@ -94,6 +96,7 @@ func (r Record) onto(lease *coordinationv1.Lease) *coordinationv1.Lease {
 		brakesAnnotation:   encodeValue(r.Brakes, len(r.Brakes) > 0),
 		historyAnnotation:  encodeValue(r.History, len(r.History) > 0),
 		writersAnnotation:  encodeValue(r.Writers, len(r.Writers) > 0),
+		operatorAnnotation: encodeValue(r.Operator, r.Operator != nil),
 		memoAnnotation:     encodeValue(r.Memo, len(r.Memo) > 0),
 	})
 	if !r.LastSweep.IsZero() {

@@ -64,6 +64,8 @@ type Record struct {
 	Lock *Lock
 	// Writers are the runs that a pause must wait for.
 	Writers Writers
+	// Operator is nil unless the function is one, and has been woken.
+	Operator *Operator
 }
 
 // Cursor is what remains of a sweep. It names keys, never a continue token,

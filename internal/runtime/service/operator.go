@@ -1,21 +1,13 @@
 package service
 
-import "lull.dev/lull/shared/function"
-
-// The variables that only a program with adapt.NewManager reads.
+// The variables of a process that runs an operator.
 const (
-	RunVariable    = "LULL_RUN"
-	OutputVariable = "LULL_OUTPUT"
-	SkipVariable   = "LULL_SKIP"
-	// ReportVariable is set by a plan, and not by users.
+	// AccountVariable names a folder with the pod's token, ca.crt and namespace. Where it is set,
+	// [InClusterDir] is an empty volume, which lull fills so that it leads to the proxy.
+	AccountVariable = "LULL_ACCOUNT"
+	// ReportVariable tells adapt.NewManager that lull reads the program's log. Users do not set it.
 	ReportVariable = "LULL_REPORT"
 )
 
-// OperatorVariables describes those variables, for the reference.
-func OperatorVariables() []function.Setting {
-	return []function.Setting{
-		{Variable: RunVariable, Help: "plan, describe, serve, sweep or webhooks. Without it, the program runs on plain controller-runtime"},
-		{Variable: OutputVariable, Help: "json or yaml, for plan and sweep. Without it they print text"},
-		{Variable: SkipVariable, Key: "env", Help: "webhooks, runnables or both: what runs elsewhere, and so need not be refused"},
-	}
-}
+// InClusterDir is where every client looks for its pod's credentials.
+const InClusterDir = "/var/run/secrets/kubernetes.io/serviceaccount"

@@ -1,0 +1,105 @@
+package declaration
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
+)
+
+// Operator is what is declared of a program that lull runs whole. Its watches are
+// not declared: they are learnt at each wake, and kept in its record.
+type Operator struct {
+	// Namespace is where its Knative Service and its account are.
+	Namespace string `json:"namespace"`
+	// Account is its ServiceAccount there.
+	Account string `json:"account"`
+	// Deployment is the user's own, if there is one, and Selector selects its pods.
+	Deployment string `json:"deployment,omitempty"`
+	Selector   string `json:"selector,omitempty"`
+	// MaxSleep, if set, lets it sleep for so long though its timers cannot be seen.
+	MaxSleep   metav1.Duration `json:"maxSleep,omitzero"`
+	Narrowings []Narrowing     `json:"narrowings,omitempty"`
+}
+
+// Narrowing keeps some changes of one resource from waking an operator.
+type Narrowing struct {
+	Group         string   `json:"group,omitempty"`
+	Resource      string   `json:"resource"`
+	Selector      string   `json:"selector,omitempty"`
+	FieldSelector string   `json:"fieldSelector,omitempty"`
+	Fields        []string `json:"fields,omitempty"`
+	// OwnedBy is a kind, with its group.
+	OwnedBy metav1.GroupKind `json:"ownedBy,omitzero"`
+}
+
+// NarrowingOf gives the narrowing of a resource, if it has one.
+func (o Operator) NarrowingOf(group, resource string) (Narrowing, bool) {
+	i := slices.IndexFunc(o.Narrowings, func(n Narrowing) bool { return n.Group == group && n.Resource == resource })
+	if i < 0 {
+		return Narrowing{}, false
+	}
+	return o.Narrowings[i], true
+}
+
+// Waking gives the changes to one of the operator's own watches that wake it.
+func (o Operator) Waking(learnt record.Watch) function.Watch {
+	n, _ := o.NarrowingOf(learnt.Group, learnt.Resource)
+	watch := function.Watch{
+		Kind: learnt.Of(), On: []function.Action{function.Add, function.Update, function.Delete}, Fields: []string{function.AnyChange},
+		Selector: both(learnt.Selector, n.Selector), FieldSelector: both(learnt.FieldSelector, n.FieldSelector),
+		OwnedBy: kube.Kind{Group: n.OwnedBy.Group, Name: n.OwnedBy.Kind},
+	}
+	if learnt.Namespace != "" {
+		watch.Namespaces = []string{learnt.Namespace}
+	}
+	if len(n.Fields) > 0 {
+		// A finalizer would otherwise hold its object until the next sweep.
+		watch.Fields = append(slices.Clone(n.Fields), "metadata.deletionTimestamp", "metadata.labels", "metadata.ownerReferences")
+	}
+	return watch
+}
+
+func both(a, b string) string { return strings.Trim(a+","+strings.TrimSpace(b), ",") }
+
+// CheckLearnt refuses watches that the source must not be asked for. The operator's
+// own account can write them.
+func CheckLearnt(watches record.Watches) error {
+	if len(watches) > MaxRequests {
+		return fmt.Errorf("it has %d watches, and the source follows at most %d", len(watches), MaxRequests)
+	}
+	for _, watch := range watches {
+		if !isKind(watch.Of()) {
+			return fmt.Errorf("%.80q cannot be a kind", watch.Of())
+		}
+	}
+	return nil
+}
+
+func (o Operator) validate(source Source) error {
+	switch {
+	case source != Quiet:
+		return errors.New("an operator needs the quiet source, which follows its watches and keeps it awake while it works")
+	case !isLabel(o.Namespace):
+		return fmt.Errorf("%.80q cannot be the name of a namespace", o.Namespace)
+	case o.MaxSleep.Duration < 0:
+		return errors.New("its maxSleep is negative")
+	}
+	if _, err := labels.Parse(o.Selector); err != nil {
+		return fmt.Errorf("the selector of its Deployment: %w", err)
+	}
+	for _, n := range o.Narrowings {
+		watch := o.Waking(record.Watch{Group: n.Group, Version: "v1", Resource: n.Resource, Kind: "Any"})
+		if err := ValidateWatch(watch); err != nil {
+			return fmt.Errorf("watch on %s: %w", watch.Kind, err)
+		}
+	}
+	return nil
+}
