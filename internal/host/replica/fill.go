@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -86,7 +85,7 @@ func (r *Replica) copyList(res *resource, namespace string, query url.Values) er
 
 func (r *Replica) copyPages(res *resource, key listKey) error {
 	defer r.activity.copying(res)()
-	query := url.Values{"labelSelector": {key.labels}, "fieldSelector": {key.fields}, "limit": {strconv.Itoa(pageSize)}}
+	query := url.Values{"labelSelector": {key.labels}, "fieldSelector": {key.fields}}
 	var batch []item
 	size := 0
 	flush := func() error {
@@ -95,36 +94,26 @@ func (r *Replica) copyPages(res *resource, key listKey) error {
 		batch, size = nil, 0
 		return err
 	}
-	for {
-		body, err := r.origin.request(res.pathIn(res.originVersion, key.namespace, ""), query, res.accept()).Stream(r.ctx)
-		if apierrors.IsNotFound(err) {
-			// The cluster is older than the copy, or has this API turned off.
-			return nil
-		}
+	err := r.origin.list(r.ctx, res.pathIn(res.originVersion, key.namespace, ""), query, res.accept(), func(object wire.Object) error {
+		found, err := res.itemOf(object)
 		if err != nil {
 			return err
 		}
-		page, err := wire.ReadList(body, func(object wire.Object) error {
-			found, err := res.itemOf(object)
-			if err == nil && found.value == nil && isElection(res.GroupResource(), "") {
-				// No election needs a list, so this client has some other use for them.
-				r.noteUnseen("the cluster's Leases, which it listed: the copy leaves them out, since any of them may be its leader's")
-			}
-			batch, size = append(batch, found), size+len(found.value)
-			if err == nil && (size > batchBytes || len(batch) == pageSize) {
-				return flush()
-			}
-			return err
-		})
-		_ = body.Close()
-		if err != nil {
-			return err
+		if found.value == nil && isElection(res.GroupResource(), "") {
+			// No election needs a list, so this client has some other use for them.
+			r.noteUnseen("the cluster's Leases, which it listed: the copy leaves them out, since any of them may be its leader's")
 		}
-		if page.Continue == "" {
+		batch, size = append(batch, found), size+len(found.value)
+		if size > batchBytes || len(batch) == pageSize {
 			return flush()
 		}
-		query.Set("continue", page.Continue)
+		return nil
+	})
+	// A cluster lacks the resource if it is older than the copy, or has this API turned off.
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
 	}
+	return flush()
 }
 
 // itemOf puts an object in the form that an API server stores, which names its kind.

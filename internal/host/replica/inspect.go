@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -39,24 +38,12 @@ func EachInCluster[T any](ctx context.Context, r *Replica, gvr schema.GroupVersi
 }
 
 func each[T any](ctx context.Context, s *server, gvr schema.GroupVersionResource, visit func(*T)) error {
-	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
-	for {
-		body, err := s.request(groupPath(gvr.Group, gvr.Version)+"/"+gvr.Resource, query, runtime.ContentTypeJSON).Stream(ctx)
-		if err != nil {
+	return s.list(ctx, groupPath(gvr.Group, gvr.Version)+"/"+gvr.Resource, url.Values{}, runtime.ContentTypeJSON, func(item wire.Object) error {
+		object := new(T)
+		if err := item.Into(object); err != nil {
 			return err
 		}
-		page, err := wire.ReadList(body, func(item wire.Object) error {
-			object := new(T)
-			if err := item.Into(object); err != nil {
-				return err
-			}
-			visit(object)
-			return nil
-		})
-		_ = body.Close()
-		if err != nil || page.Continue == "" {
-			return err
-		}
-		query.Set("continue", page.Continue)
-	}
+		visit(object)
+		return nil
+	})
 }

@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/wire"
 )
 
 // server is the cluster's API server, or the copy's.
@@ -73,6 +76,23 @@ func (s *server) get(ctx context.Context, path string, query url.Values, into an
 		return err
 	}
 	return utiljson.Unmarshal(body, into)
+}
+
+// list visits each object of a list, a page at a time.
+func (s *server) list(ctx context.Context, path string, query url.Values, accept string, visit func(wire.Object) error) error {
+	query.Set("limit", strconv.Itoa(pageSize))
+	for {
+		body, err := s.request(path, query, accept).Stream(ctx)
+		if err != nil {
+			return err
+		}
+		page, err := wire.ReadList(body, visit)
+		_ = body.Close()
+		if err != nil || page.Continue == "" {
+			return err
+		}
+		query.Set("continue", page.Continue)
+	}
 }
 
 // find is get that gives nil for what is missing.
