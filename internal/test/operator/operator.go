@@ -1,5 +1,6 @@
 // Package operator is a small controller-runtime operator in Kubebuilder's
-// layout, for tests. Only cmd/main.go knows of lull.
+// layout, for tests. It knows nothing of lull, and compiles against every
+// controller-runtime from v0.17.
 package operator
 
 import (
@@ -25,6 +26,11 @@ var CRD []byte
 //go:embed config/rbac/role.yaml
 var Role []byte
 
+// Install is the operator's release: its CRD, namespace, account, roles and Deployment.
+//
+//go:embed config/install.yaml
+var Install []byte
+
 // Scheme knows the built-in kinds and Site.
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
@@ -35,7 +41,8 @@ func Scheme() *runtime.Scheme {
 
 // Setup adds both controllers to a manager.
 func Setup(ctx context.Context, mgr ctrl.Manager) error {
-	sites := &controller.SiteReconciler{Client: mgr.GetClient(), Recorder: mgr.GetEventRecorder("site")}
+	recorder := mgr.GetEventRecorderFor("site") //nolint:staticcheck // v0.17 has no other.
+	sites := &controller.SiteReconciler{Client: mgr.GetClient(), Recorder: recorder}
 	if err := sites.SetupWithManager(ctx, mgr); err != nil {
 		return err
 	}

@@ -3,29 +3,30 @@ package main
 
 import (
 	"flag"
-	"log/slog"
 	"os"
 
-	"github.com/go-logr/logr"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"lull.dev/lull/internal/test/operator"
-	"lull.dev/lull/shared/adapt"
 )
 
 func main() {
 	leaderElect := flag.Bool("leader-elect", false, "run one copy at a time")
 	probes := flag.String("health-probe-bind-address", "0", "where to serve probes")
+	logging := zap.Options{Development: true}
+	logging.BindFlags(flag.CommandLine)
 	flag.Parse()
-	ctrl.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil)))
+	ctrl.SetLogger(zap.New(zap.UseFlagOptions(&logging)))
 
-	mgr, err := adapt.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
-		Scheme:                 operator.Scheme(),
-		Metrics:                metricsserver.Options{BindAddress: "0"},
-		HealthProbeBindAddress: *probes,
-		LeaderElection:         *leaderElect,
-		LeaderElectionID:       "sites.web.example.com",
+	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
+		Scheme:                  operator.Scheme(),
+		Metrics:                 metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress:  *probes,
+		LeaderElection:          *leaderElect,
+		LeaderElectionID:        "sites.web.example.com",
+		LeaderElectionNamespace: os.Getenv("POD_NAMESPACE"),
 	})
 	exitOn(err, "unable to create the manager")
 	ctx := ctrl.SetupSignalHandler()

@@ -19,7 +19,7 @@ rules:
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [create, get, list, update, watch]
-- apiGroups: [events.k8s.io]
+- apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
 - apiGroups: [web.example.com]

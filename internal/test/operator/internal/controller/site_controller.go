@@ -5,15 +5,17 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
-	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,7 +40,7 @@ const (
 // pass, and relies on the event of its own write for the next.
 type SiteReconciler struct {
 	client.Client
-	Recorder events.EventRecorder
+	Recorder record.EventRecorder
 }
 
 // SetupWithManager registers the indexes and the watches.
@@ -169,8 +171,12 @@ func (r *SiteReconciler) keepService(ctx context.Context, site *webv1.Site) erro
 	spec := corev1ac.ServiceSpec().
 		WithSelector(map[string]string{siteLabel: site.Name}).
 		WithPorts(corev1ac.ServicePort().WithName("http").WithPort(80))
-	service := corev1ac.Service(site.Name, site.Namespace).WithOwnerReferences(owner).WithSpec(spec)
-	return r.Apply(ctx, service, client.FieldOwner("sites"), client.ForceOwnership)
+	wanted, err := json.Marshal(corev1ac.Service(site.Name, site.Namespace).WithOwnerReferences(owner).WithSpec(spec))
+	if err != nil {
+		return err
+	}
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: site.Namespace, Name: site.Name}}
+	return r.Patch(ctx, service, client.RawPatch(types.ApplyPatchType, wanted), client.FieldOwner("sites"), client.ForceOwnership)
 }
 
 func (r *SiteReconciler) keepCrawlers(ctx context.Context, site *webv1.Site) error {
@@ -208,6 +214,6 @@ func (r *SiteReconciler) publish(ctx context.Context, site *webv1.Site) error {
 	if err := r.Status().Patch(ctx, site, patch); err != nil {
 		return err
 	}
-	r.Recorder.Eventf(site, nil, corev1.EventTypeNormal, "Published", "Publish", "serving %s", site.Spec.Image)
+	r.Recorder.Eventf(site, corev1.EventTypeNormal, "Published", "serving %s", site.Spec.Image)
 	return nil
 }
