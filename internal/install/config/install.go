@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
@@ -54,12 +55,21 @@ type Function struct {
 	Adapted bool
 	// Binary is that program on this machine, if it is known.
 	Binary string
+	// Hosted is what the declaration says of an operator. It is nil for any other function.
+	Hosted *declaration.Operator
+	// Release is an operator's manifests, if the file names any.
+	Release *release.Release
 
 	warnings []string
 }
 
 // Access is the function's mode.
 func (f Function) Access() kube.Mode { return kube.Mode(f.Mode) }
+
+// ServiceNamespace is where the function's Knative Service is, given lull's namespace.
+func (f Function) ServiceNamespace(install string) string {
+	return declaration.Declaration{Operator: f.Hosted}.ServiceNamespace(install)
+}
 
 // Resolve selects the named functions, or else the file's, or else all.
 // environment supplies settings when there is no file, and is nil otherwise.

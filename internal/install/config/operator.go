@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"lull.dev/lull/internal/base/textfile"
 	"lull.dev/lull/internal/runtime/declaration"
@@ -13,14 +14,18 @@ import (
 	"lull.dev/lull/shared/function"
 )
 
-// Operator is a controller-runtime program that calls adapt.NewManager.
+// Operator is a program that lull runs whole.
 type Operator struct {
-	Declaration string               `yaml:"declaration" help:"The file that init --describe prints. Paths are relative to lull.yaml."`
-	Role        []string             `yaml:"role" help:"The files with its Roles and ClusterRoles. Plan mode grants only their get and list."`
-	Args        []string             `yaml:"args" help:"Its arguments, in the pod and on this machine."`
-	Binary      string               `yaml:"binary" help:"Its build for this machine, which up, plan, sweep, history and forecast run."`
-	CRDs        []string             `yaml:"crds" help:"Files or folders with its CRDs. Only up installs them."`
-	Watches     map[string]Narrowing `yaml:"watches" help:"By kind, what narrows the declaration's watch."`
+	Manifests   []string             `yaml:"manifests" help:"Files or folders with its Deployment, roles and CRDs. Paths are relative to lull.yaml."`
+	Deployment  string               `yaml:"deployment" help:"Its Deployment, as NAME or NAMESPACE/NAME, where the manifests have several."`
+	Command     []string             `yaml:"command" help:"What to run, where the Deployment does not say. With no Deployment, /manager."`
+	Args        []string             `yaml:"args" help:"Arguments after the Deployment's, in the pod and on this machine."`
+	MaxSleep    time.Duration        `yaml:"maxSleep" help:"Consent to sleep though lull cannot see its timers, and the longest such sleep."`
+	Role        []string             `yaml:"role" help:"Files with Roles and ClusterRoles of its own that the manifests lack."`
+	CRDs        []string             `yaml:"crds" help:"Files or folders with CRDs that the manifests lack. Only up installs them."`
+	Binary      string               `yaml:"binary" help:"Its build for this machine, which up, plan and forecast run."`
+	Watches     map[string]Narrowing `yaml:"watches" help:"By kind, which changes wake it."`
+	Declaration string               `yaml:"declaration" help:"Not read. Its watches are learnt when it runs."`
 }
 
 // placeholderImage stands in for an operator's, since lull's own would not run it.
@@ -40,7 +45,7 @@ func (f File) anchor(dir string) {
 			continue
 		}
 		o.Declaration, o.Binary = join(o.Declaration), join(o.Binary)
-		for _, paths := range [][]string{o.Role, o.CRDs} {
+		for _, paths := range [][]string{o.Manifests, o.Role, o.CRDs} {
 			for i, path := range paths {
 				paths[i] = join(path)
 			}

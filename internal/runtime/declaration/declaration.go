@@ -55,6 +55,14 @@ type Declaration struct {
 	Finalizers  []function.Finalizer
 }
 
+// ServiceNamespace is where the function's Knative Service is, given lull's namespace.
+func (d Declaration) ServiceNamespace(install string) string {
+	if d.Operator == nil {
+		return install
+	}
+	return d.Operator.Namespace
+}
+
 // Spec is the part of the function's Spec that is data. It cannot be run.
 func (d Declaration) Spec() function.Spec {
 	return function.Spec{Watches: d.Watches, Permissions: d.Permissions, Finalizers: d.Finalizers}
