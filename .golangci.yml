@@ -28,10 +28,9 @@ linters:
             - {pkg: net/http, desc: a function sees no HTTP}
             - {pkg: github.com/cloudevents, desc: a function sees no CloudEvent}
         cold-start:
-          files: ["!$test", "!**/test/**", "!**/bench/**", "!${base-path}/internal/adapter/**", "!${base-path}/shared/adapt/**"]
+          files: ["!$test", "!**/test/**", "!**/bench/**", "!${base-path}/shared/adapt/**"]
           deny:
-            - {pkg: sigs.k8s.io/controller-runtime, desc: only a program that imports shared/adapt links it}
-            - {pkg: lull.dev/lull/internal/adapter, desc: it links controller-runtime}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: lull runs an operator as a child process}
             - {pkg: k8s.io/client-go/kubernetes, desc: its scheme is built at every cold start}
             - {pkg: k8s.io/client-go/discovery, desc: it imports that scheme}
         # A group of internal/ imports only itself and the groups before it.
@@ -53,18 +52,10 @@ linters:
             - lull.dev/lull/sources
           deny:
             - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
-        adapter:
-          list-mode: lax
-          files: ["${base-path}/internal/adapter/**", "!$test"]
-          allow:
-            - lull.dev/lull/internal/base
-            - lull.dev/lull/internal/runtime
-            - lull.dev/lull/internal/adapter
-            - lull.dev/lull/shared/function
-            - lull.dev/lull/shared/kube
-            - lull.dev/lull/sources
+        adapt:
+          files: ["${base-path}/shared/adapt/**", "!$test"]
           deny:
-            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
+            - {pkg: lull.dev/lull, desc: it must raise no version in an operator's go.mod}
         host:
           list-mode: lax
           files: ["${base-path}/internal/host/**", "!$test"]
@@ -72,7 +63,9 @@ linters:
             - lull.dev/lull/internal/base
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/internal/host
+            - lull.dev/lull/shared/function
             - lull.dev/lull/shared/kube
+            - lull.dev/lull/sources
           deny:
             - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
         install:

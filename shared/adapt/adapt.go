@@ -1,36 +1,51 @@
-// Package adapt lets a controller-runtime program sleep, and show what it would
-// do, with one line changed:
+// Package adapt lets lull see the reconciles of a controller-runtime program
+// that has no --zap-log-level flag, and so tell when it may sleep:
 //
 //	mgr, err := adapt.NewManager(cfg, options) // was ctrl.NewManager(cfg, options)
 //
-// The variable LULL_RUN says what the manager's Start does:
-//
-//	unset     exactly what controller-runtime does
-//	plan      print what a sweep would change; lull plan is safer, since it holds back every client
-//	describe  print what the program watches, for lull.yaml
-//	serve     reconcile on events over HTTP, as the function that LULL_FUNCTION names
-//	sweep     reconcile every object once
-//	webhooks  run all but the controllers
-//
-// With plan, describe, serve and sweep there is no cache: every read is live.
-// Start refuses by name what cannot sleep, and says what to do about it.
-// docs/operators.md has the rest.
+// A program with that flag, as Kubebuilder makes them, does not need it.
+// It is a module of its own, which works with controller-runtime from v0.17
+// and raises no dependency's version.
 package adapt
 
 import (
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"fmt"
+	"os"
 
-	"lull.dev/lull/internal/adapter"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// NewManager takes the place of ctrl.NewManager.
+const (
+	// reportVariable is set by lull, when it reads the program's standard error.
+	reportVariable = "LULL_REPORT"
+	// runVariable is refused, since a program that ignored LULL_RUN=plan would write.
+	runVariable = "LULL_RUN"
+)
+
+// NewManager is ctrl.NewManager. When lull runs the program, the manager's
+// controllers also report each reconcile on standard error, and the program's own
+// log stays as it was. A controller with a LogConstructor of its own reports only
+// if that starts from the manager's GetLogger.
 //
-// Unless LULL_RUN is unset or webhooks, it wraps the transport of config, in
-// place. A plan then holds back the writes of the manager's clients, and of any
-// that are later made from config or from the manager's GetConfig. It cannot hold
-// back those of a client that was made earlier or from another config, nor calls
-// to anything outside Kubernetes.
+// If the variable LULL_RUN is set, it ends the program with exit code 2.
 func NewManager(config *rest.Config, options manager.Options) (manager.Manager, error) {
-	return adapter.NewManager(config, options, adapter.ThisProcess())
+	if os.Getenv(runVariable) != "" {
+		fmt.Fprintf(os.Stderr, "%s is no longer read, so unset it. To see what this program would change, run `lull plan -- %[2]s`. "+
+			"To let it sleep, run `lull serve -- %[2]s`, as the Service from `lull manifests` does.\n", runVariable, os.Args[0])
+		os.Exit(2)
+	}
+	if os.Getenv(reportVariable) == "" {
+		return manager.New(config, options)
+	}
+	if options.Logger.GetSink() == nil {
+		options.Logger = log.Log
+	}
+	options.Logger = withReports(options.Logger)
+	mgr, err := manager.New(config, options)
+	if err == nil {
+		report{Message: "Reporting"}.write()
+	}
+	return mgr, err
 }

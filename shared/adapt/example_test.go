@@ -11,8 +11,7 @@ import (
 	"lull.dev/lull/shared/adapt"
 )
 
-// Only the first line differs from a plain controller-runtime program. To see what
-// it would change, run it with lull plan.
+// Only the first line differs from a plain controller-runtime program.
 func ExampleNewManager() {
 	mgr, err := adapt.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{})
 	if err != nil {

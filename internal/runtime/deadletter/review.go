@@ -89,7 +89,7 @@ func (r *review) run(ctx context.Context, store *Store) (err error) {
 // like any other, and its recovery brings another review.
 func (r *review) consider(ctx context.Context, letter Letter) error {
 	hint := letter.Hint()
-	keys, err := r.engine.Keys(ctx, hint, false)
+	keys, err := r.engine.Keys(ctx, hint)
 	switch {
 	case function.IsPermanent(err):
 		return nil

@@ -119,31 +119,10 @@ func (b *brake) isUndone(object *written, change kube.Change) bool {
 	case kube.Delete:
 		return object.verb != ""
 	}
-	return len(b.undoneFields(object, change)) > 0
-}
-
-// undoneFields are those of a change that are not as we left them.
-func (b *brake) undoneFields(object *written, change kube.Change) []kube.Field {
-	var undone []kube.Field
-	for _, field := range change.Fields {
+	return slices.ContainsFunc(change.Fields, func(field kube.Field) bool {
 		left, ours := object.values[maphash.String(b.seed, field.Path)]
-		if ours && left != maphash.Bytes(b.seed, field.From) {
-			undone = append(undone, field)
-		}
-	}
-	return undone
-}
-
-// suspects are the fields for which a patch may count as a repeat. In a process
-// that has not written the object, that is any of them.
-func (b *brake) suspects(now time.Time, change kube.Change) []kube.Field {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	object := b.recall(now, change.Object)
-	if object.verb == "" {
-		return change.Fields
-	}
-	return b.undoneFields(object, change)
+		return ours && left != maphash.Bytes(b.seed, field.From)
+	})
 }
 
 // ownersIn hashes the owner references that a create sets. It is zero for none.
@@ -155,17 +134,6 @@ func (b *brake) ownersIn(change kube.Change) uint64 {
 		}
 	}
 	return hash
-}
-
-// isSpent reports whether an object's allowance cannot pay for a repeat.
-func (b *brake) isSpent(now time.Time, ref kube.Ref, shared time.Time) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	full := latest(now, shared)
-	if object, known := b.objects.Get(ref); known {
-		full = latest(full, object.(*written).full)
-	}
-	return full.Add(repeatCost).Sub(now) > allowance
 }
 
 // remember notes a write that was made or refused.

@@ -33,8 +33,6 @@ type Runtime struct {
 	Timeout time.Duration
 	Clock   function.Clock
 	Log     *slog.Logger
-	// Program is set if the function is a controller-runtime program.
-	Program Program
 }
 
 // Engine runs one function.
@@ -48,7 +46,6 @@ type Engine struct {
 	claims     sync.Map
 	brake      *brake
 	unfinished unfinished
-	leader     leadership
 	// What takes turns within this process: the passes over a key, exclusive
 	// steps, the invocations of an exclusive function, and writes of the record.
 	keys, steps, invocations, saves keyLocks
@@ -101,7 +98,7 @@ func (e *Engine) Handle(ctx context.Context, hint sources.Hint, dryRun bool) (Re
 	if hint.Timer && !dryRun {
 		return e.wake(ctx, hint)
 	}
-	keys, err := e.Keys(ctx, hint, dryRun)
+	keys, err := e.Keys(ctx, hint)
 	result := Result{Function: e.Name, recorded: function.IsPermanent(err)}
 	if err == nil {
 		result, err = e.HandleKeys(ctx, keys, hint, dryRun)

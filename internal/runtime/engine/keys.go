@@ -21,12 +21,9 @@ import (
 const dueKeys = "/timers"
 
 // Keys gives a hint's keys, sorted and without repeats.
-func (e *Engine) Keys(ctx context.Context, hint sources.Hint, dryRun bool) ([]string, error) {
-	switch {
-	case hint.Sweep || hint.Timer:
+func (e *Engine) Keys(ctx context.Context, hint sources.Hint) ([]string, error) {
+	if hint.Sweep || hint.Timer {
 		return []string{function.AllKeys}, nil
-	case e.runtime.Program != nil && hint.Action != "":
-		return e.programKeys(ctx, hint, dryRun)
 	}
 	pass := &function.Pass{Kube: e.runtime.Cluster.NewClient(kube.Always(kube.Plan)), Log: e.runtime.Log, Clock: e.runtime.Clock}
 	pass.Log = pass.Kube.Secrets().Logger(pass.Log)

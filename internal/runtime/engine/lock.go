@@ -18,7 +18,7 @@ const (
 	// A step is short, so a copy waits a moment before it asks for redelivery.
 	lockWait = time.Second
 	lockPoll = 50 * time.Millisecond
-	// A command, which has no deadline, or a busy program may hold the lock for long.
+	// Only a command, which has no deadline, holds the lock long enough to renew it.
 	lockRenewal = record.LockDuration / 4
 )
 
@@ -57,9 +57,6 @@ func (r *run) Exclusively(ctx context.Context, step func(context.Context) error)
 
 // asDeclared runs a whole invocation under the lock if the function asks for that.
 func (r *run) asDeclared(work func(context.Context) error) error {
-	if r.engine.runtime.Program != nil {
-		return r.asProgram(work)
-	}
 	if !r.engine.Spec.Exclusive {
 		return work(r.work)
 	}

@@ -158,9 +158,9 @@ func (p *keyPass) drawAllowance(ctx context.Context, change kube.Change) error {
 	var rivals []string
 	if drawn.wait > 0 {
 		object := engine.metadataOf(ctx, change.Object)
-		rivals = rivalsOf(engine.withoutOwnManagers(object), change)
+		rivals = rivalsOf(object, change)
 		// Replacing an object that no one else has written is no fight.
-		if change.Verb == kube.Delete && object != nil && len(rivals) == 0 || engine.isOwnWork(object, change) {
+		if change.Verb == kube.Delete && object != nil && len(rivals) == 0 {
 			drawn = engine.brake.draw(p.Now(), change, shared, true)
 		}
 	}

@@ -17,9 +17,6 @@ import (
 // kindOf finds an object's kind among those that the function may use. An
 // object outside Kubernetes has none.
 func (e *Engine) kindOf(ref kube.Ref) (kube.Kind, bool) {
-	if e.runtime.Program != nil {
-		return e.runtime.Program.KindOf(ref)
-	}
 	i := slices.IndexFunc(e.Spec.Permissions, func(p function.Permission) bool { return p.Kind.Ref(ref.Namespace, ref.Name) == ref })
 	if i < 0 {
 		return kube.Kind{}, false

@@ -54,8 +54,6 @@ type run struct {
 	slow     slowWrites
 	// held means that a pause or the declaration has held a write back.
 	held atomic.Bool
-	// term is set while a program's run holds the lock.
-	term *term
 
 	mu    sync.Mutex
 	notes []string
@@ -91,8 +89,7 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 	}
 	r.stored = func() (record.Stored, error) { return record.Stored{}, nil }
 	r.debts, r.declared = sync.OnceValues(r.readDebts), sync.OnceValues(r.readDeclaration)
-	// A program's run reads the record as it takes the lock.
-	if !opts.dryRun && !r.mustLead() {
+	if !opts.dryRun {
 		r.stored = sync.OnceValues(r.readRecord)
 		// Beside the function's first read, so the pause costs no latency.
 		go r.stored() //nolint:errcheck // Whoever needs the record asks again, and gets the error.

@@ -73,14 +73,9 @@ func (r *run) save(result Result, failure error) (Result, error) {
 	edit(&wanted)
 	switch {
 	case err != nil, reflect.DeepEqual(wanted, found.Record) && !debts.refill:
-		edit = nil
 	case debts.whole:
-		err, edit = r.updateTimers(edit), nil
-	}
-	switch {
-	case r.term != nil:
-		err = cmp.Or(r.stepDown(edit), err)
-	case edit != nil:
+		err = r.updateTimers(edit)
+	default:
 		err = r.update(r.ctx, edit)
 	}
 	r.announce(found.Problems, wanted.Problems)

@@ -29,8 +29,6 @@ type Service struct {
 	// NotReady is the wrong setting of a function, if there is one. The service
 	// then runs, and says so to every probe and event.
 	NotReady error
-	// Set is the functions. It is nil for the sink, and while NotReady.
-	Set *engine.Set
 
 	telemetry *telemetry.Telemetry
 }
@@ -50,7 +48,7 @@ func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime
 	cluster, err := kube.Connect(config, s.Concurrency)
 	return engine.Runtime{
 		Cluster: cluster, Namespace: s.Namespace, Mode: s.Mode, Revision: s.Revision,
-		Timeout: engine.DefaultTimeout, Clock: clock, Log: log, Program: s.Program,
+		Timeout: engine.DefaultTimeout, Clock: clock, Log: log,
 	}, err
 }
 
@@ -104,7 +102,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		reviewLetters(ctx, letters, set, results, log)
 		return results, err
 	}
-	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: notReady, Set: set, telemetry: observer}, nil
+	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: notReady, telemetry: observer}, nil
 }
 
 // reviewLetters adds what it does to results. It fails no event: a review that is cut short stays owed.

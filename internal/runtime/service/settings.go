@@ -16,7 +16,6 @@ import (
 	"github.com/caarlos0/env/v11"
 	"github.com/kelseyhightower/envconfig"
 
-	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -87,8 +86,6 @@ type Settings struct {
 	Sink, SinkCACerts, SinkOverrides string
 	// Environment is all of it, for the functions' own settings.
 	Environment map[string]string
-	// Program is set by a controller-runtime program, and by no variable.
-	Program engine.Program
 }
 
 // Environ is the process's environment.
