@@ -91,7 +91,8 @@ func run(t *testing.T, wantCode int, variables ...string) (log, stderr string) {
 	defer cancel()
 	var out, errOut strings.Builder
 	command := exec.CommandContext(ctx, os.Args[0])
-	command.Env, command.Stdout, command.Stderr = append(variables, programVariable+"=1"), &out, &errOut
+	command.Env = append([]string{programVariable + "=1"}, variables...)
+	command.Stdout, command.Stderr = &out, &errOut
 	if err := command.Run(); command.ProcessState.ExitCode() != wantCode {
 		t.Fatalf("want exit code %d, got %v:\n%s%s", wantCode, err, &out, &errOut)
 	}

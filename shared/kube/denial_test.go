@@ -78,7 +78,7 @@ func TestADenialIsARefusalWhateverItsCode(t *testing.T) {
 	}
 }
 
-// An operator's own client gets the server's status as it is.
+// The code of such a refusal says nothing.
 func TestARefusalIsKnownByItsMessage(t *testing.T) {
 	for message, code := range map[string]int32{
 		`admission webhook "pods.example.com" denied the request: profiles "gold" not found`:    http.StatusNotFound,

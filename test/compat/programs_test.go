@@ -21,6 +21,7 @@ const (
 	programsFolder = "programs"
 	userModule     = "example.com/limits"
 	lullModule     = "lull.dev/lull"
+	adaptFolder    = "shared/adapt"
 )
 
 // recordPrograms keeps the code that the release creates, its docs/example, and the inputs' own.
@@ -59,8 +60,18 @@ func (b baseline) goCommand(t *testing.T, root, verb string, args ...string) (ou
 	}
 	modfile := requirements.path("go.mod")
 	require.NoError(t, run("mod", "edit", "-module", userModule, "-require", lullModule+"@v0.0.0", "-replace", lullModule+"="+root, modfile), output)
+	// This is the upgrade step for a program that imports adapt, which was once in lull's module.
+	if adapt := filepath.Join(root, adaptFolder); isModule(adapt) {
+		const path = lullModule + "/" + adaptFolder
+		require.NoError(t, run("mod", "edit", "-require", path+"@v0.0.0", "-replace", path+"="+adapt, modfile), output)
+	}
 	err = run(append([]string{verb, "-modfile", modfile}, args...)...)
 	return output, err
+}
+
+func isModule(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, "go.mod"))
+	return err == nil
 }
 
 // withSite builds the user's program on p's packages.
