@@ -29,7 +29,9 @@ func (a *App) upCommand() *cobra.Command {
 It starts a control plane of its own, on which functions apply. Only with --kubeconfig or --context does it use, and install RBAC in,
 another cluster, and there they only plan. A file or --mode decides otherwise.
 It refuses to change an existing install, or to apply beside one that applies: for a trial, choose another namespace with -n.
-It reads no Secret and mounts no CA bundle: export those variables.`,
+For a function it reads no Secret and mounts no CA bundle: export those variables.
+An operator runs from operator.binary, or else from its image, in a sandbox that acts as its pod and reaches only the cluster.
+Its own manifests are applied only on the control plane that up starts.`,
 		Example: a.examples("up "+a.example(), "up "+a.example()+" --with ../other/bin/other"),
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			switch file := a.inputs().File; {
@@ -88,6 +90,7 @@ It reads no Secret and mounts no CA bundle: export those variables.`,
 	cmd.Flags().DurationVar(&session.Rollout, "rollout", runner.DefaultRollout,
 		"how long a new revision waits for its events, which meanwhile go to the old one or are dropped")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
+	cmd.Flags().BoolVar(&session.AllowNetwork, "allow-network", false, "let an operator reach more than the cluster; those calls are then real")
 	addModeFlag(cmd, &overrides)
 	a.addSimulations(cmd, &session)
 	a.AddClusterFlags(cmd)

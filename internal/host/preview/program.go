@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"lull.dev/lull/internal/host/image"
+	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/host/replica"
 	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/runtime/service"
@@ -24,8 +25,6 @@ import (
 const (
 	accountDir     = "/var/run/secrets/kubernetes.io/serviceaccount"
 	kubeconfigPath = "/var/run/lull/kubeconfig"
-	// webhookDir is where controller-runtime looks for a certificate, without which an operator with webhooks exits.
-	webhookDir = "/tmp/k8s-webhook-server/serving-certs"
 
 	reportFlag = "--zap-log-level=5"
 	// reportFlagHelp is linked only into a program that defines the flag.
@@ -85,11 +84,10 @@ func (p pod) inCluster(copied *replica.Replica, address string) sandbox.Program 
 		AuthInfos:      map[string]*api.AuthInfo{name: {Token: config.BearerToken}},
 	})
 	host, port, _ := net.SplitHostPort(address)
-	certificate, key := copied.KeyPair()
 	program := p.Program
 	program.Env = union(p.Env, map[string]string{"KUBECONFIG": kubeconfigPath, "KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port})
 	program.Files = union(
-		map[string][]byte{path.Join(webhookDir, corev1.TLSCertKey): certificate, path.Join(webhookDir, corev1.TLSPrivateKeyKey): key},
+		release.WebhookFiles(copied.KeyPair()),
 		p.Files,
 		map[string][]byte{
 			kubeconfigPath:                     kubeconfig,

@@ -22,6 +22,11 @@ func podOf(deployment *appsv1.Deployment, namespace string) *corev1.Pod {
 	// Some operators find their Deployment by cutting two parts off their pod's name.
 	pod.Name = deployment.Name + "-lull-plan"
 	pod.Namespace = cmp.Or(deployment.Namespace, namespace, corev1.NamespaceDefault)
+	return scheduled(pod)
+}
+
+// scheduled adds what the API server and the scheduler would.
+func scheduled(pod *corev1.Pod) *corev1.Pod {
 	pod.UID = "00000000-0000-4000-8000-000000000000"
 	pod.Spec.NodeName = cmp.Or(pod.Spec.NodeName, "lull-plan")
 	pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")

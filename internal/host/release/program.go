@@ -32,6 +32,19 @@ func (r *Release) Program(ctx context.Context, img *image.Image, namespace strin
 	return program, b.notes, nil
 }
 
+// ProgramOf is [Release.Program] for the first container of a pod that has its name and namespace.
+func ProgramOf(ctx context.Context, pod *corev1.Pod, img *image.Image, get Getter) (_ sandbox.Program, notes []string, _ error) {
+	b := &builder{pod: scheduled(pod.DeepCopy()), container: &pod.Spec.Containers[0], get: get}
+	program, err := b.build(ctx, img)
+	return program, b.notes, err
+}
+
+// WebhookFiles put a certificate where controller-runtime looks for one, without which an operator with webhooks exits.
+func WebhookFiles(certificate, key []byte) map[string][]byte {
+	const dir = "/tmp/k8s-webhook-server/serving-certs"
+	return map[string][]byte{path.Join(dir, corev1.TLSCertKey): certificate, path.Join(dir, corev1.TLSPrivateKeyKey): key}
+}
+
 // builder makes one Program.
 type builder struct {
 	pod       *corev1.Pod

@@ -9,7 +9,12 @@ import (
 )
 
 // A supervisor first sends its parent one byte, with the API's listener. The parent sends
-// a setup, and then empty questions. Each is answered with a status, and so is the end.
+// a setup, and then requests. Each is answered with a status, and so is the end.
+
+type request struct {
+	// Terminate also asks for the program to be sent SIGTERM.
+	Terminate bool `json:",omitempty"`
+}
 
 // setup is a Program with every choice made.
 type setup struct {
@@ -66,18 +71,32 @@ func sendListener(control *net.UnixConn) (uint16, error) {
 		return 0, err
 	}
 	defer func() { _ = listener.Close() }()
-	raw, err := listener.SyscallConn()
+	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), sendSocket(control, listener)
+}
+
+func receiveListener(control *net.UnixConn) (net.Listener, error) {
+	file, err := receiveSocket(control)
 	if err != nil {
-		return 0, err
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return net.FileListener(file)
+}
+
+// sendSocket sends one byte, which carries the socket.
+func sendSocket(control *net.UnixConn, socket syscall.Conn) error {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
 	}
 	var sendErr error
 	err = raw.Control(func(descriptor uintptr) {
 		_, _, sendErr = control.WriteMsgUnix([]byte{'\n'}, syscall.UnixRights(int(descriptor)), nil)
 	})
-	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), errors.Join(err, sendErr)
+	return errors.Join(err, sendErr)
 }
 
-func receiveListener(control *net.UnixConn) (net.Listener, error) {
+func receiveSocket(control *net.UnixConn) (*os.File, error) {
 	rights := make([]byte, syscall.CmsgSpace(4))
 	_, size, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
 	if err != nil {
@@ -85,13 +104,11 @@ func receiveListener(control *net.UnixConn) (net.Listener, error) {
 	}
 	messages, err := syscall.ParseSocketControlMessage(rights[:size])
 	if err != nil || len(messages) == 0 {
-		return nil, errors.New("no listener came")
+		return nil, errors.New("no socket came")
 	}
 	descriptors, err := syscall.ParseUnixRights(&messages[0])
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(descriptors[0]), "listener")
-	defer func() { _ = file.Close() }()
-	return net.FileListener(file)
+	return os.NewFile(uintptr(descriptors[0]), "socket"), nil
 }

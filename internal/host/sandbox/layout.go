@@ -53,6 +53,11 @@ func (p Program) isolated(options Options) (setup, error) {
 	if err := p.place(t); err != nil {
 		return setup{}, err
 	}
+	if len(p.Launcher) > 0 {
+		if s, err = p.launchInside(s, t); err != nil {
+			return setup{}, err
+		}
+	}
 	if dir, _, _ := t.resolve(s.Dir); t.at(dir) == nil {
 		if _, err := t.folder(s.Dir); err != nil {
 			return setup{}, err

@@ -24,7 +24,11 @@ func (p Program) plain() (setup, error) {
 	if writable("/dev/shm") {
 		scratch = "/dev/shm" // Files may hold Secrets, and this is memory.
 	}
-	return setup{Path: executable, Args: p.Command, Env: env, Tree: t.Root, Scratch: scratch}, nil
+	s := setup{Path: executable, Args: p.Command, Env: env, Tree: t.Root, Scratch: scratch}
+	if len(p.Launcher) > 0 {
+		s = p.launchFrom(p.Launcher[0], s)
+	}
+	return s, nil
 }
 
 func startPlain(program setup, folder string) (int, error) {

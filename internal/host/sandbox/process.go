@@ -43,6 +43,8 @@ type Process struct {
 	control    *net.UnixConn
 	answers    chan struct{}
 	asking     sync.Mutex
+	dials      *net.UnixConn
+	dialing    sync.Mutex
 
 	mu     sync.Mutex
 	status status
@@ -156,6 +158,11 @@ func startSupervisor(options Options, isolated bool) (*Process, error) {
 		return nil, err
 	}
 	defer func() { _ = theirs.Close() }()
+	dials, theirDials, err := socketPair()
+	if err != nil {
+		return nil, errors.Join(err, control.Close())
+	}
+	defer func() { _ = theirDials.Close() }()
 
 	m := modePlain
 	if isolated && options.AllowNetwork {
@@ -164,7 +171,7 @@ func startSupervisor(options Options, isolated bool) (*Process, error) {
 		m = modeOffline
 	}
 	command := &exec.Cmd{
-		Args: []string{supervisorName, string(m)}, Env: []string{}, ExtraFiles: []*os.File{theirs},
+		Args: []string{supervisorName, string(m)}, Env: []string{}, ExtraFiles: []*os.File{theirs, theirDials},
 		SysProcAttr: attributes(m), WaitDelay: time.Second,
 	}
 	if options.Output != nil {
@@ -176,10 +183,10 @@ func startSupervisor(options Options, isolated bool) (*Process, error) {
 		err = command.Start()
 	}
 	if err != nil {
-		_ = control.Close()
+		_, _ = control.Close(), dials.Close()
 		return nil, fmt.Errorf("start a sandbox: %w", err)
 	}
-	return &Process{Isolated: isolated, supervisor: command, control: control, answers: make(chan struct{}, 1)}, nil
+	return &Process{Isolated: isolated, supervisor: command, control: control, dials: dials, answers: make(chan struct{}, 1)}, nil
 }
 
 // follow keeps the supervisor's latest status, until it has ended.
@@ -200,7 +207,7 @@ func (p *Process) follow() {
 		}
 	}
 	_ = p.supervisor.Wait()
-	_ = p.control.Close()
+	_, _ = p.control.Close(), p.dials.Close()
 }
 
 func (p *Process) latest() status {
@@ -209,10 +216,10 @@ func (p *Process) latest() status {
 	return p.status
 }
 
-func (p *Process) ask() status {
+func (p *Process) ask(r request) status {
 	p.asking.Lock()
 	defer p.asking.Unlock()
-	_, _ = io.WriteString(p.control, "{}") // If it has ended, its last status stands.
+	_ = json.NewEncoder(p.control).Encode(r) // If it has ended, its last status stands.
 	select {
 	case <-p.answers:
 	case <-p.Exited:
@@ -238,10 +245,23 @@ func (p *Process) Err() error {
 }
 
 // CPUTime is what all its processes have used so far, in steps of 10 ms.
-func (p *Process) CPUTime() time.Duration { return p.ask().CPUTime }
+func (p *Process) CPUTime() time.Duration { return p.ask(request{}).CPUTime }
 
 // Blocked is what it has tried to reach: names, addresses and sockets, each once, in printable ASCII.
-func (p *Process) Blocked() []string { return slices.Clone(p.ask().Blocked) }
+func (p *Process) Blocked() []string { return slices.Clone(p.ask(request{}).Blocked) }
+
+// PID is its supervisor's on this machine.
+func (p *Process) PID() int { return p.supervisor.Process.Pid }
+
+// Terminate sends the program SIGTERM, gives it grace to exit, and then does as Stop.
+func (p *Process) Terminate(grace time.Duration) {
+	p.ask(request{Terminate: true})
+	select {
+	case <-p.Exited:
+	case <-time.After(grace):
+	}
+	p.Stop()
+}
 
 // Stop kills all its processes, waits, and closes Listener. It may be called again.
 func (p *Process) Stop() {

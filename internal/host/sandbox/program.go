@@ -6,6 +6,9 @@ type Program struct {
 	// Command is the program and its arguments. A name with no slash is looked for in
 	// the PATH of Env, or without a Root in this process's.
 	Command []string
+	// Launcher, if set, is a program of this machine and its arguments. It is what
+	// starts, in a Root too, with Command after those arguments.
+	Launcher []string
 	// Env is its whole environment, but for a HOME and a PATH if it has none.
 	Env map[string]string
 	// Root is a folder that holds an unpacked image, which the program cannot change.

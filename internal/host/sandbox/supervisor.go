@@ -38,6 +38,7 @@ func Init() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
+	go serveDials()
 	s := &supervisor{mode: mode(os.Args[1]), control: control}
 	err = s.run()
 	s.status.Ended = true
@@ -91,17 +92,20 @@ func (s *supervisor) run() error {
 	}
 	s.report()
 
-	questions, exit := make(chan bool), make(chan error)
+	requests, exit := make(chan request), make(chan error)
 	go func() {
-		for decoder.Decode(&struct{}{}) == nil {
-			questions <- true
+		for r := (request{}); decoder.Decode(&r) == nil; r = (request{}) {
+			requests <- r
 		}
 		signals <- syscall.SIGHUP
 	}()
 	go func() { exit <- reap(s.group) }()
 	for {
 		select {
-		case <-questions:
+		case r := <-requests:
+			if r.Terminate {
+				_ = syscall.Kill(s.group, syscall.SIGTERM) // It may have ended.
+			}
 			s.report()
 		case <-signals:
 			s.kill()

@@ -23,6 +23,8 @@ import (
 	"lull.dev/lull/internal/base/objectfile"
 )
 
+const crdKind = "CustomResourceDefinition"
+
 // Applier writes objects with someone's full authority.
 type Applier struct {
 	config  *rest.Config
@@ -63,13 +65,13 @@ func (a *Applier) Apply(ctx context.Context, documents []byte) error {
 	}
 	var crds []*unstructured.Unstructured
 	for _, object := range objects {
-		isCRD := object.GetKind() == "CustomResourceDefinition"
+		isCRD := object.GetKind() == crdKind
 		if isCRD {
 			crds = append(crds, object)
 		}
-		_, err := a.patch(ctx, object, nil)
+		_, err := patch(ctx, a.Client(object), object, nil)
 		if status, _ := object.Object["status"].(map[string]any); err == nil && len(status) > 0 && !isCRD {
-			_, err = a.patch(ctx, object, nil, "status")
+			_, err = patch(ctx, a.Client(object), object, nil, "status")
 		}
 		if err != nil {
 			return err
@@ -86,10 +88,10 @@ func (a *Applier) Apply(ctx context.Context, documents []byte) error {
 // DryRun sends an object through validation and admission, refusing unknown
 // fields, and returns it as it would be stored.
 func (a *Applier) DryRun(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return a.patch(ctx, object, []string{metav1.DryRunAll})
+	return patch(ctx, a.Client(object), object, []string{metav1.DryRunAll})
 }
 
-func (a *Applier) patch(ctx context.Context, object *unstructured.Unstructured,
+func patch(ctx context.Context, client dynamic.ResourceInterface, object *unstructured.Unstructured,
 	dryRun []string, subresource ...string,
 ) (*unstructured.Unstructured, error) {
 	data, err := object.MarshalJSON()
@@ -97,7 +99,7 @@ func (a *Applier) patch(ctx context.Context, object *unstructured.Unstructured,
 		return nil, err
 	}
 	options := metav1.PatchOptions{FieldManager: "lull-apply", Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
-	applied, err := a.Client(object).Patch(ctx, object.GetName(), types.ApplyPatchType, data, options, subresource...)
+	applied, err := client.Patch(ctx, object.GetName(), types.ApplyPatchType, data, options, subresource...)
 	if err != nil {
 		return nil, fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
 	}
@@ -109,6 +111,7 @@ func (a *Applier) awaitServed(ctx context.Context, object *unstructured.Unstruct
 		Spec struct {
 			Group string `json:"group"`
 			Names struct {
+				Kind   string `json:"kind"`
 				Plural string `json:"plural"`
 			} `json:"names"`
 			Versions []crdVersion `json:"versions"`
@@ -120,7 +123,8 @@ func (a *Applier) awaitServed(ctx context.Context, object *unstructured.Unstruct
 	stored := crd.Spec.Versions[slices.IndexFunc(crd.Spec.Versions, func(v crdVersion) bool { return v.Storage })]
 	path := fmt.Sprintf("/apis/%s/%s/%s", crd.Spec.Group, stored.Name, crd.Spec.Names.Plural)
 	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		return kubeconfig.Probe(ctx, a.config, path) == nil, nil
+		_, err := a.discover(ctx, schema.GroupVersionKind{Group: crd.Spec.Group, Version: stored.Name, Kind: crd.Spec.Names.Kind})
+		return err == nil && kubeconfig.Probe(ctx, a.config, path) == nil, nil
 	})
 }
 

@@ -66,7 +66,7 @@ func (r *Runner) senderTo(ctx context.Context, service string, audience *string,
 	if err != nil || audience == nil {
 		return to, err
 	}
-	identity, err := r.credentialsOf(ctx, manifests.TriggerAccount(triggerName), *audience)
+	identity, err := r.credentialsOf(ctx, r.Install.Namespace, manifests.TriggerAccount(triggerName), *audience)
 	to.Token = func() (string, error) { return identity.token(r.ctx) }
 	return to, err
 }
@@ -151,12 +151,17 @@ func (r *Runner) Publish(ctx context.Context, e event.Event) error {
 
 func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event) error {
 	hint, _ := sources.Parse(&e) // Only to describe it.
+	subscriber := r.route(t.function).current()
 	if hint.Timer && r.hasDueTimer(ctx, t.function) {
-		r.route(t.function).current().noteTimer()
+		subscriber.noteTimer()
 	}
 	failure := t.sendWithRetries(ctx, t.subscriber, e, func(reply report.Report, failure *sender.Failure) {
 		if failure != nil {
 			r.Report(t.function, redact.Line(fmt.Sprintf("failed on %s: %v", hint, failure)))
+		}
+		if subscriber.follower != nil {
+			subscriber.follower.catchUp()
+			return
 		}
 		for _, change := range reply.Changes {
 			r.Report(t.function, report.Line(change.Change))
@@ -178,10 +183,10 @@ func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event) error {
 	return nil
 }
 
-// hasDueTimer tells a timer's ping from one that only asks whether a rollout has ended.
+// hasDueTimer tells a timer's ping from one that only asks whether a rollout has ended, or keeps a running operator's pod.
 func (r *Runner) hasDueTimer(ctx context.Context, name string) bool {
 	stored, _ := record.Read(ctx, r.cluster, r.Install.Namespace, name) // It only decides what is reported.
-	return len(stored.Timers.Due(time.Now())) > 0
+	return slices.ContainsFunc(stored.Timers.Due(time.Now()), func(due record.Timer) bool { return due.Key != record.Awake })
 }
 
 // observer is told of a delivery's first failure, and of its success.

@@ -18,9 +18,9 @@ type credentials struct {
 	issued time.Time
 }
 
-func (r *Runner) credentialsOf(ctx context.Context, account string, audiences ...string) (*credentials, error) {
+func (r *Runner) credentialsOf(ctx context.Context, namespace, account string, audiences ...string) (*credentials, error) {
 	c := &credentials{request: func(ctx context.Context) (*rest.Config, error) {
-		return r.applier.As(ctx, r.Install.Namespace, account, audiences...)
+		return r.applier.As(ctx, namespace, account, audiences...)
 	}}
 	_, err := c.get(ctx)
 	return c, err

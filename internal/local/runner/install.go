@@ -48,7 +48,7 @@ func NewInstaller(admin *rest.Config, install *config.Install) (*Installer, erro
 	objects := manifests.Objects(folders...)
 	for _, fn := range install.Selected {
 		// The manifests leave an operator's CRDs to its own installer.
-		if !fn.Adapted {
+		if fn.Operator == nil {
 			continue
 		}
 		crds, err := manifests.CRDsOf(fn)

@@ -7,17 +7,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httputil"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
 	"lull.dev/lull/internal/base/child"
-	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -25,11 +21,9 @@ import (
 	"lull.dev/lull/internal/local/standin"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/runtime/service"
 )
 
 const (
-	startTimeout = 30 * time.Second
 	// standInTimeout bounds how long a server that is away holds up a start or a stop.
 	standInTimeout = 10 * time.Second
 	// firstWindow is Knative's least. With a shorter one, a revision's first process would not see its first event.
@@ -40,78 +34,86 @@ const (
 type instance struct {
 	runner *Runner
 	name   string
-	// program is the child's path and arguments.
-	program     []string
-	environment map[string]string
-	window      time.Duration
-	account     *credentials
-	transport   *http.Transport
-	revision    *standin.Revision
+	// start starts the child, which writes its log to output.
+	start func(ctx context.Context, output io.Writer) (*process, error)
+	// follower is nil unless it is an operator.
+	follower *follower
+	window   time.Duration
+	account  *credentials
+	revision *standin.Revision
 
 	// mu is held while the child starts or stops, so requests queue behind that
 	// as they would at Knative's activator.
 	mu       sync.Mutex
-	process  *child.Process
-	address  string
+	process  *process
 	inFlight int
 	sleepAt  time.Time
 	counts   State
 	closed   bool
 }
 
-func (r *Runner) newInstance(ctx context.Context, svc *knative.Service, generation int) (*instance, error) {
-	template := svc.Spec.Template
+// newInstance is given a pod if the Service is an operator's.
+func (rt *route) newInstance(ctx context.Context, svc *knative.Service, pod *operatorPod) (*instance, error) {
+	r, template, generation := rt.runner, svc.Spec.Template, len(rt.revisions)+1
 	window, err := time.ParseDuration(template.Annotations[knative.Window])
 	if err != nil {
 		return nil, err
 	}
-	i := &instance{
-		runner: r, name: svc.Name, program: r.programOf(svc.Name),
-		window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc, generation),
-		environment: map[string]string{}, transport: &http.Transport{MaxIdleConnsPerHost: 64},
-	}
+	i := &instance{runner: r, name: svc.Name, window: cmp.Or(r.Idle, window), revision: standin.NewRevision(r.applier, svc, generation)}
 	if generation == 1 {
 		// A runner that was killed has left its pods.
 		i.showKnative(i.revision.Remove)
 	}
-	maps.Copy(i.environment, r.Inherited)
-	own := manifests.Environment(template.Spec.PodSpec)
-	if len(template.Spec.Volumes) > 0 {
-		// No volume is mounted here, so the child trusts what this machine does.
-		delete(own, config.CABundleVariable)
+	if pod != nil {
+		i.follower = &rt.follower
+		i.follower.catchUp()
+		i.start = func(ctx context.Context, output io.Writer) (*process, error) {
+			return pod.start(ctx, i.revision.NextPod(), i.account, output)
+		}
+	} else {
+		program, environment := r.programOf(svc.Name), r.environmentOf(svc)
+		i.start = func(ctx context.Context, output io.Writer) (*process, error) {
+			return i.startFunction(ctx, program, environment, output)
+		}
 	}
-	maps.Copy(i.environment, own)
-	if r.Adjust != nil {
-		r.Adjust(svc.Name, i.environment)
-	}
-	i.account, err = r.credentialsOf(ctx, template.Spec.ServiceAccountName)
+	i.account, err = r.credentialsOf(ctx, svc.Namespace, template.Spec.ServiceAccountName)
 	return i, err
 }
 
-func (r *Runner) programOf(service string) []string {
+func (r *Runner) environmentOf(svc *knative.Service) map[string]string {
+	environment, own := map[string]string{}, manifests.Environment(svc.Spec.Template.Spec.PodSpec)
+	if len(svc.Spec.Template.Spec.Volumes) > 0 {
+		// No volume is mounted here, so the child trusts what this machine does.
+		delete(own, config.CABundleVariable)
+	}
+	maps.Copy(environment, r.Inherited)
+	maps.Copy(environment, own)
+	if r.Adjust != nil {
+		r.Adjust(svc.Name, environment)
+	}
+	return environment
+}
+
+func (r *Runner) programOf(service string) string {
 	for _, fn := range r.installer.install.Selected {
-		switch {
-		case fn.Name != service:
-		case fn.Operator != nil:
-			return append([]string{fn.Binary}, fn.Operator.Args...)
-		case fn.External:
-			return []string{fn.Binary, "serve"}
+		if fn.Name == service && fn.External {
+			return fn.Binary
 		}
 	}
-	return []string{r.Executable, "serve"}
+	return r.Executable
 }
 
 func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	address, err := i.acquire(r.Context(), 1)
+	running, err := i.acquire(r.Context(), 1)
 	if err != nil {
 		http.Error(w, redact.Clip(i.name+" did not start: "+err.Error(), 500), http.StatusServiceUnavailable)
 		return
 	}
 	defer i.release(i.window)
 	proxy := httputil.ReverseProxy{
-		Transport: i.transport,
+		Transport: running.transport,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL.Scheme, p.Out.URL.Host = "http", address
+			p.Out.URL.Scheme, p.Out.URL.Host = "http", running.address
 			p.Out.URL.Path = cmp.Or(strings.TrimPrefix(r.URL.Path, "/"+i.name), "/")
 			// The proxy drops what it cannot parse, which could be a dryRun.
 			p.Out.URL.RawQuery = r.URL.RawQuery
@@ -125,16 +127,16 @@ func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // startFirst starts the process that every new revision gets, and asks whether it is ready.
 func (i *instance) startFirst(ctx context.Context) (release func(), _ error) {
-	address, err := i.acquire(ctx, 0)
+	running, err := i.acquire(ctx, 0)
 	if err != nil {
 		return func() {}, err
 	}
 	release = func() { i.release(max(i.window, firstWindow)) }
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+receiver.ReadinessPath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+running.address+receiver.ReadinessPath, nil)
 	if err != nil {
 		return release, err
 	}
-	response, err := i.transport.RoundTrip(request)
+	response, err := running.transport.RoundTrip(request)
 	if err != nil {
 		return release, err
 	}
@@ -145,17 +147,17 @@ func (i *instance) startFirst(ctx context.Context) (release func(), _ error) {
 	return release, nil
 }
 
-func (i *instance) acquire(ctx context.Context, invocations int) (address string, err error) {
+func (i *instance) acquire(ctx context.Context, invocations int) (*process, error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.process == nil {
 		if err := i.wake(ctx); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	i.inFlight++
 	i.counts.Invocations += invocations
-	return i.address, nil
+	return i.process, nil
 }
 
 func (i *instance) release(window time.Duration) {
@@ -174,74 +176,33 @@ func (i *instance) wake(ctx context.Context) error {
 	}
 	began := time.Now()
 	complaint := &child.Complaint{}
-	command, err := i.command(ctx, complaint)
+	process, err := i.start(ctx, io.MultiWriter(i.runner.Logs, complaint))
 	if err != nil {
 		return err
 	}
-	process, err := child.Start(command)
-	if err != nil {
-		return err
-	}
-	if err := awaitListening(ctx, process, i.address); err != nil {
-		process.Stop(0)
+	if err := process.awaitListening(ctx); err != nil {
+		process.stop(0)
 		return fmt.Errorf("%w: %s", err, complaint)
 	}
 	i.process = process
 	i.counts.Wakes++
-	i.runner.Report(i.name, fmt.Sprintf("woke from zero in %d ms (pid %d)", time.Since(began).Milliseconds(), process.Pid))
+	i.runner.Report(i.name, fmt.Sprintf("woke from zero in %d ms (pid %d)", time.Since(began).Milliseconds(), process.pid))
 	i.showKnative(i.revision.ScaleUp)
 	go i.noticeDeath(process)
+	if i.follower != nil {
+		go i.follower.follow(process.exited)
+	}
 	return nil
 }
 
-func (i *instance) command(ctx context.Context, output io.Writer) (*exec.Cmd, error) {
-	account, err := i.account.get(ctx)
-	if err != nil {
-		return nil, err
-	}
-	path := filepath.Join(i.runner.dir, i.name+".kubeconfig")
-	if err := kubeconfig.Write(path, account); err != nil {
-		return nil, err
-	}
-	i.address, err = child.FreeAddress()
-	if err != nil {
-		return nil, err
-	}
-	i.environment["KUBECONFIG"], i.environment[service.AddressVariable] = path, i.address
-	command := exec.Command(i.program[0], i.program[1:]...) //nolint:noctx // It outlives the request that wakes it.
-	command.Stderr = io.MultiWriter(i.runner.Logs, output)
-	for name, value := range i.environment {
-		command.Env = append(command.Env, name+"="+value)
-	}
-	return command, nil
-}
-
-func awaitListening(ctx context.Context, process *child.Process, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for {
-		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		if err == nil {
-			return connection.Close()
-		}
-		select {
-		case <-process.Exited:
-			return errors.New("it exited")
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Millisecond):
-		}
-	}
-}
-
-func (i *instance) noticeDeath(process *child.Process) {
-	<-process.Exited
+func (i *instance) noticeDeath(process *process) {
+	<-process.exited
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.process == process {
 		i.process = nil
 		i.showKnative(i.revision.ScaleDown)
-		i.runner.Report(i.name, fmt.Sprintf("died (pid %d)", process.Pid))
+		i.runner.Report(i.name, fmt.Sprintf("died (pid %d)", process.pid))
 	}
 }
 
@@ -267,10 +228,11 @@ func (i *instance) sleep() {
 		return
 	}
 	// An unused connection would hold up the child's drain.
-	i.transport.CloseIdleConnections()
-	i.process.Stop(engine.DefaultTimeout + 10*time.Second)
+	i.process.transport.CloseIdleConnections()
+	i.process.stop(engine.DefaultTimeout + 10*time.Second)
+	i.follower.catchUp()
 	i.showKnative(i.revision.ScaleDown)
-	i.runner.Report(i.name, fmt.Sprintf("asleep (pid %d exited)", i.process.Pid))
+	i.runner.Report(i.name, fmt.Sprintf("asleep (pid %d exited)", i.process.pid))
 	i.process = nil
 }
 
@@ -296,7 +258,7 @@ func (i *instance) state() State {
 	defer i.mu.Unlock()
 	state := i.counts
 	if i.process != nil {
-		state.PID = i.process.Pid
+		state.PID = i.process.pid
 	}
 	return state
 }

@@ -19,6 +19,8 @@ const DefaultRollout = 3 * time.Second
 // traffic some time after its first process is ready. Until then the old one has it.
 type route struct {
 	runner *Runner
+	// follower serves all of an operator's revisions, which share one record.
+	follower follower
 
 	mu       sync.Mutex
 	template knative.RevisionTemplate
@@ -30,7 +32,7 @@ type route struct {
 }
 
 // apply returns a channel that is closed once the template is served, or has failed to start.
-func (rt *route) apply(ctx context.Context, svc *knative.Service, delay time.Duration) (<-chan struct{}, error) {
+func (rt *route) apply(ctx context.Context, svc *knative.Service, pod *operatorPod, delay time.Duration) (<-chan struct{}, error) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	settled := make(chan struct{})
@@ -38,7 +40,7 @@ func (rt *route) apply(ctx context.Context, svc *knative.Service, delay time.Dur
 		close(settled)
 		return settled, nil
 	}
-	next, err := rt.runner.newInstance(ctx, svc, len(rt.revisions)+1)
+	next, err := rt.newInstance(ctx, svc, pod)
 	if err != nil {
 		return nil, err
 	}

@@ -43,8 +43,12 @@ type Options struct {
 	Install *config.Install
 	// Executable is the lull binary.
 	Executable string
-	// Inherited is the children's environment, before their Services' own.
+	// Inherited is the functions' environment, before their Services' own. An operator gets only lull's settings from it.
 	Inherited map[string]string
+	// AllowNetwork lets an operator reach more than the cluster, and run where there is no sandbox.
+	AllowNetwork bool
+	// Hide names credentials to keep from an operator, beyond those in the usual places.
+	Hide []string
 	// Adjust, if set, has the last word on the environment of each new revision.
 	Adjust func(service string, environment map[string]string)
 	// Address is where the Broker and the Services are served, on loopback.
@@ -57,6 +61,8 @@ type Options struct {
 	Report func(component, text string)
 	// Logs takes the children's and the sources' logs.
 	Logs io.Writer
+	// Progress, if set, is told about what takes long.
+	Progress io.Writer
 }
 
 // Runner is a running install.
@@ -69,6 +75,8 @@ type Runner struct {
 	cluster   *kube.Cluster
 	installer *Installer
 	dir       string
+	// gateway is nil until there is an operator.
+	gateway *apiGateway
 	// sources are those that run, by their kind and name.
 	sources map[string]runningSource
 	// mu guards what Apply changes while events are delivered.
@@ -160,6 +168,10 @@ func (r *Runner) Apply(ctx context.Context, install *config.Install) (rollouts [
 	if err != nil {
 		return nil, err
 	}
+	pods, err := r.operatorPods(ctx, installer)
+	if err != nil {
+		return nil, err
+	}
 	if r.installer != nil {
 		installer.planned = r.installer.planned
 	}
@@ -172,8 +184,8 @@ func (r *Runner) Apply(ctx context.Context, install *config.Install) (rollouts [
 		if svc.Name == deadletter.Name {
 			delay = 0
 		}
-		rt := cmp.Or(r.route(svc.Name), &route{runner: r})
-		settled, err := rt.apply(ctx, svc, delay)
+		rt := cmp.Or(r.route(svc.Name), &route{runner: r, follower: follower{runner: r, name: svc.Name}})
+		settled, err := rt.apply(ctx, svc, pods[svc.Name], delay)
 		if err != nil {
 			return nil, err
 		}
@@ -192,6 +204,28 @@ func (r *Runner) Apply(ctx context.Context, install *config.Install) (rollouts [
 		r.mu.Unlock()
 	}
 	return rollouts, r.applySources(ctx)
+}
+
+// operatorPods gives the pods by name, before anything is installed.
+func (r *Runner) operatorPods(ctx context.Context, installer *Installer) (map[string]*operatorPod, error) {
+	pods, services := map[string]*operatorPod{}, ofType[*knative.Service](installer.Objects)
+	for _, fn := range installer.install.Selected {
+		if fn.Operator == nil {
+			continue
+		}
+		svc := services[slices.IndexFunc(services, func(svc *knative.Service) bool { return svc.Name == fn.Name })]
+		err := r.requireAccount(ctx, fn)
+		if err == nil {
+			pods[fn.Name], err = r.newOperatorPod(ctx, fn, svc)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", fn.Name, err)
+		}
+		if fn.Access() == kube.Plan {
+			r.Report(fn.Name, "is in plan mode, in which an operator is not run: lull plan -f shows what it would do, and --mode apply runs it")
+		}
+	}
+	return pods, nil
 }
 
 func ofType[T manifests.Object](objects []manifests.Object) (matching []T) {
@@ -261,11 +295,14 @@ func (r *Runner) Stop() error {
 	return r.installer.restorePlanMode()
 }
 
+// inheritedByAll are lull's own variables that the user may set for every child.
+var inheritedByAll = []string{service.LogLevelVariable, "LULL_LEAST_SLEEP"}
+
 // Inheritable is the environment without what only a manifest may set.
 func Inheritable(environment map[string]string, known []*function.Function) map[string]string {
 	environment = maps.Clone(environment)
 	maps.DeleteFunc(environment, func(name, _ string) bool {
-		return strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable
+		return strings.HasPrefix(name, "LULL_") && !slices.Contains(inheritedByAll, name)
 	})
 	for _, fn := range known {
 		for _, setting := range fn.Settings {

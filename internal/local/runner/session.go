@@ -19,8 +19,8 @@ type Session struct {
 	// Options need no Executable, Adjust or Report.
 	Options
 	// Kubeconfig is the file that Config came from, if one was named.
-	Kubeconfig    string
-	Out, Progress io.Writer
+	Kubeconfig string
+	Out        io.Writer
 	// Watch, if set, is a file. Whenever it is saved, what Reload gives is applied.
 	Watch  string
 	Reload func(context.Context) (*config.Install, error)
@@ -54,6 +54,7 @@ func (s Session) Run(ctx context.Context) (err error) {
 		defer plane.Stop()
 		s.Config, s.Kubeconfig = plane.Config, plane.Kubeconfig
 	}
+	s.Hide = append(s.Hide, s.Kubeconfig)
 	output := &transcript{out: s.Out, broken: stop}
 	s.Report = output.report
 	stopSimulations, err := s.simulate(ownCluster)

@@ -111,7 +111,7 @@ func SubscriptionOf(install *config.Install, spec knative.APIServerSourceSpec) (
 
 func (r *Runner) watcher(account string, options quiet.Options) starter {
 	return func(ctx, life context.Context) error {
-		identity, err := r.credentialsOf(ctx, account)
+		identity, err := r.credentialsOf(ctx, r.Install.Namespace, account)
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ func (s Session) applyOnSave(ctx context.Context, running *Runner, applied []byt
 		applied = content
 		install, err := s.Reload(ctx)
 		if err == nil && ownCluster {
-			err = InstallStandIns(ctx, s.Config, install)
+			err = prepareCluster(ctx, s.Config, s.Progress, install)
 		}
 		if err == nil {
 			_, err = running.Apply(ctx, install)

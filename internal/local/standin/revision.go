@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,8 +35,8 @@ type Revision struct {
 	applier         *apply.Applier
 	namespace, name string
 	template        corev1.PodTemplateSpec
-	// pod is the name of the Pod, or empty at zero.
-	pod string
+	// pod is the name of the Pod, or empty at zero. next is that of the one to come, once it has been asked for.
+	pod, next string
 }
 
 // NewRevision makes no call.
@@ -67,12 +68,19 @@ func NewRevision(applier *apply.Applier, service *knative.Service, generation in
 	}
 }
 
+// NextPod is the name of the Pod that ScaleUp will make.
+func (r *Revision) NextPod() string {
+	r.next = cmp.Or(r.next, r.name+"-"+rand.String(5))
+	return r.next
+}
+
 // ScaleUp makes a Pod, which becomes ready.
 func (r *Revision) ScaleUp(ctx context.Context) error {
 	if err := r.apply(ctx, r.deployment(1)); err != nil {
 		return err
 	}
-	r.pod = r.name + "-" + rand.String(5)
+	r.pod = r.NextPod()
+	r.next = ""
 	err := r.apply(ctx, &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.pod, Labels: r.template.Labels},

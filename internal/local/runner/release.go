@@ -1,0 +1,91 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/shared/kube"
+)
+
+// prerequisites are what manifests may leave to their installer, or to a controller of Kubernetes.
+const prerequisites = `
+{apiVersion: v1, kind: Namespace, metadata: {name: %[1]q}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %[1]q, name: %[2]q}}`
+
+// callers are the kinds that make the API server call a Service, which nothing answers here.
+var callers = []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIService"}
+
+// InstallRelease applies an operator's own manifests as its user would after a
+// cut-over, with the Deployment at zero. It is for a control plane of our own only.
+func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function, progress io.Writer) error {
+	applier, err := apply.New(admin)
+	if err != nil {
+		return err
+	}
+	namespace := fn.Hosted.Namespace
+	if err := applier.Apply(ctx, fmt.Appendf(nil, prerequisites, namespace, fn.Hosted.Account)); err != nil {
+		return err
+	}
+	rank := func(object objectfile.Object) int {
+		return slices.Index([]string{"CustomResourceDefinition", "Namespace"}, object.GetKind())
+	}
+	var uncalled, unserved []string
+	for _, given := range slices.SortedStableFunc(slices.Values(fn.Release.Objects), func(a, b objectfile.Object) int { return rank(b) - rank(a) }) {
+		object := given.DeepCopy()
+		name := object.GetKind() + " " + object.GetName()
+		if slices.Contains(callers, object.GetKind()) {
+			uncalled = append(uncalled, name)
+			continue
+		}
+		if object.GroupVersionKind().Group == appsv1.GroupName && name == "Deployment "+fn.Hosted.Deployment {
+			_ = unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas") // It has been decoded as a Deployment.
+		}
+		switch err := applier.ApplyAny(ctx, object, namespace); {
+		case errors.Is(err, apply.ErrNotServed):
+			unserved = append(unserved, name)
+		case err != nil && object.GetKind() == kube.Secrets.Name:
+			// The refusal may quote a value.
+			return fmt.Errorf("%s: the API server refused %s", given.Position, name)
+		case err != nil:
+			return fmt.Errorf("%s: %w", given.Position, err)
+		}
+	}
+	say := func(names []string, why string) {
+		if len(names) > 0 {
+			fmt.Fprintln(progress, redact.Line(fmt.Sprintf("%s: left out %s, since %s", fn.Name, strings.Join(names, ", "), why)))
+		}
+	}
+	say(uncalled, "an operator's webhooks are not called here")
+	say(unserved, "this control plane has no CRD for them")
+	return nil
+}
+
+// requireAccount refuses a cluster in which an operator's own manifests have not been applied.
+func (r *Runner) requireAccount(ctx context.Context, fn config.Function) error {
+	if fn.Release == nil {
+		return nil
+	}
+	accounts := r.applier.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("serviceaccounts")).Namespace(fn.Hosted.Namespace)
+	_, err := accounts.Get(ctx, fn.Hosted.Account, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("its ServiceAccount %s/%s is not in this cluster: apply its own manifests first, "+
+			"or leave out --kubeconfig and --context for a throwaway cluster", fn.Hosted.Namespace, fn.Hosted.Account)
+	}
+	return err
+}
