@@ -1,10 +1,8 @@
 package demo
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,22 +10,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
 // operator stands for a program of its own, since this one must not link controller-runtime.
-var operator = &function.Function{Name: "sites", Summary: "An ordinary controller-runtime operator, with one line changed"}
+var operator = &function.Function{Name: "sites", Summary: "An ordinary controller-runtime operator, unmodified"}
 
 var sites = schema.GroupVersionResource{Group: "web.example.com", Version: "v1", Resource: "sites"}
 
 // The files of its project.
 const (
-	operatorBinary = "bin/manager"
-	operatorRole   = "config/rbac/role.yaml"
-	operatorCRD    = "config/crd/bases/web.example.com_sites.yaml"
+	operatorBinary    = "bin/manager"
+	operatorManifests = "config/install.yaml"
 )
 
 const (
@@ -64,7 +62,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: reader}]`
 )
 
 func checkOperator(project string) error {
-	for _, name := range []string{operatorCRD, operatorRole, operatorBinary} {
+	for _, name := range []string{operatorManifests, operatorBinary} {
 		if _, err := os.Stat(filepath.Join(project, name)); err != nil {
 			return fmt.Errorf("--operator is not the sample operator, built: %w: run make demo", err)
 		}
@@ -77,7 +75,13 @@ func playOperator(s *stage) {
 	s.apply(reader)
 	s.apply(site)
 
-	s.say("lull runs the operator's binary, under the operator's own role, and there is a Site named blog.")
+	s.say("The operator's own manifests are applied, with its Deployment at zero. lull runs its binary as that pod would, and there is a Site named blog.")
+	s.do(func() error {
+		if s.allowNetwork = sandbox.Check(false) != nil; s.allowNetwork {
+			s.print("  This system cannot isolate a program. The sample calls nothing outside, so --allow-network is safe for it.")
+		}
+		return nil
+	})
 	s.start(nil)
 	s.expect("it made the Service, and is at zero", s.hasServiceOtherThan(""))
 
@@ -101,7 +105,7 @@ func playOperator(s *stage) {
 	s.expectAsleep()
 }
 
-// installOperator takes the steps of docs/operators.md: the CRD, the declaration and lull.yaml.
+// installOperator makes the lull.yaml of lull init --from, and applies the operator's own manifests.
 func (s *stage) installOperator() {
 	s.do(func() (err error) {
 		s.dir, err = os.MkdirTemp("", "lull-demo-")
@@ -109,38 +113,17 @@ func (s *stage) installOperator() {
 		return err
 	})
 	s.do(func() error {
-		crd, err := os.ReadFile(filepath.Join(s.Operator, operatorCRD))
-		if err != nil {
-			return err
-		}
-		return s.applier.Apply(s.ctx, crd)
-	})
-	s.do(func() error {
-		declaration, err := s.describeOperator()
-		if err != nil {
-			return err
-		}
 		options := config.DefaultOptions()
 		options.Operator = &config.Operator{
-			Declaration: filepath.Join(s.dir, "declaration.json"),
-			Role:        []string{filepath.Join(s.Operator, operatorRole)},
-			Binary:      filepath.Join(s.Operator, operatorBinary),
+			Manifests: []string{filepath.Join(s.Operator, operatorManifests)}, Binary: filepath.Join(s.Operator, operatorBinary),
 		}
 		s.file.Functions = map[string]config.Options{operator.Name: options}
-		return os.WriteFile(options.Operator.Declaration, declaration, 0o600)
+		install, err := s.file.Resolve(s.Known, []string{operator.Name}, nil)
+		if err != nil {
+			return err
+		}
+		return runner.InstallRelease(s.ctx, s.plane.Config, install.Selected[0], s.Progress)
 	})
-}
-
-func (s *stage) describeOperator() ([]byte, error) {
-	var log bytes.Buffer
-	command := exec.CommandContext(s.ctx, filepath.Join(s.Operator, operatorBinary))
-	command.Env = []string{service.RunVariable + "=describe", service.FunctionVariable + "=" + operator.Name, "KUBECONFIG=" + s.plane.Kubeconfig}
-	command.Stderr = &log
-	output, err := command.Output()
-	if err != nil {
-		return nil, fmt.Errorf("describe the operator: %w: %s", err, &log)
-	}
-	return output, nil
 }
 
 func (s *stage) isPublished() (bool, error) {

@@ -20,7 +20,6 @@ import (
 	"lull.dev/lull/internal/base/fielddiff"
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
@@ -44,8 +43,7 @@ func (s *stage) preview(edit string) (planned report.Report) {
 	s.do(func() error { return os.WriteFile(filepath.Join(s.dir, editFile), []byte(edit), 0o600) })
 	s.do(func() (err error) {
 		flags := []string{"--apply", editFile}
-		if sandbox.Check(false) != nil {
-			s.print("  This system cannot isolate a program. The sample calls nothing outside, so --allow-network is safe for it.")
+		if s.allowNetwork {
 			flags = append(flags, "--allow-network")
 		}
 		s.print("  $ lull plan %s -- %s", strings.Join(flags, " "), operatorBinary)

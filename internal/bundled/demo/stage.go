@@ -38,6 +38,8 @@ type stage struct {
 	// client is an administrator's.
 	client *kube.Client
 	runner *runner.Runner
+	// allowNetwork is for an operator on a system with no sandbox.
+	allowNetwork bool
 
 	err      error
 	cleanups []func()
@@ -111,6 +113,7 @@ func (s *stage) start(environment map[string]string) {
 		s.wakes = 0
 		s.runner, err = runner.Start(s.ctx, runner.Options{
 			Config: s.plane.Config, Install: install, Executable: s.Executable, Inherited: environment,
+			AllowNetwork: s.allowNetwork, Hide: []string{s.plane.Kubeconfig},
 			Address: "127.0.0.1:0", Idle: idle, Rollout: idle, Report: s.report, Logs: io.Discard,
 		})
 		return err

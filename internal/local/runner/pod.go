@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,8 +32,12 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// plainKubeconfig is for a system with no sandbox, where no file can be put at the in-cluster path.
-const plainKubeconfig = "/var/run/lull/kubeconfig"
+const (
+	// plainKubeconfig is for a system with no sandbox, where no file can be put at the in-cluster path.
+	plainKubeconfig = "/var/run/lull/kubeconfig"
+	// unpublished starts the name of an image that only a container engine has, or that is yet to be built.
+	unpublished = "ko.local/"
+)
 
 // operatorPod acts as the kubelet for an operator's Service: a sandbox is the pod.
 type operatorPod struct {
@@ -57,15 +62,15 @@ func (r *Runner) newOperatorPod(ctx context.Context, fn config.Function, svc *kn
 	p := &operatorPod{runner: r, name: fn.Name, isolated: !r.AllowNetwork || sandbox.Check(false) == nil}
 	p.pod.Namespace, p.pod.Labels, p.pod.Annotations = svc.Namespace, template.Labels, template.Annotations
 	p.pod.Spec = withoutLull(template.Spec.PodSpec)
-	switch {
+	switch reference := p.pod.Spec.Containers[0].Image; {
 	case fn.Binary != "":
 		if p.binary, err = filepath.Abs(fn.Binary); err == nil {
 			_, err = sandbox.Program{Command: []string{p.binary}}.Executable()
 		}
-	case fn.Release == nil && fn.Image == config.PlaceholderImage(fn.Name):
-		err = fmt.Errorf("there is nothing to run: set functions.%s.operator.binary, or its image", fn.Name)
+	case strings.HasPrefix(reference, unpublished):
+		err = fmt.Errorf("its image %q is in no registry: set functions.%s.operator.binary", reference, fn.Name)
 	default:
-		if p.image, err = image.Unpack(ctx, p.pod.Spec.Containers[0].Image, r.Progress); err != nil {
+		if p.image, err = image.Unpack(ctx, reference, r.Progress); err != nil {
 			err = fmt.Errorf("%w; to run a build of your own, set functions.%s.operator.binary", err, fn.Name)
 		}
 	}
