@@ -1,6 +1,10 @@
 package blackbox
 
 import (
+	"fmt"
+	"io"
+	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,112 +12,210 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
 var sites = kube.Kind{Group: "web.example.com", Version: "v1", Name: "Site", Plural: "sites", Namespaced: true}
 
-// operatorProject is a Kubebuilder project with its binary, and what `lull init` writes in it.
-func operatorProject(t *testing.T, s site) (lullYAML string) {
-	manager := build(t, "manager", "./internal/test/operator/cmd")
-	lulltest.Binary(t)
-	t.Chdir(t.TempDir())
-	require.NoError(t, os.CopyFS("config", os.DirFS(filepath.Join(rig.Root(), "internal/test/operator/config"))))
-	require.NoError(t, os.Mkdir("bin", 0o700))
-	require.NoError(t, os.Symlink(manager, "bin/manager"))
-	s.Run("init", "sites", "--operator").Exits(0, "lull init --describe bin/manager > declaration.json")
+const (
+	blog = `{apiVersion: web.example.com/v1, kind: Site, metadata: {namespace: default, name: blog}, spec: {image: nginx}}`
+	// quickPace makes an operator's times a tenth of what they are.
+	quickPace = "LULL_LEAST_SLEEP=4.5s"
+)
 
-	described := s.Run("init", "--describe", "bin/manager").Exits(0, "warning: taking Site to be")
-	require.NoError(t, os.WriteFile("declaration.json", []byte(described.Stdout), 0o600))
-	text, err := os.ReadFile("lull.yaml")
+// sampleRelease is the sample operator's binary, and its manifests.
+func sampleRelease(t *testing.T) (binary, manifests string) {
+	text, err := os.ReadFile(filepath.Join(rig.Root(), "internal/test/operator/config/install.yaml"))
 	require.NoError(t, err)
-	return string(text)
+	return build(t, "manager", "./internal/test/operator/cmd"), string(text)
 }
 
-// TestAnOperatorIsAsAnyFunction goes from a plan to the way back. Each part builds on those before it.
+// edited replaces pairs of texts, each of which must be there.
+func edited(t *testing.T, text string, pairs ...string) string {
+	for i := 0; i < len(pairs); i += 2 {
+		require.Contains(t, text, pairs[i])
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// awaitAsleep waits until, after what matches a pattern, the operator has been stopped and its process has gone.
+func awaitAsleep(d *lulltest.Daemon, after string) {
+	d.Await(`(?s)` + after + `.*sites +asleep \(pid \d+ exited\)\n$`)
+}
+
+// TestAnOperatorIsAsAnyFunction goes from its manifests to the way back. Each part builds on those before it.
 func TestAnOperatorIsAsAnyFunction(t *testing.T) {
-	s := newSite(t, rig.NewCluster(t), "True")
-	starter := operatorProject(t, s)
-	variant := func(name string, edits ...string) string {
-		require.NoError(t, os.WriteFile(name, []byte(strings.NewReplacer(edits...).Replace(starter)), 0o600))
-		return name
+	s := newSite(t, rig.NewCluster(t), "True").with(quickPace)
+	binary, manifests := sampleRelease(t)
+	lulltest.Binary(t)
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("release.yaml", []byte(manifests), 0o600))
+	s.Run("init", "sites", "--operator", "--from", "release.yaml").Exits(0)
+	starter, err := os.ReadFile("lull.yaml")
+	require.NoError(t, err)
+	save := func(edits ...string) {
+		require.NoError(t, os.WriteFile("lull.yaml", []byte(edited(t, string(starter), edits...)), 0o600))
 	}
-	applying := variant("apply.yaml", "# mode: apply", "mode: apply", "# watches:", "watches: {Pod: {ownedBy: Site}, Service: {ownedBy: Site}}")
-	up := func(s site, file string) *lulltest.Daemon {
-		d := s.Start("up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", file)
-		d.Await("Ready")
-		return d
-	}
+	up := []string{"up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", "lull.yaml", "--idle", "300ms", "--rollout", "10ms"}
 
-	t.Run("up installs its CRD, and in shadow it may only read", func(t *testing.T) {
+	t.Run("up refuses what it cannot run, and installs nothing", func(t *testing.T) {
 		s := s.in(t)
-		shadow := up(s, "lull.yaml")
-		s.apply(`{apiVersion: web.example.com/v1, kind: Site, metadata: {namespace: default, name: blog}, spec: {image: nginx}}`)
-		shadow.Await("sites +would create Deployment default/blog")
-		require.False(t, s.Allows(t, "lull-sites", function.Permission{Kind: kube.Deployments.Kind, Verbs: []string{"create"}}))
-		s.Run("history", "-f", "lull.yaml").Exits(0, "still differs")
-		s.Run("sweep", "-f", applying).Exits(0, "installed in plan mode", "none made")
-	})
-	t.Run("plan runs its binary against a copy", func(t *testing.T) {
-		s := s.in(t)
-		s.Run("plan", "-f", applying).Exits(1, "sites would create Deployment default/blog")
-		s.Run("plan", "-f", applying, "--as", "nobody").Exits(2, "sites: ", `"nobody"`)
-		s.Run("plan", "-f", variant("none.yaml", "binary: bin/manager", "")).Exits(2, "set functions.sites.operator.binary")
-		s.Run("plan", "-f", variant("absent.yaml", "binary: bin/manager", "binary: bin/absent")).Exits(2, "bin/absent")
-		s.Run("manifests", "-f", variant("path.yaml", "# watches:", "watches: {Site: {fields: [spec.imag]}}")).Exits(2, "spec.image")
-		require.Nil(t, s.get(kube.Deployments.Kind, "default", "blog"))
+		s.Run(up...).Exits(2, "sites-system/sites-controller-manager is not in this cluster")
+		s.apply("%s", manifests)
+		s.Run(up...).Exits(2, "set functions.sites.operator.binary")
+		save("# binary: bin/manager", "binary: bin/absent")
+		s.Run(up...).Exits(2, "bin/absent")
+		require.Nil(t, s.get(kube.Leases.Kind, rig.Namespace, "lull-sites"))
 	})
 
-	running := up(s, applying)
-	t.Run("it converges through its own writes, and a deleted child wakes it", func(t *testing.T) {
+	s.apply(blog)
+	deployment := s.get(kube.Deployments.Kind, "sites-system", "sites-controller-manager")
+	save("# binary: bin/manager", "binary: "+binary)
+	running := s.Start(append(up, "--watch")...)
+	address := running.Await(`sites +(http\S+)\n`)
+	t.Run("in plan mode it is not run", func(t *testing.T) {
+		running.Await(`(?s)an operator is not run: lull plan -f.*does not run the operator`)
+		require.Nil(t, s.in(t).get(kube.Deployments.Kind, "default", "blog"))
+	})
+
+	save("# binary: bin/manager", "binary: "+binary, "# mode: apply", "mode: apply")
+	t.Run("it converges through its own writes, and sleeps until a child is deleted", func(t *testing.T) {
 		s := s.in(t)
-		running.Await(`(?s)sites +created Service default/blog.*patched Site default/blog \(status\)`)
+		awaitAsleep(running, `started the operator.*created Service default/blog.*stopped the operator`)
 		s.removeAndAwait(kube.Services.Kind, "default", "blog")
-		s.Run("plan", "-f", applying).Exits(0, "No changes")
-		edited := variant("edited.yaml", "# mode: apply", "mode: apply", "binary: bin/manager", "binary: bin/manager\n      args: [--leader-elect]")
-		unadapted := variant("old.yaml", "# mode: apply", "mode: apply", "binary: bin/manager", "binary: lull.yaml")
-		s.Run("sweep", "-f", unadapted).Exits(2, "shared/adapt: build it again")
-		s.Run("sweep", "-f", edited).Exits(2, "sites is installed with other arguments or variables")
+		awaitAsleep(running, `woke from zero[^\n]*\n[^\n]*started the operator\n[^\n]*created Service default/blog`)
+		require.Equal(t, 2, strings.Count(running.Output(), "created Service default/blog"))
+		require.NotContains(t, running.Output(), "has a timer that is due")
 	})
-	t.Run("pause, sweep and replay", func(t *testing.T) {
+	t.Run("status and history", func(t *testing.T) {
+		s := s.in(t)
+		s.Run("status").Exits(0, "sites")
+		s.Run("history", "sites").Exits(0, "Service default/blog")
+	})
+	t.Run("a dry run is refused", func(t *testing.T) {
+		s.in(t).Run("event", "sweep", "--url", address, "--dry-run").Exits(2, "422", "lull plan")
+	})
+	t.Run("paused, it is not run, and it catches up when resumed", func(t *testing.T) {
 		s := s.in(t)
 		s.Run("pause", "sites").Exits(0)
-		// An invocation that began before the pause has ended once this has.
-		s.Run("sweep", "sites").Exits(0, "it has swept in the cluster")
 		s.remove(kube.Services.Kind, "default", "blog")
-		running.Await("would create Service default/blog")
-		s.Run("sweep", "-f", applying).Exits(0, "would create Service default/blog")
-		s.Run("resume", "sites", "-f", applying).Exits(0)
-		s.addDeadLetter("sites")
-		s.Run("replay", "-f", applying).Exits(0, "done, and removed")
+		s.Run("event", "sweep", "--url", address).Exits(0)
+		running.Await(`does not run the operator: [^\n]*paused`)
+		require.Nil(t, s.get(kube.Services.Kind, "default", "blog"))
+		s.Run("resume", "sites").Exits(0)
 		rig.Eventually(t, "the Service is back", func() bool { return s.get(kube.Services.Kind, "default", "blog") != nil })
 	})
-	t.Run("short timers are reported", func(t *testing.T) {
+	t.Run("a short timer keeps it awake, until Ctrl-C gives its Lease up", func(t *testing.T) {
 		s := s.in(t)
-		const never = "never sleeps while it keeps its timers"
-		s.patch(sites, "default", "blog", `{"spec":{"recheckEvery":"30s"}}`)
-		rig.Eventually(t, "status says so", func() bool { return strings.Contains(s.Run("status").Stdout, "sites: it "+never) })
-		s.Run("doctor", "-f", applying).Exits(1, "sites "+never)
-		s.Run("forecast", "sites", "--for", "1s").Exits(0, "sites "+never)
-		require.Regexp(t, `sites +quiet +0\.0%`, s.Run("forecast", "-f", applying, "--for", "1s").Exits(0, "sites "+never).Stdout)
-		s.patch(sites, "default", "blog", `{"spec":{"recheckEvery":null}}`)
+		s.patch(sites, "default", "blog", `{"spec":{"recheckEvery":"1s"}}`)
+		running.Await("stays awake: ")
+		require.Zero(t, running.End())
+		lease, err := kube.Leases.Get(t.Context(), s.Client(), "sites-system", "sites.web.example.com")
+		require.NoError(t, err)
+		require.Empty(t, lease.Spec.HolderIdentity)
 	})
-	t.Run("a busy watch is reported until it is narrowed", func(t *testing.T) {
+	t.Run("uninstall leaves what is the user's to the way back", func(t *testing.T) {
 		s := s.in(t)
-		s.keepPatching(kube.Pods.Kind, "default", "web", `{"metadata":{"annotations":{"beat":%q}}}`)
-		const tooOften, busyPods = "sites wakes too often to gain much by sleeping", "sites seldom sleeps: its 1 pod sends"
-		for mention, args := range map[string][]string{tooOften: {"forecast", "--for", "1s"}, busyPods: {"doctor"}} {
-			report := func(file string) string { return s.Run(append(args, "-f", file)...).Stdout }
-			rig.Eventually(t, args[0]+" says so", func() bool { return strings.Contains(report("lull.yaml"), mention) })
-			require.NotContains(t, report(applying), mention)
-		}
-	})
-	t.Run("uninstall leaves its finalizers to the way back", func(t *testing.T) {
-		s := s.in(t)
-		s.Run("uninstall", "sites").Exits(0, "sites is an operator, so any finalizers stay")
+		s.Run("uninstall", "sites").Exits(0)
 		require.NotEmpty(t, s.get(sites, "default", "blog").Finalizers)
+		require.Equal(t, deployment, s.get(kube.Deployments.Kind, deployment.Namespace, deployment.Name))
 	})
+}
+
+// leftOut would stop the Site from being made, or fail to apply.
+const leftOut = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: sites}
+webhooks:
+- name: sites.web.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {url: "https://127.0.0.1:1"}
+  rules: [{apiGroups: [web.example.com], apiVersions: [v1], resources: [sites], operations: ["*"]}]
+---
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: serving}}`
+
+func TestUpRunsAnOperatorFromItsImageAndItsManifests(t *testing.T) {
+	t.Parallel()
+	binary, manifests := sampleRelease(t)
+	// Without that variable, leader election needs the pod's namespace file.
+	manifests = edited(t, manifests, "ko.local/sites:latest", lulltest.ImageArchive(t, binary), "name: POD_NAMESPACE", "name: UNUSED")
+	release := writeFile(t, strings.Join([]string{leftOut, blog, manifests}, "\n---\n"))
+	file := writeFile(t, fmt.Sprintf("{mode: apply, functions: {sites: {operator: {manifests: [%q]}}}}", release))
+	assets, err := controlplane.Binaries(t.Context(), io.Discard)
+	require.NoError(t, err)
+	cli := lulltest.CLI{T: t, Env: []string{quickPace, "KUBEBUILDER_ASSETS=" + assets, "XDG_CACHE_HOME=" + t.TempDir()}}
+	up := cli.Start("up", "--listen", "127.0.0.1:0", "-f", file, "--rollout", "10ms")
+	up.Await(`(?s)created Service default/blog.*stopped the operator`)
+	require.Contains(t, up.Output(), "left out ValidatingWebhookConfiguration sites")
+	require.Contains(t, up.Output(), "left out Certificate serving")
+
+	admin, err := kubeconfig.Load(up.Await(`kubeconfig +(\S+)\n`), "")
+	require.NoError(t, err)
+	cluster, err := kube.Connect(admin, 1)
+	require.NoError(t, err)
+	deployment, err := kube.Deployments.Get(t.Context(), cluster.NewClient(kube.Always(kube.Plan)), "sites-system", "sites-controller-manager")
+	require.NoError(t, err)
+	require.Zero(t, *deployment.Spec.Replicas)
+}
+
+const (
+	probeManifests = `
+{apiVersion: v1, kind: Namespace, metadata: {name: probe}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: probe, name: probe}}
+---
+{apiVersion: v1, kind: Secret, metadata: {namespace: probe, name: key}, stringData: {key: mounted}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: probe, name: probe}
+spec:
+  selector: {matchLabels: {app: probe}}
+  template:
+    metadata: {labels: {app: probe}}
+    spec:
+      serviceAccountName: probe
+      volumes: [{name: key, secret: {secretName: key}}]
+      containers:
+      - name: manager
+        image: ko.local/probe
+        command: [/probe]
+        args: [argument]
+        env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+        volumeMounts: [{name: key, mountPath: /etc/key}]`
+
+	probeScript = `#!/usr/bin/env bash
+cat %q >/dev/null 2>&1 && admin=read
+(exec 3<>/dev/tcp/127.0.0.1/%s) 2>/dev/null && server=reached
+echo "has $1 $(cat /etc/key/key) $(cat /var/run/secrets/kubernetes.io/serviceaccount/namespace) [$admin$AWS_SECRET_ACCESS_KEY] [$server] $POD" >&2
+exec sleep 600
+`
+)
+
+func TestUnderUpAnOperatorHasItsPodAndNothingOfTheUsers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.NewCluster(t), "True")
+	s.apply("%s", probeManifests)
+	server := httptest.NewServer(nil)
+	defer server.Close()
+	address, err := url.Parse(server.URL)
+	require.NoError(t, err)
+	script := filepath.Join(t.TempDir(), "probe")
+	require.NoError(t, os.WriteFile(script, fmt.Appendf(nil, probeScript, s.Kubeconfig, address.Port()), 0o700))
+	file := fmt.Sprintf("{mode: apply, functions: {probe: {operator: {manifests: [%q], binary: %q}}}}", writeFile(t, probeManifests), script)
+
+	up, _ := s.up(file, "-v", "--rollout", "10ms")
+	pod := up.Await(`has argument mounted probe \[\] \[\] (\S+)\n`)
+	require.NotNil(t, s.get(kube.Pods.Kind, "probe", pod))
+	up.Await("was kept from calling localhost:" + address.Port())
+	require.Zero(t, up.End())
+
+	up, _ = s.up(file, "-v", "--rollout", "10ms", "--allow-network")
+	up.Await(`has argument mounted probe \[\] \[reached\]`)
 }

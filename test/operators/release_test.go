@@ -1,22 +1,9 @@
 package operators
 
 import (
-	"archive/tar"
-	"bytes"
 	"fmt"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/google/go-containerregistry/pkg/name"
-	registryv1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-	"github.com/stretchr/testify/require"
 )
 
 const releaseImage = "example.invalid/manager:v1"
@@ -50,25 +37,4 @@ func (u *upstream) release(t *testing.T) (path string) {
 		documents = append(documents, string(readFile(t, crd)))
 	}
 	return writeFile(t, "release.yaml", strings.Join(documents, "---\n"))
-}
-
-// imageArchive is what docker save would write for an image that holds only a program, and runs it as no root.
-func imageArchive(t *testing.T, binary string) (path string) {
-	var files bytes.Buffer
-	program, layer := readFile(t, binary), tar.NewWriter(&files)
-	require.NoError(t, layer.WriteHeader(&tar.Header{Name: "manager", Mode: 0o755, Size: int64(len(program))}))
-	_, err := layer.Write(program)
-	require.NoError(t, err)
-	require.NoError(t, layer.Close())
-
-	image, err := mutate.ConfigFile(empty.Image, &registryv1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, RootFS: registryv1.RootFS{Type: "layers"},
-		Config: registryv1.Config{Entrypoint: []string{"/manager"}, User: "65532:65532"},
-	})
-	require.NoError(t, err)
-	image, err = mutate.AppendLayers(image, static.NewLayer(files.Bytes(), types.DockerUncompressedLayer))
-	require.NoError(t, err)
-	path = filepath.Join(t.TempDir(), "image.tar")
-	require.NoError(t, tarball.WriteToFile(path, name.MustParseReference(releaseImage), image))
-	return path
 }

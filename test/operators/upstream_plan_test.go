@@ -59,7 +59,7 @@ func (u *upstream) planAndEdit(t *testing.T, c *cluster, lull lulltest.CLI) {
 	require.Subset(t, slices.Collect(maps.Keys(changes)), u.writes)
 	require.Len(t, planned.Unseen, 1, "only the step after the pods have run")
 	if u == upstreamJobSet {
-		fromImage := plan(1, "--apply", edit, "--from", u.release(t), "--image", imageArchive(t, command[0]))
+		fromImage := plan(1, "--apply", edit, "--from", u.release(t), "--image", lulltest.ImageArchive(t, command[0]))
 		require.Empty(t, cmp.Diff(changes, plannedEffects(operatorsChanges(fromImage))), "the plan from an image")
 	}
 

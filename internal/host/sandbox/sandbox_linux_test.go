@@ -63,6 +63,8 @@ func act(verb, object string) (string, error) {
 			go func() { _, _ = listener.Accept(); _, _ = listener.Accept() }()
 		}
 		return "ok", err
+	case "wait":
+		time.Sleep(time.Hour)
 	case "lookup":
 		if object == "" {
 			object, _ = os.Hostname()
