@@ -1,38 +1,47 @@
 package command
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/host/sleeper"
 	"lull.dev/lull/internal/runtime/service"
 )
 
 func (a *App) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "serve [NAME...]",
-		Short:   "Serve functions over HTTP",
-		Long:    "Serve the named functions, or else those in LULL_FUNCTION. All other settings come from the environment.",
+		Use:   "serve [NAME...] [-- COMMAND [ARG...]]",
+		Short: "Serve functions over HTTP",
+		Long: `Serve the named functions, or else those in LULL_FUNCTION. All other settings come from the environment.
+With a COMMAND, the one function is that operator: an event starts it, and it is stopped once it is idle.`,
 		Example: "  LULL_MODE=plan " + a.name + " serve " + a.example(),
 		RunE: func(cmd *cobra.Command, names []string) error {
+			var command []string
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				if names, command = names[:dash], names[dash:]; len(command) == 0 {
+					return errors.New("name the operator's program after --")
+				}
+			}
 			settings, err := service.FromEnvironment(names...)
 			if err != nil {
 				return err
 			}
-			config, err := a.inputs().Kubeconfig.Load()
-			if err != nil {
-				return err
+			config := sleeper.AccountConfig(settings.Environment)
+			if config == nil {
+				if config, err = a.inputs().Kubeconfig.Load(); err != nil {
+					return err
+				}
 			}
 			log := service.NewLogger(cmd.ErrOrStderr(), settings.LogLevel)
+			if command != nil {
+				return sleeper.Serve(cmd.Context(), settings, config, command, log, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			}
 			svc, err := service.New(cmd.Context(), settings, config, a.functions, log)
 			if err != nil {
 				return err
 			}
-			defer svc.Close(cmd.Context())
-			listener, err := service.Listen(cmd.Context(), settings.Address)
-			if err != nil {
-				return err
-			}
-			log.Info("listening", "address", listener.Addr().String(), "function", settings.Functions, "mode", settings.Mode)
-			return service.Serve(cmd.Context(), listener, svc)
+			return svc.Run(cmd.Context(), settings, log)
 		},
 		ValidArgsFunction: a.CompleteFunctions,
 	}

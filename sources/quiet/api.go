@@ -69,9 +69,12 @@ func (a *api) takeTurn(ctx context.Context) (release func()) {
 
 // list visits the objects of one page.
 func (a *api) list(
-	ctx context.Context, of selection, as form, limit int, next string, visit func(wire.Object) error,
+	ctx context.Context, of selection, as form, options metav1.ListOptions, visit func(wire.Object) error,
 ) (metav1.ListMeta, error) {
-	body, err := a.get(ctx, of, as.accept("List"), map[string]string{"limit": strconv.Itoa(limit), "continue": next})
+	body, err := a.get(ctx, of, as.accept("List"), map[string]string{
+		"limit": strconv.FormatInt(options.Limit, 10), "continue": options.Continue,
+		"resourceVersion": options.ResourceVersion, "resourceVersionMatch": string(options.ResourceVersionMatch),
+	})
 	if err != nil {
 		return metav1.ListMeta{}, err
 	}

@@ -39,7 +39,7 @@ func (f *declarationFollower) listed(o object) error {
 	case err != nil:
 		f.log.Error("a declaration cannot be used, so its function gets no events", "configMap", o.GetName(), "error", err)
 	case d.Source == declaration.Quiet:
-		f.wanted[d.Name] = revision{watches: d.Watches, mode: d.Mode, name: d.Revision, digest: d.Digest}
+		f.wanted[d.Name] = revision{watches: d.Watches, mode: d.Mode, name: d.Revision, digest: d.Digest, operator: d.Operator}
 	}
 	return nil
 }
@@ -62,6 +62,7 @@ type leaseRecord struct {
 	timers    record.Timers
 	lastSweep time.Time
 	sweptBy   string
+	operator  *record.Operator
 }
 
 // followLeases passes each function's record and receipts to its outbox, until ctx ends.
@@ -118,8 +119,9 @@ func (s *Source) noteLease(lease *coordinationv1.Lease) {
 	switch lease.Name {
 	case record.Name(name):
 		stored := record.Decode(lease)
-		s.records[lease.Name] = leaseRecord{timers: stored.Timers, lastSweep: stored.LastSweep, sweptBy: stored.SweptBy}
+		s.records[lease.Name] = leaseRecord{timers: stored.Timers, lastSweep: stored.LastSweep, sweptBy: stored.SweptBy, operator: stored.Operator}
 		if sub != nil {
+			sub.sleeper.update(sub.revision.operator, stored.Operator)
 			sub.out.noteRecord(s.records[lease.Name])
 		}
 	case record.ReceiptsName(name):

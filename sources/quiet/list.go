@@ -21,6 +21,7 @@ func (s *stream) sync(ctx context.Context, alive func()) error {
 	}
 	s.confirmed = false
 	if s.version == "" {
+		s.resumed = false
 		for _, m := range s.active {
 			m.synced = false
 		}
@@ -44,7 +45,7 @@ func (s *stream) sync(ctx context.Context, alive func()) error {
 		alive()
 	}
 	for _, m := range behind {
-		m.synced, m.gap = true, true
+		m.synced, m.gap = true, !s.resumed
 	}
 	s.markStarted()
 	return nil
@@ -69,7 +70,7 @@ func (s *stream) currentVersion(ctx context.Context) (string, error) {
 	// A selector would make the server search.
 	of := s.selection
 	of.labels, of.fields = "", ""
-	page, err := s.api.list(ctx, of, form{kind: of.kind}, 1, "", func(wire.Object) error { return nil })
+	page, err := s.api.list(ctx, of, form{kind: of.kind}, metav1.ListOptions{Limit: 1}, func(wire.Object) error { return nil })
 	return page.ResourceVersion, err
 }
 
@@ -91,8 +92,12 @@ func (s *stream) list(ctx context.Context, readers []*member, alive func()) (ver
 	}
 	var page metav1.ListMeta
 	for more := true; more; more = page.Continue != "" {
+		options := metav1.ListOptions{Limit: int64(s.limits.page), Continue: page.Continue}
+		if s.resumed && page.Continue == "" {
+			options.ResourceVersion, options.ResourceVersionMatch = s.version, metav1.ResourceVersionMatchExact
+		}
 		release := s.api.takeTurn(ctx)
-		page, err = s.api.list(ctx, s.selection, s.form, s.limits.page, page.Continue, visit)
+		page, err = s.api.list(ctx, s.selection, s.form, options, visit)
 		release()
 		if err != nil {
 			return "", err

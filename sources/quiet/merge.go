@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -44,9 +43,5 @@ func merge(older, newer sources.Hint) sources.Hint {
 		}
 	}
 	newer.Merged = slices.DeleteFunc(merged, func(object kube.Ref) bool { return object == newer.Object })
-	// An operator's predicates may take nothing but updates.
-	if older.Action == function.Update && newer.Action == function.Add && older.Metadata != nil {
-		newer.Action = function.Update
-	}
 	return newer
 }

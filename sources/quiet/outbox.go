@@ -73,6 +73,16 @@ func (o *outbox) ping() {
 	o.edit(func(now time.Time) { o.wakeFor(now, sources.Hint{Sweep: true}) })
 }
 
+// wake sends a wake at once, whatever the record says.
+func (o *outbox) wake() {
+	o.edit(func(now time.Time) { o.wakes.asked = now })
+}
+
+// awaitRevision has wakes sent until the declared revision has swept.
+func (o *outbox) awaitRevision() {
+	o.edit(func(now time.Time) { o.wakes.pinged = now })
+}
+
 // wakeFor queues an event, and with it all that was waiting for a wake.
 func (o *outbox) wakeFor(now time.Time, hint sources.Hint) {
 	o.queue.add(now, hint)

@@ -58,7 +58,7 @@ func (s *Source) selected(ctx context.Context, f *filter) (objects, error) {
 	var page metav1.ListMeta
 	var err error
 	for more := true; more && err == nil; more = page.Continue != "" {
-		page, err = s.api.list(ctx, f.selection, form, s.limits.page, page.Continue, func(item wire.Object) error {
+		page, err = s.api.list(ctx, f.selection, form, metav1.ListOptions{Limit: int64(s.limits.page), Continue: page.Continue}, func(item wire.Object) error {
 			o, err := form.decode(item)
 			if err == nil {
 				found[o.GetUID()] = o

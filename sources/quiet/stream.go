@@ -47,6 +47,8 @@ type stream struct {
 	form      form
 	limits    limits
 	log       *slog.Logger
+	// onAnswer, if set, hears whether the server has accepted the watch or will not show the selection.
+	onAnswer func(accepted bool)
 
 	started     chan struct{}
 	markStarted func()
@@ -64,6 +66,8 @@ type stream struct {
 	active []*member
 	// version is where the watch resumes. Without one, it must list.
 	version string
+	// resumed means that version was given, so that the members have missed nothing before it.
+	resumed bool
 	// confirmed means that the last watch showed that the server has reached version.
 	confirmed bool
 	// length is the least time that the next watch is asked to last.
@@ -82,6 +86,17 @@ func newStream(api *api, selection selection, detail detail, limits limits, log 
 		log:     log.With("watch", selection.String()),
 		started: started, markStarted: sync.OnceFunc(func() { close(started) }),
 		regrouped: make(chan struct{}, 1), length: limits.watch, failures: map[trouble]int{},
+	}
+}
+
+// resume has a stream that has not run begin at a version.
+func (s *stream) resume(version string) {
+	s.version, s.resumed, s.confirmed = version, version != "", true
+}
+
+func (s *stream) answer(accepted bool) {
+	if s.onAnswer != nil {
+		s.onAnswer(accepted)
 	}
 }
 

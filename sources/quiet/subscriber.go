@@ -20,6 +20,8 @@ type revision struct {
 	// A change of any of these changes what a sweep would do.
 	mode         kube.Mode
 	name, digest string
+	// operator is set for a program that lull runs whole.
+	operator *declaration.Operator
 }
 
 // subscriber is a function that the source serves.
@@ -27,6 +29,7 @@ type subscriber struct {
 	revision revision
 	out      *outbox
 	pinger   *pinger
+	sleeper  *sleeper
 	stop     context.CancelFunc
 }
 
@@ -85,21 +88,29 @@ func (s *Source) serveOne(ctx context.Context, name string, wanted revision) err
 		}
 	}
 	sub.revision = wanted
-	sub.pinger.owe()
+	sub.sleeper.update(wanted.operator, s.records[record.Name(name)].operator)
+	// An operator's watches resume from its record, so it needs no ping for what the source has missed.
+	if wanted.operator != nil && wanted.name != "" {
+		sub.out.awaitRevision()
+	} else {
+		sub.pinger.owe()
+	}
 	return nil
 }
 
 func (s *Source) subscribe(ctx context.Context, name string) *subscriber {
-	out := newOutbox(s.limits, s.options.Stock, s.options.Log.With("function", name), func(ctx context.Context, hint sources.Hint) error {
-		hint.Function, hint.Quiet = name, !s.options.Stock
+	ctx, stop := context.WithCancel(ctx)
+	sleeper := &sleeper{source: s, ctx: ctx, log: s.options.Log.With("function", name)}
+	out := newOutbox(s.limits, s.options.Stock, sleeper.log, func(ctx context.Context, hint sources.Hint) error {
+		hint.Function, hint.Quiet, hint.Follows = name, !s.options.Stock, sleeper.followed()
 		return s.options.Send(ctx, hint.Event(s.api.url))
 	})
 	if s.options.Declared {
 		s.options.Log.InfoContext(ctx, "serving", "function", name)
 	}
 	out.noteRecord(s.records[record.Name(name)])
-	ctx, stop := context.WithCancel(ctx)
-	sub := &subscriber{out: out, pinger: newPinger(s.limits, out), stop: stop}
+	sub := &subscriber{out: out, pinger: newPinger(s.limits, out), sleeper: sleeper, stop: stop}
+	sleeper.out, sleeper.pinger = out, sub.pinger
 	s.subscribers[name] = sub
 	s.running.Go(func() { out.run(ctx) })
 	if !s.options.Stock {

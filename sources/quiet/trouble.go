@@ -70,6 +70,9 @@ func (s *stream) recoverFrom(ctx context.Context, err error) time.Duration {
 		s.markStarted()
 	}
 	absent := cause.refusal && (!s.established || s.failures[cause] > graceRefusals)
+	if absent {
+		s.answer(false)
+	}
 	for _, m := range s.active {
 		if absent {
 			m.pinger.settle(m, false)

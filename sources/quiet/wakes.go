@@ -25,6 +25,8 @@ type wakes struct {
 	declared, sweptBy string
 	// pinged is when the source first asked the declared revision for a sweep.
 	pinged time.Time
+	// asked is set while a wake is wanted for the source's own sake.
+	asked time.Time
 }
 
 func (w *wakes) wasSent(timer record.Timer) bool {
@@ -41,6 +43,7 @@ func (w *wakes) noteTimers(now time.Time, timers record.Timers) {
 // next is when to wake the function, or zero for never. A timer waits as long as
 // its slack allows, so that keys share a wake, unless it falls due in a wake that is under way.
 func (w *wakes) next(awakeUntil time.Time) (next time.Time) {
+	next = w.asked
 	for _, timer := range w.timers {
 		switch {
 		case w.wasSent(timer):
@@ -71,5 +74,5 @@ func (w *wakes) markSent(now time.Time) {
 	if len(w.sent) == 0 {
 		w.unpaidSince = now
 	}
-	w.sent, w.last = w.timers.Due(now), now
+	w.sent, w.last, w.asked = w.timers.Due(now), now, time.Time{}
 }

@@ -28,6 +28,7 @@ func (s *stream) watch(ctx context.Context, alive func()) error {
 	}
 	defer body.Close()
 	s.established = true
+	s.answer(true)
 	for _, m := range s.active {
 		m.pinger.settle(m, m.gap)
 		m.gap = false

@@ -138,6 +138,10 @@ func logInvocation(ctx context.Context, log *slog.Logger, delivery Delivery, res
 		attrs = append(attrs, slog.Any("notes", notes))
 	}
 	level := slog.LevelInfo
+	// Such wakes come every few seconds while an operator runs.
+	if delivery.Hint.Timer && delivery.Hint.Follows != "" && count == 0 {
+		level = slog.LevelDebug
+	}
 	if err != nil {
 		level, attrs = slog.LevelError, append(attrs, slog.String("error", redact.Text(err.Error())))
 	}

@@ -49,6 +49,8 @@ type Habits struct {
 	// Reports means that it logs each reconcile, and Elects that it elects a leader.
 	Reports bool `json:"reports,omitempty"`
 	Elects  bool `json:"elects,omitempty"`
+	// HasFlag says whether it takes the flag that turns reports on, once that is known.
+	HasFlag *bool `json:"hasFlag,omitempty"`
 	// StartMillis is how long it took to start its controllers.
 	StartMillis int64 `json:"startMillis,omitempty"`
 }

@@ -54,6 +54,16 @@ func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime
 
 // New calls nothing outside, so that a cold start waits for nothing.
 func New(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) (*Service, error) {
+	return NewOf(ctx, settings, config, known, log, func(runtime engine.Runtime, options *receiver.Options) error {
+		return serveFunctions(ctx, settings, known, runtime, options)
+	})
+}
+
+// NewOf is [New] for a caller that says itself how events are handled.
+func NewOf(
+	ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger,
+	complete func(engine.Runtime, *receiver.Options) error,
+) (*Service, error) {
 	if settings.Functions == "" {
 		return nil, fmt.Errorf("%s is not set: set it to a function's name, a list of them, or all", FunctionVariable)
 	}
@@ -78,14 +88,22 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		}
 		options.Admit = authenticator.Admit
 	}
+	if err := complete(runtime, &options); err != nil {
+		return nil, err
+	}
+	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: options.NotReady, telemetry: observer}, nil
+}
+
+func serveFunctions(ctx context.Context, settings Settings, known []*function.Function, runtime engine.Runtime, options *receiver.Options) error {
+	log := runtime.Log
 	letters := &deadletter.Store{Cluster: runtime.Cluster, Namespace: settings.Namespace}
 	if settings.Functions == deadletter.Name {
 		options.Handle = deadletter.Sink(letters, known)
-		return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), telemetry: observer}, nil
+		return nil
 	}
 	selected, lenient, err := engine.Select(known, []string{settings.Functions})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", FunctionVariable, err)
+		return fmt.Errorf("%s: %w", FunctionVariable, err)
 	}
 	set, notReady := engine.Load(runtime, selected, settings.Environment, lenient)
 	options.NotReady = notReady
@@ -102,7 +120,7 @@ func New(ctx context.Context, settings Settings, config *rest.Config, known []*f
 		reviewLetters(ctx, letters, set, results, log)
 		return results, err
 	}
-	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: notReady, telemetry: observer}, nil
+	return nil
 }
 
 // reviewLetters adds what it does to results. It fails no event: a review that is cut short stays owed.
@@ -138,6 +156,17 @@ func watches(e *engine.Engine, hint sources.Hint) bool {
 			return single.Concerns(watch.Kind) && watch.Covers(object.Namespace, object.Name)
 		})
 	})
+}
+
+// Run answers requests until ctx ends, and closes the service.
+func (s *Service) Run(ctx context.Context, settings Settings, log *slog.Logger) error {
+	defer s.Close(ctx)
+	listener, err := Listen(ctx, settings.Address)
+	if err != nil {
+		return err
+	}
+	log.InfoContext(ctx, "listening", "address", listener.Addr().String(), "function", settings.Functions, "mode", settings.Mode)
+	return Serve(ctx, listener, s)
 }
 
 // Close pushes out the traces and metrics that remain.

@@ -1,0 +1,11 @@
+package child
+
+import "time"
+
+// Usage is what a group of processes is doing.
+type Usage struct {
+	// CPU is the processor time so far, with that of the children that they have reaped.
+	CPU time.Duration
+	// Runnable means that a thread has a processor, or waits for one.
+	Runnable bool
+}

@@ -1,0 +1,168 @@
+// Package operatorlog reads an operator's output. From v0.17, controller-runtime logs the start
+// and the end of each reconcile at level 5, which gives idleness, timers and errors exactly.
+// A log is no contract, so silence must be taken as "cannot see".
+package operatorlog
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// maxLineBytes is where a line is split. A report's fields are within maxReportBytes of its start.
+	maxLineBytes   = 1 << 20
+	maxReportBytes = 16 << 10
+
+	// ownPrefix starts the reports of adapt.NewManager, which are for lull alone.
+	ownPrefix = "lull-report "
+)
+
+// Step is what a line reports.
+type Step int
+
+// The steps of a controller, and of each of its reconciles.
+const (
+	None Step = iota
+	// Reporting is adapt.NewManager's word that reconciles will be reported.
+	Reporting
+	StartsSource
+	StartsWorkers
+	Begins
+	Succeeds
+	// Requeues has a Line's After, or else waits for the controller's rate limiter.
+	Requeues
+	Fails
+)
+
+// Line is one line of output.
+type Line struct {
+	// Text is as it was written, with its line end.
+	Text string
+	// Level is zap's verbosity: 0 for info and anything unknown, and 1 for debug.
+	Level int
+	// ForLull means that the line is no part of the program's own log.
+	ForLull bool
+
+	Step Step
+	// Controller reconciles Kind in Group, if it says.
+	Controller, Group, Kind string
+	// Source is what the controller starts, such as "channel source: 0xc000".
+	Source string
+	// ID is the reconcile's, and Object its namespace/name.
+	ID, Object string
+	After      time.Duration
+	Cause      string
+}
+
+// Key names what is reconciled, as in "site:shop/blog".
+func (l Line) Key() string { return l.Controller + ":" + l.Object }
+
+// patterns are compiled on first use, since this binary is every function's too.
+var patterns = sync.OnceValue(func() (p struct{ field, message, level *regexp.Regexp }) {
+	p.field = regexp.MustCompile(`\b(controller|controllerGroup|controllerKind|source|reconcileID|namespace|name|error|err)"?(?:=|: ?)("(?:[^"\\]|\\.)*"|[^\s,{}]+)`)
+	p.message = regexp.MustCompile(`[\t"](Reporting|Starting EventSource|Starting workers|Reconciling|Reconcile successful|` +
+		`Reconcile done, requeueing(?: after ([0-9a-zµ.]+))?|Reconciler error)[\t"]`)
+	p.level = regexp.MustCompile(`(?i)[\t"m]level\(-(\d+)\)|"(?:level|v)":(\d+)\b|(?:\t|"(?:level|severity)":"|\[35m)(debug)[\t"\x1b]`)
+	return p
+})
+
+// Writer splits output into lines, and visits each.
+type Writer struct {
+	Visit func(Line)
+
+	partial []byte
+	// adapted means that adapt.NewManager reports, so that the program's own log would only repeat it.
+	adapted bool
+}
+
+func (w *Writer) Write(data []byte) (int, error) {
+	for piece := range bytes.Lines(data) {
+		w.partial = append(w.partial, piece...)
+		if bytes.HasSuffix(piece, []byte("\n")) || len(w.partial) >= maxLineBytes {
+			w.Flush()
+		}
+	}
+	return len(data), nil
+}
+
+// Flush visits a last line that has no end.
+func (w *Writer) Flush() {
+	if len(w.partial) == 0 {
+		return
+	}
+	line := Line{Text: string(w.partial), Level: levelOf(w.partial)}
+	w.partial = w.partial[:0]
+	line.ForLull = strings.HasPrefix(line.Text, ownPrefix)
+	w.adapted = w.adapted || line.ForLull
+	if line.ForLull == w.adapted {
+		line.readReport()
+	}
+	w.Visit(line)
+}
+
+func levelOf(text []byte) int {
+	// Every encoder puts the level first, or after the time.
+	match := patterns().level.FindSubmatch(text[:min(len(text), 100)])
+	switch {
+	case match == nil:
+		return 0
+	case len(match[3]) > 0:
+		return 1
+	}
+	level, _ := strconv.Atoi(string(match[1]) + string(match[2])) // One of them is digits.
+	return level
+}
+
+func (l *Line) readReport() {
+	text := l.Text[:min(len(l.Text), maxReportBytes)]
+	if !l.ForLull && !strings.Contains(text, "reconcileID") && !strings.Contains(text, "Starting ") {
+		return
+	}
+	match := patterns().message.FindStringSubmatch(text)
+	if match == nil {
+		return
+	}
+	step := map[string]Step{
+		"Reporting": Reporting, "Starting EventSource": StartsSource, "Starting workers": StartsWorkers,
+		"Reconciling": Begins, "Reconcile successful": Succeeds, "Reconciler error": Fails,
+	}[match[1]]
+	step = cmp.Or(step, Requeues)
+	fields := fieldsOf(text)
+	// A program may log the same words itself.
+	switch step {
+	case Reporting:
+		if !l.ForLull {
+			return
+		}
+	case StartsSource, StartsWorkers:
+		if fields["controller"] == "" {
+			return
+		}
+	default:
+		if fields["reconcileID"] == "" || (step != Fails && l.Level != ReportLevel) {
+			return
+		}
+	}
+	l.Step, l.Controller, l.Group, l.Kind = step, fields["controller"], fields["controllerGroup"], fields["controllerKind"]
+	l.Source, l.ID, l.Object = fields["source"], fields["reconcileID"], path.Join(fields["namespace"], fields["name"])
+	l.Cause = cmp.Or(fields["error"], fields["err"])
+	l.After, _ = time.ParseDuration(match[2]) // Most have none.
+}
+
+func fieldsOf(text string) map[string]string {
+	fields := map[string]string{}
+	for _, match := range patterns().field.FindAllStringSubmatch(text, -1) {
+		value, err := strconv.Unquote(match[2])
+		if err != nil {
+			value = match[2]
+		}
+		fields[match[1]] = cmp.Or(fields[match[1]], value)
+	}
+	return fields
+}

@@ -1,0 +1,69 @@
+package proxy
+
+import (
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/host/apicall"
+)
+
+// pastOf gives the version for a selection's first list, or "".
+func (p *Proxy) pastOf(call apicall.Call) string {
+	p.mu.Lock()
+	present := p.present
+	p.mu.Unlock()
+	if present {
+		return ""
+	}
+	return p.options.Past(selectionOf(call))
+}
+
+// turnsDownStreamingList makes an informer fall back on a list, since a streaming list cannot
+// begin in the past. It does so once, for the sake of a client that only tries again.
+func (p *Proxy) turnsDownStreamingList(call apicall.Call) bool {
+	if call.Query.Get("sendInitialEvents") != "true" || p.pastOf(call) == "" {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Go's informers all fall back, and a program may have several for one selection.
+	again := p.tried[selectionOf(call)] && !p.activity.InThePast
+	p.tried[selectionOf(call)] = true
+	return !again
+}
+
+// inThePast sends a list.
+type inThePast struct {
+	proxy *Proxy
+	call  apicall.Call
+	next  http.RoundTripper
+}
+
+func (t inThePast) RoundTrip(request *http.Request) (*http.Response, error) {
+	// Version 0 is an informer's word that any version will do.
+	if t.call.Query.Get("resourceVersion") != "0" {
+		return t.next.RoundTrip(request)
+	}
+	version := t.proxy.pastOf(t.call)
+	if version == "" {
+		return t.next.RoundTrip(request)
+	}
+	earlier, query := request.Clone(request.Context()), request.URL.Query()
+	query.Set("resourceVersion", version)
+	query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
+	earlier.URL.RawQuery = query.Encode()
+	response, err := t.next.RoundTrip(earlier)
+	if err != nil {
+		return nil, err
+	}
+	// Most often the version has been compacted, and the wake is then a plain restart.
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusTooManyRequests {
+		_ = response.Body.Close()
+		return t.next.RoundTrip(request)
+	}
+	t.proxy.mu.Lock()
+	defer t.proxy.mu.Unlock()
+	t.proxy.activity.InThePast = true
+	return response, nil
+}

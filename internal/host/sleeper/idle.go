@@ -1,0 +1,283 @@
+package sleeper
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/proxy"
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/runtime/record"
+)
+
+const (
+	// A program whose reconciles cannot be seen is at work while it uses this much of a processor.
+	busyShare = 0.05
+	cpuWindow = 500 * time.Millisecond
+	// maxFailing is how many failing keys the record lists.
+	maxFailing = 20
+	// followWait is how long the source may take to say that it follows the watches, before that is a fault.
+	followWait = 10 * time.Second
+)
+
+// use is what a run keeps from one look at the process to the next.
+type use struct {
+	// cpu is the processor time at measured, and worked is when it last used much, or had a connection open.
+	cpu              time.Duration
+	measured, worked time.Time
+	// judged is when it was last asked whether it may sleep, and published when the source was told of its watches.
+	judged, published time.Time
+	// controllers counts those that have started, and begun the reconciles as of its last rest.
+	controllers, begun int
+}
+
+// awaited says what the operator has yet to do to have started, or gives "".
+func (r *run) awaited(activity proxy.Activity, progress progress) string {
+	election := activity.Election
+	switch starting := progress.starting(); {
+	case election.Won.IsZero() && time.Since(election.Asked) < lockDeadline:
+		return fmt.Sprintf("it waits for the leader's Lease %s/%s: stop the copy that holds it", election.Namespace, election.Name)
+	case len(starting) > 0:
+		return fmt.Sprintf("its controller %s has not started: see its log", starting[0])
+	case progress.lacks(r.habits.Controllers) && time.Since(r.launched) < r.pace.lateStart:
+		return "it has not started all the controllers that it had before"
+	case len(r.process.proxy.Watched()) == 0:
+		return "it watches nothing, so no change would wake it"
+	}
+	return ""
+}
+
+// isIdle reports whether the operator has done nothing for long enough.
+func (r *run) isIdle(activity proxy.Activity, progress progress) bool {
+	last := latest(r.flowed, activity.LastCall, activity.LastChange, activity.Election.Won, progress.last)
+	settle := r.pace.settle
+	if !r.state.Reports {
+		r.measure()
+		last = latest(last, r.use.worked)
+		// A manager with nothing to reconcile has had no reason to report.
+		if len(progress.controllers) == 0 || r.operator().MaxSleep.Duration > 0 {
+			settle = r.pace.silentSettle
+		}
+	}
+	if r.stored.Operator != nil && len(r.slept) == 0 && len(r.habits.Controllers) == 0 {
+		settle = max(settle, r.pace.firstRun)
+	}
+	return progress.running == 0 && activity.InFlight == 0 && time.Since(last) >= settle
+}
+
+func (r *run) measure() {
+	now := time.Now()
+	if now.Sub(r.use.measured) < cpuWindow {
+		return
+	}
+	cpu := child.UsageOf(r.process.Pid).CPU
+	if float64(cpu-r.use.cpu) > busyShare*float64(now.Sub(r.use.measured)) || child.CallsOut(r.process.Pid, r.process.port) {
+		r.use.worked = now
+	}
+	r.use.cpu, r.use.measured = cpu, now
+}
+
+// comesToRest holds changes back, and lets the operator deal with those that it has had.
+// If that turns out to be work, the changes flow again.
+func (r *run) comesToRest(ctx context.Context) bool {
+	calls, before := r.process.proxy.Activity(), r.process.work.progress()
+	if before.running > 0 || calls.InFlight > 0 {
+		return false
+	}
+	r.process.proxy.Hold()
+	_ = engine.SystemClock{}.Sleep(ctx, reaction) // An end of the process is noticed at the next look.
+	// On a busy node, a program that seems idle may only be waiting for a processor.
+	waits := child.UsageOf(r.process.Pid).Runnable
+	now, after := r.process.proxy.Activity(), r.process.work.progress()
+	if waits || after.begun > before.begun || now.InFlight > 0 || now.LastCall != calls.LastCall {
+		r.process.proxy.Flow()
+		return false
+	}
+	r.use.begun = after.begun
+	return true
+}
+
+// fallAsleep reports whether the operator is idle, may sleep, and has been cut off from changes.
+func (r *run) fallAsleep(ctx context.Context) (ending, bool) {
+	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
+	idle := !r.flowed.IsZero() && r.isIdle(activity, progress)
+	if time.Since(r.use.judged) < lookEvery && (!idle || r.state.StaysAwake != "") {
+		return ending{}, false
+	}
+	r.use.judged = time.Now()
+	r.timers = r.timersFrom(r.process.work.timers(), 0)
+	if awaited := r.awaited(activity, progress); awaited != "" || !idle {
+		if awaited != "" && time.Since(r.launched) > r.pace.firstRun {
+			r.staysAwake(ctx, awaited)
+		}
+		return ending{}, false
+	}
+	r.settled = cmp.Or(r.settled, time.Now())
+	ended, reason := r.planSleep(ctx, progress)
+	r.staysAwake(ctx, reason)
+	if !ended.idle || !r.comesToRest(ctx) {
+		return ending{}, false
+	}
+	// What it has seen is final only now.
+	watches, err := r.watches(ctx)
+	if err != nil || watches.Digest() != ended.watches.Digest() || r.use.begun != progress.begun {
+		r.process.proxy.Flow()
+		return ending{}, false
+	}
+	ended.watches = watches
+	r.log().InfoContext(ctx, "stopping the operator", "cause", "it is idle")
+	return ended, true
+}
+
+func (r *run) staysAwake(ctx context.Context, reason string) {
+	if reason = redact.Clip(reason, 2*maxCauseBytes); reason != r.state.StaysAwake && reason != "" {
+		r.log().InfoContext(ctx, "the operator stays awake", "cause", reason)
+		r.state.StaysAwake = reason
+		_ = r.renew(ctx) // The next renewal says it too.
+	}
+	r.state.StaysAwake = reason
+}
+
+// planSleep gives what would wake an idle operator. If it may not sleep yet, that is not idle, and there may be a reason.
+func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reason string) {
+	watches, err := r.watches(ctx)
+	if err != nil {
+		return ending{}, "the source cannot follow its watches: " + err.Error()
+	}
+	due, now := r.process.work.timers(), r.now()
+	timers := r.timersFrom(due, r.pace.lead+time.Duration(r.state.StartMillis)*time.Millisecond)
+	if unseen := r.unseen(ctx, progress, watches, due); unseen != "" {
+		longest := r.operator().MaxSleep.Duration
+		if longest == 0 {
+			return ending{}, unseen + ": set operator.maxSleep to the longest that it may go without running"
+		}
+		timers = timers.With(record.NewTimer("maxSleep", now, now.Add(longest)))
+	}
+	for _, timer := range timers {
+		switch {
+		case timer.Key == "maxSleep", timer.At.Sub(now) >= r.pace.leastSleep:
+		case timer.IsFailing():
+			return ending{}, "it is trying a failed reconcile again"
+		default:
+			return ending{}, "its next timer is too soon for a sleep to save anything"
+		}
+	}
+	if followed, reason := r.isFollowed(ctx, watches); !followed {
+		return ending{}, reason
+	}
+	return ending{idle: true, watches: watches, timers: timers}, ""
+}
+
+// unseen says why the operator may have work to come that lull cannot foresee, or gives "".
+func (r *run) unseen(ctx context.Context, progress progress, watches record.Watches, due map[string]due) string {
+	if fed := progress.names(func(c controller) bool { return c.unseen != "" }); len(fed) > 0 {
+		return fmt.Sprintf("its controller %s has a %s, which lull cannot see", fed[0], progress.controllers[fed[0]].unseen)
+	}
+	if !r.state.Reports && !r.hasNothingToReconcile(ctx, progress, watches) {
+		return "it does not report its reconciles, so lull cannot see its timers"
+	}
+	for _, key := range slices.Sorted(maps.Keys(due)) {
+		if d := due[key]; !d.final && !slices.Contains(r.state.Rereaders, d.controller) {
+			return fmt.Sprintf("its controller %s has a timer, and has not been seen to look at an object again after a restart", d.controller)
+		}
+	}
+	return ""
+}
+
+// hasNothingToReconcile reports whether a silent manager has no object of its controllers' own kinds, and so no timer.
+func (r *run) hasNothingToReconcile(ctx context.Context, progress progress, watches record.Watches) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for _, c := range progress.controllers {
+		own := slices.DeleteFunc(slices.Clone(watches), func(watch record.Watch) bool { return watch.Of().GroupVersionKind().GroupKind() != c.kind })
+		if len(own) == 0 || slices.ContainsFunc(own, func(watch record.Watch) bool {
+			var first metav1.PartialObjectMetadataList
+			return r.api.list(ctx, watch, 1, &first) != nil || len(first.Items) > 0 || first.Continue != ""
+		}) {
+			return false
+		}
+	}
+	return len(progress.controllers) > 0
+}
+
+// timersFrom keeps the first timer, since a wake reconciles every key, and those that
+// `lull status` should list as failing. Each is brought forward by lead.
+func (r *run) timersFrom(due map[string]due, lead time.Duration) record.Timers {
+	now := r.now()
+	var first, failing record.Timers
+	for _, key := range slices.Sorted(maps.Keys(due)) {
+		d := due[key]
+		wait := time.Until(d.at) - lead
+		if d.final {
+			// It is listed, and like a function's waits for a change or a sweep.
+			wait = 24 * time.Hour
+		}
+		timer := record.NewTimer(redact.Clip(key, maxCauseBytes), now, now.Add(wait))
+		timer.Failure = d.failure
+		if len(first) == 0 || timer.At.Before(first[0].At) {
+			first = record.Timers{timer}
+		}
+		if timer.IsFailing() && len(failing) < maxFailing {
+			failing = append(failing, timer)
+		}
+	}
+	if !r.crash.Since.IsZero() {
+		failing = append(failing, record.Timer{Key: record.Process, At: now, By: now, Failure: r.crash})
+	}
+	return first.Where(func(timer record.Timer) bool { return failing.Of(timer.Key).Key == "" }).With(failing...)
+}
+
+// watches are the operator's as the record keeps them.
+func (r *run) watches(ctx context.Context) (record.Watches, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var watches record.Watches
+	for selection, seen := range r.process.proxy.Watched() {
+		kind, err := r.api.kindOf(ctx, selection.GroupVersionResource)
+		if err != nil {
+			return nil, err
+		}
+		watches = append(watches, record.Watch{
+			Group: kind.Group, Version: kind.Version, Resource: kind.Plural, Kind: kind.Name, Namespaced: kind.Namespaced,
+			Namespace: selection.Namespace, Selector: selection.Labels, FieldSelector: selection.Fields, Seen: seen,
+		})
+	}
+	slices.SortFunc(watches, func(a, b record.Watch) int {
+		return strings.Compare(fmt.Sprint(selectionOf(a)), fmt.Sprint(selectionOf(b)))
+	})
+	if err := declaration.CheckLearnt(watches); err != nil {
+		return nil, err
+	}
+	return watches, nil
+}
+
+// isFollowed tells the source of watches that are new to it. The source answers with an event once it can follow them all.
+func (r *run) isFollowed(ctx context.Context, watches record.Watches) (_ bool, reason string) {
+	digest := watches.Digest()
+	r.mu.Lock()
+	follows := r.follows
+	r.mu.Unlock()
+	if follows == digest {
+		return true, ""
+	}
+	if r.state.Watches.Digest() != digest || r.use.published.IsZero() {
+		r.state.Watches, r.use.published = slices.Clone(watches), time.Now()
+		for i := range r.state.Watches {
+			r.state.Watches[i].Seen = ""
+		}
+		_ = r.renew(ctx) // The next renewal says it too.
+	}
+	if time.Since(r.use.published) < followWait {
+		return false, ""
+	}
+	return false, "the source does not follow all that it watches: lull doctor says why"
+}

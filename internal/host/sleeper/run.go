@@ -1,0 +1,236 @@
+package sleeper
+
+import (
+	"context"
+	"os/exec"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/host/operatorlog"
+	"lull.dev/lull/internal/host/proxy"
+	"lull.dev/lull/internal/runtime/record"
+)
+
+const (
+	// A run is looked at more often while changes are held.
+	startTick = 10 * time.Millisecond
+	tick      = 50 * time.Millisecond
+	// recovered is how long a run must last for the crashes before it to be over, if it does not come to rest.
+	recovered = time.Minute
+)
+
+// run is one process of the operator's.
+type run struct {
+	*wake
+	process *process
+	// habits are those of the runs before.
+	habits record.Habits
+	// launched is when the process began, flowed when it was first told of changes, and settled when it was first idle.
+	launched, flowed, settled time.Time
+	use                       use
+}
+
+// ending is how a run ended, and what must wake the operator again.
+type ending struct {
+	idle    bool
+	crash   string
+	watches record.Watches
+	timers  record.Timers
+}
+
+// run starts the operator, and returns once it has ended.
+func (w *wake) run(ctx context.Context) ending {
+	if w.state.HasFlag == nil {
+		executable, _ := exec.LookPath(w.command[0]) // If it has gone, the start says so.
+		w.state.HasFlag = new(operatorlog.HasReportFlag(executable))
+	}
+	operator := w.operator()
+	process, err := w.start(ctx, proxy.Options{
+		Config: w.config, Began: w.began, Past: w.past(w.slept),
+		Matters: func(resource schema.GroupResource) bool {
+			_, narrowed := operator.NarrowingOf(resource.Group, resource.Resource)
+			return !narrowed
+		},
+	}, operator.Namespace, *w.state.HasFlag)
+	if err != nil {
+		return ending{crash: "it could not be started: " + err.Error()}
+	}
+	w.log().InfoContext(ctx, "started the operator", "for", w.trigger.String())
+	r := &run{wake: w, process: process, habits: w.state.Habits, launched: time.Now()}
+	ended := r.follow(ctx)
+	r.stop(context.WithoutCancel(ctx), &ended)
+
+	// Go's flag package exits with 2. Such a program links the flag, and does not parse it.
+	if ended.crash != "" && *w.state.HasFlag && process.command.ProcessState.ExitCode() == 2 && process.proxy.Activity().Calls == 0 {
+		w.state.HasFlag = new(false)
+		ended = w.run(ctx)
+		if ended.crash != "" && !w.swept {
+			w.state.HasFlag = nil // The flag was not the cause.
+		}
+	}
+	return ended
+}
+
+// past gives the version just before the change that ended a sleep. An event can take
+// the operator back no further than what it had seen, and no further on than now.
+func (w *wake) past(slept record.Watches) func(proxy.Selection) string {
+	began := w.began
+	return func(selection proxy.Selection) string {
+		i := slices.IndexFunc(slept, func(watch record.Watch) bool { return selectionOf(watch) == selection })
+		if i < 0 {
+			return ""
+		}
+		w.mu.Lock()
+		changed, err := strconv.ParseUint(w.changed, 10, 64)
+		w.mu.Unlock()
+		version := began
+		if before := strconv.FormatUint(max(changed, 2)-1, 10); err == nil && proxy.IsBefore(before, version) {
+			version = before
+		}
+		if proxy.IsBefore(version, slept[i].Seen) {
+			return slept[i].Seen
+		}
+		return version
+	}
+}
+
+func selectionOf(watch record.Watch) proxy.Selection {
+	return proxy.Selection{
+		GroupVersionResource: schema.GroupVersionResource{Group: watch.Group, Version: watch.Version, Resource: watch.Resource},
+		Namespace:            watch.Namespace, Labels: watch.Selector, Fields: watch.FieldSelector,
+	}
+}
+
+// follow returns when the process has ended, or is to be stopped.
+func (r *run) follow(ctx context.Context) ending {
+	ticker := time.NewTicker(startTick)
+	defer ticker.Stop()
+	for {
+		heard := false
+		select {
+		case <-r.process.Exited:
+			return ending{crash: "it has ended"}
+		case <-ctx.Done():
+			return r.interrupt(ctx, "its pod is ending")
+		case <-r.heardNews:
+			// The first events are in the write that took the lock.
+			heard = !r.stored.Timers.Of(record.Awake).At.After(r.now().Add(lookEvery))
+		case <-ticker.C:
+		}
+		if r.flowed.IsZero() && r.hasHandlers() {
+			r.process.proxy.Flow()
+			r.flowed = time.Now()
+			ticker.Reset(tick)
+		}
+		r.observe(ctx)
+		switch err := r.tend(ctx, heard); {
+		case err != nil && ctx.Err() == nil:
+			// Another copy may start within seconds, so there is no time for grace.
+			_ = r.process.Kill()
+			return r.interrupt(ctx, err.Error())
+		case r.hold != "":
+			return r.interrupt(ctx, r.hold)
+		case r.isSuperseded() && r.comesToRest(ctx):
+			return r.interrupt(ctx, "another copy is taking over")
+		}
+		if ended, sleeps := r.fallAsleep(ctx); sleeps {
+			return ended
+		}
+	}
+}
+
+// hasHandlers reports whether the operator is ready to be told of changes. One that came
+// before its handlers were added would reach them as a mere add, or not at all.
+func (r *run) hasHandlers() bool {
+	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
+	quiet := time.Since(latest(r.launched, activity.LastCall, activity.Election.Won, progress.last))
+	switch {
+	case len(r.slept) == 0:
+		return true
+	case len(r.habits.Controllers) > 0 && !progress.lacks(r.habits.Controllers):
+		return true
+	case activity.Calls == 0, activity.InFlight > 0 && !progress.reports, activity.Election.Won.IsZero() && r.habits.Elects:
+		return false
+	case len(r.habits.Controllers) > 0:
+		// A reconcile must not be kept from seeing its own writes for long.
+		return time.Since(latest(r.launched, activity.Election.Won)) >= mostHeld+r.startTime() && (progress.begun > 0 || quiet >= mostHeld)
+	}
+	return activity.InThePast && quiet >= handlersAdded && !child.UsageOf(r.process.Pid).Runnable || quiet >= mostHeld
+}
+
+func (r *run) startTime() time.Duration {
+	return time.Duration(r.habits.StartMillis) * time.Millisecond
+}
+
+// observe brings the wake up to date with the log and the proxy.
+func (r *run) observe(ctx context.Context) {
+	r.noteWrites(ctx, r.process.proxy.TakeWrites())
+	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
+	habits := &r.state.Habits
+	habits.Reports, habits.Elects = habits.Reports || progress.reports, habits.Elects || !activity.Election.Won.IsZero()
+	habits.Rereaders = union(habits.Rereaders, progress.names(func(c controller) bool { return c.rereads }))
+	if started := progress.names(func(c controller) bool { return c.started }); len(started) > r.use.controllers {
+		r.use.controllers = len(started)
+		habits.Controllers = union(r.habits.Controllers, started)
+		if r.settled.IsZero() {
+			habits.StartMillis = time.Since(r.launched).Milliseconds()
+		}
+	}
+	if !r.swept && !r.flowed.IsZero() && r.awaited(activity, progress) == "" {
+		r.swept = true
+		r.renewed = r.renewed.Add(-lockRenewal / 2) // A cut-over waits to hear of it.
+	}
+	if !r.settled.IsZero() || time.Since(r.launched) > recovered {
+		r.crash = record.Failure{}
+	}
+}
+
+// interrupt ends a run that may have work left, which the next wake then does.
+func (r *run) interrupt(ctx context.Context, cause string) ending {
+	r.log().InfoContext(ctx, "stopping the operator", "cause", cause)
+	r.process.proxy.Hold()
+	watches, _ := r.watches(context.WithoutCancel(ctx)) // Without them, the next wake is a plain restart.
+	return ending{watches: watches, timers: record.Timers{record.NewTimer(record.Awake, r.now(), r.now())}}
+}
+
+func (r *run) stop(ctx context.Context, ended *ending) {
+	before := r.process.work.progress()
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		r.process.stop(stopGrace)
+	}()
+	for waiting := true; waiting; {
+		select {
+		case <-stopped:
+			waiting = false
+		case <-time.After(lookEvery):
+			_ = r.tend(ctx, false) // It is being stopped either way.
+		}
+	}
+	r.observe(ctx)
+	if ended.crash != "" {
+		ended.crash = r.process.ending()
+	}
+	if after := r.process.work.progress(); ended.idle && (before.running > 0 || after.begun > r.use.begun) {
+		// Something that lull could not see began a reconcile at the last moment.
+		ended.timers = ended.timers.With(record.NewTimer(record.Awake, r.now(), r.now()))
+	}
+	if election := r.process.proxy.Activity().Election; !election.Won.IsZero() {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if err := r.api.resign(ctx, election); err != nil {
+			r.log().WarnContext(ctx, "could not give up the leader's Lease, so the next start waits for it to expire", "error", err)
+		}
+	}
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

@@ -1,0 +1,173 @@
+package quiet
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/sources"
+)
+
+// sleeper follows the watches that an operator's record names. While the operator sleeps,
+// each resumes from what the operator had seen, so nothing is lost if the source is late
+// or restarts. While it runs it has watches of its own, and the source only shows that it could.
+type sleeper struct {
+	source *Source
+	// ctx ends when the operator is no longer served.
+	ctx    context.Context
+	log    *slog.Logger
+	out    *outbox
+	pinger *pinger
+
+	// These belong to the source's lock.
+	last sleep
+	stop func()
+
+	mu sync.Mutex
+	// follows is the digest of the watches, once all have been accepted.
+	follows string
+	// refused means that one of them has been refused, since the streams were started.
+	refused bool
+}
+
+// sleep is all that decides which streams an operator needs.
+type sleep struct {
+	operator declaration.Operator
+	watches  record.Watches
+	asleep   bool
+}
+
+func (s *sleeper) followed() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.follows
+}
+
+// update replaces the streams if the declaration or the record calls for others.
+func (s *sleeper) update(declared *declaration.Operator, stored *record.Operator) {
+	var wanted sleep
+	if declared != nil && stored != nil {
+		wanted = sleep{operator: *declared, watches: stored.Watches, asleep: stored.Asleep}
+		if stored.Held != "" {
+			wanted.operator.Narrowings = nil // The watch is then lull's own, on the Deployment's pods.
+		}
+	}
+	if reflect.DeepEqual(wanted, s.last) {
+		return
+	}
+	if s.stop != nil {
+		s.stop()
+	}
+	s.last, s.stop = wanted, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.follows != wanted.watches.Digest() {
+		s.follows = ""
+	}
+	if !wanted.asleep && s.follows != "" {
+		return
+	}
+	filters, err := wanted.filters()
+	if err != nil {
+		s.log.Error("cannot follow the operator's watches", "error", err)
+		return
+	}
+	s.start(wanted, filters)
+}
+
+// filters has one for each watch.
+func (s sleep) filters() ([]*filter, error) {
+	if err := declaration.CheckLearnt(s.watches); err != nil {
+		return nil, err
+	}
+	var subscription Subscription
+	for _, watch := range s.watches {
+		subscription.Watches = append(subscription.Watches, s.operator.Waking(watch))
+	}
+	return filtersOf(subscription, false)
+}
+
+func (s *sleeper) start(wanted sleep, filters []*filter) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	var streams []*stream
+	s.stop = func() {
+		cancel()
+		for _, stream := range streams {
+			stream.leave(s.pinger)
+		}
+	}
+	s.refused = false
+	lacking := map[int]bool{}
+	for i, filter := range filters {
+		lacking[i] = true
+		stream := newStream(s.source.api, filter.selection, filter.needs(), s.source.limits, s.log)
+		streams = append(streams, stream)
+		stream.onAnswer = func(accepted bool) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if ctx.Err() == nil && s.noteAnswer(wanted, lacking, i, accepted) {
+				cancel()
+			}
+		}
+		watching, done := context.WithCancel(ctx)
+		if wanted.asleep {
+			first := &firstChange{filter: filter, to: s.out, done: done}
+			filter.out, filter.isOwn = first, s.source.isOwn
+			stream.resume(wanted.watches[i].Seen)
+			stream.join(&member{consumer: first, pinger: s.pinger})
+		}
+		s.source.running.Go(func() {
+			defer done()
+			stream.run(watching)
+		})
+	}
+}
+
+// noteAnswer reports whether the streams have done their job.
+func (s *sleeper) noteAnswer(wanted sleep, lacking map[int]bool, watch int, accepted bool) bool {
+	if !accepted {
+		lacking[watch], s.follows = true, ""
+		// A sleep that nothing could end must end now. The operator then hears that it is not followed.
+		if wanted.asleep && !s.refused {
+			s.out.ping()
+		}
+		s.refused = true
+		return false
+	}
+	if delete(lacking, watch); len(lacking) > 0 {
+		return false
+	}
+	s.follows = wanted.watches.Digest()
+	if !wanted.asleep {
+		s.out.wake()
+	}
+	return !wanted.asleep
+}
+
+// firstChange passes on one change, with its version. The operator's own watch brings it the rest.
+type firstChange struct {
+	*filter
+	to      poster
+	done    func()
+	version string
+	sent    bool
+}
+
+func (f *firstChange) observe(ctx context.Context, action function.Action, o object) error {
+	f.version = o.GetResourceVersion()
+	return f.filter.observe(ctx, action, o)
+}
+
+func (f *firstChange) post(ctx context.Context, hint sources.Hint, _ time.Duration) error {
+	if f.sent {
+		return nil
+	}
+	f.sent = true
+	defer f.done()
+	return f.to.post(ctx, sources.Hint{Action: hint.Action, Object: hint.Object, Version: f.version}, 0)
+}
