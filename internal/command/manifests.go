@@ -105,7 +105,7 @@ func writeFolders(cmd *cobra.Command, dir string, folders []manifests.Folder) er
 
 func (a *App) splitForFunc(cmd *cobra.Command, dir string, install *config.Install, objects []manifests.Object) error {
 	for _, fn := range install.Selected {
-		if fn.Adapted {
+		if fn.Operator != nil {
 			return fmt.Errorf("%s is an operator, which kn func cannot build: leave out --func-dir, or name other functions", fn.Name)
 		}
 	}

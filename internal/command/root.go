@@ -119,7 +119,7 @@ func (p Program) Root(functions []*function.Function, environment map[string]str
 	group("Operate", withModeOptional(a.statusCommand()), withModeOptional(a.historyCommand()), a.pauseCommand(), a.resumeCommand(),
 		a.replayCommand(), a.sweepCommand(), withModeOptional(a.eventCommand()))
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
-	root.AddCommand(a.versionCommand(), controlPlaneCommand(), a.catalogCommand())
+	root.AddCommand(a.versionCommand(), controlPlaneCommand(), a.catalogCommand(), copySelfCommand())
 	for _, extra := range p.Extras {
 		command := extra.New(a)
 		command.GroupID = extra.Group

@@ -13,13 +13,19 @@ import (
 	"lull.dev/lull/internal/base/textfile"
 )
 
-// maxBytes is objectfile's limit on a file.
-const maxBytes = 32 << 20
+// MaxBytes is objectfile's limit on a file.
+const MaxBytes = 32 << 20
 
-func readAll(paths []string) ([]objectfile.Object, error) {
+// ReadParts reads a file or folder of roles or CRDs. Those are whole without
+// kustomize, so its files in a folder are passed over.
+func ReadParts(path string) ([]objectfile.Object, error) {
+	return readAll([]string{path}, func(name string) bool { return strings.HasPrefix(name, "kustomiz") })
+}
+
+func readAll(paths []string, skips func(name string) bool) ([]objectfile.Object, error) {
 	var objects []objectfile.Object
 	for _, path := range paths {
-		files, err := filesOf(path)
+		files, err := filesOf(path, skips)
 		if err != nil {
 			return nil, err
 		}
@@ -34,7 +40,7 @@ func readAll(paths []string) ([]objectfile.Object, error) {
 	return objects, nil
 }
 
-func filesOf(path string) ([]string, error) {
+func filesOf(path string, skips func(name string) bool) ([]string, error) {
 	if strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://") {
 		return nil, fmt.Errorf("%s is not a file: download it first, or pipe it to --from -", path)
 	}
@@ -47,11 +53,14 @@ func filesOf(path string) ([]string, error) {
 	}
 	var files []string
 	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") || skips(entry.Name()) {
+			continue
+		}
 		file := filepath.Join(path, entry.Name())
 		if err := refuseRecipe(file); err != nil {
 			return nil, err
 		}
-		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file)) {
+		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))) {
 			files = append(files, file)
 		}
 	}
@@ -83,7 +92,7 @@ func notBuilt(where string) error {
 }
 
 func readFile(file string) ([]objectfile.Object, error) {
-	text, err := textfile.Read(file, maxBytes)
+	text, err := textfile.Read(file, MaxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -25,16 +25,23 @@ type Release struct {
 	Deployment *appsv1.Deployment
 
 	container *corev1.Container
+	// namespace is the one that the caller named with the Deployment.
+	namespace string
 }
 
 // Read reads files of manifests. The path "-" is standard input, and a folder
 // stands for the .yaml, .yml and .json files directly in it. Where there are
 // several Deployments, deployment is the operator's, as NAME or NAMESPACE/NAME.
 func Read(paths []string, deployment string) (*Release, error) {
-	objects, err := readAll(paths)
+	objects, err := readAll(paths, func(string) bool { return false })
 	if err != nil {
 		return nil, err
 	}
+	return Of(objects, deployment)
+}
+
+// Of is [Read] for objects in hand.
+func Of(objects []objectfile.Object, deployment string) (*Release, error) {
 	object, err := chooseDeployment(objects, deployment)
 	if err != nil {
 		return nil, err
@@ -50,11 +57,15 @@ func Read(paths []string, deployment string) (*Release, error) {
 	if strings.Contains(container.Image, "{{") {
 		return nil, notRendered(object.Position.String())
 	}
-	return &Release{Objects: objects, Deployment: chosen, container: container}, nil
+	namespace, _ := path.Split(deployment)
+	return &Release{Objects: objects, Deployment: chosen, container: container, namespace: strings.TrimSuffix(namespace, "/")}, nil
 }
 
 // Image is that of the operator's container.
 func (r *Release) Image() string { return r.container.Image }
+
+// Container is the operator's, among the Deployment's. Callers must not change it.
+func (r *Release) Container() *corev1.Container { return r.container }
 
 func chooseDeployment(objects []objectfile.Object, wanted string) (objectfile.Object, error) {
 	var all, matching, workloads []string
@@ -70,7 +81,7 @@ func chooseDeployment(objects []objectfile.Object, wanted string) (objectfile.Ob
 		name := path.Join(object.GetNamespace(), object.GetName())
 		all = appendNew(all, name)
 		// Of two copies of one, the later is what applying them leaves.
-		if wanted == "" || wanted == name || wanted == object.GetName() {
+		if wanted == "" || wanted == name || wanted == object.GetName() || path.Base(wanted) == name {
 			matching, chosen = appendNew(matching, name), object
 		}
 	}
@@ -84,7 +95,8 @@ func chooseDeployment(objects []objectfile.Object, wanted string) (objectfile.Ob
 	case len(matching) == 0:
 		return chosen, fmt.Errorf("the manifests have no Deployment %q, only %s", wanted, quoted(all))
 	case len(matching) > 1:
-		return chosen, fmt.Errorf("the manifests have several Deployments: choose the operator's with --deployment, from %s", quoted(matching))
+		return chosen, fmt.Errorf("the manifests have several Deployments: choose the operator's with --deployment, from %s (operator.deployment in lull.yaml)",
+			quoted(matching))
 	}
 	return chosen, nil
 }

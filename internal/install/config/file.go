@@ -17,7 +17,7 @@ type File struct {
 	Version           int            `yaml:"version" help:"The format's version. Only 1 exists."`
 	Namespace         string         `yaml:"namespace" help:"Where lull runs and keeps its records."`
 	Image             string         `yaml:"image" help:"The image of every Service, source and CronJob."`
-	SharedImage       string         `yaml:"sharedImage" help:"The image of the source and the sink. All files of a namespace set the same."`
+	SharedImage       string         `yaml:"sharedImage" help:"The image of the source, the sink and lull in an operator's pod. All files of a namespace set the same."`
 	ImagePullSecrets  []string       `yaml:"imagePullSecrets" help:"Secrets in the namespace that pull the image."`
 	Source            string         `yaml:"source" enum:"quiet,stock" help:"quiet for lull's own source, or stock for ApiServerSources."`
 	Broker            string         `yaml:"broker" help:"An existing Broker in the namespace. With it, lull makes no Broker and no Namespace."`
@@ -48,11 +48,11 @@ type Authentication struct {
 // Options are the choices for one function.
 type Options struct {
 	Mode               string            `yaml:"mode" enum:"plan,apply" help:"apply or plan."`
-	Image              string            `yaml:"image" help:"Its image, in place of the file's. An operator needs one."`
+	Image              string            `yaml:"image" help:"Its image, in place of the file's or its Deployment's."`
 	Settings           map[string]Value  `yaml:"settings" help:"The function's own settings."`
 	SweepEvery         time.Duration     `yaml:"sweepEvery" help:"Minutes that divide an hour, or hours a day. Default: its own, or 30m; 6h if quiet."`
 	IdleWindow         time.Duration     `yaml:"idleWindow" help:"How long Knative waits with no event before it scales to zero: 6s to 1h."`
-	MaxScale           int               `yaml:"maxScale" help:"The most copies at once. An operator's default is 1."`
+	MaxScale           int               `yaml:"maxScale" help:"The most copies at once. An operator has 1."`
 	Concurrency        int               `yaml:"concurrency" help:"API calls in flight, per copy."`
 	AccountAnnotations map[string]string `yaml:"accountAnnotations" help:"Annotations on its ServiceAccount, such as an IAM role."`
 
@@ -60,7 +60,7 @@ type Options struct {
 
 	CronJob *CronJob `yaml:"cronJob" help:"Also sweep from a CronJob, at the stock source's period or sweepEvery. {} turns it on, and null off."`
 
-	Operator *Operator `yaml:"operator" help:"Makes this a controller-runtime program, under any name."`
+	Operator *Operator `yaml:"operator" help:"Makes this an operator that lull runs whole, under any name."`
 }
 
 // CronJob also runs the sweep without Knative, and with no deadline.

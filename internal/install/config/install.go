@@ -143,14 +143,16 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	fn.SweepEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, f.Source))
 	fn.CronEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, StockSource))
 	fn.SettingsDigest = declaration.SettingsDigest(fn.Variables)
+	effective := f.Effective(fn.Workload)
 	if fn.Operator != nil {
+		effective = f.OperatorWorkload(fn)
 		// No variable has this name.
 		given := map[string]string{"=args": fmt.Sprintf("%q", fn.Operator.Args)}
-		maps.Copy(given, f.Effective(fn.Workload).Env)
+		maps.Copy(given, effective.Env)
 		fn.SettingsDigest = declaration.SettingsDigest(given)
 	}
-	fn.Resources = f.Effective(fn.Workload).Resources
-	if err := f.validateOptions(fn.Options); err != nil {
+	fn.Resources = effective.Resources
+	if err := f.validateOptions(fn.Options, effective); err != nil {
 		return fn, fmt.Errorf("functions.%s.%w", fn.Name, err)
 	}
 	return fn, nil
@@ -159,6 +161,9 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 // configure gives fn its Spec.
 func (f File) configure(fn *Function, declared *function.Function) error {
 	if fn.Operator != nil {
+		if err := f.checkOperator(fn.Options); err != nil {
+			return under("functions."+fn.Name, err)
+		}
 		return under("functions."+fn.Name+".operator", f.loadOperator(fn))
 	}
 	fn.warnings = blankSettings(declared, fn.Variables)

@@ -8,8 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"lull.dev/lull/internal/base/textfile"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/function"
 )
@@ -44,7 +49,7 @@ func (f File) anchor(dir string) {
 		if o == nil {
 			continue
 		}
-		o.Declaration, o.Binary = join(o.Declaration), join(o.Binary)
+		o.Binary = join(o.Binary)
 		for _, paths := range [][]string{o.Manifests, o.Role, o.CRDs} {
 			for i, path := range paths {
 				paths[i] = join(path)
@@ -72,61 +77,103 @@ func (f File) WithOperators(known []*function.Function) ([]*function.Function, e
 	return known, nil
 }
 
+// Command is what an operator's pod runs before its arguments. It is empty if only the image knows.
+func (f Function) Command() []string {
+	switch {
+	case f.Release != nil && len(f.Release.Container().Command) > 0:
+		return f.Release.Container().Command
+	case f.Operator != nil && (f.Release != nil || len(f.Operator.Command) > 0):
+		return f.Operator.Command
+	}
+	return []string{"/manager"}
+}
+
+// OperatorWorkload is [File.Effective] for an operator's pod. The default limit is for lull's
+// own program, and a Deployment has what its cluster requires, so it takes only its own keys.
+func (f File) OperatorWorkload(fn Function) Workload {
+	if fn.Release != nil {
+		return Workload{}.with(fn.Workload)
+	}
+	return Workload{Resources: Resources{Requests: defaultResources().Requests}}.with(f.Workload).with(fn.Workload)
+}
+
+// checkOperator refuses keys that cannot go with an operator. An error starts with its key.
+func (f File) checkOperator(options Options) error {
+	o := options.Operator
+	switch {
+	case f.Source != QuietSource:
+		return errors.New("operator needs source: quiet, which follows the watches that it makes and keeps its pod while it works")
+	case options.CronJob != nil:
+		return errors.New("cronJob cannot run an operator, which lull starts and stops only in its Knative Service: remove the key")
+	}
+	return cmp.Or(
+		require(o.MaxSleep >= 0, "operator.maxSleep", "a duration such as 10m"),
+		require(!slices.Contains(o.Command, ""), "operator.command", "a program and its first arguments"),
+		require(o.Deployment == "" || len(o.Manifests) > 0, "operator.deployment", "left out unless operator.manifests is set"),
+		require(len(options.AccountAnnotations) == 0 || len(o.Manifests) == 0, "accountAnnotations", "left out, since the manifests have the operator's account"),
+	)
+}
+
 // loadOperator reads an operator's files into fn. An error starts with its key.
 func (f File) loadOperator(fn *Function) error {
 	o := fn.Operator
-	description, err := readDescription(o.Declaration)
-	if err != nil {
-		return fmt.Errorf("declaration: %w", err)
+	fn.Hosted = &declaration.Operator{Namespace: f.Namespace, Account: record.Name(fn.Name), MaxSleep: metav1.Duration{Duration: o.MaxSleep}}
+	var manifests []objectfile.Object
+	if len(o.Manifests) > 0 {
+		if err := fn.loadRelease(); err != nil {
+			return fmt.Errorf("manifests: %w", err)
+		}
+		manifests = fn.Release.Objects
 	}
-	role, err := readRoles(o.Role, f.Namespace)
+	role, err := readRoles(fn.Release, o.Role, fn.Hosted.Namespace)
 	if err != nil {
 		return fmt.Errorf("role: %w", err)
 	}
-	crds, err := readCRDs(o.CRDs)
+	crds, err := readCRDs(manifests, o.CRDs)
 	if err != nil {
 		return fmt.Errorf("crds: %w", err)
 	}
 	for _, crd := range crds {
 		fn.Spec.CRDs = append(fn.Spec.CRDs, crd.document)
-		crd.correct(description.Watches)
 	}
-	fn.Spec.Watches, err = narrow(description.Watches, o.Watches)
+	fn.Hosted.Narrowings, err = narrow(o.Watches, crds, role.permissions)
 	if err != nil {
 		return err
 	}
-	if err := fn.Spec.CheckFields(); err != nil {
-		return fmt.Errorf("watches: %w", err)
-	}
 	fn.Spec.Permissions = role.permissions
-	fn.Summary = cmp.Or(description.Summary, "A controller-runtime operator")
-	fn.External, fn.Adapted, fn.Binary = true, true, o.Binary
-	fn.Image = cmp.Or(fn.Image, placeholderImage(fn.Name))
-	// One copy holds the lock for all keys, so a second would only wait.
-	if fn.MaxScale == DefaultOptions().MaxScale {
-		fn.MaxScale = 1
-	}
-	for _, warning := range role.warnings(fn.Spec.Watches) {
+	fn.Summary, fn.External, fn.Adapted, fn.Binary = "An operator", true, true, o.Binary
+	for _, warning := range slices.Concat(role.warnings(fn.Release == nil), f.operatorWarnings(*fn)) {
 		fn.warnings = append(fn.warnings, fn.Name+": "+warning)
 	}
+	// One copy holds the lock, so a second would only wait.
+	fn.Image, fn.MaxScale = cmp.Or(fn.Image, placeholderImage(fn.Name)), 1
 	return nil
 }
 
-func readDescription(path string) (declaration.Description, error) {
-	const remedy = "write it with init --describe and the operator's binary"
-	if path == "" {
-		return declaration.Description{}, errors.New("name the file: " + remedy)
-	}
-	text, err := textfile.Read(path, maxFileBytes)
+func (f *Function) loadRelease() error {
+	read, err := release.Read(f.Operator.Manifests, f.Operator.Deployment)
 	if err != nil {
-		return declaration.Description{}, fmt.Errorf("%w: %s", err, remedy)
+		return err
 	}
-	description, err := declaration.ParseDescription(text)
+	name, namespace := read.Deployment.Name, read.Namespace()
+	selector, err := metav1.LabelSelectorAsSelector(read.Deployment.Spec.Selector)
 	switch {
-	case errors.Is(err, declaration.ErrNewer):
-		return description, fmt.Errorf("%s: %w", path, err)
-	case err != nil:
-		return description, fmt.Errorf("%s: %w: %s", path, err, remedy)
+	case !isName(name):
+		return fmt.Errorf("%.80q cannot be the name of a Deployment", name)
+	case namespace == "":
+		return fmt.Errorf("they do not say where the Deployment runs: give it as NAMESPACE/%s, in operator.deployment or --deployment", name)
+	case !isLabel(namespace):
+		return fmt.Errorf("%.70q cannot be the name of a namespace", namespace)
+	case !isName(read.Account()):
+		return fmt.Errorf("%.80q cannot be the name of a ServiceAccount", read.Account())
+	case err != nil || selector.Empty() || !selector.Matches(labels.Set(read.Deployment.Spec.Template.Labels)):
+		return fmt.Errorf("the Deployment %s needs a selector that matches the labels of its pods", name)
+	case f.Image == "" && !isImage(read.Image()):
+		return fmt.Errorf("the Deployment %s has no image that can be pulled: set the function's image", name)
 	}
-	return description, nil
+	f.Release, f.Image = read, cmp.Or(f.Image, read.Image())
+	f.Hosted.Namespace, f.Hosted.Account, f.Hosted.Deployment = namespace, read.Account(), name
+	// The pod that lull runs has the Deployment's labels too.
+	f.Hosted.Selector = declaration.SelectorWithoutOwn(function.Watch{Selector: selector.String()})
+	return nil
 }

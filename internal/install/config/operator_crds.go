@@ -2,82 +2,54 @@ package config
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"lull.dev/lull/internal/base/objectfile"
-	"lull.dev/lull/shared/function"
+	"lull.dev/lull/internal/host/release"
+	"lull.dev/lull/shared/kube"
 )
 
-// crd is a CustomResourceDefinition, and the little of it that a watch needs.
+// crd is a CustomResourceDefinition, and the little of it that a narrowing needs.
 type crd struct {
 	Spec struct {
-		Group, Scope string
-		Names        struct{ Kind, Plural string }
+		Group    string
+		Names    struct{ Kind, Plural string }
+		Versions []struct {
+			Name    string
+			Storage bool
+		}
 	}
 	document []byte
 }
 
-// correct replaces what an operator guessed of its kind, having no cluster to ask.
-func (c crd) correct(watches []function.Watch) {
-	for i := range watches {
-		kind := &watches[i].Kind
-		if kind.Group == c.Spec.Group && kind.Name == c.Spec.Names.Kind {
-			kind.Plural, kind.Namespaced, kind.Custom = c.Spec.Names.Plural, c.Spec.Scope == "Namespaced", true
+func (c crd) kind() kube.Kind {
+	kind := kube.Kind{Group: c.Spec.Group, Version: "v1", Name: c.Spec.Names.Kind, Plural: c.Spec.Names.Plural, Custom: true}
+	for _, version := range c.Spec.Versions {
+		if version.Storage {
+			kind.Version = version.Name
 		}
 	}
+	return kind
 }
 
-func readCRDs(paths []string) ([]crd, error) {
-	var all []crd
+func isCRD(object objectfile.Object) bool { return object.GetKind() == "CustomResourceDefinition" }
+
+// readCRDs gives those among the manifests, and then those at paths.
+func readCRDs(manifests []objectfile.Object, paths []string) ([]crd, error) {
+	objects := slices.Clone(manifests)
 	for _, path := range paths {
-		files, err := manifestsIn(path)
+		found, err := release.ReadParts(path)
 		if err != nil {
 			return nil, err
 		}
-		before := len(all)
-		for _, file := range files {
-			crds, err := crdsIn(file)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, crds...)
-		}
-		if len(all) == before {
+		if !slices.ContainsFunc(found, isCRD) {
 			return nil, fmt.Errorf("%s holds no CustomResourceDefinition: Kubebuilder keeps them in config/crd/bases", path)
 		}
-	}
-	return all, nil
-}
-
-// manifestsIn gives a file itself, or those directly in a folder, less kustomize's own.
-func manifestsIn(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil || !info.IsDir() {
-		return []string{path}, err
-	}
-	entries, err := os.ReadDir(path)
-	var files []string
-	for _, entry := range entries {
-		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name())))
-		if isManifest && !strings.HasPrefix(entry.Name(), ".") && !strings.HasPrefix(entry.Name(), "kustomiz") {
-			files = append(files, filepath.Join(path, entry.Name()))
-		}
-	}
-	return files, err
-}
-
-// crdsIn passes over other objects, so that it can read a release's whole manifest.
-func crdsIn(file string) ([]crd, error) {
-	objects, err := objectfile.Read(file)
-	if err != nil {
-		return nil, err
+		objects = append(objects, found...)
 	}
 	var crds []crd
 	for _, object := range objects {
-		if object.GetKind() != "CustomResourceDefinition" {
+		if !isCRD(object) {
 			continue
 		}
 		read, err := objectfile.Decode[crd](object)

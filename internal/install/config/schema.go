@@ -49,8 +49,7 @@ func Schema(known []*function.Function) ([]byte, error) {
 		functions.Properties[declared.Name] = options
 	}
 	operator := g.object(reflect.TypeFor[Options]())
-	operator.Description, operator.Type, operator.Required = "A controller-runtime operator.", []string{"object"}, []string{"operator"}
-	g.definitions["Operator"].Required = []string{"declaration", "role"}
+	operator.Description, operator.Type, operator.Required = "An operator.", []string{"object"}, []string{"operator"}
 	functions.AdditionalProperties = operator
 	root.Properties["functions"] = functions
 

@@ -75,7 +75,7 @@ func isImage(image string) bool {
 	return image != "" && !strings.ContainsFunc(image, isOdd) && strings.Trim(image, ":@/") == image
 }
 
-func (f File) validateOptions(o Options) error {
+func (f File) validateOptions(o Options, effective Workload) error {
 	window := o.IdleWindow
 	return cmp.Or(
 		require(isMode(o.Mode), "mode", "apply or plan"),
@@ -85,7 +85,7 @@ func (f File) validateOptions(o Options) error {
 		require(o.MaxScale >= 1 && o.MaxScale <= 1000, "maxScale", "from 1 to 1000"),
 		require(o.Concurrency >= 1 && o.Concurrency <= 1000, "concurrency", "from 1 to 1000"),
 		require(all(sortedKeys(o.AccountAnnotations), isQualifiedName), "accountAnnotations", "keyed by names such as example.com/role"),
-		f.validateWorkload(o.Workload),
+		validateLayer(o.Workload, effective),
 		under("cronJob", f.validateCronJob(o)),
 	)
 }

@@ -20,7 +20,10 @@ import (
 // validateWorkload checks the last of layers, alone and over those below it.
 // An apply that the cluster refused halfway would leave half an install.
 func (f File) validateWorkload(layers ...Workload) error {
-	own, effective := layers[len(layers)-1], f.Effective(layers...)
+	return validateLayer(layers[len(layers)-1], f.Effective(layers...))
+}
+
+func validateLayer(own, effective Workload) error {
 	return cmp.Or(
 		validateLabels("labels", own.Labels),
 		validateReserved("labels", own.Labels),
@@ -185,12 +188,17 @@ func validateVariableNames(path string, names []string) error {
 		if len(validation.IsEnvVarName(name)) > 0 {
 			return fmt.Errorf("%s: %.60q cannot be a variable's name", path, name)
 		}
-		ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != service.SkipVariable
-		if ours || strings.HasPrefix(name, "K_") || slices.Contains([]string{"PORT", "LISTEN_ADDRESS", "KUBECONFIG"}, name) {
+		if IsReservedVariable(name) {
 			return fmt.Errorf("%s: %s is set by lull or Knative: remove it", path, name)
 		}
 	}
 	return nil
+}
+
+// IsReservedVariable reports whether lull or Knative sets a variable, or keeps it from an operator.
+func IsReservedVariable(name string) bool {
+	ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != service.SkipVariable
+	return ours || strings.HasPrefix(name, "K_") || slices.Contains([]string{"PORT", "LISTEN_ADDRESS", "KUBECONFIG"}, name)
 }
 
 func (w Workload) validateSecretEnv() error {

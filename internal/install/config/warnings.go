@@ -49,10 +49,6 @@ func (i *Install) warningsOf(fn Function) []string {
 	if fn.Unset != nil {
 		warnings = append(warnings, fmt.Sprintf("%v, or its Service will not become ready", fn.Unset))
 	}
-	if fn.Adapted && i.Functions[fn.Name].Image == "" {
-		warnings = append(warnings, fmt.Sprintf("%s has no image, so the manifests name the placeholder %s: set functions.%[1]s.image",
-			fn.Name, fn.Image))
-	}
 	warnings = append(warnings, fn.warnings...)
 	if i.Source == StockSource {
 		warnings = append(warnings, i.stockWarningsOf(fn)...)
@@ -62,10 +58,6 @@ func (i *Install) warningsOf(fn Function) []string {
 
 func (i *Install) stockWarningsOf(fn Function) []string {
 	var warnings []string
-	if fn.Adapted {
-		warnings = append(warnings, fn.Name+": with stock sources RequeueAfter waits for the next sweep, and only a selector "+
-			"narrows a watch: set source: quiet")
-	}
 	needsSecretsFields := func(watch function.Watch) bool {
 		return declaration.IsSecret(watch.Kind) && len(watch.KeyFields) > 0 && !watch.QuietKeyFields && !watch.QuietOnly
 	}

@@ -26,7 +26,7 @@ type Workload struct {
 // Resources are a container's requests and limits.
 type Resources struct {
 	Requests map[string]resource.Quantity `yaml:"requests" help:"Default cpu 50m, memory 32Mi."`
-	Limits   map[string]resource.Quantity `yaml:"limits" help:"Default memory 128Mi."`
+	Limits   map[string]resource.Quantity `yaml:"limits" help:"Default memory 128Mi, and none for an operator."`
 }
 
 // SecretKey names one value of a Secret.
@@ -48,14 +48,18 @@ const CABundleVariable = "SSL_CERT_DIR"
 // Effective lays the file's top level over the defaults, and each of layers over
 // that. Mappings merge by key, and any other value replaces the one below.
 func (f File) Effective(layers ...Workload) Workload {
-	effective := Workload{Resources: Resources{
-		Requests: map[string]resource.Quantity{"cpu": resource.MustParse("50m"), "memory": resource.MustParse("32Mi")},
-		Limits:   map[string]resource.Quantity{"memory": resource.MustParse("128Mi")},
-	}}.with(f.Workload)
+	effective := Workload{Resources: defaultResources()}.with(f.Workload)
 	for _, layer := range layers {
 		effective = effective.with(layer)
 	}
 	return effective
+}
+
+func defaultResources() Resources {
+	return Resources{
+		Requests: map[string]resource.Quantity{"cpu": resource.MustParse("50m"), "memory": resource.MustParse("32Mi")},
+		Limits:   map[string]resource.Quantity{"memory": resource.MustParse("128Mi")},
+	}
 }
 
 // QuietSourceWorkload is [File.Effective] for the quiet source. It leaves out the

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"reflect"
@@ -79,11 +80,16 @@ type Account struct {
 	Namespace, Name string
 	Annotations     map[string]string
 	Permissions     []function.Permission
+	// borrowedBy is the namespace of the install, if the account is an operator's own.
+	borrowedBy string
 }
 
 // Objects are the ServiceAccount, a ClusterRole, a Role for each namespace
-// that the permissions name, and their bindings.
+// that the permissions name, and their bindings. An operator's own account is left out.
 func (a Account) Objects() []Object {
+	if a.borrowedBy != "" {
+		return a.roles(record.Name(a.Component))
+	}
 	account := &corev1.ServiceAccount{TypeMeta: typeMeta("v1", "ServiceAccount"), ObjectMeta: objectMeta(a.Component, a.Namespace, a.Name)}
 	account.Annotations = a.Annotations
 	return append([]Object{account}, a.roles(a.Name)...)
@@ -96,7 +102,7 @@ func (a Account) roles(name string) []Object {
 	rules := a.rulesByNamespace()
 	var objects []Object
 	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
-		meta := installMeta(a.Namespace, a.Component, namespace, name)
+		meta := installMeta(cmp.Or(a.borrowedBy, a.Namespace), a.Component, namespace, name)
 		role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name}
 		if namespace == "" {
 			role.Kind = "ClusterRole"

@@ -69,12 +69,11 @@ func (r renderer) broker() []Object {
 }
 
 // crds have a folder of their own, so that deleting a function's folder does
-// not take the users' objects with it. An operator's are left out: its files
-// lack what kustomize adds, such as a conversion webhook, and would remove that.
+// not take the users' objects with it. An operator's are its own to install.
 func (r renderer) crds() (Folder, error) {
 	folder := Folder{Name: CRDs}
 	for _, fn := range r.Selected {
-		if fn.Adapted {
+		if fn.Hosted != nil {
 			continue
 		}
 		crds, err := CRDsOf(fn)

@@ -10,7 +10,6 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/service"
 )
 
 // networklessTaints are on the nodes where a pod that repairs the network must run.
@@ -30,12 +29,8 @@ func (r renderer) cronJob(fn config.Function) []Object {
 		variables["KUBERNETES_SERVICE_PORT"] = cmp.Or(server.Port(), "443")
 	}
 	workload := r.Effective(fn.Workload, fn.CronJob.Workload)
-	args := []string{"sweep", fn.Name}
-	if fn.Operator != nil {
-		variables[service.RunVariable], args = "sweep", literalArgs(fn.Operator.Args)
-	}
 	pod := r.podTemplate(fn.Name, fn.Image, workload, variables)
-	pod.Spec.Containers[0].Args = args
+	pod.Spec.Containers[0].Args = []string{"sweep", fn.Name}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if fn.CronJob.HostNetwork {
 		pod.Spec.HostNetwork, pod.Spec.DNSPolicy = true, corev1.DNSDefault

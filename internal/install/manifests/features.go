@@ -4,36 +4,36 @@ import (
 	"slices"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/install/knative"
 )
 
 // Feature is a Knative feature flag that is off by default, and must be "enabled".
 type Feature struct {
 	// Namespace is where Knative keeps the ConfigMap, unless it was installed elsewhere.
 	Namespace, ConfigMap, Key string
-	// Reason is the key of lull.yaml that asks for it.
+	// Reason is the key of lull.yaml, or the field of an operator's pod, that asks for it.
 	Reason string
 }
 
 // Features lists the flags that an install needs. Only its Services need any for
 // their pods: the quiet source and CronJobs do not pass through Serving.
 func Features(install *config.Install) []Feature {
-	services := []config.Workload{install.Effective(install.DeadLetters)}
-	for _, fn := range install.Selected {
-		services = append(services, install.Effective(fn.Workload))
-	}
+	r := renderer{install}
 	var features []Feature
-	for _, field := range []struct {
-		flag, key string
-		isSet     func(config.Workload) bool
-	}{
-		{"nodeselector", "nodeSelector", func(w config.Workload) bool { return len(w.NodeSelector) > 0 }},
-		{"tolerations", "tolerations", func(w config.Workload) bool { return len(w.Tolerations) > 0 }},
-		{"affinity", "affinity", func(w config.Workload) bool { return w.Affinity != nil }},
-		{"priorityclassname", "priorityClassName", func(w config.Workload) bool { return w.PriorityClassName != "" }},
-	} {
-		if slices.ContainsFunc(services, field.isSet) {
-			features = append(features, Feature{"knative-serving", "config-features", "kubernetes.podspec-" + field.flag, field.key})
+	add := func(whose string, served *knative.Service) {
+		for _, flag := range knative.Admit(served.Spec.Template.Spec.PodSpec).Flags {
+			if !slices.ContainsFunc(features, func(other Feature) bool { return other.Key == flag.Key }) {
+				features = append(features, Feature{"knative-serving", "config-features", flag.Key, whose + flag.Field})
+			}
 		}
+	}
+	add("", r.deadLetterService())
+	for _, fn := range install.Selected {
+		whose := ""
+		if fn.Hosted != nil {
+			whose = fn.Name + "'s "
+		}
+		add(whose, r.functionService(fn))
 	}
 	if install.Authentication.Enabled {
 		features = append(features, Feature{"knative-eventing", "config-features", "authentication-oidc", "authentication.enabled"})

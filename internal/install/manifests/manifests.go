@@ -110,7 +110,7 @@ func Accounts(install *config.Install) []Account {
 			accounts = append(accounts, r.stockSourceAccount(fn))
 		}
 		accounts[0].Permissions = append(accounts[0].Permissions, r.reviewPermission(fn))
-		quiet.Permissions = append(quiet.Permissions, declaration.WatchPermissions(fn.Spec.Watches)...)
+		quiet.Permissions = append(quiet.Permissions, sourcePermissions(fn)...)
 	}
 	if install.Source == config.QuietSource {
 		accounts = append(accounts, quiet)
@@ -129,7 +129,14 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		return Folder{}, err
 	}
 	served := r.functionService(fn)
-	revision, err := stampRevision(served)
+	if err := checkOperator(fn, served.Spec.Template.Spec.PodSpec); err != nil {
+		return Folder{}, err
+	}
+	admitted, err := r.operatorPolicy(fn, served.Spec.Template.Labels)
+	if err != nil {
+		return Folder{}, err
+	}
+	revision, err := stampRevision(served, fn.Hosted)
 	if err != nil {
 		return Folder{}, err
 	}
@@ -151,6 +158,7 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		{"policy.yaml", decorate(workload, r.admissionPolicies(fn)...)},
 		{"rbac.yaml", decorate(workload, append(r.functionAccount(fn).Objects(), r.deadLetterRoles(fn)...)...)},
 		{"lease.yaml", decorate(workload, leases...)},
+		{"networkpolicy.yaml", decorate(workload, admitted...)},
 		{"service.yaml", decorate(workload, served)},
 		{triggerFile, decorate(workload, r.trigger(fn))},
 		{"sources.yaml", decorate(workload, sources...)},
@@ -163,9 +171,15 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 
 // stampRevision tells the function's process which declaration it was deployed
 // with. A new image or setting makes a new revision, which then owes a sweep.
-func stampRevision(served *knative.Service) (string, error) {
+func stampRevision(served *knative.Service, operator *declaration.Operator) (string, error) {
 	containers := served.Spec.Template.Spec.Containers
 	revision, err := digest(containers)
+	if operator != nil {
+		revision, err = digest(struct {
+			Pod      knative.RevisionTemplate
+			Operator *declaration.Operator
+		}{served.Spec.Template, operator})
+	}
 	containers[0].Env = slices.Insert(containers[0].Env, 0, corev1.EnvVar{Name: service.RevisionVariable, Value: revision})
 	return revision, err
 }
@@ -173,13 +187,16 @@ func stampRevision(served *knative.Service) (string, error) {
 func (r renderer) declaration(fn config.Function, revision string) (Object, error) {
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
-		SweepEvery: fn.SweepEvery, Revision: revision, Adapted: fn.Adapted, ReportsFaults: fn.Spec.Faults != nil,
+		SweepEvery: fn.SweepEvery, Revision: revision, Operator: fn.Hosted, ReportsFaults: fn.Spec.Faults != nil,
 		Settings: fn.SettingsDigest,
 		Watches:  fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
 	}.ConfigMap(r.Namespace)
 }
 
 func (r renderer) functionAccount(fn config.Function) Account {
+	if fn.Hosted != nil {
+		return r.operatorAccount(fn)
+	}
 	return Account{
 		Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name),
 		Annotations: union(fn.AccountAnnotations, finalizersAnnotation(fn.Spec.Finalizers)),

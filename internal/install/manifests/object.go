@@ -29,8 +29,8 @@ const (
 	PartOf      = record.PartOf
 )
 
-// InstallLabel holds an install's namespace, on the roles, bindings and admission
-// policies. All else that lull installs says whose it is by being in that namespace.
+// InstallLabel holds an install's namespace, on the roles, bindings and admission policies, and on
+// an operator's Service and NetworkPolicy. All else that lull installs says whose it is by being in that namespace.
 const InstallLabel = "lull.dev/install"
 
 // Object is one manifest.

@@ -12,7 +12,6 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/service"
 )
 
 const (
@@ -29,11 +28,7 @@ func (r renderer) podTemplate(component, image string, workload config.Workload,
 		Resources: corev1.ResourceRequirements{
 			Requests: resourceList(workload.Resources.Requests), Limits: resourceList(workload.Resources.Limits),
 		},
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
+		SecurityContext: restricted(),
 	}
 	pod := corev1.PodSpec{
 		ServiceAccountName: record.Name(component), EnableServiceLinks: new(false),
@@ -54,6 +49,15 @@ func (r renderer) podTemplate(component, image string, workload config.Workload,
 	meta := objectMeta(component, "", "")
 	meta.Labels, meta.Annotations = union(workload.Labels, meta.Labels), union(workload.Annotations)
 	return corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod}
+}
+
+// restricted meets the Pod Security Standard of that name.
+func restricted() *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsNonRoot: new(true), ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
 }
 
 // literal keeps the kubelet from expanding $(NAME). It reads $$ as $.
@@ -114,7 +118,7 @@ func resourceList(quantities map[string]resource.Quantity) corev1.ResourceList {
 	return list
 }
 
-func probe(path string) *corev1.Probe {
-	get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(service.DefaultPort)}
+func probe(path string, port int32) *corev1.Probe {
+	get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}
 	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}}
 }

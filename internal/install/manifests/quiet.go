@@ -30,14 +30,14 @@ func (r renderer) quietSourceAccount() Account {
 
 func (r renderer) quietSourceRoles(fn config.Function) []Object {
 	account := r.quietSourceAccount()
-	account.Component, account.Permissions = fn.Name, declaration.WatchPermissions(fn.Spec.Watches)
+	account.Component, account.Permissions = fn.Name, sourcePermissions(fn)
 	return account.roles(sourceRole(fn))
 }
 
 // sourceProbe leaves no number to the API server. Eventing would take its default
 // for a difference, and write the Deployment again at every reconcile.
 func sourceProbe(path string, periodSeconds int32) *corev1.Probe {
-	full := probe(path)
+	full := probe(path, service.DefaultPort)
 	full.PeriodSeconds, full.TimeoutSeconds, full.SuccessThreshold, full.FailureThreshold = periodSeconds, 1, 1, 3
 	return full
 }

@@ -26,17 +26,22 @@ func (r renderer) networkPolicy() []Object {
 	if !r.NetworkPolicy {
 		return nil
 	}
+	return []Object{r.admitKnative(objectMeta(Base, r.Namespace, PartOf), map[string]string{PartOfLabel: PartOf}, nil)}
+}
+
+// admitKnative lets it reach pods on some ports, or with none on all.
+func (r renderer) admitKnative(meta metav1.ObjectMeta, pods map[string]string, ports []networkingv1.NetworkPolicyPort) Object {
 	knativeNamespaces := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: r.IngressNamespaces},
 	}}
-	return []Object{&networkingv1.NetworkPolicy{
-		TypeMeta: typeMeta("networking.k8s.io/v1", "NetworkPolicy"), ObjectMeta: objectMeta(Base, r.Namespace, PartOf),
+	return &networkingv1.NetworkPolicy{
+		TypeMeta: typeMeta("networking.k8s.io/v1", "NetworkPolicy"), ObjectMeta: meta,
 		Spec: networkingv1.NetworkPolicySpec{
-			PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{PartOfLabel: PartOf}},
+			PodSelector: metav1.LabelSelector{MatchLabels: pods},
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: knativeNamespaces}}}},
+			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: knativeNamespaces}}, Ports: ports}},
 		},
-	}}
+	}
 }
 
 func (r renderer) audience(name string) string { return path.Join("lull.dev", r.Namespace, name) }

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/engine"
@@ -31,21 +33,23 @@ func (r renderer) environment(fn config.Function) map[string]string {
 func (r renderer) functionService(fn config.Function) *knative.Service {
 	authenticator := r.authenticatorEnvironment(fn.Name, TriggerAccount(record.Name(fn.Name)))
 	variables := union(r.environment(fn), authenticator)
-	if fn.Operator == nil {
+	if fn.Hosted == nil {
 		return r.service(fn.Name, fn.Options, variables)
 	}
-	variables[service.RunVariable] = "serve"
-	served := r.service(fn.Name, fn.Options, variables)
-	served.Spec.Template.Spec.Containers[0].Args = literalArgs(fn.Operator.Args)
+	served := r.serviceOf(fn.Name, fn.Options, r.operatorPod(fn, variables), operatorPort)
+	served.Namespace, served.Labels[InstallLabel] = fn.Hosted.Namespace, r.Namespace
 	return served
 }
 
 // service sets no command, so it runs both our image and one that `kn func` built.
 func (r renderer) service(name string, options config.Options, variables map[string]string) *knative.Service {
-	pod := r.podTemplate(name, options.Image, r.Effective(options.Workload), variables)
+	return r.serviceOf(name, options, r.podTemplate(name, options.Image, r.Effective(options.Workload), variables), service.DefaultPort)
+}
+
+func (r renderer) serviceOf(name string, options config.Options, pod corev1.PodTemplateSpec, port int32) *knative.Service {
 	// With no period, Knative's sidecar asks every 50 ms, which suits a cold start.
-	pod.Spec.Containers[0].ReadinessProbe = probe(receiver.ReadinessPath)
-	pod.Spec.Containers[0].LivenessProbe = probe(receiver.LivenessPath)
+	pod.Spec.Containers[0].ReadinessProbe = probe(receiver.ReadinessPath, port)
+	pod.Spec.Containers[0].LivenessProbe = probe(receiver.LivenessPath, port)
 	pod.Annotations = union(pod.Annotations, map[string]string{
 		knative.MinScale: "0",
 		knative.MaxScale: strconv.Itoa(options.MaxScale),

@@ -42,7 +42,7 @@ func (r renderer) trigger(fn config.Function) *knative.Trigger {
 		Spec: knative.TriggerSpec{
 			Broker:     r.brokerName(),
 			Filters:    []knative.Filter{exact(sources.FunctionExtension, fn.Name), {Any: wakers}},
-			Subscriber: r.toFunction(fn.Name),
+			Subscriber: r.toFunction(fn),
 			Delivery: knative.Delivery{
 				Retry: int64(r.Retries()), BackoffPolicy: "exponential",
 				BackoffDelay:   isoDuration(r.Delivery.FirstPause()),
@@ -59,9 +59,9 @@ func isoDuration(duration time.Duration) string {
 // toFunction gives an address and no reference. Eventing does not look at a Trigger
 // again when its subscriber gets an address, so after a slow first pull the Trigger
 // would sit out a back-off of minutes.
-func (r renderer) toFunction(name string) duckv1.Destination {
-	destination := r.toService(name)
-	destination.Ref, destination.URI = nil, apis.HTTP(name+"."+r.Namespace+".svc")
+func (r renderer) toFunction(fn config.Function) duckv1.Destination {
+	destination := r.toService(fn.Name)
+	destination.Ref, destination.URI = nil, apis.HTTP(fn.Name+"."+fn.ServiceNamespace(r.Namespace)+".svc")
 	return destination
 }
 
