@@ -65,3 +65,15 @@ func (r renewals) Persist(tokens map[string]string) error {
 	r.provider.Config = tokens
 	return r.file.Persist(tokens)
 }
+
+// OfToken is the kubeconfig of a pod's process, which knows its server by an authority and itself by a token.
+func OfToken(server string, authority []byte, token, namespace string) []byte {
+	const name = "lull"
+	text, _ := clientcmd.Write(api.Config{ // Plain fields always encode.
+		CurrentContext: name,
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
+		Clusters:       map[string]*api.Cluster{name: {Server: server, CertificateAuthorityData: authority}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: token}},
+	})
+	return text
+}

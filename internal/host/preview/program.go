@@ -12,9 +12,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 
+	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/host/image"
 	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/host/replica"
@@ -76,13 +75,6 @@ type pod struct {
 // inCluster leads both KUBECONFIG and the in-cluster configuration to the copy.
 func (p pod) inCluster(copied *replica.Replica, address string) sandbox.Program {
 	config := copied.Config(address)
-	const name = "plan"
-	kubeconfig, _ := clientcmd.Write(api.Config{ // Plain fields always encode.
-		CurrentContext: name,
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name, Namespace: p.namespace}},
-		Clusters:       map[string]*api.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: config.BearerToken}},
-	})
 	host, port, _ := net.SplitHostPort(address)
 	program := p.Program
 	program.Env = union(p.Env, map[string]string{"KUBECONFIG": kubeconfigPath, "KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port})
@@ -90,7 +82,7 @@ func (p pod) inCluster(copied *replica.Replica, address string) sandbox.Program 
 		release.WebhookFiles(copied.KeyPair()),
 		p.Files,
 		map[string][]byte{
-			kubeconfigPath:                     kubeconfig,
+			kubeconfigPath:                     kubeconfig.OfToken(config.Host, config.CAData, config.BearerToken, p.namespace),
 			path.Join(accountDir, "token"):     []byte(config.BearerToken),
 			path.Join(accountDir, "ca.crt"):    config.CAData,
 			path.Join(accountDir, "namespace"): []byte(p.namespace),

@@ -3,6 +3,8 @@ package sleeper
 import (
 	"fmt"
 	"time"
+
+	"lull.dev/lull/internal/runtime/service"
 )
 
 const (
@@ -13,9 +15,6 @@ const (
 	// Settle is how long an operator must do nothing, and SilentSettle one whose reconciles cannot be seen.
 	Settle       = 2 * time.Second
 	SilentSettle = 10 * time.Second
-
-	// leastSleepVariable scales the pace down, for tests.
-	leastSleepVariable = "LULL_LEAST_SLEEP"
 
 	// holdRequest is within an invocation's deadline. keepAwake is how soon the source is asked for the next.
 	holdRequest = 20 * time.Second
@@ -55,7 +54,7 @@ func paceOf(leastSleep string) (pace, error) {
 	if leastSleep != "" {
 		least, err := time.ParseDuration(leastSleep)
 		if err != nil || least <= 0 {
-			return pace{}, fmt.Errorf("%s is %.60q: set it to a duration such as 5s", leastSleepVariable, leastSleep)
+			return pace{}, fmt.Errorf("%s is %.60q: set it to a duration such as 5s", service.LeastSleepVariable, leastSleep)
 		}
 		share = float64(least) / float64(LeastSleep)
 	}

@@ -67,7 +67,7 @@ func Serve(
 	}
 	defer s.wakes.Wait()
 	defer cancel()
-	if s.pace, err = paceOf(settings.Environment[leastSleepVariable]); err != nil {
+	if s.pace, err = paceOf(settings.Environment[service.LeastSleepVariable]); err != nil {
 		return err
 	}
 	if s.api, err = newAPIClient(config); err != nil {

@@ -55,7 +55,7 @@ func NewInstaller(admin *rest.Config, install *config.Install) (*Installer, erro
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, crds...)
+		objects = append(objects, slices.DeleteFunc(crds, func(crd manifests.Object) bool { return isInRelease(fn, crd) })...)
 	}
 	applier, err := apply.New(admin)
 	return &Installer{Objects: objects, admin: admin, applier: applier, install: install}, err
@@ -152,7 +152,7 @@ func (i *Installer) compare(ctx context.Context, objects []*unstructured.Unstruc
 			if modeOf(live) == kube.Plan && modeOf(object) == kube.Apply {
 				planned = append(planned, live.GetLabels()[manifests.NameLabel])
 			}
-		case live.GetKind() == "Namespace", live.GetKind() == "CustomResourceDefinition":
+		case live.GetKind() == "Namespace", live.GetKind() == crdKind:
 			// It serves as it is.
 			continue
 		case live.GetKind() == kube.Leases.Name && modeOf(live) == "":

@@ -18,10 +18,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/host/image"
 	"lull.dev/lull/internal/host/release"
@@ -164,13 +163,7 @@ func (p *operatorPod) inCluster(program sandbox.Program, address, token string) 
 	maps.Copy(files, program.Files)
 	program.Files = files
 	if !p.isolated {
-		const name = "lull"
-		files[plainKubeconfig], _ = clientcmd.Write(api.Config{ // Plain fields always encode.
-			CurrentContext: name,
-			Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name, Namespace: p.pod.Namespace}},
-			Clusters:       map[string]*api.Cluster{name: {Server: "https://" + address, CertificateAuthorityData: gateway.certificate}},
-			AuthInfos:      map[string]*api.AuthInfo{name: {Token: token}},
-		})
+		files[plainKubeconfig] = kubeconfig.OfToken("https://"+address, gateway.certificate, token, p.pod.Namespace)
 		program.Env["KUBECONFIG"] = plainKubeconfig
 		delete(program.Env, service.AccountVariable)
 		return program

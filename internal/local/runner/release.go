@@ -22,6 +22,8 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
+const crdKind = "CustomResourceDefinition"
+
 // prerequisites are what manifests may leave to their installer, or to a controller of Kubernetes.
 const prerequisites = `
 {apiVersion: v1, kind: Namespace, metadata: {name: %[1]q}}
@@ -43,7 +45,7 @@ func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function,
 		return err
 	}
 	rank := func(object objectfile.Object) int {
-		return slices.Index([]string{"CustomResourceDefinition", "Namespace"}, object.GetKind())
+		return slices.Index([]string{crdKind, "Namespace"}, object.GetKind())
 	}
 	var uncalled, unserved []string
 	for _, given := range slices.SortedStableFunc(slices.Values(fn.Release.Objects), func(a, b objectfile.Object) int { return rank(b) - rank(a) }) {
@@ -74,6 +76,13 @@ func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function,
 	say(uncalled, "an operator's webhooks are not called here")
 	say(unserved, "this control plane has no CRD for them")
 	return nil
+}
+
+// isInRelease reports whether a CRD is in an operator's own manifests, and so its user's to apply.
+func isInRelease(fn config.Function, crd metav1.Object) bool {
+	return fn.Release != nil && slices.ContainsFunc(fn.Release.Objects, func(object objectfile.Object) bool {
+		return object.GetKind() == crdKind && object.GetName() == crd.GetName()
+	})
 }
 
 // requireAccount refuses a cluster in which an operator's own manifests have not been applied.

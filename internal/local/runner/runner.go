@@ -296,7 +296,7 @@ func (r *Runner) Stop() error {
 }
 
 // inheritedByAll are lull's own variables that the user may set for every child.
-var inheritedByAll = []string{service.LogLevelVariable, "LULL_LEAST_SLEEP"}
+var inheritedByAll = []string{service.LogLevelVariable, service.LeastSleepVariable}
 
 // Inheritable is the environment without what only a manifest may set.
 func Inheritable(environment map[string]string, known []*function.Function) map[string]string {

@@ -7,6 +7,8 @@ const (
 	AccountVariable = "LULL_ACCOUNT"
 	// ReportVariable tells adapt.NewManager that lull reads the program's log. Users do not set it.
 	ReportVariable = "LULL_REPORT"
+	// LeastSleepVariable scales an operator's pace down, for tests.
+	LeastSleepVariable = "LULL_LEAST_SLEEP"
 )
 
 // InClusterDir is where every client looks for its pod's credentials.
