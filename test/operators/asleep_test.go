@@ -1,77 +1,183 @@
 package operators
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
-// up is `lull up`, with every operator behind its one quiet source.
-type up struct{ *lulltest.Daemon }
+const (
+	// leastSleep is a tenth of the usual one, and lull's other times shrink with it.
+	leastSleep = 4500 * time.Millisecond
+	// maxLate is how late a timer may be.
+	maxLate = 2 * time.Second
+)
 
-const installEntry = `
-  %[1]s:
-    mode: apply
-    env: {OPERATOR: %[1]s, ENABLE_WEBHOOKS: "false"}
-    operator: {declaration: %[1]s.json, role: %[2]q, binary: %[3]q, watches: %[4]s}`
-
-// startUp takes the steps of docs/operators.md. Its idle window is too short for a
-// process to wait for the next event.
-func (c *cluster) startUp(t *testing.T) up {
-	dir := t.TempDir()
-	install := []byte("mode: apply\nfunctions:")
-	for _, o := range operators {
-		program := o.program(t, "LULL_RUN=describe", "KUBECONFIG="+c.Kubeconfig)
-		require.NoError(t, os.WriteFile(filepath.Join(dir, o.name+".json"), []byte(program.Run().Exits(0).Stdout), 0o600))
-		install = fmt.Appendf(install, installEntry, o.name, o.path(t, "rbac/role.yaml"), program.Program, o.narrowing)
-	}
-	path := filepath.Join(dir, "lull.yaml")
-	require.NoError(t, os.WriteFile(path, install, 0o600))
-	u := up{lulltest.CLI{T: t}.Start("up", "-f", path, "--kubeconfig", c.Kubeconfig, "--listen", "127.0.0.1:0", "--idle", "1ms")}
-	u.Await("Ready")
-	return u
+// program is what a Deployment would run.
+type program struct {
+	// name is unique in its cluster.
+	name         string
+	command, env []string
 }
 
-// count is how many of the lines about an operator begin with some words.
-func (u up) count(o *operator, words string) (lines int) {
-	for line := range strings.Lines(u.Output()) {
-		fields := strings.Fields(line)
-		if len(fields) > 2 && fields[1] == o.name && strings.HasPrefix(strings.Join(fields[2:], " "), words) {
-			lines++
-		}
-	}
-	return lines
+func (p program) startPlainly(t *testing.T) *lulltest.Daemon {
+	return lulltest.CLI{T: t, Program: p.command[0], Env: p.env}.Start(p.command[1:]...)
 }
 
-// awaitSleep waits until no process of an operator is left, and gives how many there have been.
-func (u up) awaitSleep(t *testing.T, o *operator) (wakes int) {
-	require.NoError(t, retry(t.Context(), func(context.Context) error {
-		ended := u.count(o, "asleep")
-		wakes = u.count(o, "woke")
-		if wakes == 0 || wakes > ended {
-			return errors.New(o.name + " does not sleep")
+// sleeper is a program under `lull serve`, with a quiet source and a namespace of lull's to itself.
+type sleeper struct {
+	*activator
+	t         *testing.T
+	admin     *kube.Cluster
+	program   program
+	namespace string
+	// marker is a variable that the program's processes have, and no others.
+	marker string
+
+	sourceMu  sync.Mutex
+	sourceCLI lulltest.CLI
+	source    *lulltest.Daemon
+	sender    *sender.Sender
+}
+
+// startAsleep installs a program. The source's first sweep starts it.
+func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted declaration.Operator) *sleeper {
+	s := &sleeper{t: t, program: p, namespace: "lull-" + p.name, marker: "TEST_PROGRAM=" + t.TempDir()}
+	var err error
+	s.admin, err = kube.Connect(c.Config, 4)
+	require.NoError(t, err)
+	c.createNamespace(t, s.namespace)
+
+	const revision = "first"
+	hosted.Namespace, hosted.Account = cmp.Or(hosted.Namespace, metav1.NamespaceDefault), p.name
+	declared, err := declaration.Declaration{
+		Name: p.name, Mode: mode, Source: declaration.Quiet, SweepEvery: 6 * time.Hour, Revision: revision, Operator: &hosted,
+	}.ConfigMap(s.namespace)
+	require.NoError(t, err)
+	require.NoError(t, c.Create(t.Context(), declared))
+	s.edit(func(*record.Record) {})
+
+	shared := []string{"LULL_NAMESPACE=" + s.namespace, "LULL_LEAST_SLEEP=" + leastSleep.String(), "LULL_AUTH=off"}
+	own := []string{s.marker, "LULL_FUNCTION=" + p.name, "LULL_MODE=" + string(mode), "LULL_REVISION=" + revision}
+	s.activator = newActivator(t, append([]string{lulltest.Binary(t), "serve", "--"}, p.command...), slices.Concat(shared, own, p.env))
+	broker := httptest.NewServer(s.activator)
+	t.Cleanup(func() {
+		s.close()
+		broker.Close()
+		if t.Failed() {
+			stored, _ := record.Read(context.Background(), s.admin, s.namespace, p.name) // It only adds detail.
+			t.Logf("the record: %v\nlull serve:\n%s", stored.Lease.GetAnnotations(), lastPart(s.output()))
 		}
+	})
+	s.sender, err = sender.New(broker.URL)
+	require.NoError(t, err)
+	s.sourceCLI = lulltest.CLI{T: t, Env: append(shared,
+		"LULL_FUNCTION="+declaration.Declared, "K_SINK="+broker.URL, "LISTEN_ADDRESS=127.0.0.1:0", "KUBECONFIG="+c.Kubeconfig)}
+	s.source = s.sourceCLI.Start("source")
+	return s
+}
+
+func lastPart(output string) string { return output[max(0, len(output)-20_000):] }
+
+func (c *cluster) createNamespace(t *testing.T, name string) {
+	require.NoError(t, c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}
+
+func (s *sleeper) record() record.Stored {
+	stored, err := record.ReadWhole(s.t.Context(), s.admin, s.namespace, s.program.name)
+	require.NoError(s.t, err)
+	return stored
+}
+
+func (s *sleeper) edit(change func(*record.Record)) {
+	require.NoError(s.t, s.record().Update(s.t.Context(), s.admin, change))
+}
+
+// awaitRecord waits until what lull has stored of the operator satisfies holds, and gives that.
+func (s *sleeper) awaitRecord(what string, holds func(record.Operator) bool) (found record.Operator) {
+	s.t.Helper()
+	require.NoError(s.t, retry(s.t.Context(), func(ctx context.Context) error {
+		stored, err := record.Read(ctx, s.admin, s.namespace, s.program.name)
+		if err != nil || stored.Operator == nil || !holds(*stored.Operator) {
+			return errors.Join(err, errors.New("the record does not say that "+what))
+		}
+		found = *stored.Operator
 		return nil
 	}))
-	return wakes
+	return found
 }
 
-// sweep gives the changes that a sweep says it made.
-func (u up) sweep(t *testing.T, o *operator) (changes []report.Change) {
-	to, err := sender.New(u.Await(`broker +(\S+)`) + o.name)
-	require.NoError(t, err)
-	reply, err := to.Send(t.Context(), sources.Hint{Sweep: true, Function: o.name}.Event("test"))
-	require.NoError(t, err)
-	return reply.Changes
+// awaitSleep waits until lull has stopped the program, and then ends lull too. So the next wake is from zero.
+func (s *sleeper) awaitSleep() {
+	s.t.Helper()
+	s.awaitRecord("it sleeps, or a process is left", func(o record.Operator) bool {
+		return o.Asleep && len(s.processes()) == 0 && s.scaleToZero()
+	})
+}
+
+// processes are the program's, as the kernel knows them.
+func (s *sleeper) processes() (ids []int) {
+	folders, _ := filepath.Glob("/proc/[0-9]*") // The pattern is sound.
+	for _, folder := range folders {
+		// Any of them may have ended.
+		if binary, _ := os.Readlink(folder + "/exe"); binary == "" || binary == s.command[0] {
+			continue
+		}
+		if variables, _ := os.ReadFile(folder + "/environ"); bytes.Contains(variables, []byte(s.marker+"\x00")) {
+			id, _ := strconv.Atoi(filepath.Base(folder))
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (s *sleeper) send(hint sources.Hint) (report.Report, error) {
+	hint.Function = s.program.name
+	reply, err := s.sender.Send(s.t.Context(), hint.Event("test"))
+	return reply.Report, err
+}
+
+// killProgram reports whether it was running.
+func (s *sleeper) killProgram() bool {
+	ids := s.processes()
+	for _, id := range ids {
+		_ = syscall.Kill(id, syscall.SIGKILL) // It may have ended.
+	}
+	return len(ids) > 0
+}
+
+// killPod ends lull and the program at once, as the loss of their node would.
+func (s *sleeper) killPod() {
+	s.kill(func() { s.killProgram() })
+}
+
+// killSource starts another, as the kubelet would.
+func (s *sleeper) killSource() {
+	s.sourceMu.Lock()
+	defer s.sourceMu.Unlock()
+	_ = s.source.Kill() // It may have ended.
+	<-s.source.Exited
+	s.source = s.sourceCLI.Start("source")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,14 +18,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/cert"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
-	"lull.dev/lull/internal/test/lulltest"
 )
 
 const (
@@ -42,7 +45,7 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 	return last
 }
 
-// cluster is a control plane that both operators share.
+// cluster is a control plane, with one node in each rack.
 type cluster struct {
 	*controlplane.ControlPlane
 	// WithWatch is an administrator's.
@@ -68,13 +71,13 @@ func startCluster(t *testing.T, serverFlags ...string) *cluster {
 
 // install gives a cluster all of an operator but its controllers.
 func (c *cluster) install(t *testing.T, o *operator) {
-	require.NoError(t, c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.name}}))
-	crds, err := filepath.Glob(o.path(t, "crd/bases/*.yaml"))
-	require.NoError(t, err)
-	for _, path := range crds {
+	c.createNamespace(t, o.name)
+	for _, path := range o.crds(t) {
 		require.NoError(t, c.applier.Apply(t.Context(), readFile(t, path)))
 	}
-	c.serveWebhooks(t, o)
+	if o.webhooks != nil {
+		c.serveWebhooks(t, o)
+	}
 }
 
 func readFile(t *testing.T, path string) []byte {
@@ -111,18 +114,22 @@ func (c *cluster) account(t *testing.T, name string, rules []rbacv1.PolicyRule) 
 	return "KUBECONFIG=" + path
 }
 
-// rules are those of the operator's own role.yaml.
-func (o *operator) rules(t *testing.T) []rbacv1.PolicyRule {
-	var role rbacv1.ClusterRole
-	require.NoError(t, yaml.UnmarshalStrict(readFile(t, o.path(t, "rbac/role.yaml")), &role))
-	return role.Rules
+// lullRules are what lull and a leader's election need beyond an operator's own role.
+func lullRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"*"}},
+		{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}},
+		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}},
+		{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
+		// By these, account sees that the rules are in force.
+		{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"list"}},
+	}
 }
 
-// program runs the operator with some variables, and without its webhooks unless they say otherwise.
-func (o *operator) program(t *testing.T, variables ...string) lulltest.CLI {
-	binary, err := os.Executable()
-	require.NoError(t, err)
-	return lulltest.CLI{T: t, Program: binary, Env: append([]string{"OPERATOR=" + o.name, "ENABLE_WEBHOOKS=false"}, variables...)}
+func rulesIn(t *testing.T, path string) []rbacv1.PolicyRule {
+	var role rbacv1.ClusterRole
+	require.NoError(t, yaml.UnmarshalStrict(readFile(t, path), &role))
+	return role.Rules
 }
 
 // servingCertificate makes a folder from which a webhook server on loopback can take its certificate.
@@ -135,14 +142,22 @@ func servingCertificate(t *testing.T) (dir string, certificate []byte) {
 	return dir, certificate
 }
 
-// serveWebhooks runs them as docs/operators.md says: the same binary, serving only them.
+// serveWebhooks runs them in this process, for both sides alike.
 func (c *cluster) serveWebhooks(t *testing.T, o *operator) {
 	dir, certificate := servingCertificate(t)
 	address, err := child.FreeAddress()
 	require.NoError(t, err)
-	account := c.account(t, o.name+"-webhooks", o.rules(t))
-	server := o.program(t, account, "LULL_RUN=webhooks", "ENABLE_WEBHOOKS=true", "WEBHOOK_ADDRESS="+address, "WEBHOOK_CERTS="+dir).Start()
-	server.Await("Serving webhook server")
+	port := int(netip.MustParseAddrPort(address).Port())
+	manager, err := ctrl.NewManager(c.Config, ctrl.Options{
+		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+		WebhookServer: webhook.NewServer(webhook.Options{Host: "127.0.0.1", Port: port, CertDir: dir}),
+	})
+	require.NoError(t, err)
+	require.NoError(t, o.indexes(t.Context(), manager.GetFieldIndexer()))
+	require.NoError(t, o.webhooks(manager))
+	ended := make(chan error)
+	go func() { ended <- manager.Start(t.Context()) }()
+	t.Cleanup(func() { require.NoError(t, <-ended) })
 
 	configurations, err := apply.Parse(readFile(t, o.path(t, "webhook/manifests.yaml")))
 	require.NoError(t, err)

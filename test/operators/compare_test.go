@@ -86,6 +86,13 @@ func withoutCounters(object client.Object) client.Object {
 	case *appsv1.ControllerRevision:
 		// With a stale cache, LeaderWorkerSet stores one revision twice, under two numbers.
 		typed.Name, typed.UID, typed.Revision = "", "", 0
+	case *corev1.Secret:
+		// The sample's are random.
+		typed.Data = nil
+	case *corev1.Service:
+		if typed.Spec.ClusterIP != corev1.ClusterIPNone {
+			typed.Spec.ClusterIP, typed.Spec.ClusterIPs = "", nil
+		}
 	case *appsv1.StatefulSet:
 		// A partition may move in one write or in two.
 		typed.Status.ObservedGeneration -= typed.Generation

@@ -1,19 +1,20 @@
-// Package operators tests lull on operators that its authors did not write. Their
-// CRDs, roles and webhook configurations are read from the module cache.
+// Package operators tests lull on unmodified operators. JobSet, LeaderWorkerSet and
+// Kubernetes' sample controller are built from their own main packages, which are
+// tools of this module, and their CRDs and roles are read from the module cache.
+// All runs in a network namespace with no route out.
 //
-// For `lull plan`, JobSet, LeaderWorkerSet and Kubernetes' sample controller are
-// built from their own main packages, which are tools of this module. The plan of an
-// edit must equal what the same program then does to the cluster.
+// The plan of an edit must equal what the same program then does to the cluster.
 //
-// For shared/adapt, the reconcilers and webhooks of the first two are imported.
-// The same seeded histories are played in two clusters. In one, each operator runs
-// on plain controller-runtime. In the other it sleeps under `lull up`, and its
-// process is killed whenever it has no event in hand. After every step, the
-// clusters must be the same.
+// The program in quirks has the habits that make sleep hard. Each is tried with the
+// program run plainly, and under `lull serve` with the quiet source, where an
+// activator does Knative's part.
 //
-// The clusters have no kubelet and none of Kubernetes' own controllers. Stand-ins
-// take turns with the operator, so that both clusters pass through the same states
-// however fast each is.
+// The same seeded histories are played in two clusters. In one an operator runs
+// plainly. In the other it is at zero before each step, and lull, the source and the
+// operator are killed at random. After every step the clusters must be the same.
+// They have no kubelet and none of Kubernetes' own controllers. Stand-ins take turns
+// with the operator, so that both pass through the same states however fast each is.
 //
-// LULL_SOAK=1 plays longer histories, and -seed chooses others.
+// LULL_SOAK=1 plays longer histories at full sizes, and adds the oldest
+// controller-runtime. -seed chooses other histories.
 package operators

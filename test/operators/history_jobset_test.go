@@ -2,11 +2,19 @@ package operators
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
 
+	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobsetv1 "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 )
@@ -51,16 +59,41 @@ func jobSetHistory(r *rand.Rand, number int, middle []action) []move {
 	driver := podsOfJobs(set, "driver")
 	switch number % 3 {
 	case 0:
-		// JobSet deletes it by RequeueAfter. This is longer than an invocation would wait.
+		// JobSet deletes it by RequeueAfter. This is long enough to sleep for.
 		set.Object["spec"].(map[string]any)["ttlSecondsAfterFinished"] = int64(ttlSeconds)
-		return append(lifeOf(r, set, middle), toOne(r, "complete "+set.GetName(), driver, completePod))
+		life, complete := lifeOf(r, set, middle), toOne(r, "complete "+set.GetName(), driver, completePod)
+		complete.timed = true
+		return append(life, complete)
 	case 1:
 		return append(lifeOf(r, set, middle), toOne(r, "fail the driver of "+set.GetName(), driver, failPod), deleteSet(r, set))
 	}
 	return append(lifeOf(r, set, middle), deleteSet(r, set))
 }
 
-const ttlSeconds = 8
+const ttlSeconds = 12
+
+// timeJobSets follows the JobSets with a time to live. Its result says how late the deletion of each was.
+func timeJobSets(t *testing.T, w *world) func() []time.Duration {
+	changes, err := w.Watch(t.Context(), &jobsetv1.JobSetList{})
+	require.NoError(t, err)
+	late := map[types.UID]time.Duration{}
+	var following sync.WaitGroup
+	following.Go(func() {
+		for change := range changes.ResultChan() {
+			set, ok := change.Object.(*jobsetv1.JobSet)
+			if !ok || set.Spec.TTLSecondsAfterFinished == nil || !isTerminating(set) || late[set.UID] != 0 {
+				continue
+			}
+			completed := meta.FindStatusCondition(set.Status.Conditions, string(jobsetv1.JobSetCompleted))
+			late[set.UID] = time.Since(completed.LastTransitionTime.Add(ttlSeconds * time.Second))
+		}
+	})
+	return func() []time.Duration {
+		changes.Stop()
+		following.Wait()
+		return slices.Collect(maps.Values(late))
+	}
+}
 
 var jobSetActions = []action{
 	func(r *rand.Rand, set *unstructured.Unstructured) []move {

@@ -92,8 +92,6 @@ func crashContainer(ctx context.Context, c client.Client, pod client.Object) err
 	return c.Status().Patch(ctx, pod, podStatus(corev1.PodRunning, 1))
 }
 
-// The roles spell out the defaults of LeaderWorkerSet's webhook. A plan calls no
-// webhook for the sets that it makes, and their reconciler panics without those.
 const disaggregatedTemplate = `
 apiVersion: disaggregatedset.x-k8s.io/v1
 kind: DisaggregatedSet

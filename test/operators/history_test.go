@@ -21,8 +21,10 @@ type move struct {
 	name string
 	do   func(context.Context, client.Client, snapshot) error
 	// unwatched marks a move that none of the operator's watches reports. Only a
-	// resync finds it, or asleep a sweep.
+	// resync or a restart finds it.
 	unwatched bool
+	// timed marks a move that sets a timer.
+	timed bool
 }
 
 // action draws the moves of one kind of change to a set, which they leave running.

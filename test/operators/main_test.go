@@ -2,87 +2,104 @@ package operators
 
 import (
 	"context"
+	"flag"
 	"fmt"
-	"log/slog"
-	"net"
+	"log"
 	"os"
-	"slices"
-	"strconv"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/stretchr/testify/require"
 	ctrl "sigs.k8s.io/controller-runtime"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/host/sandbox"
-	"lull.dev/lull/shared/adapt"
+	"lull.dev/lull/internal/test/rig"
 )
 
-// TestMain makes the test binary the operators' program too, which saves linking two more.
+// isolatedVariable marks the copy of the test binary that has a network of its own.
+const isolatedVariable = "OPERATORS_TEST_ISOLATED"
+
+// TestMain runs the tests in a network namespace with only loopback, so that other
+// people's programs reach nothing but the clusters that the tests start.
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	at := slices.IndexFunc(operators, func(o *operator) bool { return o.name == os.Getenv("OPERATOR") })
-	if at < 0 {
-		ctrl.SetLogger(logr.Discard())
-		m.Run()
+	if os.Getenv(isolatedVariable) != "" {
+		exitOn(raiseLoopback())
+	} else if sandbox.Check(false) == nil {
+		exitOn(download())
+		os.Exit(runIsolated())
+	}
+	ctrl.SetLogger(logr.Discard())
+	// The tests mostly wait.
+	exitOn(flag.Set("test.parallel", "12"))
+	m.Run()
+}
+
+func exitOn(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func requireIsolation(t *testing.T) {
+	if os.Getenv(isolatedVariable) != "" {
 		return
 	}
-	ctrl.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil)))
-	if err := operators[at].run(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	err := sandbox.Check(false)
+	if os.Getenv("CI") != "true" {
+		t.Skipf("this system cannot isolate a program: %v", err)
 	}
+	require.FailNow(t, "CI skips no test", "this system cannot isolate a program: %v", err)
 }
 
-// run is the operator's main function, with the one line changed. It handles no
-// signal, so that the runner's SIGTERM gives it no more chance than SIGKILL would.
-func (o *operator) run() error {
+// oldestModules builds the sample with the oldest controller-runtime that the docs name.
+const oldestModules = "-modfile=test/operators/testdata/oldest.mod"
+
+// download gets all that the tests will build, while there is a network.
+func download() error {
 	ctx := context.Background()
-	config, err := ctrl.GetConfig()
-	if err != nil {
-		return err
+	lists := [][]string{{"list", "-deps", "tool", "./quirks"}, {"list", "-C", rig.Root(), "-deps", "./cmd/lull", sampleMain}}
+	if rig.Soak() {
+		lists = append(lists, []string{"list", "-C", rig.Root(), oldestModules, "-deps", sampleMain})
 	}
-	options := ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}}
-	if os.Getenv("LULL_RUN") == "" {
-		// A cache can learn of a StatefulSet's status before it learns of the pod that it
-		// counts. LeaderWorkerSet then waits for the next resync, by default in ten hours.
-		options.Cache.SyncPeriod = new(3 * time.Second)
-	}
-	servesWebhooks := os.Getenv("ENABLE_WEBHOOKS") != "false"
-	if servesWebhooks {
-		options.WebhookServer, err = webhookServer(os.Getenv("WEBHOOK_ADDRESS"), os.Getenv("WEBHOOK_CERTS"))
-		if err != nil {
+	for _, args := range lists {
+		if _, err := goCommand(ctx, args...); err != nil {
 			return err
 		}
 	}
-
-	manager, err := adapt.NewManager(config, options)
-	if err != nil {
-		return err
-	}
-	if err := o.indexes(ctx, manager.GetFieldIndexer()); err != nil {
-		return err
-	}
-	for _, c := range o.controllers(manager.GetClient(), manager.GetEventRecorder) {
-		if err := c.reconciler.SetupWithManager(manager); err != nil {
-			return err
-		}
-	}
-	if servesWebhooks {
-		if err := o.webhooks(manager); err != nil {
-			return err
-		}
-	}
-	return manager.Start(ctx)
+	_, err := controlplane.Binaries(ctx, os.Stderr)
+	return err
 }
 
-func webhookServer(address, certificates string) (webhook.Server, error) {
-	host, port, err := net.SplitHostPort(address)
+func goCommand(ctx context.Context, args ...string) (output string, _ error) {
+	var stderr strings.Builder
+	command := exec.CommandContext(ctx, "go", args...)
+	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), &stderr
+	stdout, err := command.Output()
 	if err != nil {
-		return nil, err
+		return "", fmt.Errorf("%s: %w: %s", command, err, &stderr)
 	}
-	number, err := strconv.Atoi(port)
-	return webhook.NewServer(webhook.Options{Host: host, Port: number, CertDir: certificates}), err
+	return strings.TrimSpace(string(stdout)), nil
+}
+
+func runGo(t *testing.T, args ...string) (output string) {
+	output, err := goCommand(t.Context(), args...)
+	require.NoError(t, err)
+	return output
+}
+
+// build leaves a binary that is current alone. dir is that of a module, from the repository's top.
+func build(t *testing.T, name, dir string, args ...string) (path string) {
+	rig.DependOnSource(t)
+	path = filepath.Join(rig.Root(), "bin", "test", name)
+	runGo(t, append([]string{"build", "-C", filepath.Join(rig.Root(), dir), "-o", path}, args...)...)
+	return path
+}
+
+func moduleDir(t *testing.T, module string) string {
+	return runGo(t, "list", "-m", "-f", "{{.Dir}}", module)
 }

@@ -4,21 +4,20 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
+	"time"
 
-	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
+	samplev1 "k8s.io/sample-controller/pkg/apis/samplecontroller/v1alpha1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -32,48 +31,54 @@ import (
 	disaggregated "sigs.k8s.io/lws/pkg/controllers/disaggregatedset"
 	lwswebhooks "sigs.k8s.io/lws/pkg/webhooks"
 	disaggregatedwebhooks "sigs.k8s.io/lws/pkg/webhooks/disaggregatedset"
+
+	webv1 "lull.dev/lull/internal/test/operator/api/v1"
 )
 
 var scheme = runtime.NewScheme()
 
 func init() {
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, jobsetv1.AddToScheme, lwsv1.AddToScheme, disaggregatedv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(
+		clientgoscheme.AddToScheme, jobsetv1.AddToScheme, lwsv1.AddToScheme, disaggregatedv1.AddToScheme, samplev1.AddToScheme, webv1.AddToScheme,
+	)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	// Without it, a JobSet cannot be scaled.
 	utilruntime.Must(jobsetfeatures.SetEnable(jobsetfeatures.ElasticJobSet, true))
 }
 
-// operator is someone else's program.
+// operator is a program, and the histories to play to it.
 type operator struct {
 	// name is also that of the namespace in which its histories are played.
 	name string
-	// module holds the folder config, which has crd/bases, rbac and webhook.
-	module, config string
+	// command starts its own main package. Each call has ports of its own.
+	command func(*testing.T) []string
+	crds    func(*testing.T) []string
+	rules   func(*testing.T) []rbacv1.PolicyRule
+	// maxSleep is for one whose timers cannot be seen.
+	maxSleep time.Duration
 	// kinds are all that it and the stand-ins write, but for Events.
 	kinds []client.ObjectList
 
+	// unfinished says what it has still to do. Without it, the controllers themselves are asked.
+	unfinished  func(snapshot) error
 	indexes     func(context.Context, client.FieldIndexer) error
 	controllers func(client.Client, func(name string) events.EventRecorder) []controller
-	webhooks    func(ctrl.Manager) error
+
+	// The fields up to defaulted are for one with webhooks. module holds the folder config, which has webhook.
+	module, config string
+	webhooks       func(ctrl.Manager) error
 	// defaulted is a field of the sample's spec that only a webhook sets.
 	sample    *unstructured.Unstructured
 	defaulted string
-	// narrowing is the key watches of its lull.yaml.
-	narrowing string
 
 	// histories gives the moves of one set for each hand of actions, from its creation to its end.
 	histories func(r *rand.Rand, hands [][]action) [][]move
 	actions   []action
-	// reasons are those of Events that any run of the histories records.
-	reasons []string
 }
 
 // controller is one of an operator's reconcilers.
 type controller struct {
-	reconciler interface {
-		reconcile.Reconciler
-		SetupWithManager(ctrl.Manager) error
-	}
+	reconciler reconcile.Reconciler
 	// serves reports whether an object is one of its keys.
 	serves func(client.Object) bool
 	// counts is set if it asks to be run later only when it has work left for then.
@@ -85,10 +90,12 @@ func is[T client.Object](object client.Object) bool {
 	return ok
 }
 
-var operators = []*operator{jobSet, leaderWorkerSet}
-
 var jobSet = &operator{
 	name: "jobset", module: "sigs.k8s.io/jobset", config: "config/components",
+	command: func(t *testing.T) []string {
+		return upstreamJobSet.onLoopback(t, "featureGates: {ElasticJobSet: true}")
+	},
+	crds: upstreamJobSet.crdFiles, rules: upstreamJobSet.rulesIn("config/components/rbac/role.yaml"),
 	kinds: []client.ObjectList{&jobsetv1.JobSetList{}, &batchv1.JobList{}, &corev1.ServiceList{}, &corev1.PodList{}},
 	indexes: func(ctx context.Context, indexer client.FieldIndexer) error {
 		return errors.Join(jobsetcontrollers.SetupJobSetIndexes(ctx, indexer), jobsetcontrollers.SetupPodIndexes(ctx, indexer))
@@ -101,14 +108,14 @@ var jobSet = &operator{
 	},
 	webhooks: jobsetwebhooks.Setup,
 	sample:   parse(jobSetTemplate, 0, "", "AnyOrder", "Recreate"), defaulted: "network",
-	narrowing: "{Pod: {selector: " + jobsetv1.JobSetNameKey + "}}",
 	histories: jobSetHistories,
 	actions:   jobSetActions,
-	reasons:   []string{"SuspendedJobs", "ResumeJobs", "AllJobsCompleted"},
 }
 
 var leaderWorkerSet = &operator{
 	name: "lws", module: "sigs.k8s.io/lws", config: "config",
+	command: func(t *testing.T) []string { return upstreamLWS.onLoopback(t, "") },
+	crds:    upstreamLWS.crdFiles, rules: upstreamLWS.rulesIn("config/rbac/role.yaml"),
 	kinds: []client.ObjectList{
 		&disaggregatedv1.DisaggregatedSetList{}, &lwsv1.LeaderWorkerSetList{},
 		&appsv1.StatefulSetList{}, &appsv1.ControllerRevisionList{}, &corev1.ServiceList{}, &corev1.PodList{},
@@ -136,10 +143,8 @@ var leaderWorkerSet = &operator{
 		)
 	},
 	sample: parse(bareLWS), defaulted: "networkConfig",
-	narrowing: "{Pod: {selector: " + lwsv1.SetNameLabelKey + "}}",
 	histories: lwsHistories,
 	actions:   lwsActions,
-	reasons:   []string{"CreatingRevision", "RecreateGroup", "AllGroupsReady"},
 }
 
 // isPlacedLeader reports whether a pod is the first of a Job that has a rack to itself, and has a node.
@@ -157,15 +162,6 @@ func (o *operator) path(t *testing.T, name string) string {
 	return filepath.Join(moduleDir(t, o.module), o.config, name)
 }
 
-func moduleDir(t *testing.T, module string) string {
-	return runGo(t, "list", "-m", "-f", "{{.Dir}}", module)
-}
-
-func runGo(t *testing.T, args ...string) (output string) {
-	var stderr strings.Builder
-	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), &stderr
-	stdout, err := command.Output()
-	require.NoError(t, err, stderr.String())
-	return strings.TrimSpace(string(stdout))
+func (u *upstream) rulesIn(path string) func(*testing.T) []rbacv1.PolicyRule {
+	return func(t *testing.T) []rbacv1.PolicyRule { return rulesIn(t, filepath.Join(moduleDir(t, u.module), path)) }
 }

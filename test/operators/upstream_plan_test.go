@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 
@@ -13,18 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/test/lulltest"
 )
 
 func TestPlansOfUnmodifiedOperators(t *testing.T) {
-	err := sandbox.Check(false)
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("this system cannot isolate a program: %v", err)
-	}
-	require.NoError(t, err, "CI skips no test")
-
+	requireIsolation(t)
 	audit := newAuditLog(t, "system:serviceaccount:default:planner")
 	c := startCluster(t, audit.serverFlags...)
 	// The user may do anything, so it is not RBAC that keeps a plan from writing.

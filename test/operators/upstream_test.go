@@ -9,15 +9,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/install/apply"
-	"lull.dev/lull/internal/test/lulltest"
 )
 
 // upstream is someone else's main package, and an edit for it to act on.
@@ -142,22 +139,27 @@ func (u *upstream) command(t *testing.T) []string {
 	return []string{u.binary(t), "--config", writeFile(t, "config.yaml", u.config())}
 }
 
-// start runs it on the cluster itself until the test ends, listening on loopback alone.
-func (u *upstream) start(t *testing.T, c *cluster) {
-	args := []string{"--kubeconfig", c.Kubeconfig}
-	if u.configVersion != "" {
-		address, err := child.FreeAddress()
-		require.NoError(t, err)
-		host, port, err := net.SplitHostPort(address)
-		require.NoError(t, err)
-		certificates, _ := servingCertificate(t)
-		args = append(args, "--config", writeFile(t, "config.yaml", u.config()+fmt.Sprintf(`
+// onLoopback is a command with a port of its own, and more lines for its configuration.
+func (u *upstream) onLoopback(t *testing.T, more string) []string {
+	if u.configVersion == "" {
+		return []string{"/bin/sh", "-c", `exec "$0" --kubeconfig "$KUBECONFIG"`, u.binary(t)}
+	}
+	address, err := child.FreeAddress()
+	require.NoError(t, err)
+	host, port, err := net.SplitHostPort(address)
+	require.NoError(t, err)
+	certificates, _ := servingCertificate(t)
+	return []string{u.binary(t), "--config", writeFile(t, "config.yaml", u.config()+fmt.Sprintf(`
 webhook: {host: %s, port: %s, certDir: %q}
 metrics: {bindAddress: "0"}
 health: {healthProbeBindAddress: "0"}
-`, host, port, certificates)))
-	}
-	lulltest.CLI{T: t, Program: u.binary(t)}.Start(args...)
+%s
+`, host, port, certificates, more))}
+}
+
+// start runs it on the cluster itself until the test ends.
+func (u *upstream) start(t *testing.T, c *cluster) {
+	program{command: u.onLoopback(t, ""), env: []string{"KUBECONFIG=" + c.Kubeconfig}}.startPlainly(t)
 }
 
 func (u *upstream) crdFiles(t *testing.T) []string {
@@ -168,7 +170,7 @@ func (u *upstream) crdFiles(t *testing.T) []string {
 }
 
 func (u *upstream) install(t *testing.T, c *cluster) {
-	require.NoError(t, c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: u.namespace}}))
+	c.createNamespace(t, u.namespace)
 	for _, path := range u.crdFiles(t) {
 		require.NoError(t, c.applier.Apply(t.Context(), readFile(t, path)))
 	}
