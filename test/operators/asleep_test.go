@@ -79,7 +79,7 @@ func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted de
 	require.NoError(t, c.Create(t.Context(), declared))
 	s.edit(func(*record.Record) {})
 
-	shared := []string{"LULL_NAMESPACE=" + s.namespace, "LULL_LEAST_SLEEP=" + leastSleep.String(), "LULL_AUTH=off"}
+	shared := []string{"LULL_NAMESPACE=" + s.namespace, "LULL_LEAST_SLEEP=" + leastSleep.String()}
 	own := []string{s.marker, "LULL_FUNCTION=" + p.name, "LULL_MODE=" + string(mode), "LULL_REVISION=" + revision}
 	s.activator = newActivator(t, append([]string{lulltest.Binary(t), "serve", "--"}, p.command...), slices.Concat(shared, own, p.env))
 	broker := httptest.NewServer(s.activator)

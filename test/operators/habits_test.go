@@ -266,6 +266,8 @@ func extras(q *quirky) {
 	q.create("sent", nil)
 	q.create("cached", nil)
 	q.env = append(q.env, "MOUNTED_FILE="+writeFile(q.T, "mounted", "mounted"))
+	// lull cannot foresee what a channel will send.
+	q.hosted.MaxSleep.Duration = time.Hour
 	q.start("extras")
 	q.awaitOut("sent", "mounted 0")
 	q.sleep()
