@@ -12,33 +12,37 @@ import (
 func (a *App) initCommand() *cobra.Command {
 	starter := config.Starter{Known: a.functions}
 	var schemaOnly bool
-	var describe string
+	var operatorImage string
 	cmd := &cobra.Command{
 		Use:   "init [NAME...]",
 		Short: "Write a first lull.yaml in this folder",
 		Long: `Write a commented lull.yaml in this folder, for the named functions or else for all that need no settings.
-It chooses the quiet source and plan mode. lull.schema.json is written beside it, for editors. Nothing is overwritten.`,
-		Example:           a.examples("init --image example.com/"+strings.ToLower(a.name)+":v1", "init --schema > lull.schema.json"),
+It chooses the quiet source and plan mode. lull.schema.json is written beside it, for editors. Nothing is overwritten.
+With --from, where the Deployment has no command, it reads the entrypoint of the operator's image. It runs nothing.`,
+		Example: a.examples("init --image example.com/"+strings.ToLower(a.name)+":v1",
+			"init queues --operator --from operator.yaml", "init --schema > lull.schema.json"),
 		ValidArgsFunction: a.CompleteFunctions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if schemaOnly {
 				return a.printSchema(cmd, names)
 			}
-			if cmd.Flags().Changed("describe") {
-				return a.printDescription(cmd, append([]string{describe}, names...))
+			if err := requireValues(cmd, "deployment", "operator-image"); err != nil {
+				return err
 			}
 			starter.Names = names
+			if len(starter.Manifests) > 0 {
+				return initOperator(cmd, starter, operatorImage)
+			}
+			if starter.Deployment+operatorImage != "" {
+				return errors.New("--deployment and --operator-image need --from")
+			}
 			install, err := starter.Write(".")
 			if err != nil {
 				return err
 			}
-			Progress(cmd, "wrote %s", config.FileName)
-			if starter.Image == "" {
-				Progress(cmd, "set image in it")
-			}
+			reportStarter(cmd, starter)
 			if starter.Operator {
-				Progress(cmd, "next: go build -o bin/manager ./cmd && %s init --describe bin/manager > declaration.json", cmd.Root().Name())
-				Progress(cmd, "then: %s plan -f %s", cmd.Root().Name(), config.FileName)
+				Progress(cmd, "next: go build -o bin/manager ./cmd && %s plan -f %s", cmd.Root().Name(), config.FileName)
 				return nil
 			}
 			for _, fn := range install.Selected {
@@ -50,29 +54,25 @@ It chooses the quiet source and plan mode. lull.schema.json is written beside it
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&starter.Image, "image", "", "the image to run")
+	cmd.Flags().StringVar(&starter.Image, "image", "", "lull's own image")
 	cmd.Flags().StringVarP(&starter.Namespace, "namespace", "n", "", "lull's namespace (default lull-system)")
 	cmd.Flags().BoolVar(&schemaOnly, "schema", false, "print the JSON Schema of lull.yaml, and write nothing")
-	cmd.Flags().BoolVar(&starter.Operator, "operator", false, "NAME is the Kubebuilder project in this folder, which calls adapt.NewManager")
-	cmd.Flags().StringVar(&describe, "describe", "", "print the declaration of this `BINARY`, run as in a plan with the arguments after --, and write nothing")
-	a.AddClusterFlags(cmd)
-	a.addSandboxFlag(cmd)
-	cmd.MarkFlagsMutuallyExclusive("schema", "describe", "operator")
-	cmd.MarkFlagsMutuallyExclusive("schema", "describe", "image")
+	cmd.Flags().BoolVar(&starter.Operator, "operator", false, "NAME is an operator: that of --from, or else the Kubebuilder project in this folder")
+	cmd.Flags().StringArrayVar(&starter.Manifests, "from", nil, "the operator's manifests: a `FILE`, a folder, or - to save standard input; can be repeated")
+	cmd.Flags().StringVar(&starter.Deployment, "deployment", "", "with --from, the operator's Deployment, as NAME or NAMESPACE/NAME")
+	cmd.Flags().StringVar(&operatorImage, "operator-image", "", "with --from, an image or an archive to read the entrypoint from, in place of the Deployment's")
+	cmd.MarkFlagsMutuallyExclusive("schema", "operator")
+	cmd.MarkFlagsMutuallyExclusive("schema", "from")
+	cmd.MarkFlagsMutuallyExclusive("schema", "image")
 	cmd.MarkFlagsMutuallyExclusive("schema", "namespace")
 	return cmd
 }
 
-func (a *App) printDescription(cmd *cobra.Command, command []string) error {
-	description, warnings, err := a.inputs().DescribeOperator(cmd.Context(), command)
-	if err != nil {
-		return err
+func reportStarter(cmd *cobra.Command, starter config.Starter) {
+	Progress(cmd, "wrote %s", config.FileName)
+	if starter.Image == "" {
+		Progress(cmd, "set image in it")
 	}
-	for _, warning := range warnings {
-		Progress(cmd, "%s", warning)
-	}
-	_, err = cmd.OutOrStdout().Write(description)
-	return err
 }
 
 func (a *App) printSchema(cmd *cobra.Command, names []string) error {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -29,8 +30,12 @@ type Starter struct {
 	// and shows the rest as comments.
 	Names            []string
 	Image, Namespace string
-	// Operator makes the one name that of a Kubebuilder project in this folder.
+	// Operator makes the one name an operator's: that of Manifests, or else of a Kubebuilder project in this folder.
 	Operator bool
+	// Manifests, Deployment and Command are the operator's keys of those names.
+	Manifests  []string
+	Deployment string
+	Command    []string
 }
 
 const starterHead = `# yaml-language-server: $schema=./` + SchemaName + `
@@ -63,19 +68,31 @@ mode: plan
 functions:
 `
 
-const starterOperator = `  %[1]s:
+const starterRelease = `  %s:
+    # Its pod is its Deployment's. In plan mode it is not run, and "plan" is the preview.
+    # To cut over, set this, and scale the Deployment to zero.
+    # mode: apply
+    operator:
+      %s
+`
+
+const starterProject = `  %[1]s:
     # The operator's own image. The one above runs the source and the sink.
     # image: registry.example.com/%[1]s:v1
     # mode: apply
     # env: {ENABLE_WEBHOOKS: "false"}
     operator:
-      # Write it with: lull init --describe bin/manager > declaration.json
-      declaration: declaration.json
       role: config/rbac/role.yaml
+      # Or, to run it as its own Deployment does, in place of image, role and crds:
+      # manifests: dist/install.yaml
       # These two are for this machine alone.
       binary: bin/manager
       %[2]s
-      # args: [--zap-devel=false]
+`
+
+const starterSleep = `      # args: [--zap-devel=false]
+      # Let it sleep for so long, even if lull cannot see its timers.
+      # maxSleep: 10m
       # Keep changes that do not matter from waking it.
       # watches:
       #   Pod: {ownedBy: Job, fields: [status.phase]}
@@ -92,10 +109,11 @@ func (s Starter) Files(dir string) (map[string][]byte, *Install, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// An operator's declaration is not written yet.
-	if s.Operator {
+	// A project's role may not be generated yet.
+	if s.Operator && len(s.Manifests) == 0 {
 		file.Functions = nil
 	}
+	file.anchor(dir)
 	install, err := file.Resolve(s.Known, nil, nil)
 	if err != nil {
 		return nil, nil, err
@@ -111,23 +129,22 @@ func (s Starter) Write(dir string) (*Install, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, FileName)
-	err = create(path, files[FileName])
-	if errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("%s exists already: edit it, or run this in another folder", path)
-	}
-	if err != nil {
+	if err := Create(path, files[FileName], 0o644); err != nil {
 		return nil, err
 	}
-	err = create(filepath.Join(dir, SchemaName), files[SchemaName])
+	err = Create(filepath.Join(dir, SchemaName), files[SchemaName], 0o644)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, errors.Join(err, os.Remove(path))
 	}
 	return install, nil
 }
 
-// create writes a new file whole, or leaves none.
-func create(path string, content []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+// Create writes a new file whole, or leaves none.
+func Create(path string, content []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if errors.Is(err, fs.ErrExist) {
+		return existsError(path)
+	}
 	if err != nil {
 		return err
 	}
@@ -138,6 +155,14 @@ func create(path string, content []byte) error {
 	}
 	return nil
 }
+
+// existsError is [fs.ErrExist] for a path.
+type existsError string
+
+func (e existsError) Error() string {
+	return string(e) + " exists already: edit it, or run this in another folder"
+}
+func (existsError) Unwrap() error { return fs.ErrExist }
 
 func (s Starter) text(dir string) ([]byte, error) {
 	file := Default()
@@ -176,13 +201,40 @@ func (s Starter) operatorSection(dir string) (string, error) {
 	if _, err := file.WithOperators(s.Known); err != nil {
 		return "", err
 	}
+	if len(s.Manifests) > 0 {
+		return fmt.Sprintf(starterRelease+starterSleep, scalar(s.Names[0]), s.releaseKeys()), nil
+	}
 	// An operator of built-in kinds has none.
 	const bases = "config/crd/bases"
 	crds := "crds: " + bases
 	if _, err := os.Stat(filepath.Join(dir, bases)); err != nil {
 		crds = "# " + crds
 	}
-	return fmt.Sprintf(starterOperator, scalar(s.Names[0]), crds), nil
+	return fmt.Sprintf(starterProject+starterSleep, scalar(s.Names[0]), crds), nil
+}
+
+func (s Starter) releaseKeys() string {
+	keys := "manifests: " + flowList(s.Manifests)
+	if s.Deployment != "" {
+		keys += "\n      deployment: " + scalar(s.Deployment)
+	}
+	if len(s.Command) > 0 {
+		keys += "\n      # Its image's entrypoint, since the Deployment has no command.\n      command: " + flowList(s.Command)
+	}
+	return keys
+}
+
+// flowList quotes an item that has a character which means something in a list.
+func flowList(items []string) string {
+	var written []string
+	for _, item := range items {
+		if strings.ContainsAny(item, ",[]{}:?") {
+			written = append(written, strconv.Quote(item))
+		} else {
+			written = append(written, scalar(item))
+		}
+	}
+	return "[" + strings.Join(written, ", ") + "]"
 }
 
 // starterSection shows every setting as a comment, so that defaults stay defaults.

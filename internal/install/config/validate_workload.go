@@ -197,7 +197,8 @@ func validateVariableNames(path string, names []string) error {
 
 // IsReservedVariable reports whether lull or Knative sets a variable, or keeps it from an operator.
 func IsReservedVariable(name string) bool {
-	ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != service.SkipVariable
+	// Nothing reads LULL_SKIP, and the files of release 603d3f5 may set it.
+	ours := strings.HasPrefix(name, "LULL_") && name != service.LogLevelVariable && name != "LULL_SKIP"
 	return ours || strings.HasPrefix(name, "K_") || slices.Contains([]string{"PORT", "LISTEN_ADDRESS", "KUBECONFIG"}, name)
 }
 
