@@ -16,6 +16,7 @@ var corrections = map[string]string{
 	`: lull plan flowconfig: exit code = 2`:                 "a plan takes the settings that it is not given from the install",
 	`^key (mode|source) by default`:                         "an install writes nothing and can sleep unless asked; a file with no mode is refused with the lines to add",
 	`^variable LULL_(RUN|OUTPUT|SKIP) `:                     "lull runs an operator whole, so a plan cannot write and nothing is refused; use lull plan -- and lull serve --",
+	`^operator\.yaml: Trigger .*\.kind = `:                  "an operator's watches are learnt as it runs, so its Trigger cannot name their kinds",
 }
 
 func withoutCorrections(lost facts) facts {

@@ -51,25 +51,15 @@ func (r *run) untilSlow() (time.Duration, error) {
 	return record.SlowWrite - r.permit.age(r.engine.runtime.Clock.Now()), nil
 }
 
-func (r *run) readDeclaration() (*declaration.Declaration, error) {
-	return r.engine.runtime.readDeclaration(r.work, r.engine.Name)
-}
-
 // readDeclaration gives nil for a function that is not installed.
-func (rt Runtime) readDeclaration(ctx context.Context, name string) (*declaration.Declaration, error) {
-	declared, err := declaration.Get(ctx, rt.Cluster, rt.Namespace, name)
+func (r *run) readDeclaration() (*declaration.Declaration, error) {
+	rt := r.engine.runtime
+	declared, err := declaration.Get(r.work, rt.Cluster, rt.Namespace, r.engine.Name)
 	// Only manifests that stamp a revision grant this read. A command has read the mode itself.
 	if apierrors.IsForbidden(err) && rt.Revision == "" {
 		return nil, nil
 	}
 	return declared, err
-}
-
-// Hold says why a function may not write outside any run, or gives "".
-func (rt Runtime) Hold(ctx context.Context, name string) (string, error) {
-	return rt.readHold(name,
-		func() (record.Stored, error) { return record.Read(ctx, rt.Cluster, rt.Namespace, name) },
-		func() (*declaration.Declaration, error) { return rt.readDeclaration(ctx, name) })
 }
 
 // hold says why a process that is set to apply may not write, or gives "". It
