@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// AllGroups stands for every process in sight but this one.
-const AllGroups = 0
-
 // status reads a stat file: the state, parent and group come first, and from the twelfth field on four times.
 func status(dir string) []string {
 	stat, _ := os.ReadFile(dir + "/stat") // It may have ended.

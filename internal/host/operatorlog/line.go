@@ -77,8 +77,6 @@ type Writer struct {
 	Visit func(Line)
 
 	partial []byte
-	// adapted means that adapt.NewManager reports, so that the program's own log would only repeat it.
-	adapted bool
 }
 
 func (w *Writer) Write(data []byte) (int, error) {
@@ -99,10 +97,7 @@ func (w *Writer) Flush() {
 	line := Line{Text: string(w.partial), Level: levelOf(w.partial)}
 	w.partial = w.partial[:0]
 	line.ForLull = strings.HasPrefix(line.Text, ownPrefix)
-	w.adapted = w.adapted || line.ForLull
-	if line.ForLull == w.adapted {
-		line.readReport()
-	}
+	line.readReport()
 	w.Visit(line)
 }
 

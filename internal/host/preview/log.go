@@ -1,41 +1,32 @@
 package preview
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/operatorlog"
 )
 
 const (
-	maxLineBytes = 64 << 10
-	maxLogBytes  = 4 << 20
+	maxLogBytes = 4 << 20
 	// persistent is how often an error that a retry may cure must come before it counts as a failure.
 	persistent = 5
 	// hopeless is how often a key must have failed before its next try is not waited for.
 	hopeless = 3
 	// maxErrors bounds the distinct errors that are kept.
 	maxErrors = 1000
-
-	reconcilerError = "Reconciler error"
 )
 
 // patterns are compiled on first use, since this binary is every function's too.
-var patterns = sync.OnceValue(func() (p struct{ field, report, levelFive, isError, aboutWork, passing, ignored, varying *regexp.Regexp }) {
-	p.field = regexp.MustCompile(`\b(controller|controllerKind|namespace|name|error|err)"?(?:=|: ?)("(?:[^"\\]|\\.)*"|[^\s,{}]+)`)
-	p.report = regexp.MustCompile(`[\t"](Reconciling|Reconcile successful|Reconcile done, requeueing(?: after ([0-9a-zµ.]+))?|Reconciler error)[\t"]`)
-	p.levelFive = regexp.MustCompile(`\(-5\)|"(level|v)":5\b`)
+var patterns = sync.OnceValue(func() (p struct{ isError, aboutWork, passing, ignored, varying *regexp.Regexp }) {
 	p.isError = regexp.MustCompile(`^[EF]\d{4} |(?i:(level|severity)"?(=|: ?)"?(error|fatal))|(^|[\s\[])ERROR[\s\]:]|"msg":"[^"]*","error":`)
 	p.aboutWork = regexp.MustCompile(`(?i)reconcil|sync|retry|requeu|handler`)
 	p.passing = regexp.MustCompile(`already exists|not found|the object has been modified|Operation cannot be fulfilled`)
@@ -44,13 +35,12 @@ var patterns = sync.OnceValue(func() (p struct{ field, report, levelFive, isErro
 	return p
 })
 
-// operatorLog reads an operator's output. From v0.17, controller-runtime logs the start and the end
-// of each reconcile at level 5. Of any other program it can tell only the errors.
+// operatorLog follows an operator's reconciles. Of a program that does not report those, it can tell only the errors.
 type operatorLog struct {
-	mu      sync.Mutex
-	partial []byte
-	tail    []byte
-	last    child.Complaint
+	mu    sync.Mutex
+	lines operatorlog.Writer
+	tail  []byte
+	last  child.Complaint
 	// running are the keys whose reconciles have begun and not ended.
 	running map[string]bool
 	// seen are the keys that have had a reconcile, and news is when the last of them had its first.
@@ -73,89 +63,68 @@ type failure struct {
 }
 
 func newOperatorLog() *operatorLog {
-	return &operatorLog{
+	l := &operatorLog{
 		running: map[string]bool{}, seen: map[string]bool{}, started: map[string]bool{}, wake: map[string]time.Time{}, failing: map[string]*failure{},
 	}
+	l.lines.Visit = l.read
+	return l
 }
 
 func (l *operatorLog) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = l.last.Write(data)
-	l.tail = append(l.tail, data...)
+	return l.lines.Write(data)
+}
+
+func (l *operatorLog) read(line operatorlog.Line) {
+	if !line.ForLull {
+		_, _ = io.WriteString(&l.last, line.Text)
+		l.tail = append(l.tail, line.Text...)
+	}
 	if len(l.tail) > 2*maxLogBytes {
 		l.tail = slices.Clone(l.tail[len(l.tail)-maxLogBytes:])
 	}
-	for piece := range bytes.Lines(data) {
-		l.partial = append(l.partial, piece[:min(len(piece), maxLineBytes-len(l.partial))]...)
-		if bytes.HasSuffix(piece, []byte("\n")) {
-			l.read(strings.TrimSpace(string(l.partial)))
-			l.partial = l.partial[:0]
+	text := strings.TrimSpace(line.Text)
+	l.isManager = l.isManager || line.Step != operatorlog.None || strings.Contains(text, "controller-runtime")
+	switch line.Step {
+	case operatorlog.None:
+		if patterns().isError.MatchString(text) && !patterns().ignored.MatchString(text) {
+			kind := patterns().varying.ReplaceAllString(text, "0")
+			l.fail(kind, "", text, patterns().aboutWork.MatchString(text) && !strings.Contains(text, "reconcileID"))
 		}
-	}
-	return len(data), nil
-}
-
-func fieldsOf(line string) map[string]string {
-	fields := map[string]string{}
-	for _, match := range patterns().field.FindAllStringSubmatch(line, -1) {
-		value, err := strconv.Unquote(match[2])
-		if err != nil {
-			value = match[2]
-		}
-		fields[match[1]] = cmp.Or(fields[match[1]], value)
-	}
-	return fields
-}
-
-func (l *operatorLog) read(line string) {
-	if strings.Contains(line, "controller-runtime") || strings.Contains(line, "Starting EventSource") {
-		l.isManager = true
-	}
-	if strings.Contains(line, "Starting workers") && strings.Contains(line, "controllerKind") {
-		l.hasWorkers = true
-	}
-	if works := strings.Contains(line, "Starting workers"); works || strings.Contains(line, "Starting EventSource") {
-		if name := fieldsOf(line)["controller"]; name != "" {
-			l.started[name] = l.started[name] || works
-		}
-	}
-	if strings.Contains(line, "reconcileID") {
-		// An operator may log the same words itself, at its own level.
-		match := patterns().report.FindStringSubmatch(line)
-		if match != nil && (match[1] == reconcilerError || patterns().levelFive.MatchString(line)) {
-			l.readReport(fieldsOf(line), match[1], match[2])
-			return
-		}
-	}
-	if patterns().isError.MatchString(line) && !patterns().ignored.MatchString(line) {
-		kind := patterns().varying.ReplaceAllString(line, "0")
-		l.fail(kind, "", line, patterns().aboutWork.MatchString(line) && !strings.Contains(line, "reconcileID"))
+	case operatorlog.Reporting:
+	case operatorlog.StartsSource, operatorlog.StartsWorkers:
+		works := line.Step == operatorlog.StartsWorkers
+		l.started[line.Controller] = l.started[line.Controller] || works
+		l.hasWorkers = l.hasWorkers || (works && line.Kind != "")
+	default:
+		l.readReport(line)
 	}
 }
 
-func (l *operatorLog) readReport(fields map[string]string, message, delay string) {
-	key := fields["controller"] + ":" + path.Join(fields["namespace"], fields["name"])
+func (l *operatorLog) readReport(line operatorlog.Line) {
+	key := line.Key()
 	if !l.seen[key] {
 		l.seen[key], l.news = true, time.Now()
 	}
-	if message == "Reconciling" {
+	if line.Step == operatorlog.Begins {
 		l.running[key] = true
 		return
 	}
 	reportsAll := l.running[key]
 	delete(l.running, key)
 	delete(l.wake, key)
-	if after, err := time.ParseDuration(delay); err == nil {
-		l.wake[key] = time.Now().Add(after)
+	if line.After > 0 {
+		l.wake[key] = time.Now().Add(line.After)
 	}
-	if message != reconcilerError {
+	if line.Step != operatorlog.Fails {
 		delete(l.failing, key)
 		return
 	}
-	l.fail(key, key, cmp.Or(fields["error"], fields["err"]), true)
 	// A later success would be seen, so an error that is still there at the end has not passed.
-	if f := l.failing[key]; f != nil && reportsAll {
+	certain := reportsAll || (l.failing[key] != nil && l.failing[key].certain)
+	l.fail(key, key, line.Cause, true)
+	if f := l.failing[key]; f != nil && certain {
 		f.certain = true
 	}
 }
@@ -227,6 +196,7 @@ func (l *operatorLog) timers() map[string]time.Time {
 func (l *operatorLog) lastWords() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lines.Flush()
 	if line := l.last.String(); line != "" {
 		return ": " + line
 	}
@@ -237,6 +207,7 @@ func (l *operatorLog) lastWords() string {
 func (l *operatorLog) writeTo(w io.Writer, secrets *redact.Secrets) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lines.Flush()
 	for line := range strings.Lines(secrets.Text(string(l.tail))) {
 		fmt.Fprintln(w, redact.Line(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
 	}

@@ -23,7 +23,7 @@ func TestReconcilesAreFollowedInEachFormat(t *testing.T) {
 		"zap's console": `2026-01-02T03:04:05Z	LEVEL(-5)	MESSAGE	{"controller": "site", "Site": {"name":"blog","namespace":"shop"}, ` +
 			`"namespace": "shop", "name": "blog", "reconcileID": "1", "error": "no \"way\""}`,
 		"JSON":    `{"level":"Level(-5)","msg":"MESSAGE","controller":"site","namespace":"shop","name":"blog","reconcileID":"1","error":"no \"way\""}`,
-		"adapt's": `{"logger":"","level":5,"msg":"MESSAGE","controller":"site","namespace":"shop","name":"blog","reconcileID":"1","error":"no \"way\""}`,
+		"adapt's": `lull-report {"level":5,"msg":"MESSAGE","controller":"site","namespace":"shop","name":"blog","reconcileID":"1","error":"no \"way\""}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			says := func(messages ...string) *operatorLog {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/runtime/report"
@@ -84,7 +85,7 @@ type outcome struct {
 func (op Operator) run(ctx context.Context, s *session, program pod, o Options) (outcome, error) {
 	if program.takesReportFlag() {
 		reporting := program
-		reporting.Command = append(slices.Clone(program.Command), reportFlag)
+		reporting.Command = append(slices.Clone(program.Command), operatorlog.ReportFlag)
 		ran, err := op.runOnce(ctx, s, reporting, o)
 		if err != nil || !ran.failed || s.Activity().Calls > 0 {
 			return ran, err

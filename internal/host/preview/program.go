@@ -1,13 +1,11 @@
 package preview
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"net"
-	"os"
 	"path"
 	"slices"
 
@@ -15,6 +13,7 @@ import (
 
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/host/image"
+	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/host/replica"
 	"lull.dev/lull/internal/host/sandbox"
@@ -24,10 +23,6 @@ import (
 const (
 	accountDir     = "/var/run/secrets/kubernetes.io/serviceaccount"
 	kubeconfigPath = "/var/run/lull/kubeconfig"
-
-	reportFlag = "--zap-log-level=5"
-	// reportFlagHelp is linked only into a program that defines the flag.
-	reportFlagHelp = "Zap Level to configure the verbosity of logging"
 )
 
 // prepare does what can fail before a copy is started, and adds the release to o. It gives the image to run, if any.
@@ -92,8 +87,7 @@ func (p pod) inCluster(copied *replica.Replica, address string) sandbox.Program 
 
 func (p pod) takesReportFlag() bool {
 	executable, _ := p.Executable() // It has been checked.
-	content, err := os.ReadFile(executable)
-	return err == nil && bytes.Contains(content, []byte(reportFlagHelp))
+	return operatorlog.HasReportFlag(executable)
 }
 
 func union[V any](layers ...map[string]V) map[string]V {

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"lull.dev/lull/internal/host/apicall"
 )
 
 // Activity is what the client has done so far. Leader election and Events do not count.
@@ -70,18 +72,18 @@ func (a *activity) touch() {
 }
 
 // begin notes a call. Call end once it has been answered, or for a watch once that has begun.
-func (a *activity) begin(c call) (end func()) {
+func (a *activity) begin(c apicall.Call) (end func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if c.isElection() || c.isEvent() {
+	if c.IsElection() || c.IsEvent() {
 		return func() {}
 	}
 	a.calls++
-	if c.watch {
+	if c.Watch {
 		a.watched.Insert(c.GroupResource())
 	}
 	// An informer that starts again, or a program that polls, asks for nothing new.
-	url := fmt.Sprint(c.method, c.watch, c.Version, c, c.query["labelSelector"], c.query["fieldSelector"], c.query["continue"])
+	url := fmt.Sprint(c.Method, c.Watch, c.Version, c, c.Query["labelSelector"], c.Query["fieldSelector"], c.Query["continue"])
 	isNew, began := !a.urls.Has(url), time.Now()
 	a.urls.Insert(url)
 	a.underWay++

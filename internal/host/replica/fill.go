@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/base/wire"
+	"lull.dev/lull/internal/host/apicall"
 )
 
 const (
@@ -43,7 +44,7 @@ func (r *Replica) copyObject(res *resource, namespace, name string) error {
 		return nil
 	}
 	found := item{key: key}
-	if res.originVersion != "" && !isElection(res.GroupResource(), namespace) {
+	if res.originVersion != "" && !apicall.IsElection(res.GroupResource(), namespace) {
 		defer r.activity.copying(res)()
 		body, err := raw(r.origin.request(res.pathIn(res.originVersion, namespace, name), nil, res.accept()).Do(r.ctx))
 		var object wire.Object
@@ -99,7 +100,7 @@ func (r *Replica) copyPages(res *resource, key listKey) error {
 		if err != nil {
 			return err
 		}
-		if found.value == nil && isElection(res.GroupResource(), "") {
+		if found.value == nil && apicall.IsElection(res.GroupResource(), "") {
 			// No election needs a list, so this client has some other use for them.
 			r.noteUnseen("the cluster's Leases, which it listed: the copy leaves them out, since any of them may be its leader's")
 		}
@@ -123,7 +124,7 @@ func (res *resource) itemOf(object wire.Object) (item, error) {
 		return item{}, err
 	}
 	found := item{key: keyOf(res, meta.Namespace, meta.Name)}
-	if isElection(res.GroupResource(), meta.Namespace) || meta.Annotations[LeaderAnnotation] != "" {
+	if apicall.IsElection(res.GroupResource(), meta.Namespace) || meta.Annotations[LeaderAnnotation] != "" {
 		return found, nil
 	}
 	apiVersion := schema.GroupVersion{Group: res.Group, Version: res.originVersion}.String()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,12 +12,15 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"lull.dev/lull/internal/host/apicall"
 )
 
 // silent is for net/http, which would report each client that is stopped in mid-call.
@@ -40,7 +42,7 @@ func (r *Replica) Serve(listener net.Listener) error {
 }
 
 func (r *Replica) serve(w http.ResponseWriter, request *http.Request) {
-	c, isResource := parse(request)
+	c, isResource := apicall.Parse(request)
 	switch asked := request.URL.Path; {
 	case subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+r.token)) != 1:
 		fail(w, apierrors.NewUnauthorized("use the token of the kubeconfig or of the service account"))
@@ -60,11 +62,11 @@ func (r *Replica) serve(w http.ResponseWriter, request *http.Request) {
 }
 
 // serveResource calls answered once a watch has begun.
-func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c call, answered func()) error {
-	if c.reachesBeyond() {
+func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c apicall.Call, answered func()) error {
+	if c.ReachesBeyond() {
 		return r.block(c)
 	}
-	if c.query.Has("sendInitialEvents") {
+	if c.Query.Has("sendInitialEvents") {
 		// An informer then lists in pages, which takes far less memory.
 		return apierrors.NewBadRequest("list first, and then watch")
 	}
@@ -81,23 +83,23 @@ func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c 
 		// A binding has the name of the pod that it changes.
 		return r.serveWrite(w, request, c, pods)
 	case !res.stored:
-		if c.asksAboutOthers() {
+		if asksAboutOthers(c) {
 			r.noteUnseen("the cluster's answer to %s: the copy knows none of its users", c)
 		}
 		r.local.forward(w, request, nil)
 		return nil
-	case c.method != http.MethodGet:
+	case c.Method != http.MethodGet:
 		return r.serveWrite(w, request, c, res)
-	case c.name != "":
-		err = r.copyObject(res, c.namespace, c.name)
+	case c.Name != "":
+		err = r.copyObject(res, c.Namespace, c.Name)
 	default:
-		err = r.copyList(res, c.namespace, c.query)
+		err = r.copyList(res, c.Namespace, c.Query)
 	}
 	if err != nil {
 		return r.unreadable(c.String(), err)
 	}
 	r.local.forward(w, request, func(response *http.Response) error {
-		if c.watch && !c.isElection() && !c.isEvent() {
+		if c.Watch && !c.IsElection() && !c.IsEvent() {
 			response.Body = events{response.Body, r.activity, answered}
 			if !r.beginsWithObjects(c, res) {
 				answered()
@@ -109,21 +111,21 @@ func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c 
 }
 
 // beginsWithObjects reports whether a watch has yet to send what is there, which takes long if that is much.
-func (r *Replica) beginsWithObjects(c call, res *resource) bool {
-	if version := c.query.Get("resourceVersion"); c.name != "" || (version != "" && version != "0") {
+func (r *Replica) beginsWithObjects(c apicall.Call, res *resource) bool {
+	if version := c.Query.Get("resourceVersion"); c.Name != "" || (version != "" && version != "0") {
 		return false
 	}
 	var first metav1.List
-	query := url.Values{"labelSelector": c.query["labelSelector"], "fieldSelector": c.query["fieldSelector"], "limit": {"1"}}
-	return r.local.get(r.ctx, res.path(c.namespace, ""), query, &first) == nil && len(first.Items) > 0
+	query := url.Values{"labelSelector": c.Query["labelSelector"], "fieldSelector": c.Query["fieldSelector"], "limit": {"1"}}
+	return r.local.get(r.ctx, res.path(c.Namespace, ""), query, &first) == nil && len(first.Items) > 0
 }
 
 // serveForeign lets a client read an API that the copy cannot hold, such as metrics.
-func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c call, answered func()) error {
+func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c apicall.Call, answered func()) error {
 	switch {
-	case c.method != http.MethodGet || c.subresource != "":
+	case c.Method != http.MethodGet || c.Subresource != "":
 		return r.block(c)
-	case c.watch:
+	case c.Watch:
 		// A watch on which nothing happens keeps an informer from listing without end.
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		_ = http.NewResponseController(w).Flush() // The client has gone.
@@ -133,8 +135,8 @@ func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c c
 	}
 	query := url.Values{}
 	for _, name := range []string{"labelSelector", "fieldSelector", "limit", "continue"} {
-		if c.query.Has(name) {
-			query.Set(name, c.query.Get(name))
+		if c.Query.Has(name) {
+			query.Set(name, c.Query.Get(name))
 		}
 	}
 	request.URL.RawQuery = query.Encode()
@@ -157,9 +159,9 @@ func (r *Replica) askCluster(w http.ResponseWriter, request *http.Request, what 
 	}
 }
 
-func (r *Replica) block(c call) error {
+func (r *Replica) block(c apicall.Call) error {
 	r.noteUnseen("what a call to %s would do: it was blocked", c)
-	return apierrors.NewForbidden(c.GroupResource(), c.name, errors.New("a plan blocks this call"))
+	return apierrors.NewForbidden(c.GroupResource(), c.Name, errors.New("a plan blocks this call"))
 }
 
 // unreadable passes an error on. A selector that the cluster rejects is the client's own mistake.
@@ -175,9 +177,10 @@ func fail(w http.ResponseWriter, err error) {
 	if !ok {
 		failure = apierrors.NewServiceUnavailable(fmt.Sprint("the copy of the cluster: ", err))
 	}
-	status := failure.Status()
-	status.APIVersion, status.Kind = "v1", "Status"
-	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	w.WriteHeader(int(status.Code))
-	_ = json.NewEncoder(w).Encode(status) // The client has gone.
+	apicall.Fail(w, failure)
+}
+
+// asksAboutOthers reports whether a call asks who somebody else is, or what they may do.
+func asksAboutOthers(c apicall.Call) bool {
+	return slices.Contains([]string{"tokenreviews", "subjectaccessreviews", "localsubjectaccessreviews"}, c.Resource)
 }

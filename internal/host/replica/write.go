@@ -12,20 +12,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"lull.dev/lull/internal/base/wire"
+	"lull.dev/lull/internal/host/apicall"
 )
 
 // maxBodyBytes is above the API server's own limit, which then gives the error.
 const maxBodyBytes = 8 << 20
 
 // serveWrite notes how the objects of a write stand, and passes it on to the copy.
-func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c call, res *resource) error {
+func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c apicall.Call, res *resource) error {
 	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
 	if err != nil {
 		return apierrors.NewRequestEntityTooLargeError(err.Error())
 	}
 	request.Body = io.NopCloser(bytes.NewReader(body))
-	if c.method == http.MethodPost && c.name == "" {
-		c.name = metadataIn(body).Name
+	if c.Method == http.MethodPost && c.Name == "" {
+		c.Name = metadataIn(body).Name
 	}
 	written, err := r.prepareWrite(c, res)
 	if err != nil {
@@ -35,20 +36,20 @@ func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c cal
 		answer, err := io.ReadAll(response.Body)
 		_ = response.Body.Close()
 		response.Body = io.NopCloser(bytes.NewReader(answer))
-		if err != nil || c.query.Has("dryRun") {
+		if err != nil || c.Query.Has("dryRun") {
 			return err
 		}
-		if !c.isEvent() {
+		if !c.IsEvent() {
 			r.journal.noteRefusal(c.String(), refusalIn(c, response.StatusCode, answer))
 		}
-		if response.StatusCode >= http.StatusMultipleChoices || c.isElection() {
+		if response.StatusCode >= http.StatusMultipleChoices || c.IsElection() {
 			return nil
 		}
 		stored := metadataIn(answer)
-		if written == nil && c.method == http.MethodPost {
-			written, err = r.enter(res, c.namespace, stored.Name, true)
+		if written == nil && c.Method == http.MethodPost {
+			written, err = r.enter(res, c.Namespace, stored.Name, true)
 		}
-		isNews := written == nil || (!c.isEvent() && stored.Annotations[LeaderAnnotation] == "" && r.journal.noteVersion(written, stored.ResourceVersion))
+		isNews := written == nil || (!c.IsEvent() && stored.Annotations[LeaderAnnotation] == "" && r.journal.noteVersion(written, stored.ResourceVersion))
 		if isNews {
 			r.activity.touch()
 		}
@@ -58,25 +59,25 @@ func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c cal
 }
 
 // prepareWrite gives the entry of the one object that a call names, if it does.
-func (r *Replica) prepareWrite(c call, res *resource) (*entry, error) {
-	if err := r.copyForWrite(res, c.subresource, c.namespace); err != nil {
+func (r *Replica) prepareWrite(c apicall.Call, res *resource) (*entry, error) {
+	if err := r.copyForWrite(res, c.Subresource, c.Namespace); err != nil {
 		return nil, err
 	}
 	switch {
-	case c.isElection():
+	case c.IsElection():
 		return nil, nil
-	case c.name != "":
+	case c.Name != "":
 		// An Event's name is new, and a user who may plan need not be able to read Events.
-		return r.enter(res, c.namespace, c.name, c.isEvent() && c.method == http.MethodPost)
-	case c.method != http.MethodDelete:
+		return r.enter(res, c.Namespace, c.Name, c.IsEvent() && c.Method == http.MethodPost)
+	case c.Method != http.MethodDelete:
 		return nil, nil
 	}
-	selectors := url.Values{"labelSelector": c.query["labelSelector"], "fieldSelector": c.query["fieldSelector"]}
-	if err := r.copyList(res, c.namespace, selectors); err != nil {
+	selectors := url.Values{"labelSelector": c.Query["labelSelector"], "fieldSelector": c.Query["fieldSelector"]}
+	if err := r.copyList(res, c.Namespace, selectors); err != nil {
 		return nil, err
 	}
 	var doomed metav1.PartialObjectMetadataList
-	if err := r.local.get(r.ctx, res.path(c.namespace, ""), selectors, &doomed); err != nil {
+	if err := r.local.get(r.ctx, res.path(c.Namespace, ""), selectors, &doomed); err != nil {
 		return nil, err
 	}
 	for _, object := range doomed.Items {
@@ -100,8 +101,8 @@ func metadataIn(body []byte) (meta metav1.PartialObjectMetadata) {
 }
 
 // refusalIn gives the cause of a failure that a controller does not meet in its ordinary work.
-func refusalIn(c call, code int, answer []byte) string {
-	isOrdinary := code == http.StatusConflict || (code == http.StatusNotFound && c.method != http.MethodPost)
+func refusalIn(c apicall.Call, code int, answer []byte) string {
+	isOrdinary := code == http.StatusConflict || (code == http.StatusNotFound && c.Method != http.MethodPost)
 	if code < http.StatusBadRequest || isOrdinary {
 		return ""
 	}

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"lull.dev/lull/internal/base/child"
 )
 
 // supervisorName is the name under which this binary starts itself.
@@ -123,7 +125,11 @@ func (s *supervisor) kill() {
 
 func (s *supervisor) report() {
 	if s.group != 0 {
-		s.status.CPUTime = reapedTime() + runningTime(s.mode, s.group)
+		group := child.AllGroups
+		if s.mode == modePlain {
+			group = s.group
+		}
+		s.status.CPUTime = reapedTime() + child.UsageOf(group).CPU
 	}
 	s.status.Blocked = s.attempts.list()
 	// The parent takes the first byte for the one that carries the listener, even if none was sent.

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -95,27 +93,4 @@ func dropPrivileges() error {
 			return fmt.Errorf("drop capabilities: %w", err)
 		}
 	}
-}
-
-// runningTime is the processor time of the program's processes, with the children that they have reaped.
-func runningTime(m mode, group int) time.Duration {
-	const tick = 10 * time.Millisecond
-	entries, _ := os.ReadDir("/proc")
-	var total time.Duration
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err != nil || pid == os.Getpid() {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // It may have ended.
-		// After its name come its state, parent and group, and from the twelfth on four times.
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		if len(fields) < 15 || m == modePlain && fields[2] != strconv.Itoa(group) {
-			continue
-		}
-		for _, field := range fields[11:15] {
-			ticks, _ := strconv.Atoi(field)
-			total += time.Duration(ticks) * tick
-		}
-	}
-	return total
 }

@@ -42,6 +42,15 @@ func TestStoredFormat(t *testing.T) {
 			Memo: json.RawMessage(`{"deleted":3}`),
 			Lock: &Lock{Holder: "copy-1", Renewed: at},
 		},
+		"record-operator-v1.json": {Operator: &Operator{
+			Revision: "0f3c", Asleep: true, StaysAwake: "why", Held: "it is paused", Wasted: map[string]int{"pods": 3},
+			Watches: Watches{{
+				Group: "apps", Version: "v1", Resource: "deployments", Kind: "Deployment", Namespaced: true,
+				Namespace: "shop", Selector: "app=web", FieldSelector: "metadata.name=web", Seen: "7",
+			}},
+			Crashes: 2, LastCrash: Failure{Since: at, Cause: "killed"}, Successor: &Successor{Holder: "copy-2", Until: at},
+			Habits: Habits{Controllers: []string{"site"}, Rereaders: []string{"site"}, Reports: true, Elects: true, HasFlag: new(true), StartMillis: 400},
+		}},
 		"record-writers-v1.json": {Writers: Writers{{ID: "run-1", Until: at}}},
 		"record-owed-v1.json": {
 			SweptBy: "0f3c", Moves: 2,
