@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
@@ -69,12 +67,14 @@ func news(before, after record.Record) (lines []string) {
 	if runs && !ran {
 		lines = append(lines, "started the operator")
 	}
-	known := sets.New[string]()
+	// Two wakes within a second can leave equal entries.
+	known := map[string]int{}
 	for _, entry := range before.History {
-		known.Insert(fmt.Sprint(entry))
+		known[fmt.Sprint(entry)]++
 	}
 	for _, entry := range after.History {
-		if !known.Has(fmt.Sprint(entry)) {
+		key := fmt.Sprint(entry)
+		if known[key]--; known[key] < 0 {
 			lines = append(lines, linesOf(entry)...)
 		}
 	}
