@@ -57,7 +57,8 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 	s.Run("init", "sites", "--operator", "--from", "release.yaml").Exits(0)
 	starter, err := os.ReadFile("lull.yaml")
 	require.NoError(t, err)
-	save := func(edits ...string) {
+	save := func(binary string, edits ...string) {
+		edits = append(edits, "    operator:\n", "    operator:\n      binary: "+binary+"\n")
 		require.NoError(t, os.WriteFile("lull.yaml", []byte(edited(t, string(starter), edits...)), 0o600))
 	}
 	up := []string{"up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", "lull.yaml", "--idle", "300ms", "--rollout", "10ms"}
@@ -67,14 +68,14 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s.Run(up...).Exits(2, "sites-system/sites-controller-manager is not in this cluster")
 		s.apply("%s", manifests)
 		s.Run(up...).Exits(2, "set functions.sites.operator.binary")
-		save("# binary: bin/manager", "binary: bin/absent")
+		save("bin/absent")
 		s.Run(up...).Exits(2, "bin/absent")
 		require.Nil(t, s.get(kube.Leases.Kind, rig.Namespace, "lull-sites"))
 	})
 
 	s.apply(blog)
 	deployment := s.get(kube.Deployments.Kind, "sites-system", "sites-controller-manager")
-	save("# binary: bin/manager", "binary: "+binary)
+	save(binary)
 	running := s.Start(append(up, "--watch")...)
 	address := running.Await(`sites +(http\S+)\n`)
 	t.Run("in plan mode it is not run", func(t *testing.T) {
@@ -82,7 +83,7 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		require.Nil(t, s.in(t).get(kube.Deployments.Kind, "default", "blog"))
 	})
 
-	save("# binary: bin/manager", "binary: "+binary, "# mode: apply", "mode: apply")
+	save(binary, "# mode: apply", "mode: apply")
 	t.Run("it converges through its own writes, and sleeps until a child is deleted", func(t *testing.T) {
 		s := s.in(t)
 		awaitAsleep(running, `started the operator.*created Service default/blog.*stopped the operator`)

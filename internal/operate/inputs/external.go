@@ -174,10 +174,6 @@ func markGuests(install *config.Install, guests map[string]guest) error {
 	for _, fn := range install.Selected {
 		g, isGuest := guests[fn.Name]
 		switch {
-		case fn.Adapted:
-			if err := external.CheckBinary(fn); err != nil {
-				return err
-			}
 		case g.Problem != "" && install.Everything:
 			fn.Unset = errors.New(g.Problem)
 			install.Skipped = append(install.Skipped, fn)
