@@ -8,26 +8,24 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/shared/function"
-	"lull.dev/lull/shared/kube"
+	"lull.dev/lull/internal/runtime/declaration"
 )
 
-// project is the files of a Kubebuilder project, by name.
+// project is the files of a Kubebuilder project, by name. Its lull.yaml is as release 603d3f5 took it.
 type project map[string]string
 
 func sampleProject() project {
-	const anyChange = `"on": ["add", "update", "delete"], "fields": ["metadata.resourceVersion"], "metadata": true`
 	return project{
 		"lull.yaml": `source: quiet
 image: example.com/lull:1
 functions:
   sites:
     image: example.com/sites:1
-    cronJob: {}
     env: {LULL_SKIP: webhooks}
     operator:
       declaration: declaration.json
@@ -38,9 +36,6 @@ functions:
       watches:
         Pod: {ownedBy: Job, selector: app=web, fields: [status.phase]}
 `,
-		"declaration.json": `{"version": 1, "watches": [
-  {"group": "example.com", "version": "v1", "kind": "Site", "resource": "guessed", "namespaced": true, ` + anyChange + `},
-  {"version": "v1", "kind": "Pod", "resource": "pods", "namespaced": true, "selector": "a=b", ` + anyChange + `}]}`,
 		"role.yaml": `---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -106,57 +101,58 @@ func TestAnOperatorIsReadFromItsOwnFiles(t *testing.T) {
 	require.Equal(t, 1, fn.MaxScale)
 	require.Len(t, fn.Spec.CRDs, 1)
 
-	sites, pods := fn.Spec.Watches[0], fn.Spec.Watches[1]
-	require.Equal(t, kube.Kind{Group: "example.com", Version: "v1", Name: "Site", Plural: "sites", Custom: true}, sites.Kind)
-	require.Equal(t, []string{function.AnyChange}, sites.Fields)
-	require.Equal(t, "a=b,app=web", pods.Selector)
-	require.Equal(t, []string{"status.phase", "metadata.deletionTimestamp"}, pods.Fields)
-	require.Equal(t, kube.Kind{Group: "batch", Name: "Job", Plural: "jobs"}, pods.OwnedBy)
+	require.Equal(t, &declaration.Operator{Namespace: "lull-system", Account: "lull-sites", Narrowings: []declaration.Narrowing{
+		{Resource: "pods", Selector: "app=web", Fields: []string{"status.phase"}, OwnedBy: metav1.GroupKind{Group: "batch", Kind: "Job"}},
+	}}, fn.Hosted)
 
 	text := sampleProject().render(t)
+	require.Regexp(t, `- --name=\$\$\(HOME\)\s+command:\s+- /lull/lull\s+- serve\s+- --\s+- /manager\s`, text)
 	for want, count := range map[string]int{
-		"image: example.com/sites:1": 2, "- --name=$$(HOME)": 2, "name: LULL_RUN": 2, "value: sweep": 1, "value: serve": 1,
-		"image: example.com/lull:1": 2, "CustomResourceDefinition": 0,
+		"image: example.com/sites:1": 1, "image: example.com/lull:1": 3, "serviceAccountName: lull-sites": 1,
+		"memory: 128Mi": 2, "LULL_RUN": 0, "CustomResourceDefinition": 0,
 	} {
 		require.Equal(t, count, strings.Count(text, want), want)
 	}
 }
 
-func TestInPlanModeAnOperatorMayOnlyRead(t *testing.T) {
-	install, err := sampleProject().resolve(t)
-	require.NoError(t, err)
-	granted := func(mode kube.Mode) map[string]string {
+func TestAnOperatorHasItsRoleOnlyInApplyMode(t *testing.T) {
+	granted := func(mode string) map[string]string {
+		install, err := sampleProject().with(t, "lull.yaml", "source: quiet", "mode: "+mode).resolve(t)
+		require.NoError(t, err)
 		verbs := map[string]string{}
-		for _, p := range manifests.Permissions("sites", install.Namespace, install.Selected[0].Spec, mode) {
+		for _, p := range manifests.Accounts(install)[1].Permissions {
 			verbs[filepath.Join(p.Namespace, p.Kind.Plural, p.Subresource, strings.Join(p.Names, ","))] = strings.Join(p.Verbs, " ")
 		}
 		return verbs
 	}
-	require.Equal(t, map[string]string{
-		"sites": "get list", "pods": "get list", "lull-system/secrets/tls": "get", "lull-system/configmaps/lull-sites-declaration": "get",
+	own := map[string]string{
+		"lull-system/configmaps/lull-deadletters":                            "get patch",
+		"lull-system/configmaps/lull-sites-declaration":                      "get",
 		"lull-system/leases/lull-sites,lull-sites.annex,lull-sites.receipts": "get patch create",
-	}, granted(kube.Plan))
-	require.Subset(t, granted(kube.Apply), map[string]string{
-		"sites": "* get list", "pods/exec": "get list watch delete", "lull-system/secrets/tls": "get update",
+	}
+	require.Equal(t, own, granted("plan"))
+	maps.Copy(own, map[string]string{
+		"sites": "*", "pods": "get list watch delete", "pods/exec": "get list watch delete", "lull-system/secrets/tls": "get update",
 	})
+	require.Equal(t, own, granted("apply"))
 }
 
-func TestAnOperatorMayWarnWhereverItMayWrite(t *testing.T) {
-	warnsIn := func(p project) (namespaces []string) {
-		install, err := p.resolve(t)
-		require.NoError(t, err)
-		for _, granted := range manifests.Permissions("sites", install.Namespace, install.Selected[0].Spec, kube.Apply) {
-			if granted.Kind == kube.Events.Kind {
-				namespaces = append(namespaces, granted.Namespace)
-			}
-		}
-		return namespaces
+func TestAWatchIsNamedAsKubectlWouldNameIt(t *testing.T) {
+	for _, row := range []struct{ rule, key, want string }{
+		{"{apiGroups: [a.example], resources: [gateways], verbs: [watch]}", "Gateway", "gateways.a.example"},
+		{"{apiGroups: [a.example], resources: [policies], verbs: [watch]}", "Policy.a.example", "policies.a.example"},
+		{"{apiGroups: [a.example], resources: [geese], verbs: [watch]}", "geese", "geese.a.example"},
+		{"{apiGroups: [a.example], resources: ['*'], verbs: [watch]}", "Class.a.example", "classes.a.example"},
+		{"{apiGroups: ['*'], resources: ['*'], verbs: ['*']}", "Ingress", "ingresses.networking.k8s.io"},
+		{"{apiGroups: ['*'], resources: ['*'], verbs: ['*']}", "site", "sites.example.com"},
+	} {
+		install, err := sampleProject().with(t, "role.yaml", "rules:", "rules:\n- "+row.rule).
+			with(t, "lull.yaml", "Pod: {ownedBy: Job, selector: app=web, fields: [status.phase]}", row.key+": {ownedBy: Site}").resolve(t)
+		require.NoError(t, err, row.key)
+		narrowing := install.Selected[0].Hosted.Narrowings[0]
+		require.Equal(t, row.want, narrowing.Resource+"."+narrowing.Group)
+		require.Equal(t, metav1.GroupKind{Group: "example.com", Kind: "Site"}, narrowing.OwnedBy)
 	}
-	require.Equal(t, []string{""}, warnsIn(sampleProject()))
-	onlyItsRoleWrites := sampleProject().with(t, "role.yaml", `["*"]`, "[list]").
-		with(t, "role.yaml", "watch, delete]}", `watch]}
-- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}`)
-	require.Equal(t, []string{"lull-system"}, warnsIn(onlyItsRoleWrites))
 }
 
 func TestAnOperatorsFilesReadAlikeHoweverTheyAreSaved(t *testing.T) {
@@ -192,23 +188,23 @@ func TestAnOperatorsBadFilesAreNamed(t *testing.T) {
 	for _, slip := range []struct{ file, old, replacement, want string }{
 		{"lull.yaml", "  sites:", "  source:", "lull keeps that name"},
 		{"lull.yaml", "  sites:", "  podstatus:", "give the operator another name"},
-		{"lull.yaml", "declaration: declaration.json", "", "operator.declaration: name the file"},
-		{"lull.yaml", "declaration.json", "absent.json", "no such file or directory: write it with init --describe"},
+		{"lull.yaml", "source: quiet", "source: stock", "functions.sites.operator needs source: quiet"},
+		{"lull.yaml", "    operator:", "    cronJob: {}\n    operator:", "functions.sites.cronJob cannot run an operator"},
+		{"lull.yaml", "binary: bin/manager", "maxSleep: -1s", "operator.maxSleep must be"},
+		{"lull.yaml", "binary: bin/manager", "deployment: sites", "unless operator.manifests is set"},
+		{"lull.yaml", "binary: bin/manager", "manifests: role.yaml", "operator.manifests: the manifests have no Deployment"},
+		{"lull.yaml", "role: role.yaml", "role: crds", "holds no Role"},
+		{"lull.yaml", "status.phase", "status.fase", "fase"},
 		{"lull.yaml", "role: role.yaml", "", "operator.role: name a file"},
 		{"lull.yaml", "crds: crds", "crds: role.yaml", "holds no CustomResourceDefinition"},
-		{"lull.yaml", "Pod: {", "Node: {", `does not watch "Node": choose from Pod, Site`},
+		{"lull.yaml", "Pod: {", "Node: {", "choose from Pod, Site"},
 		{"lull.yaml", "Pod: {", "pods: {}\n        Pod: {", "Pod and pods are one kind"},
 		{"lull.yaml", "ownedBy: Job", "ownedBy: Widget", "watches.Pod: ownedBy: write \"Widget\" as a kind with its group"},
 		{"lull.yaml", "ownedBy: Job", "ownedBy: widgets.example.com", "as a kind with its group"},
 		{"lull.yaml", "app=web", "a in b", "watches.Pod: label selector"},
 		{"lull.yaml", "status.phase", ".status.phase", "not a field path"},
-		{"declaration.json", `"version": 1`, `"version": 2`, "later release"},
-		{"declaration.json", `{"version"`, `INFO starting {"version"`, "declaration.json: read its JSON"},
-		{"declaration.json", `"watches"`, `"other"`, "no watches"},
-		{"role.yaml", "kind: Role", "kind: RoleBinding", `document 2: its kind is "RoleBinding"`},
 		{"role.yaml", "resourceNames", "resourceName", `unknown field "resourceName"`},
 		{"role.yaml", "apiGroups: [example.com], ", "", "document 1: rules[0] needs apiGroups"},
-		{"role.yaml", "rules:", "aggregationRule: {}\nrules:", "aggregates"},
 		{"role.yaml", "rules:", "rules: [", "role.yaml, document 1"},
 		{"crds/sites.yaml", "plural: sites", "", "not a whole CustomResourceDefinition"},
 	} {
@@ -220,10 +216,9 @@ func TestAnOperatorsBadFilesAreNamed(t *testing.T) {
 func TestAnOperatorsDoubtfulChoicesAreWarnedOf(t *testing.T) {
 	for _, slip := range []struct{ file, old, replacement, want string }{
 		{"lull.yaml", "image: example.com/sites:1", "", "placeholder ko.local/sites:latest: set functions.sites.image"},
-		{"lull.yaml", "source: quiet", "source: stock", "RequeueAfter waits for the next sweep"},
-		{"role.yaml", "pods, pods/exec", "nodes", "it watches pods, which its role may not list"},
-		{"role.yaml", "pods, pods/exec", `"*"`, "allows exec and proxy even in plan mode"},
-		{"role.yaml", "rules:", "rules:\n- {nonResourceURLs: [/metrics], verbs: [get]}", "if it needs /metrics"},
+		{"role.yaml", "rules:", "aggregationRule: {}\nrules:", "aggregates others"},
+		{"role.yaml", "pods, pods/exec", `"*"`, "the shared source may read as much"},
+		{"role.yaml", "rules:", "rules:\n- {nonResourceURLs: [/metrics], verbs: [get]}", `if it needs ["/metrics"]`},
 	} {
 		install, err := sampleProject().with(t, slip.file, slip.old, slip.replacement).resolve(t)
 		require.NoError(t, err)
@@ -244,7 +239,7 @@ func TestTheStarterOfAnOperatorNamesKubebuildersFiles(t *testing.T) {
 	file, err := config.Read(filepath.Join(dir, config.FileName))
 	require.NoError(t, err)
 	require.Equal(t, &config.Operator{
-		Declaration: filepath.Join(dir, "declaration.json"), Binary: filepath.Join(dir, "bin/manager"),
-		Role: []string{filepath.Join(dir, "config/rbac/role.yaml")}, CRDs: []string{filepath.Join(dir, "config/crd/bases")},
+		Binary: filepath.Join(dir, "bin/manager"),
+		Role:   []string{filepath.Join(dir, "config/rbac/role.yaml")}, CRDs: []string{filepath.Join(dir, "config/crd/bases")},
 	}, file.Functions["sites"].Operator)
 }

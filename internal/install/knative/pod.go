@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // The ports of Serving's sidecar that its activator and autoscaler call.
@@ -43,11 +44,14 @@ func Admit(pod corev1.PodSpec) Admission {
 		"shareProcessNamespace": "shareprocessnamespace",
 	})
 	a.fields("securityContext.", pod.SecurityContext, "runAsUser runAsGroup runAsNonRoot fsGroup supplementalGroups seccompProfile", nil)
+	// Serving mounts these read-only, and says nothing.
+	frozen := map[string]bool{}
 	for _, volume := range pod.Volumes {
 		a.volume(volume)
+		frozen[volume.Name] = volume.HostPath != nil || volume.Ephemeral != nil || volume.CSI != nil && !ptr.Deref(volume.CSI.ReadOnly, false)
 	}
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		a.container(container)
+		a.container(container, frozen)
 	}
 	return a
 }
@@ -89,7 +93,7 @@ func (a *Admission) volume(volume corev1.Volume) {
 	}
 }
 
-func (a *Admission) container(c corev1.Container) {
+func (a *Admission) container(c corev1.Container, frozen map[string]bool) {
 	prefix := fmt.Sprintf("containers[%q].", c.Name)
 	a.fields(prefix, c, "name image imagePullPolicy command args workingDir ports env envFrom resources securityContext volumeMounts "+
 		"readinessProbe livenessProbe terminationMessagePath terminationMessagePolicy", nil)
@@ -119,6 +123,9 @@ func (a *Admission) container(c corev1.Container) {
 		a.fields(at+".", mount, "name mountPath readOnly subPath", map[string]string{"mountPropagation": "volumes-mount-propagation"})
 		if slices.Contains([]string{"/", "/dev", "/dev/log"}, path.Clean(mount.MountPath)) {
 			a.Refused = append(a.Refused, at)
+		}
+		if frozen[mount.Name] && !mount.ReadOnly {
+			a.Refused = append(a.Refused, at+", which would be read-only")
 		}
 	}
 }

@@ -200,9 +200,14 @@ func (r renderer) functionAccount(fn config.Function) Account {
 	return Account{
 		Component: fn.Name, Namespace: r.Namespace, Name: record.Name(fn.Name),
 		Annotations: union(fn.AccountAnnotations, finalizersAnnotation(fn.Spec.Finalizers)),
-		Permissions: slices.Concat(Permissions(fn.Name, r.Namespace, fn.Spec, fn.Access()), r.authenticatorPermissions(), []function.Permission{
-			// It removes its dead letters once their keys succeed.
-			{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{deadletter.StoreName}},
-		}),
+		Permissions: r.permissions(fn, fn.Spec),
 	}
+}
+
+// permissions are those of a spec, and what lull's process needs beside them.
+func (r renderer) permissions(fn config.Function, spec function.Spec) []function.Permission {
+	return slices.Concat(Permissions(fn.Name, r.Namespace, spec, fn.Access()), r.authenticatorPermissions(), []function.Permission{
+		// It removes its dead letters once their keys succeed.
+		{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{deadletter.StoreName}},
+	})
 }

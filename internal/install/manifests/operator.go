@@ -23,7 +23,7 @@ import (
 func (r renderer) operatorAccount(fn config.Function) Account {
 	account := Account{
 		Component: fn.Name, Namespace: fn.Hosted.Namespace, Name: fn.Hosted.Account, Annotations: fn.AccountAnnotations,
-		Permissions: slices.Concat(Permissions(fn.Name, r.Namespace, function.Spec{}, fn.Access()), r.authenticatorPermissions()),
+		Permissions: r.permissions(fn, function.Spec{}),
 	}
 	switch {
 	case fn.Hosted.Deployment != "":

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/host/preview"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/report"
 )
 
@@ -37,23 +35,4 @@ func Variables(pairs []string) (map[string]string, error) {
 		variables[name] = value
 	}
 	return variables, nil
-}
-
-// DescribeOperator gives the text of an operator's declaration.
-func (in Inputs) DescribeOperator(ctx context.Context, command []string) (text []byte, warnings []string, _ error) {
-	cluster, err := in.RESTConfig(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	options := preview.Options{Cluster: cluster, Namespace: metav1.NamespaceDefault, Progress: in.Progress}
-	printed, warnings, err := preview.Operator{Command: command, Limits: in.Limits}.Describe(ctx, options)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", command[0], err)
-	}
-	description, err := declaration.ParseDescription(printed)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: its declaration: %w", command[0], err)
-	}
-	text, err = description.Encode()
-	return text, warnings, err
 }
