@@ -39,6 +39,9 @@ func (a *App) inputsFor(send *sendFlags, function, namespace string) (inputs.Inp
 	file, err := in.ReadFile(in.File)
 	in.ReadFile = func(string) (config.File, error) { return file, nil }
 	send.Namespace = cmp.Or(namespace, file.Namespace)
+	if err == nil {
+		send.Operators, err = in.OperatorNamespaces(file)
+	}
 	return in, err
 }
 
@@ -50,7 +53,8 @@ func (a *App) eventCommand() *cobra.Command {
 		Short: "Print an event for an object, or a curl command for it, or send it",
 		Long: `Print a CloudEvent for an object or for a sweep. With --curl print a command that sends it, and with --url alone send it.
 The exit code is 2 if no function at that URL watches the object.
-If --function names another program's, its watches are read from -f, or else from its declaration in LULL_NAMESPACE.`,
+If --function names another program's, its watches are read from -f, or else from its declaration in LULL_NAMESPACE.
+An operator's are those that it made when it last ran.`,
 		Example: a.examples(
 			"event node n1 > event.json",
 			"event pod web-1 -n shop --function "+a.example()+" --curl --dry-run",
@@ -71,9 +75,12 @@ If --function names another program's, its watches are read from -f, or else fro
 			if err != nil {
 				return err
 			}
-			known, err := in.Addressees(cmd.Context(), request.Function)
+			known, operators, err := in.Addressees(cmd.Context(), request.Function, !request.IsSweep())
 			if err != nil {
 				return err
+			}
+			if len(operators) > 0 {
+				send.Operators = operators
 			}
 			hint, err := replay.Compose(request, known, a.environment)
 			if err != nil {

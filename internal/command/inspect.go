@@ -33,7 +33,8 @@ func (a *App) statusCommand() *cobra.Command {
 		Short: "Show what each function last did",
 		Long: `Show what each function last did, without waking it. The exit code is 1 if there is a fault: a part of the path
 from a change to the function that is down, an overdue sweep or timer, a dead letter,
-a refused or contested write, a function that cannot run or is not watched for, or a fault that it reports itself.`,
+a failing key, an operator that keeps crashing, a refused or contested write,
+a function that cannot run or is not watched for, or a fault that it reports itself.`,
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
 		if err := in.RequireAny(cmd.Context()); err != nil {
@@ -115,7 +116,6 @@ For a change that was held back, in shadow or by a pause, it runs a plan with th
 		Progress(cmd, "%s", read.Summary())
 		return err
 	})
-	a.addSandboxFlag(cmd)
 	cmd.Flags().StringVar(&sinceText, "since", "", "only changes within this age, such as 12h or 2d, or from this RFC 3339 time")
 	return cmd
 }

@@ -49,6 +49,7 @@ and 2 for an error or a plan that is incomplete.`,
 	flags.BoolVarP(&p.verbose, "verbose", "v", false, "show an operator's log")
 	flags.BoolVar(&p.serverDryRun, "server-dry-run", false, "also send each write of a function through admission, which needs write permissions")
 	a.addSweepFlags(cmd, &p.sweep)
+	a.addSandboxFlag(cmd)
 	flags.Lookup("namespace").Usage = "lull's namespace (default lull-system), or with a COMMAND or --from the operator's (default default)"
 	cmd.MarkFlagsMutuallyExclusive("apply", "server-dry-run")
 	return cmd

@@ -94,6 +94,9 @@ func (r *replayCommand) gather(cmd *cobra.Command, files []string) (replay.Batch
 	}
 	given.ModeOptional = r.list
 	in, err := given.Installation(cmd.Context(), []string{r.filter.Function})
+	if err == nil {
+		r.send.Operators = in.OperatorNamespaces()
+	}
 	if err == nil && in.File != nil {
 		reportSkipped(cmd, in.File)
 	}

@@ -14,7 +14,7 @@ func (a *App) sweepCommand() *cobra.Command {
 		Short: "Reconcile every key once, with no Knative",
 		Long: `Reconcile every key once, in this process and with no deadline. Settings come from -f, or else from the environment.
 An installed function writes only as its own ServiceAccount and by its installed settings, and not if it is paused or in plan mode.
-Another program's function, if named, is woken in the cluster through the quiet source, and waited for.
+An operator in -f, or another program's function if named, is woken in the cluster through the quiet source, and waited for.
 The exit code is 0, or 2 if anything failed.`,
 		Example: a.examples("sweep " + a.example() + " --installed"),
 		Args:    refuseBlankNames,
@@ -31,7 +31,6 @@ func (a *App) addSweepFlags(cmd *cobra.Command, sweep *inputs.Sweep) {
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
 	a.AddOutputFlag(cmd)
-	a.addSandboxFlag(cmd)
 	cmd.Flags().BoolVar(&sweep.Installed, "installed", false, "take the functions, their settings and their modes from the cluster")
 	cmd.MarkFlagsMutuallyExclusive("installed", "file")
 }

@@ -28,7 +28,7 @@ func (a *App) uninstallCommand() *cobra.Command {
 and delete what they share unless another function still needs it. With no names it asks first, and off a terminal it needs --yes.
 Another program's function goes only if it is named. The quiet source goes when all that remain have stock sources.
 CRDs and their objects, the Namespace, and whatever a function made or guards all stay. So do an install in another namespace,
-and the finalizers that it relies on.`,
+and the finalizers that it relies on. An operator keeps its finalizers, and all that its own manifests hold.`,
 		Example: a.examples("uninstall "+a.example()+" --dry-run", "uninstall -f lull.yaml --yes"),
 		Args:    refuseBlankNames,
 	}

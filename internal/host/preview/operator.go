@@ -30,6 +30,8 @@ type Operator struct {
 	// Command and Env are a program on this machine. With a Release, it takes the place of the image's.
 	Command []string
 	Env     map[string]string
+	// Args follow those of the Command and the Release.
+	Args []string
 	// Release is applied to the copy, and gives the program its pod. Image replaces that pod's.
 	Release *release.Release
 	Image   string

@@ -53,10 +53,8 @@ func (op Operator) program(ctx context.Context, s *session, img *image.Image, na
 			return p, nil, err
 		}
 	}
-	p.Command = slices.Concat(op.Command, p.Command)
+	p.Command = slices.Concat(op.Command, p.Command, op.Args)
 	p.Env = union(p.Env, op.Env, map[string]string{service.ReportVariable: "true"})
-	// The operator runs whole, even where its Deployment has been cut over.
-	delete(p.Env, service.RunVariable)
 	_, err = p.Executable()
 	return p, notes, err
 }

@@ -21,9 +21,9 @@ func Features(install *config.Install) []Feature {
 	r := renderer{install}
 	var features []Feature
 	add := func(whose string, served *knative.Service) {
-		for _, flag := range knative.Admit(served.Spec.Template.Spec.PodSpec).Flags {
-			if !slices.ContainsFunc(features, func(other Feature) bool { return other.Key == flag.Key }) {
-				features = append(features, Feature{"knative-serving", "config-features", flag.Key, whose + flag.Field})
+		for _, feature := range FeaturesOf(whose, served) {
+			if !slices.ContainsFunc(features, func(other Feature) bool { return other.Key == feature.Key }) {
+				features = append(features, feature)
 			}
 		}
 	}
@@ -37,6 +37,14 @@ func Features(install *config.Install) []Feature {
 	}
 	if install.Authentication.Enabled {
 		features = append(features, Feature{"knative-eventing", "config-features", "authentication-oidc", "authentication.enabled"})
+	}
+	return features
+}
+
+// FeaturesOf lists the flags that one Service needs. whose starts each Reason.
+func FeaturesOf(whose string, served *knative.Service) (features []Feature) {
+	for _, flag := range knative.Admit(served.Spec.Template.Spec.PodSpec).Flags {
+		features = append(features, Feature{"knative-serving", "config-features", flag.Key, whose + flag.Field})
 	}
 	return features
 }

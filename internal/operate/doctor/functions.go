@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -21,7 +22,7 @@ func (e *examination) declarations(ctx context.Context) error {
 	unserved, err := e.Unserved(ctx)
 	for _, each := range unserved {
 		fix := e.reapply()
-		if fn := e.Find(each.Function); fn == nil || fn.Live.External && e.File == nil {
+		if fn := e.Find(each.Function); fn == nil || fn.Live.External && fn.Operator() == nil && e.File == nil {
 			fix = "apply that function's manifests again, with the program that has it"
 		}
 		e.find(Problem, fix, "%s: %s", each.Function, each.Cause)
@@ -79,6 +80,12 @@ func (e *examination) sweepsOf(fn installed.FunctionStatus) {
 	if e.Find(fn.Name).Live.External {
 		showFailures = "its log, or a plan by the program that has its code, shows what fails"
 	}
+	if fn.Operator != nil {
+		showFailures = "its log shows what fails: " + e.Kubectl("-n", fn.Operator.Namespace, "logs", "-l", declaration.KnativeServiceLabel+"="+fn.Name)
+		for _, advice := range fn.Operator.Advice {
+			e.find(Warning, advice.Fix, "%s: %s", fn.Name, advice.Message)
+		}
+	}
 	switch {
 	case !fn.Installed:
 		e.find(Problem, e.reapply(), "%s has no Lease, so it cannot be paused or watched", fn.Name)
@@ -99,7 +106,7 @@ func (e *examination) sweepsOf(fn installed.FunctionStatus) {
 	}
 	if fn.TimerOverdue {
 		e.find(Problem, "fix the problems above; if there are none, read the source's log",
-			"%s was not woken for %s, which was due %s", fn.Name, fn.NextTimer.Key, installed.Ago(now, fn.NextTimer.At))
+			"%s was not woken for %s, which was due %s", fn.Name, strings.TrimPrefix(installed.NameOfKey(fn.Late.Key), "the key "), installed.Ago(now, fn.Late.At))
 	}
 	for _, problem := range fn.Problems {
 		e.find(Problem, "remove that cause, and the write is tried again", "%s: %s", fn.Name, installed.DescribeProblem(now, problem))

@@ -28,24 +28,35 @@ func (e *examination) served(ctx context.Context, kind kube.Kind) (bool, error) 
 
 // features reads each flag that the install needs from Knative's ConfigMaps.
 func (e *examination) features(ctx context.Context) error {
-	for _, install := range e.Installs() {
-		for _, feature := range manifests.Features(install) {
-			flags, err := kube.ConfigMaps.Get(ctx, e.Reader(), feature.Namespace, feature.ConfigMap)
-			if err != nil {
-				return err
-			}
-			patch := fmt.Sprintf(`{"data":{%q:"enabled"}}`, feature.Key)
-			switch {
-			case flags == nil:
-				e.find(Problem, "enable it there, or wherever Knative is installed", "%s needs Knative's %s, and there is no ConfigMap %s/%s",
-					feature.Reason, feature.Key, feature.Namespace, feature.ConfigMap)
-			case !isOn(feature.Key, flags.Data[feature.Key]):
-				e.find(Problem, e.Kubectl("-n", feature.Namespace, "patch", "configmap", feature.ConfigMap, "-p", patch),
-					"%s needs Knative's %s, which is not enabled", feature.Reason, feature.Key)
-			}
+	for _, feature := range e.neededFeatures() {
+		flags, err := kube.ConfigMaps.Get(ctx, e.Reader(), feature.Namespace, feature.ConfigMap)
+		if err != nil {
+			return err
+		}
+		patch := fmt.Sprintf(`{"data":{%q:"enabled"}}`, feature.Key)
+		switch {
+		case flags == nil:
+			e.find(Problem, "enable it there, or wherever Knative is installed", "%s needs Knative's %s, and there is no ConfigMap %s/%s",
+				feature.Reason, feature.Key, feature.Namespace, feature.ConfigMap)
+		case !isOn(feature.Key, flags.Data[feature.Key]):
+			e.find(Problem, e.Kubectl("-n", feature.Namespace, "patch", "configmap", feature.ConfigMap, "-p", patch),
+				"%s needs Knative's %s, which is not enabled", feature.Reason, feature.Key)
 		}
 	}
 	return nil
+}
+
+func (e *examination) neededFeatures() (features []manifests.Feature) {
+	for _, install := range e.Installs() {
+		features = append(features, manifests.Features(install)...)
+	}
+	for _, fn := range e.Functions {
+		// With no file, only its Service has what an operator's pod took from its Deployment.
+		if e.File == nil && fn.Operator() != nil && fn.Service != nil {
+			features = append(features, manifests.FeaturesOf(fn.Name+"'s ", fn.Service)...)
+		}
+	}
+	return features
 }
 
 // isOn ignores case, as Knative does. Serving admits a pod's field unless its

@@ -35,8 +35,11 @@ func (e *examination) namespace(context.Context) error {
 		}
 		others := map[string][]string{}
 		for _, part := range []string{"spec", "subjects"} {
+			// An operator's Service and account are meant to be in its own namespace.
+			meant := map[string]string{}
+			eachText(part, o.rendered.Object[part], func(path, text string) { meant[path] = text })
 			eachText(part, o.live.Object[part], func(path, text string) {
-				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace {
+				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace && text != meant[path] {
 					others[named] = append(others[named], cmp.Or(onlyVariable(path), shortened(path)))
 				}
 			})

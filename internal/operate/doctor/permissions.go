@@ -36,7 +36,11 @@ func (e *examination) account(ctx context.Context, account manifests.Account, ou
 		return err
 	}
 	if exists == nil {
-		e.find(Problem, e.reapply(), "the ServiceAccount %s/%s is missing", account.Namespace, account.Name)
+		fix := e.reapply()
+		if fn := e.Find(account.Component); fn != nil && fn.Wanted.Hosted != nil && fn.Wanted.Hosted.Deployment != "" && fn.Wanted.Hosted.Account == account.Name {
+			fix = "apply the operator's own manifests, since lull renders none of their objects"
+		}
+		e.find(Problem, fix, "the ServiceAccount %s/%s is missing", account.Namespace, account.Name)
 		return nil
 	}
 	missing, err := access.Missing(ctx, e.Cluster, account.Namespace, account.Name, account.Permissions)

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -55,4 +56,17 @@ func run(ctx context.Context, binary string, args []string, environment map[stri
 		return output.Bytes(), fmt.Errorf("%w: %s", err, complaint)
 	}
 	return output.Bytes(), err
+}
+
+// requireImport looks for one of lull's packages among the names of a Go
+// binary's functions, which stripping leaves in place.
+func requireImport(binary, pkg string) error {
+	content, err := os.ReadFile(binary)
+	if err != nil {
+		return fmt.Errorf("%w: build it first", err)
+	}
+	if !bytes.Contains(content, []byte("lull.dev/lull/"+pkg+".")) {
+		return fmt.Errorf("%s is not a Go binary that uses lull's %s: build it again", binary, pkg)
+	}
+	return nil
 }

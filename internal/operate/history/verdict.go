@@ -53,8 +53,6 @@ func judge(ctx context.Context, in *installed.Installation, fn installed.Functio
 
 func plan(ctx context.Context, in *installed.Installation, fn installed.Function) (report.Report, error) {
 	switch {
-	case fn.Wanted.Binary != "":
-		return in.PlanOperator(ctx, fn.Wanted.Function, fn.Wanted.Shared, nil)
 	case fn.Live.External:
 		return report.Report{}, in.CannotPlan(fn.Name)
 	case fn.Live.Err() != nil:
@@ -75,7 +73,6 @@ func (c Change) isMadeBy(later Change) bool {
 
 // matches reports whether a write to the same object is still this change, or a part of it.
 func (c Change) matches(planned kube.Change) bool {
-	// An operator's plan has one change for each object, whatever the writes that led to it.
 	if planned.Verb != c.Verb {
 		return planned.Verb == kube.Create && c.Verb == kube.Patch
 	}

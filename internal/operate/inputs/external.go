@@ -189,31 +189,54 @@ func markGuests(install *config.Install, guests map[string]guest) error {
 	return nil
 }
 
-// Addressees are the functions that an event for name, or for any, could reach:
-// the file's, or else the program's. For another name it asks the cluster.
-func (in Inputs) Addressees(ctx context.Context, name string) ([]*function.Function, error) {
+// Addressees are the functions that an event for name, or for any, could reach: the file's, or else the
+// program's. For another name it asks the cluster, as it does for the watches of an operator if aboutObject
+// is set. namespaces says where the Services are of the operators that it found there.
+func (in Inputs) Addressees(ctx context.Context, name string, aboutObject bool) (_ []*function.Function, namespaces map[string]string, _ error) {
 	if in.File == "" && (name == "" || hasName(in.Functions, name)) {
-		return in.Functions, nil
+		return in.Functions, nil, nil
 	}
-	known, err := in.fileOrDeclared(ctx, name)
+	if in.File != "" {
+		install, err := in.Install([]string{name}, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		var known []*function.Function
+		for _, fn := range install.Selected {
+			known = append(known, declaration.Declaration{Name: fn.Name, Watches: fn.Spec.Watches}.Function())
+		}
+		if name == "" || !aboutObject || install.Selected[0].Hosted == nil {
+			return known, nil, nil
+		}
+	}
+	installation, err := in.Installation(ctx, []string{name})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	_, _, err = engine.Select(known, []string{name})
-	return known, err
+	fn := installation.Functions[0]
+	switch {
+	case fn.BadDeclaration != nil:
+		return nil, nil, fn.BadDeclaration
+	case aboutObject && fn.Wanted.Hosted != nil && len(fn.LearntWatches()) == 0:
+		return nil, nil, fmt.Errorf("what %s watches is learnt when it runs, and is not known now: send it a sweep", name)
+	}
+	declared := declaration.Declaration{Name: name, Watches: slices.Concat(fn.Live.Spec.Watches, fn.LearntWatches())}
+	return []*function.Function{declared.Function()}, installation.OperatorNamespaces(), nil
 }
 
-func (in Inputs) fileOrDeclared(ctx context.Context, name string) ([]*function.Function, error) {
-	if in.File == "" {
-		return in.WithDeclared(ctx, name)
+// OperatorNamespaces gives, by name, where the Services of the operators in file are.
+func (in Inputs) OperatorNamespaces(file config.File) (map[string]string, error) {
+	in.ModeOptional = true
+	namespaces := map[string]string{}
+	for name, options := range file.Functions {
+		if options.Operator == nil || len(options.Operator.Manifests) == 0 {
+			continue
+		}
+		install, err := in.Install([]string{name}, nil)
+		if err != nil {
+			return nil, err
+		}
+		namespaces[name] = install.Selected[0].Hosted.Namespace
 	}
-	install, err := in.Install([]string{name}, nil)
-	if err != nil {
-		return nil, err
-	}
-	var known []*function.Function
-	for _, fn := range install.Selected {
-		known = append(known, declaration.Declaration{Name: fn.Name, Watches: fn.Spec.Watches}.Function())
-	}
-	return known, nil
+	return namespaces, nil
 }

@@ -11,7 +11,6 @@ import (
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
@@ -36,6 +35,8 @@ type Sweeper struct {
 	functions  []installed.Runnable
 	connection installed.Connection
 	apply      []objectfile.Object
+	// previews is true for a plan, which alone runs an operator on this machine.
+	previews bool
 }
 
 // Sweeper refuses at once a function that the sweep could not run.
@@ -48,18 +49,18 @@ func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Swee
 	if err != nil {
 		return s, err
 	}
-	s.apply = sweep.Apply
+	s.apply, s.previews = sweep.Apply, sweep.Mode != ""
 	for _, fn := range s.functions {
 		switch {
 		case !fn.External:
-		case fn.Binary == "" && s.connection.Mode == kube.Apply:
+		case !s.previews && fn.Hosted != nil:
+		case s.connection.Mode == kube.Apply:
 		case fn.Operator == nil:
 			return s, s.connection.CannotPlan(fn.Name)
 		case fn.On.Mode == kube.ServerDryRun:
 			return s, fmt.Errorf("%s: an operator's plan cannot be sent through admission: leave out --server-dry-run", fn.Name)
-		case fn.On.Mode == kube.Plan && fn.Binary != "":
 		default:
-			if err := external.CheckBinary(fn.Function); err != nil {
+			if err := installed.RequireProgram(fn.Function); err != nil {
 				return s, err
 			}
 		}
@@ -183,20 +184,19 @@ func (s Sweeper) sweepOwn(ctx context.Context) (report.Report, error) {
 }
 
 func (s Sweeper) sweepExternal(ctx context.Context, fn installed.Runnable) (report.Report, error) {
-	if fn.Binary != "" && fn.On.Mode != kube.Apply {
+	if s.previews {
 		return fn.On.PlanOperator(ctx, fn.Function, s.File, s.apply)
 	}
-	if fn.Binary != "" {
-		file := s.File
-		file.Namespace = fn.On.Namespace
-		return external.Operator{Function: fn.Function, File: file, Cluster: fn.On.Config}.Sweep(ctx)
-	}
-	if fn.Access() != kube.Apply {
+	if fn.On.Mode != kube.Apply {
 		if err := s.connection.RequirePlanMode(ctx, fn.Name); err != nil {
 			return report.Report{}, err
 		}
 	}
-	if err := s.connection.RequestSweep(ctx, fn.Name); err != nil {
+	request := s.connection.RequestSweep
+	if fn.Hosted != nil {
+		request = s.connection.SweepOperator
+	}
+	if err := request(ctx, fn.Name); err != nil {
 		return report.Report{}, err
 	}
 	text := "it has swept in the cluster, and its changes are not counted here: see " + s.connection.Suggest("history", fn.Name)

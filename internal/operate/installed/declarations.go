@@ -36,7 +36,7 @@ func (in *Installation) Unserved(ctx context.Context) ([]Unserved, error) {
 	for _, fn := range functions {
 		cause := fn.unheardBy(source)
 		if cause == "" && fn.GetsTimers() {
-			cause, err = in.missingSourceRights(ctx, fn.Declaration)
+			cause, err = in.missingSourceRights(ctx, fn.Deployed)
 			errs = append(errs, err)
 		}
 		if cause != "" {
@@ -86,12 +86,17 @@ func (f Function) unheardBy(source *knative.ContainerSource) string {
 	return ""
 }
 
-func (in *Installation) missingSourceRights(ctx context.Context, d *declaration.Declaration) (string, error) {
+func (in *Installation) missingSourceRights(ctx context.Context, d Deployed) (string, error) {
 	account := record.Name(manifests.QuietSource)
-	needed := slices.Concat(declaration.SourcePermissions(in.Namespace), declaration.WatchPermissions(d.Watches))
+	learnt := d.LearntWatches()
+	needed := slices.Concat(declaration.SourcePermissions(in.Namespace), declaration.WatchPermissions(slices.Concat(d.Declaration.Watches, learnt)))
 	missing, err := access.Missing(ctx, in.Cluster, in.Namespace, account, needed)
 	if len(missing) == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("the quiet source cannot watch for it: %s may not %s", account, strings.Join(missing, "; ")), nil
+	cause := fmt.Sprintf("the quiet source cannot watch for it: %s may not %s", account, strings.Join(missing, "; "))
+	if len(learnt) > 0 {
+		cause += " (the source gets what the roles in operator.manifests and operator.role let it watch)"
+	}
+	return cause, nil
 }

@@ -78,14 +78,15 @@ func (c Connection) deployed(ctx context.Context, name string) (Deployed, error)
 	var d Deployed
 	var leaseErr, serviceErr, declarationErr error
 	d.Record, leaseErr = record.ReadWhole(ctx, c.Cluster, c.Namespace, name)
-	d.Service, serviceErr = knative.Services.Get(ctx, c.Reader(), c.Namespace, name)
+	d.Declaration, declarationErr = declaration.Get(ctx, c.Cluster, c.Namespace, name)
+	namespace := cmp.Or(d.Declaration, &declaration.Declaration{}).ServiceNamespace(c.Namespace)
+	d.Service, serviceErr = knative.Services.Get(ctx, c.Reader(), namespace, name)
 	// RBAC answers before the server looks for the kind.
 	for _, err := range []error{leaseErr, serviceErr} {
 		if apierrors.IsForbidden(err) {
 			d.forbidden = cmp.Or(d.forbidden, err)
 		}
 	}
-	d.Declaration, declarationErr = declaration.Get(ctx, c.Cluster, c.Namespace, name)
 	if invalid, ok := errors.AsType[declaration.Invalid](declarationErr); ok {
 		d.BadDeclaration, declarationErr = invalid, nil
 	}

@@ -97,7 +97,7 @@ func (c Connection) RequirePlanMode(ctx context.Context, name string) error {
 
 // CannotPlan is the error for a plan of a function that cannot be run here.
 func (c Connection) CannotPlan(name string) error {
-	return fmt.Errorf("the code of %s is in another program: plan with that one, or with -f and an operator's binary, "+
+	return fmt.Errorf("the code of %s is in another program: plan with that one, or with -f if it is an operator, "+
 		"or ask its Service: %s event sweep --function %[1]s --dry-run --url URL", name, c.Program)
 }
 
@@ -136,6 +136,8 @@ func (c Connection) awaitSweep(ctx context.Context, name string, asked time.Time
 			return err
 		case stored.Lease == nil:
 			return fmt.Errorf("the Lease of %s was deleted before it had swept", name)
+		case stored.Timers.Of(record.Process).IsFailing():
+			return fmt.Errorf("%s keeps crashing, and the request stands: run %s", name, c.Suggest("status", name))
 		case stored.Timers.Of(function.AllKeys).IsDue(asked), rest.Key != "" && !rest.IsFailing():
 		case len(stored.Troubled()) > 0:
 			return fmt.Errorf("the sweep of %s fails on %s: run %s", name, someKeys(stored.Troubled()), c.Suggest("status", name))

@@ -31,8 +31,9 @@ type finalized struct {
 // rights must not serve whoever wrote that ConfigMap, so the account has to agree.
 func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalizers []function.Finalizer, notes []string, err error) {
 	switch {
-	case fn.Wanted.Adapted:
-		return nil, []string{fn.Name + " is an operator, so any finalizers stay: run it without LULL_RUN to delete their objects"}, nil
+	case fn.Wanted.Hosted != nil, fn.Live.Hosted != nil, fn.Live.Adapted:
+		// They are the operator's own, and stay for its Deployment.
+		return nil, nil, nil
 	case fn.Wanted.External && fn.Declaration == nil:
 		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
 	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):

@@ -55,7 +55,7 @@ func (d Deployed) IsAboutToSweep() bool {
 func DescribeFailing(now time.Time, failing []record.FailingKey) []string {
 	var lines []string
 	for _, each := range failing[:min(len(failing), shownKeys)] {
-		line := nameOfKey(each.Key) + " fails"
+		line := NameOfKey(each.Key) + " fails"
 		if !each.Since.IsZero() {
 			line += ", since " + Ago(now, each.Since)
 		}
@@ -70,10 +70,15 @@ func DescribeFailing(now time.Time, failing []record.FailingKey) []string {
 	return lines
 }
 
-func nameOfKey(key string) string {
+// NameOfKey puts a key into words, which for lull's own keys do not name it.
+func NameOfKey(key string) string {
 	switch key {
 	case function.AllKeys, record.RestOfSweep:
 		return "the sweep"
+	case record.Process:
+		return "its process"
+	case record.Awake:
+		return "its restart"
 	case record.DeadLetters:
 		return "the review of its dead letters"
 	}

@@ -1,6 +1,7 @@
 package installed
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -32,6 +34,7 @@ var (
 	roles               = builtIn(rbac, "Role", true)
 	roleBindings        = builtIn(rbac, "RoleBinding", true)
 	policies            = builtIn(admission, "ValidatingAdmissionPolicy", false)
+	networkPolicies     = builtIn("networking.k8s.io", "NetworkPolicy", true)
 	policyBindings      = builtIn(admission, "ValidatingAdmissionPolicyBinding", false)
 )
 
@@ -50,7 +53,7 @@ func wakersAndAccess() []kube.Kind {
 func theRest() []kube.Kind {
 	return []kube.Kind{
 		ServiceAccounts.Kind, policyBindings, policies,
-		builtIn("networking.k8s.io", "NetworkPolicy", true), kube.ConfigMaps.Kind, knative.Brokers.Kind, knative.Services.Kind, kube.Leases.Kind,
+		networkPolicies, kube.ConfigMaps.Kind, knative.Brokers.Kind, knative.Services.Kind, kube.Leases.Kind,
 	}
 }
 
@@ -85,7 +88,9 @@ func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.
 	query := kube.Query{Namespace: c.Namespace, Labels: selector}
 	witnesses, shared := witnessFor(kind)
 	// A function's roles are in the namespaces that it works in.
-	if shared {
+	// An operator's Service and its policy are in the namespace of its Deployment.
+	roams := kind == knative.Services.Kind || kind == networkPolicies
+	if shared || roams {
 		query.Namespace = metav1.NamespaceAll
 	}
 	objects, err := anyKind{Kind: kind}.List(ctx, client, query)
@@ -94,6 +99,9 @@ func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.
 	}
 	var owned []Owned
 	for _, object := range objects {
+		if roams && cmp.Or(object.Labels[manifests.InstallLabel], object.Namespace) != c.Namespace {
+			continue
+		}
 		// What Knative made from ours has our labels too, and goes with its owner.
 		if object.DeletionTimestamp == nil && len(object.OwnerReferences) == 0 {
 			owned = append(owned, Owned{Kind: kind, PartialObjectMetadata: object})

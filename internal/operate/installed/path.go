@@ -89,10 +89,10 @@ func (c Connection) Gaps(ctx context.Context, installs []*config.Install) ([]Gap
 	return s.gaps, nil
 }
 
-// knativeObject is one of Knative's objects in lull's namespace.
+// knativeObject is one of Knative's objects in an install.
 type knativeObject struct {
-	kind            kube.Kind
-	name, component string
+	kind                       kube.Kind
+	namespace, name, component string
 }
 
 func knativeObjectsOf(installs []*config.Install) ([]knativeObject, error) {
@@ -112,12 +112,12 @@ func knativeObjectsOf(installs []*config.Install) ([]knativeObject, error) {
 			return nil, err
 		}
 		if install.Broker != "" {
-			add(knativeObject{kind: knative.Brokers.Kind, name: install.Broker})
+			add(knativeObject{kind: knative.Brokers.Kind, namespace: install.Namespace, name: install.Broker})
 		}
 		for _, rendered := range manifests.Objects(folders...) {
 			for _, kind := range knative.Kinds() {
 				if its := rendered.GetObjectKind().GroupVersionKind(); its.Group == kind.Group && its.Kind == kind.Name {
-					add(knativeObject{kind, rendered.GetName(), rendered.GetLabels()[record.NameLabel]})
+					add(knativeObject{kind, rendered.GetNamespace(), rendered.GetName(), rendered.GetLabels()[record.NameLabel]})
 				}
 			}
 		}

@@ -13,20 +13,20 @@ import (
 
 // object checks one of Knative's objects, and then what stands behind it.
 func (s *survey) object(ctx context.Context, o knativeObject) error {
-	part := Gap{Part: o.kind.Ref(s.Namespace, o.name).String(), Component: o.component, Blocks: true}
+	part := Gap{Part: o.kind.Ref(o.namespace, o.name).String(), Component: o.component, Blocks: true}
 	if o.kind == knative.ContainerSources.Kind {
 		part.Part = "the quiet source"
 	}
-	live, err := kube.Resource[knative.AnyObject]{Kind: o.kind}.Get(ctx, s.Reader(), s.Namespace, o.name)
+	live, err := kube.Resource[knative.AnyObject]{Kind: o.kind}.Get(ctx, s.Reader(), o.namespace, o.name)
 	if err != nil {
-		return s.unread(Gap{Part: "Knative's objects"}, o.kind, s.Namespace, err)
+		return s.unread(Gap{Part: "Knative's objects"}, o.kind, o.namespace, err)
 	}
 	if live == nil {
 		part.Cause = "is missing"
 		s.add(part)
 		return nil
 	}
-	part.Fix = s.Kubectl("-n", s.Namespace, "describe", o.kind.String(), o.name)
+	part.Fix = s.Kubectl("-n", o.namespace, "describe", o.kind.String(), o.name)
 	gap, found := s.readiness(part, o.kind, live)
 
 	switch o.kind {
@@ -35,7 +35,7 @@ func (s *survey) object(ctx context.Context, o knativeObject) error {
 	case knative.Services.Kind:
 		if found && live.Status.ObservedGeneration == live.Generation && live.Status.LatestCreatedRevisionName != "" {
 			revision := &metav1.LabelSelector{MatchLabels: map[string]string{knative.RevisionLabel: live.Status.LatestCreatedRevisionName}}
-			gap, err = s.withPodFailure(ctx, gap, s.Namespace, revision)
+			gap, err = s.withPodFailure(ctx, gap, o.namespace, revision)
 		}
 		if err == nil {
 			err = s.address(ctx, "Serving's ingress", live.Status.Host(), !found)

@@ -4,17 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"lull.dev/lull/internal/base/objectfile"
-	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -92,7 +85,7 @@ func (c Connection) Prepare(ctx context.Context, fn config.Function, own []*func
 	declared := named(own, fn.Name)
 	chosen = chosen || declared == nil || len(declared.Settings) == 0
 	// Another program's function is woken in the cluster, and a plan of chosen settings needs no install.
-	if (fn.External && fn.Binary == "") || (r.On.Mode == kube.Plan && chosen) {
+	if fn.External || (r.On.Mode == kube.Plan && chosen) {
 		return r, nil
 	}
 	deployed, namespace, err := c.locate(ctx, fn.Name)
@@ -127,7 +120,7 @@ func (c Connection) Prepare(ctx context.Context, fn config.Function, own []*func
 	account, isAccount, err := r.On.asAccount(ctx, fn.Name, deployed)
 	// Its CronJob is the install itself, whatever an overlay has made of it.
 	if r.On.Mode == kube.Apply && !isAccount {
-		err = cmp.Or(unlessUnknown(deployed.requireSettings(declared, fn.Variables), chosen), deployed.requireArguments(fn), err)
+		err = cmp.Or(unlessUnknown(deployed.requireSettings(declared, fn.Variables), chosen), err)
 	}
 	r.On = account
 	return r, err
@@ -153,25 +146,4 @@ func (c Connection) locate(ctx context.Context, name string) (_ Deployed, namesp
 		return found, other.Namespace, err
 	}
 	return deployed, c.Namespace, nil
-}
-
-// PlanOperator previews the binary of an operator in lull.yaml, after applying some objects to the copy.
-func (c Connection) PlanOperator(ctx context.Context, fn config.Function, file config.File, apply []objectfile.Object) (report.Report, error) {
-	operator := preview.Operator{
-		Name: fn.Name, Command: slices.Concat([]string{fn.Binary}, fn.Operator.Args), Env: file.Effective(fn.Workload).Env, Limits: c.Limits,
-	}
-	// The file's paths are relative to it, and are not looked for in PATH.
-	if binary, err := filepath.Abs(fn.Binary); err == nil {
-		operator.Command[0] = binary
-	}
-	done, err := operator.Plan(ctx, c.Preview(apply))
-	if err != nil {
-		return done, fmt.Errorf("%s: %w", fn.Name, err)
-	}
-	return done, nil
-}
-
-// Preview gives the options of a plan against a copy of the cluster.
-func (c Connection) Preview(apply []objectfile.Object) preview.Options {
-	return preview.Options{Cluster: c.Config, Apply: apply, Namespace: metav1.NamespaceDefault, Progress: c.Progress}
 }

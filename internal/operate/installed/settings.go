@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/function"
 )
@@ -88,12 +87,4 @@ func (r *Runnable) takeSettings(declared *function.Function, deployed Deployed) 
 		r.Spec, r.Unset = declared.Configure(r.Variables)
 	}
 	return cmp.Or(r.Unset, deployed.requireSettings(declared, r.Variables))
-}
-
-// requireArguments is [Deployed.requireSettings] for an operator.
-func (d Deployed) requireArguments(fn config.Function) error {
-	if fn.Operator == nil || d.Declaration == nil || d.Declaration.Settings == "" || d.Declaration.Settings == fn.SettingsDigest {
-		return nil
-	}
-	return fmt.Errorf("%s is installed with other arguments or variables: pass -f with the file that was applied", fn.Name)
 }

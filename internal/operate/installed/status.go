@@ -61,6 +61,10 @@ type FunctionStatus struct {
 	Problems record.Problems `json:"problems,omitempty"`
 	// Findings are what the function itself finds wrong and cannot repair.
 	Findings []string `json:"findings,omitempty"`
+	// Operator is set for an operator that lull runs whole.
+	Operator *OperatorStatus `json:"operator,omitempty"`
+	// Late is the timer that TimerOverdue is about.
+	Late record.Timer `json:"-"`
 	// lettersFor are the events of the dead letters. If the function cannot start, nothing else names them.
 	lettersFor []string
 	Remarks
@@ -140,9 +144,14 @@ func (in *Installation) statusOf(ctx context.Context, fn Function, letters []dea
 	if err != nil {
 		return row, err
 	}
-	if len(rec.Timers) > 0 {
-		row.NextTimer = &rec.Timers[0]
+	if timers := rec.Timers.Where(func(timer record.Timer) bool { return timer.Key != record.Awake }); len(timers) > 0 {
+		row.NextTimer = &timers[0]
 	}
+	if row.TimerOverdue {
+		row.Late = rec.Timers[0]
+	}
+	row.Operator, err = in.operatorStatus(ctx, fn)
+	row.unchecked("its Deployment", err)
 	for _, failure := range row.Failures {
 		row.FailingKeys = append(row.FailingKeys, failure.Key)
 	}
@@ -179,13 +188,17 @@ func (in *Installation) sweepOverdue(ctx context.Context, fn Function) (bool, er
 
 // timerOverdue allows for the wait for a sweep where no source sends timers.
 func (f Function) timerOverdue(now time.Time) bool {
+	// An operator that is running keeps its own timers.
+	if f.ranWithin(now, record.TimerGrace) {
+		return false
+	}
 	if f.Live.Shared.Source != config.QuietSource {
 		now = now.Add(-f.Live.SweepEvery)
 	}
 	return f.Record.Timers.Overdue(now)
 }
 
-// KeptAwakeByTimers says how an operator's RequeueAfter keeps it awake, or gives "".
+// KeptAwakeByTimers says how the RequeueAfter of an operator that release 603d3f5 installed keeps it awake, or gives "".
 func (f Function) KeptAwakeByTimers() string {
 	if !f.Live.Adapted || !f.GetsTimers() {
 		return ""
@@ -218,10 +231,10 @@ func (in *Installation) stateOf(ctx context.Context, svc *knative.Service) (stat
 	if svc.Status.LatestReadyRevisionName == "" {
 		return "unknown", stuck, nil
 	}
-	revision, err := optional(ctx, in.Connection, knative.Revisions, svc.Status.LatestReadyRevisionName)
+	revision, err := knative.Revisions.Get(ctx, in.Reader(), svc.Namespace, svc.Status.LatestReadyRevisionName)
 	switch {
 	case revision == nil:
-		return "unknown", stuck, err
+		return "unknown", stuck, unlessHidden(err)
 	case revision.Status.ActualReplicas > 0:
 		return "awake", stuck, nil
 	}

@@ -42,7 +42,7 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 		row.fault("a sweep is overdue: run %s", in.Suggest("doctor"))
 	}
 	if row.TimerOverdue {
-		row.fault("the timer for %s is overdue: run %s", strings.TrimPrefix(nameOfKey(row.NextTimer.Key), "the key "), in.Suggest("doctor"))
+		row.fault("the timer for %s is overdue: run %s", strings.TrimPrefix(NameOfKey(row.Late.Key), "the key "), in.Suggest("doctor"))
 	}
 	if err := fn.Live.Err(); err != nil && fn.Service != nil {
 		row.fault("its Service cannot run: %v", err)
@@ -71,6 +71,7 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 	if row.PausedSince != "" {
 		row.note("paused since %s: %s", row.PausedSince, in.Suggest("resume", row.Name))
 	}
+	in.remarkOnOperator(row)
 	if fn.Live.External && fn.Declaration != nil && fn.Declaration.ReportsFaults {
 		row.note("its own checks were not run, since its code is in another program")
 	}
@@ -91,7 +92,10 @@ func (s Status) Write(w io.Writer, now time.Time) error {
 	fmt.Fprintln(table, "FUNCTION\tMODE\tSTATE\tLAST SWEEP\tSWEEP REPAIRS\tDEAD LETTERS\tNEXT TIMER\tLAST CHANGE")
 	var remarks []string
 	for _, f := range s.Functions {
-		mode, repairs := f.Mode, 0
+		mode, state, repairs := f.Mode, f.State, 0
+		if f.Operator != nil {
+			state = f.Operator.State
+		}
 		if f.PausedSince != "" {
 			mode += ", paused"
 		}
@@ -99,7 +103,7 @@ func (s Status) Write(w io.Writer, now time.Time) error {
 			repairs = f.SweepRepairs.Count
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n",
-			f.Name, redact.Line(mode), f.State, Ago(now, f.LastSweep), repairs, f.DeadLetters, f.nextTimer(now), redact.Line(f.lastChange(now)))
+			f.Name, redact.Line(mode), state, Ago(now, f.LastSweep), repairs, f.DeadLetters, f.nextTimer(now), redact.Line(f.lastChange(now)))
 		for _, remark := range slices.Concat(f.Faults, f.Notes) {
 			remarks = append(remarks, f.Name+": "+remark)
 		}

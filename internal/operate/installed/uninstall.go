@@ -90,8 +90,8 @@ func (r Removal) String() string {
 }
 
 // Uninstall deletes lull's own objects, found by label, and strips the
-// functions' finalizers. It deletes no CRD, no Namespace, and nothing that a
-// function made or guards.
+// functions' finalizers. It deletes no CRD, no Namespace, nothing from an operator's
+// own manifests, and nothing that a function made or guards.
 func (in *Installation) Uninstall(ctx context.Context, removal Removal, mode kube.Mode) (engine.Result, error) {
 	client := in.Cluster.NewClient(kube.Always(mode))
 	result := engine.Result{Function: "uninstall"}
@@ -106,6 +106,11 @@ func (in *Installation) Uninstall(ctx context.Context, removal Removal, mode kub
 	}
 	notes, err := in.uninstall(ctx, client, removal, mode)
 	result.Notes = append(result.Notes, notes...)
+	for _, fn := range in.Functions {
+		if err == nil && fn.Exists() {
+			result.Notes = append(result.Notes, in.wayBack(ctx, fn)...)
+		}
+	}
 	if err == nil && !removal.Shared && mode == kube.Apply {
 		// The functions are gone, so this is no reason to fail.
 		if err := in.dropLetters(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -40,10 +41,11 @@ type witness struct {
 
 var accountInPolicy = regexp.MustCompile(`'system:serviceaccount:([a-z0-9-]+):`)
 
-// install is the namespace of the account that it grants to or confines, if any.
+// install is the namespace of the account of lull's that it grants to or confines, if any.
 func (w *witness) install() string {
 	for _, subject := range w.Subjects {
-		if subject.Kind == rbacv1.ServiceAccountKind {
+		// An operator's own account is in its own namespace.
+		if subject.Kind == rbacv1.ServiceAccountKind && strings.HasPrefix(subject.Name, record.Name("")) {
 			return subject.Namespace
 		}
 	}

@@ -24,10 +24,15 @@ type Request struct {
 	Fields map[string]string
 }
 
+// IsSweep is false for a request about an object.
+func (r Request) IsSweep() bool {
+	return slices.Contains([]string{"sweep", "ping"}, strings.ToLower(r.Kind))
+}
+
 // Compose checks a request against what the functions watch, with the settings
 // in environment.
 func Compose(request Request, known []*function.Function, environment map[string]string) (sources.Hint, error) {
-	if slices.Contains([]string{"sweep", "ping"}, strings.ToLower(request.Kind)) {
+	if request.IsSweep() {
 		if request.Name != "" {
 			return sources.Hint{}, fmt.Errorf("a sweep is about no object: leave out %.60q, or pass it to --function", request.Name)
 		}

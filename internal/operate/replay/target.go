@@ -28,6 +28,8 @@ type Destination struct {
 	DryRun               bool
 	// Namespace is lull's. Function, if set, gets the events that name none.
 	Namespace, Function string
+	// Operators gives, by name, the namespace of each Service that may be outside lull's.
+	Operators map[string]string
 }
 
 // Stamp puts a dry run in the event too, since a Broker would drop the query.
@@ -82,7 +84,7 @@ func isLocalRoot(address *url.URL) bool {
 func (t *Target) senderFor(item Item) *sender.Sender {
 	to := *t.sender
 	if name := cmp.Or(item.Hint.Function, t.Function); t.forwarded && len(validation.IsDNS1123Label(name)) == 0 {
-		to.Host = name + "." + t.Namespace + ".svc"
+		to.Host = name + "." + cmp.Or(t.Operators[name], t.Namespace) + ".svc"
 	}
 	return &to
 }

@@ -1,0 +1,62 @@
+package installed
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/host/preview"
+	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/runtime/report"
+)
+
+// Preview gives the options of a plan against a copy of the cluster.
+func (c Connection) Preview(apply []objectfile.Object) preview.Options {
+	return preview.Options{Cluster: c.Config, Apply: apply, Namespace: metav1.NamespaceDefault, Progress: c.Progress}
+}
+
+// RequireProgram fails for an operator in lull.yaml that cannot be run on this machine.
+func RequireProgram(fn config.Function) error {
+	if fn.Binary == "" && fn.Release == nil {
+		return fmt.Errorf("%s cannot run on this machine: set functions.%[1]s.operator.binary, or operator.manifests", fn.Name)
+	}
+	return nil
+}
+
+// Sandboxed is an operator in lull.yaml as a plan runs it: from its binary, or else from its
+// image. [RequireProgram] must have passed.
+func (c Connection) Sandboxed(fn config.Function, file config.File, apply []objectfile.Object) (preview.Operator, preview.Options) {
+	operator := preview.Operator{Name: fn.Name, Args: fn.Operator.Args, Env: file.OperatorWorkload(fn).Env, Image: fn.Image, Limits: c.Limits}
+	options := c.Preview(apply)
+	if fn.Binary != "" {
+		// The file's paths are relative to it, and are not looked for in PATH.
+		binary, _ := filepath.Abs(fn.Binary) // With no working directory, the empty path is refused.
+		operator.Command = []string{binary}
+	}
+	if fn.Release != nil {
+		own := *fn.Release
+		// lull runs it in place of that Deployment, whose replicas would else show as a change.
+		own.Objects = slices.DeleteFunc(slices.Clone(own.Objects), func(object objectfile.Object) bool {
+			return object.GetKind() == "Deployment" && object.GetName() == own.Deployment.Name
+		})
+		operator.Release = &own
+		if own.Deployment.Namespace == "" {
+			options.Namespace = fn.Hosted.Namespace
+		}
+	}
+	return operator, options
+}
+
+// PlanOperator previews an operator in lull.yaml, after applying some objects to the copy.
+func (c Connection) PlanOperator(ctx context.Context, fn config.Function, file config.File, apply []objectfile.Object) (report.Report, error) {
+	operator, options := c.Sandboxed(fn, file, apply)
+	done, err := operator.Plan(ctx, options)
+	if err != nil {
+		return done, fmt.Errorf("%s: %w", fn.Name, err)
+	}
+	return done, nil
+}
