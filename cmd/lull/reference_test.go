@@ -43,8 +43,6 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 	page.WriteString("\n## Environment\n\nA running function reads only its environment. `lull manifests` sets it from `lull.yaml`.\n")
 	writeSettings(&page, service.Variables())
-	page.WriteString("\n### Operators\n")
-	writeSettings(&page, service.OperatorVariables())
 	for _, fn := range functions.All() {
 		if len(fn.Settings) > 0 {
 			fmt.Fprintf(&page, "\n### %s\n", fn.Name)

@@ -17,7 +17,8 @@ func (a *App) forecastCommand() *cobra.Command {
 		Short: "Say how much each function would sleep on this cluster",
 		Long: `Watch the cluster as each source would, and give the share of time that each function would have no pod, and what wakes it most.
 It needs only list and watch, and nothing installed. A kind that is missing or forbidden makes a share unknown. Ctrl-C gives the result so far.
-A name may be that of another program's installed function.`,
+A name may be that of another program's installed function.
+An operator in -f is first run as in a plan, to learn its watches and timers, and the result says whether it is a fit.`,
 		Example: a.examples("forecast --for 1h", "forecast "+a.example()+" --for 24h -o json"),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if err := forecast.CheckLength(length); err != nil {

@@ -53,6 +53,9 @@ func TestOperating(t *testing.T) {
 		{"doctor checks feature flags", doctorChecksFeatureFlags},
 		{"doctor sees through an overlay", doctorSeesThroughAnOverlay},
 		{"doctor judges sleep by the rate of events", doctorJudgesSleep},
+		{"status explains an operator", statusExplainsAnOperator},
+		{"doctor guides an operator's cut-over", doctorGuidesAnOperatorsCutOver},
+		{"an operator of the release can be uninstalled", anOperatorOfTheReleaseCanBeUninstalled},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			s := newSite(t, cluster, "False")

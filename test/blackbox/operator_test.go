@@ -29,9 +29,17 @@ const (
 
 // sampleRelease is the sample operator's binary, and its manifests.
 func sampleRelease(t *testing.T) (binary, manifests string) {
-	text, err := os.ReadFile(filepath.Join(rig.Root(), "internal/test/operator/config/install.yaml"))
+	return build(t, "manager", "./internal/test/operator/cmd"), sampleManifests(t)
+}
+
+func sampleManifests(t testing.TB) string {
+	return readInRepository(t, "internal/test/operator/config/install.yaml")
+}
+
+func readInRepository(t testing.TB, path string) string {
+	text, err := os.ReadFile(filepath.Join(rig.Root(), path))
 	require.NoError(t, err)
-	return build(t, "manager", "./internal/test/operator/cmd"), string(text)
+	return string(text)
 }
 
 // edited replaces pairs of texts, each of which must be there.
@@ -94,11 +102,27 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 	})
 	t.Run("status and history", func(t *testing.T) {
 		s := s.in(t)
-		s.Run("status").Exits(0, "sites")
-		s.Run("history", "sites").Exits(0, "Service default/blog")
+		require.Regexp(t, `sites +apply +asleep`, s.Run("status").Exits(0).Stdout)
+		require.NotContains(t, s.Run("history", "sites", "-o", "json").Exits(0, "blog").Stdout, "nginx")
+		s.Run("history", "sites").Exits(0, "create Service default/blog")
+		s.Run("forecast", "sites", "--for", "1s").Exits(0, "sites may be a fit")
+	})
+	t.Run("a sweep and an event each wake it", func(t *testing.T) {
+		s := s.in(t)
+		starts := func() int { return strings.Count(running.Output(), "started the operator") }
+		before := starts()
+		s.Run("sweep", "-f", "lull.yaml").Exits(0, "it has swept in the cluster")
+		require.Greater(t, starts(), before)
+		awaitAsleep(running, "")
+		before = starts()
+		s.Run("event", "site", "blog", "-n", "default", "--function", "sites", "-f", "lull.yaml", "--url", address).Exits(0)
+		require.Greater(t, starts(), before)
 	})
 	t.Run("a dry run is refused", func(t *testing.T) {
 		s.in(t).Run("event", "sweep", "--url", address, "--dry-run").Exits(2, "422", "lull plan")
+		event := writeFile(t, s.in(t).Run("event", "sweep", "--function", "sites").Exits(0).Stdout)
+		s.in(t).Run("replay", event, "--url", address, "--dry-run").Exits(2, "lull plan")
+		s.in(t).Run("replay", event, "--dry-run").Exits(2, "lull plan")
 	})
 	t.Run("paused, it is not run, and it catches up when resumed", func(t *testing.T) {
 		s := s.in(t)
@@ -114,6 +138,7 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s := s.in(t)
 		s.patch(sites, "default", "blog", `{"spec":{"recheckEvery":"1s"}}`)
 		running.Await("stays awake: ")
+		rig.Eventually(t, "status says why", func() bool { return s.mentions("it stays awake, since its next timer is too soon", "status") })
 		require.Zero(t, running.End())
 		lease, err := kube.Leases.Get(t.Context(), s.Client(), "sites-system", "sites.web.example.com")
 		require.NoError(t, err)

@@ -63,6 +63,14 @@ type Line struct {
 // Key names what is reconciled, as in "site:shop/blog".
 func (l Line) Key() string { return l.Controller + ":" + l.Object }
 
+// UnseenSource names the line's source if no watch feeds it, as in "channel source", or gives "".
+func (l Line) UnseenSource() string {
+	if name, _, _ := strings.Cut(l.Source, ":"); name == "channel source" || name == "func source" {
+		return name
+	}
+	return ""
+}
+
 // patterns are compiled on first use, since this binary is every function's too.
 var patterns = sync.OnceValue(func() (p struct{ field, message, level *regexp.Regexp }) {
 	p.field = regexp.MustCompile(`\b(controller|controllerGroup|controllerKind|source|reconcileID|namespace|name|error|err)"?(?:=|: ?)("(?:[^"\\]|\\.)*"|[^\s,{}]+)`)

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -46,13 +47,27 @@ type operatorLog struct {
 	// seen are the keys that have had a reconcile, and news is when the last of them had its first.
 	seen map[string]bool
 	news time.Time
-	wake map[string]time.Time
+	wake map[string]timer
 	// failing has the last error of each key, and each other kind of error.
 	failing map[string]*failure
 	// isManager means that it is a controller-runtime program, and hasWorkers that a controller of some kind has started.
 	isManager, hasWorkers bool
-	// started has each controller that has begun to watch, and whether its workers have followed.
-	started map[string]bool
+	// started has each controller that has begun to watch.
+	started map[string]controller
+	// reports means that the start and the end of each reconcile are logged.
+	reports bool
+}
+
+type controller struct {
+	group, kind string
+	// unseen is a source that no watch feeds, and works means that its workers have started.
+	unseen string
+	works  bool
+}
+
+type timer struct {
+	at    time.Time
+	after time.Duration
 }
 
 type failure struct {
@@ -64,7 +79,7 @@ type failure struct {
 
 func newOperatorLog() *operatorLog {
 	l := &operatorLog{
-		running: map[string]bool{}, seen: map[string]bool{}, started: map[string]bool{}, wake: map[string]time.Time{}, failing: map[string]*failure{},
+		running: map[string]bool{}, seen: map[string]bool{}, started: map[string]controller{}, wake: map[string]timer{}, failing: map[string]*failure{},
 	}
 	l.lines.Visit = l.read
 	return l
@@ -93,9 +108,11 @@ func (l *operatorLog) read(line operatorlog.Line) {
 			l.fail(kind, "", text, patterns().aboutWork.MatchString(text) && !strings.Contains(text, "reconcileID"))
 		}
 	case operatorlog.Reporting:
+		l.reports = true
 	case operatorlog.StartsSource, operatorlog.StartsWorkers:
 		works := line.Step == operatorlog.StartsWorkers
-		l.started[line.Controller] = l.started[line.Controller] || works
+		c := l.started[line.Controller]
+		l.started[line.Controller] = controller{line.Group, line.Kind, cmp.Or(c.unseen, line.UnseenSource()), c.works || works}
 		l.hasWorkers = l.hasWorkers || (works && line.Kind != "")
 	default:
 		l.readReport(line)
@@ -108,14 +125,14 @@ func (l *operatorLog) readReport(line operatorlog.Line) {
 		l.seen[key], l.news = true, time.Now()
 	}
 	if line.Step == operatorlog.Begins {
-		l.running[key] = true
+		l.running[key], l.reports = true, true
 		return
 	}
 	reportsAll := l.running[key]
 	delete(l.running, key)
 	delete(l.wake, key)
 	if line.After > 0 {
-		l.wake[key] = time.Now().Add(line.After)
+		l.wake[key] = timer{time.Now().Add(line.After), line.After}
 	}
 	if line.Step != operatorlog.Fails {
 		delete(l.failing, key)
@@ -162,7 +179,7 @@ func (l *operatorLog) isStarting() bool {
 
 // unstarted are the controllers whose caches have yet to fill, as when a CRD is missing.
 func (l *operatorLog) unstarted() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.started)), func(name string) bool { return l.started[name] })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.started)), func(name string) bool { return l.started[name].works })
 }
 
 // errors gives the failed reconciles, and the other errors that it logged.
@@ -186,7 +203,7 @@ func (l *operatorLog) errors() (failures, complaints []string) {
 	return failures, complaints
 }
 
-func (l *operatorLog) timers() map[string]time.Time {
+func (l *operatorLog) timers() map[string]timer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return maps.Clone(l.wake)

@@ -38,7 +38,7 @@ func TestReconcilesAreFollowedInEachFormat(t *testing.T) {
 			requeued := says("Reconciling", "Reconciler error", "Reconciling", "Reconcile done, requeueing after 1m30s", "Reconciling the Service")
 			reconciling, _ = requeued.progress()
 			require.Empty(t, reconciling, "the operator's own messages are no reports")
-			require.WithinDuration(t, time.Now().Add(90*time.Second), requeued.timers()["site:shop/blog"], time.Minute)
+			require.WithinDuration(t, time.Now().Add(90*time.Second), requeued.timers()["site:shop/blog"].at, time.Minute)
 			failures, _ := requeued.errors()
 			require.Empty(t, failures)
 

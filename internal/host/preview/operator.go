@@ -52,26 +52,35 @@ type Limits struct {
 // Plan runs the operator until it is idle, and reports what it changed in the copy.
 // If the plan may lack changes it returns an error too, unless the next step only waits for others.
 func (op Operator) Plan(ctx context.Context, o Options) (report.Report, error) {
-	none := report.Of(nil)
+	done := report.Of(nil)
+	err := op.onCopy(ctx, &o, func(s *session, ran outcome, notes []string) (err error) {
+		done, err = op.report(ctx, s, ran, o, notes)
+		return err
+	})
+	return done, err
+}
+
+// onCopy runs the operator until it is idle, and calls inspect while the copy still stands. It adds the release to o.
+func (op Operator) onCopy(ctx context.Context, o *Options, inspect func(s *session, ran outcome, notes []string) error) error {
 	op.Timeout, op.Settle = cmp.Or(op.Timeout, DefaultTimeout), cmp.Or(op.Settle, DefaultSettle)
-	img, err := op.prepare(ctx, &o)
+	img, err := op.prepare(ctx, o)
 	if err != nil {
-		return none, err
+		return err
 	}
 	s, err := o.start(ctx)
 	if err != nil {
-		return none, err
+		return err
 	}
 	defer s.Stop()
 	program, notes, err := op.program(ctx, s, img, o.Namespace)
 	if err != nil {
-		return none, err
+		return err
 	}
-	ran, err := op.run(ctx, s, program, o)
+	ran, err := op.run(ctx, s, program, *o)
 	if err != nil {
-		return none, err
+		return err
 	}
-	return op.report(ctx, s, ran, o, notes)
+	return inspect(s, ran, notes)
 }
 
 // outcome is how one run of the program went.
@@ -147,7 +156,7 @@ func (op Operator) report(ctx context.Context, s *session, ran outcome, o Option
 	done.Unseen = slices.Concat(note(missed), note(waits))
 	timers := ran.log.timers()
 	for _, key := range slices.Sorted(maps.Keys(timers)) {
-		done.Timers = append(done.Timers, report.Timer{Function: op.Name, Key: secrets.Name(key), At: timers[key].UTC()})
+		done.Timers = append(done.Timers, report.Timer{Function: op.Name, Key: secrets.Name(key), At: timers[key].at.UTC()})
 	}
 	if len(missed) > 0 {
 		return done, errors.New("the plan is incomplete: it could not see " + done.Unseen[0].Text)

@@ -41,12 +41,12 @@ type activity struct {
 	calls    int
 	underWay int
 	urls     sets.Set[string]
-	watched  sets.Set[schema.GroupResource]
+	watched  sets.Set[Selection]
 	inCopy   map[string]int
 }
 
 func newActivity() *activity {
-	return &activity{urls: sets.New[string](), watched: sets.New[schema.GroupResource](), inCopy: map[string]int{}}
+	return &activity{urls: sets.New[string](), watched: sets.New[Selection](), inCopy: map[string]int{}}
 }
 
 // Activity is cheap enough to ask for many times a second.
@@ -54,7 +54,10 @@ func (r *Replica) Activity() Activity {
 	a := r.activity
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	now := Activity{Last: a.last, Calls: a.calls, Watched: a.watched.Clone(), Copied: int(a.copied.Load())}
+	now := Activity{Last: a.last, Calls: a.calls, Watched: sets.New[schema.GroupResource](), Copied: int(a.copied.Load())}
+	for selection := range a.watched {
+		now.Watched.Insert(selection.GroupResource())
+	}
 	for name := range a.inCopy {
 		now.Copying = max(now.Copying, name)
 	}
@@ -80,7 +83,7 @@ func (a *activity) begin(c apicall.Call) (end func()) {
 	}
 	a.calls++
 	if c.Watch {
-		a.watched.Insert(c.GroupResource())
+		a.watched.Insert(selectionOf(c))
 	}
 	// An informer that starts again, or a program that polls, asks for nothing new.
 	url := fmt.Sprint(c.Method, c.Watch, c.Version, c, c.Query["labelSelector"], c.Query["fieldSelector"], c.Query["continue"])

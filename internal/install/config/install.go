@@ -51,9 +51,7 @@ type Function struct {
 
 	// External means that its code is in another program, so its Spec cannot be run.
 	External bool
-	// Adapted means that this program is a controller-runtime operator.
-	Adapted bool
-	// Binary is that program on this machine, if it is known.
+	// Binary is an operator's program on this machine, if it is known.
 	Binary string
 	// Hosted is what the declaration says of an operator. It is nil for any other function.
 	Hosted *declaration.Operator

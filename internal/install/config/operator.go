@@ -141,7 +141,7 @@ func (f File) loadOperator(fn *Function) error {
 		return err
 	}
 	fn.Spec.Permissions = role.permissions
-	fn.Summary, fn.External, fn.Adapted, fn.Binary = "An operator", true, true, o.Binary
+	fn.Summary, fn.External, fn.Binary = "An operator", true, o.Binary
 	for _, warning := range slices.Concat(role.warnings(fn.Release == nil), f.operatorWarnings(*fn)) {
 		fn.warnings = append(fn.warnings, fn.Name+": "+warning)
 	}

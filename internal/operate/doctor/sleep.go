@@ -48,9 +48,6 @@ func (e *examination) sleepOf(ctx context.Context, fn installed.Function) error 
 // quietSleepOf judges the watches that send every change, as an operator's do.
 func (e *examination) quietSleepOf(ctx context.Context, fn installed.Function, betweenSweeps float64) error {
 	setup := fn.Wanted
-	if cause := fn.KeptAwakeByTimers(); cause != "" {
-		e.find(Warning, "lengthen its RequeueAfter, or leave it to its Deployment", "%s %s", fn.Name, cause)
-	}
 	watches := slices.DeleteFunc(slices.Concat(setup.Spec.Watches, fn.LearntWatches()), func(w function.Watch) bool {
 		return w.Patience > 0 || !slices.Contains(w.Fields, function.AnyChange)
 	})
@@ -59,7 +56,7 @@ func (e *examination) quietSleepOf(ctx context.Context, fn installed.Function, b
 		return err
 	}
 	fix := "name the Fields that matter in that watch"
-	if setup.Hosted != nil || setup.Adapted {
+	if setup.Hosted != nil {
 		fix = "narrow that watch in lull.yaml, under functions." + fn.Name + ".operator.watches"
 	}
 	e.judge(fn, seen, betweenSweeps, fix)

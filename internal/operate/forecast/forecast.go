@@ -39,6 +39,8 @@ type Estimate struct {
 	Unseen []string `json:"unseen,omitempty"`
 	// Restless says why even the quiet source would leave the function little sleep.
 	Restless string `json:"restless,omitempty"`
+	// Fit is set for an operator.
+	Fit *Fit `json:"fit,omitempty"`
 }
 
 // Cause is a sort of change that would wake a function.
@@ -56,10 +58,10 @@ func (f *Forecast) sort() {
 	})
 }
 
-func caveat(sampled time.Duration, withTimers bool) string {
+func caveat(sampled time.Duration, withOperators bool) string {
 	leftOut := "Knative's times are modelled, and a function's own writes and timers are not counted."
-	if withTimers {
-		leftOut += " An operator's present timers are, as if each repeated."
+	if withOperators {
+		leftOut += " An operator's shortest timer is, as if it repeated, and its own start is not."
 	}
 	if sampled >= Day {
 		return "Other days may differ. " + leftOut
@@ -78,6 +80,11 @@ func (f Forecast) Write(out io.Writer) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", e.Function, e.Source, e.share(), e.Events, redact.Line(e.wokenBy()))
 		if e.Restless != "" {
 			notes = append(notes, redact.Line(e.Function+" "+e.Restless+"."))
+		}
+		if e.Fit != nil {
+			for _, line := range e.Fit.lines(e.Function) {
+				notes = append(notes, redact.Line(line))
+			}
 		}
 		for _, why := range e.Unseen {
 			note := redact.Line(fmt.Sprintf("%s: %s, so its sleep is not known.", e.Function, why))
@@ -107,7 +114,7 @@ func (e Estimate) wokenBy() string {
 	switch {
 	case len(e.Causes) == 0 && len(e.Unseen) > 0:
 		return "unknown"
-	case len(e.Causes) == 0 && e.Restless != "":
+	case len(e.Causes) == 0 && (e.Restless != "" || e.Fit != nil):
 		return "its timers or sweeps"
 	case len(e.Causes) == 0:
 		return "its sweep, every " + e.SweepEvery

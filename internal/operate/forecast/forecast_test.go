@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/operate/forecast"
-	"lull.dev/lull/internal/runtime/record"
 )
 
 func TestTheJSONOfAForecast(t *testing.T) {
@@ -27,18 +25,4 @@ func TestTheJSONOfAForecast(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.JSONEq(t, string(golden), string(text))
-}
-
-func TestOnlyShortTimersKeepAnOperatorAwake(t *testing.T) {
-	now := time.Now()
-	for delay, want := range map[time.Duration]string{
-		0:                "^$",
-		time.Second:      "^never sleeps .* run shop/web again after 1s",
-		30 * time.Second: "^never sleeps .* after 30s",
-		90 * time.Second: "^seldom sleeps .* after 1m30s",
-		10 * time.Minute: "^$",
-	} {
-		timers := record.Timers{}.With(record.NewTimer("shop/web", now, now.Add(delay)), record.NewTimer("shop/db", now, now.Add(time.Hour)))
-		require.Regexp(t, want, forecast.KeptAwakeBy(timers, 10*time.Second), delay)
-	}
 }

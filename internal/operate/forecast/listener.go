@@ -110,7 +110,7 @@ func (l *listener) count(_ context.Context, e event.Event) error {
 	if l.began.IsZero() || from.actions != nil && !slices.Contains(from.actions, hint.Action) {
 		return nil
 	}
-	from.tally.add(time.Since(l.began), from.watch.Patience, hint)
+	from.tally.add(time.Since(l.began), from.watch, hint)
 	return nil
 }
 

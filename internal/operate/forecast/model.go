@@ -10,6 +10,17 @@ import (
 // Day is the period over which shares are given.
 const Day = 24 * time.Hour
 
+// Restless is the percentage of time at zero below which a function is said to seldom sleep.
+const Restless = 60
+
+// HowRarely is "never" or "seldom", for a share of time below [Restless].
+func HowRarely(atZero float64) string {
+	if atZero < 1 {
+		return "never"
+	}
+	return "seldom"
+}
+
 // What a wake takes on Knative Serving, as measured: see docs/performance.md.
 const (
 	// coldStart runs from the first request to a pod that answers.

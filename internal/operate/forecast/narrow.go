@@ -14,19 +14,13 @@ import (
 // Narrower gives a line for lull.yaml, under operator, with which fewer changes to some kinds would
 // wake an operator. Each kind gets the first narrowing that it lacks. controllers are the operator's.
 func Narrower(declared declaration.Operator, watches record.Watches, controllers []string, kinds []kube.Kind) string {
-	// controller-runtime names a controller after its kind.
-	isOwn := func(kind kube.Kind) bool {
-		return slices.ContainsFunc(controllers, func(name string) bool {
-			return strings.EqualFold(strings.TrimSuffix(name, "-controller"), kind.Name)
-		})
-	}
-	owner := slices.IndexFunc(watches, func(watch record.Watch) bool { return isOwn(watch.Of()) })
+	owner := slices.IndexFunc(watches, func(watch record.Watch) bool { return isOwn(controllers, watch.Of()) })
 	var entries []string
 	for _, kind := range kinds {
 		has, _ := declared.NarrowingOf(kind.Group, kind.Plural)
 		narrowing := "selector: LABEL=VALUE"
 		switch path := intentOf(kind); {
-		case owner >= 0 && kind.Namespaced && !isOwn(kind) && has.OwnedBy.Kind == "":
+		case owner >= 0 && kind.Namespaced && !isOwn(controllers, kind) && has.OwnedBy.Kind == "":
 			narrowing = "ownedBy: " + watches[owner].Of().GroupVersionKind().GroupKind().String()
 		case path != "" && len(has.Fields) == 0:
 			narrowing = "fields: [" + path + "]"
@@ -34,6 +28,13 @@ func Narrower(declared declaration.Operator, watches record.Watches, controllers
 		entries = append(entries, fmt.Sprintf("%s: {%s}", kind, narrowing))
 	}
 	return "watches: {" + strings.Join(entries, ", ") + "}"
+}
+
+// isOwn relies on controller-runtime, which names a controller after its kind.
+func isOwn(controllers []string, kind kube.Kind) bool {
+	return slices.ContainsFunc(controllers, func(name string) bool {
+		return strings.EqualFold(strings.TrimSuffix(name, "-controller"), kind.Name)
+	})
 }
 
 // intentOf is the path that changes when an object is edited, and not when its status is. It is empty if none is known.

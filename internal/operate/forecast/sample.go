@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -14,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources/quiet"
 )
@@ -32,9 +31,9 @@ type Options struct {
 	Config *rest.Config
 	// Functions are by source, since a function's default sweep period depends on it.
 	Functions map[string][]config.Function
-	// Timers are those of operators, by name. Only the quiet source sends them.
-	Timers map[string]record.Timers
-	For    time.Duration
+	// Operators have the quiet source.
+	Operators []Operator
+	For       time.Duration
 	// Progress is told when the watches stand, and about ten times after that.
 	Progress func(Status)
 }
@@ -51,8 +50,9 @@ type subject struct {
 	function config.Function
 	listener *listener
 	tally    *tally
-	timers   record.Timers
 	unseen   []string
+	// habits are nil unless it is an operator.
+	habits *preview.Habits
 }
 
 // CheckLength refuses a sample that is too short or too long.
@@ -90,7 +90,7 @@ func Sample(ctx context.Context, options Options) (Forecast, error) {
 		forecast.Estimates = append(forecast.Estimates, s.estimate(sampled))
 	}
 	forecast.sort()
-	forecast.Caveat = caveat(sampled, len(options.Timers) > 0)
+	forecast.Caveat = caveat(sampled, len(options.Operators) > 0)
 	return forecast, nil
 }
 
@@ -102,21 +102,26 @@ func prepare(ctx context.Context, options Options) ([]*listener, []*subject, err
 	if err != nil {
 		return nil, nil, err
 	}
-	var listeners []*listener
+	quietOne := newListener(config.QuietSource)
+	listeners := []*listener{quietOne, newListener(config.StockSource)}
 	var subjects []*subject
-	for _, source := range slices.Sorted(maps.Keys(options.Functions)) {
-		l := newListener(source)
-		listeners = append(listeners, l)
-		for _, fn := range options.Functions[source] {
-			s := &subject{function: fn, listener: l, tally: newTally()}
-			if source == config.QuietSource {
-				s.timers = options.Timers[fn.Name]
-			}
-			subjects = append(subjects, s)
-			for _, watch := range l.watchesOf(fn) {
-				if err := s.follow(ctx, client, watch); err != nil {
-					return nil, nil, err
-				}
+	for _, l := range listeners {
+		for _, fn := range options.Functions[l.source] {
+			subjects = append(subjects, &subject{function: fn, listener: l, tally: newTally()})
+		}
+	}
+	for _, operator := range options.Operators {
+		s := &subject{function: operator.Function, listener: quietOne, tally: newTally(), habits: &operator.Habits}
+		s.function.Spec.Watches = Waking(*operator.Hosted, operator.Habits.Watches)
+		for _, text := range operator.Habits.Unseen {
+			s.unseen = append(s.unseen, "lull could not see "+text)
+		}
+		subjects = append(subjects, s)
+	}
+	for _, s := range subjects {
+		for _, watch := range s.listener.watchesOf(s.function) {
+			if err := s.follow(ctx, client, watch); err != nil {
+				return nil, nil, err
 			}
 		}
 	}
@@ -193,24 +198,31 @@ func (s *subject) estimate(sampled time.Duration) Estimate {
 	if s.listener.trouble != "" {
 		estimate.Unseen = append(estimate.Unseen, s.listener.trouble)
 	}
-	share := math.Floor(10*s.tally.atZero(s.function, s.timers, sampled)) / 10
-	estimate.Restless = s.whyRestless(share)
+	share := math.Floor(10*s.atZero(sampled)) / 10
+	switch {
+	case s.habits != nil:
+		estimate.Fit = s.fit(share, len(estimate.Unseen) > 0)
+	// For stock sources the quiet one is the remedy.
+	case s.listener.source == config.QuietSource && share < Restless:
+		estimate.Restless = "wakes too often to gain much by sleeping: narrow its watches, or leave it running"
+	}
 	switch {
 	case len(estimate.Unseen) == 0:
 		estimate.AtZero = &share
-	case estimate.Events > 0:
+	case estimate.Events > 0, s.habits != nil && len(s.habits.Watches) > 0:
 		estimate.AtMost = &share
 	}
 	return estimate
 }
 
-// whyRestless is empty for stock sources, for which the quiet one is the remedy.
-func (s *subject) whyRestless(share float64) string {
-	if cause := KeptAwakeBy(s.timers, s.function.IdleWindow); cause != "" {
-		return cause
+// atZero repeats a short sample through a day, beside the function's sweeps and an operator's timers.
+func (s *subject) atZero(sampled time.Duration) float64 {
+	sampled = max(sampled, time.Second)
+	period := max(sampled, Day)
+	visits := append(Every(s.function.SweepEvery, period, Visit{Busy: s.stay()}), s.ownVisits(period)...)
+	for visit := range s.tally.visits {
+		visit.Busy = s.stay()
+		visits = append(visits, Every(sampled, period, visit)...)
 	}
-	if s.listener.source != config.QuietSource || share >= Restless {
-		return ""
-	}
-	return "wakes too often to gain much by sleeping: narrow its watches, or leave it running"
+	return AtZero(visits, s.function.IdleWindow, period)
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
 
@@ -25,6 +25,7 @@ type tally struct {
 	// visits has one entry for each second with events, which bounds it.
 	visits map[Visit]bool
 	causes map[string]*causeTally
+	kinds  map[kube.Kind]bool
 }
 
 type causeTally struct {
@@ -32,11 +33,14 @@ type causeTally struct {
 	objects map[string]int
 }
 
-func newTally() *tally { return &tally{visits: map[Visit]bool{}, causes: map[string]*causeTally{}} }
+func newTally() *tally {
+	return &tally{visits: map[Visit]bool{}, causes: map[string]*causeTally{}, kinds: map[kube.Kind]bool{}}
+}
 
-func (t *tally) add(at, patience time.Duration, hint sources.Hint) {
+func (t *tally) add(at time.Duration, watch function.Watch, hint sources.Hint) {
 	t.events++
-	t.visits[Visit{At: at.Truncate(time.Second), Patience: patience}] = true
+	t.kinds[watch.Kind] = true
+	t.visits[Visit{At: at.Truncate(time.Second), Patience: watch.Patience}] = true
 	name := fmt.Sprintf("%s %s", hint.Action, hint.Object.Kind)
 	if hint.Sweep {
 		name = "sweep for lost or merged events"
@@ -50,17 +54,6 @@ func (t *tally) add(at, patience time.Duration, hint sources.Hint) {
 	if !hint.Sweep && (len(cause.objects) < maxObjects || cause.objects[object] > 0) {
 		cause.objects[object]++
 	}
-}
-
-// atZero repeats a short sample through a day, beside the function's sweeps and timers.
-func (t *tally) atZero(fn config.Function, timers record.Timers, sampled time.Duration) float64 {
-	sampled = max(sampled, time.Second)
-	period := max(sampled, Day)
-	visits := append(Every(fn.SweepEvery, period, Visit{}), timerVisits(timers, period)...)
-	for visit := range t.visits {
-		visits = append(visits, Every(sampled, period, visit)...)
-	}
-	return AtZero(visits, fn.IdleWindow, period)
 }
 
 func (t *tally) mostFrequent() []Cause {

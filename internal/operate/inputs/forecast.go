@@ -2,21 +2,19 @@ package inputs
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
-	"time"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/forecast"
-	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/record"
 )
 
-// Forecast gives the cluster, the functions and the timers of a sample. A name
+// Forecast gives the cluster, the functions and the operators of a sample. A name
 // may be that of another program's installed function.
 func (in Inputs) Forecast(ctx context.Context, names []string) (forecast.Options, error) {
-	options := forecast.Options{Functions: map[string][]config.Function{}, Timers: map[string]record.Timers{}}
+	options := forecast.Options{Functions: map[string][]config.Function{}}
 	names = in.NamesOrEnvironment(names)
 	if _, err := in.readFileOnce(); err != nil {
 		return options, err
@@ -28,55 +26,42 @@ func (in Inputs) Forecast(ctx context.Context, names []string) (forecast.Options
 			return options, err
 		}
 	}
-	// A function's default sweep period depends on the source.
-	var install *config.Install
-	for _, source := range []string{config.StockSource, config.QuietSource} {
-		var err error
-		install, err = in.Install(names, in.Environment, func(file *config.File) { file.Source = source })
-		if err != nil {
-			return options, err
-		}
-		// Watches are known before a function's required settings are.
-		options.Functions[source] = slices.Concat(install.Selected, install.Skipped)
+	install, err := in.Install(names, in.Environment, func(file *config.File) { file.Source = config.QuietSource })
+	if err != nil {
+		return options, err
 	}
 	connection, err := in.Connect(ctx, install.Namespace)
 	if err != nil {
 		return options, err
 	}
 	options.Config = connection.Config
-	for _, fn := range install.Selected {
-		if hasName(own, fn.Name) {
-			continue
+	var plain []string
+	// Watches are known before a function's required settings are.
+	for _, fn := range slices.Concat(install.Selected, install.Skipped) {
+		var operator *forecast.Operator
+		if !hasName(own, fn.Name) {
+			operator, err = connection.OperatorToForecast(ctx, fn, install.File)
 		}
-		timers, err := operatorsTimers(ctx, connection, install.File, fn)
-		if len(timers) > 0 {
-			options.Timers[fn.Name] = timers
-		}
-		if err != nil {
-			connection.Log.WarnContext(ctx, "The timers of "+fn.Name+" are not counted:", "error", err)
+		switch {
+		case err != nil:
+			return options, fmt.Errorf("%s: %w", fn.Name, err)
+		case operator != nil:
+			options.Operators = append(options.Operators, *operator)
+		default:
+			plain = append(plain, fn.Name)
+			options.Functions[config.QuietSource] = append(options.Functions[config.QuietSource], fn)
 		}
 	}
-	return options, nil
-}
-
-// operatorsTimers come from a plan if the operator can run here, and else from its Lease.
-func operatorsTimers(ctx context.Context, c installed.Connection, file config.File, fn config.Function) (record.Timers, error) {
-	if fn.Binary == "" {
-		declared, err := declaration.Get(ctx, c.Cluster, c.Namespace, fn.Name)
-		if declared == nil || !declared.Adapted {
-			return nil, err
-		}
-		stored, err := record.ReadWhole(ctx, c.Cluster, c.Namespace, fn.Name)
-		return stored.Timers, err
+	if len(plain) == 0 {
+		return options, nil
 	}
-	c.Log.InfoContext(ctx, "Planning "+fn.Name+", to learn its timers.")
-	planned, err := c.PlanOperator(ctx, fn, file, nil)
-	now := c.Clock.Now()
-	var timers []record.Timer
-	for _, timer := range planned.Timers {
-		// One that fell due during the plan was short.
-		at := slices.MaxFunc([]time.Time{timer.At, now.Add(time.Second)}, time.Time.Compare)
-		timers = append(timers, record.NewTimer(timer.Key, now, at))
+	// A function's default sweep period depends on the source, and an operator can have only the quiet one.
+	stock, err := in.Install(plain, in.Environment, func(file *config.File) {
+		file.Source, file.Functions = config.StockSource, maps.Clone(file.Functions)
+		maps.DeleteFunc(file.Functions, func(_ string, options config.Options) bool { return options.Operator != nil })
+	})
+	if err == nil {
+		options.Functions[config.StockSource] = slices.Concat(stock.Selected, stock.Skipped)
 	}
-	return record.Timers{}.With(timers...), err
+	return options, err
 }

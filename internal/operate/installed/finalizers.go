@@ -31,7 +31,7 @@ type finalized struct {
 // rights must not serve whoever wrote that ConfigMap, so the account has to agree.
 func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalizers []function.Finalizer, notes []string, err error) {
 	switch {
-	case fn.Wanted.Hosted != nil, fn.Live.Hosted != nil, fn.Live.Adapted:
+	case fn.Wanted.Hosted != nil, fn.isOperator():
 		// They are the operator's own, and stay for its Deployment.
 		return nil, nil, nil
 	case fn.Wanted.External && fn.Declaration == nil:

@@ -147,7 +147,7 @@ func setupOf(name string, declared *function.Function, deployed Deployed, enviro
 	case declared != nil:
 		s.Spec, err = declared.Configure(s.Variables)
 	case deployed.Declaration != nil:
-		s.Spec, s.Adapted, s.Hosted = deployed.Declaration.Spec(), deployed.Declaration.Adapted, deployed.Declaration.Operator
+		s.Spec, s.Hosted = deployed.Declaration.Spec(), deployed.Declaration.Operator
 	}
 	s.External = declared == nil
 	switch {

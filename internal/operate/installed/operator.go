@@ -58,6 +58,11 @@ func (d Deployed) Operator() *declaration.Operator {
 	return cmp.Or(d.Declaration, &declaration.Declaration{}).Operator
 }
 
+// isOperator holds too for one that release 603d3f5 installed.
+func (d Deployed) isOperator() bool {
+	return d.Declaration != nil && (d.Declaration.Operator != nil || d.Declaration.Adapted)
+}
+
 func (d Deployed) learnt() record.Operator { return *cmp.Or(d.Record.Operator, &record.Operator{}) }
 
 // LearntWatches are the changes that wake an operator that may run, as of its last wake.
@@ -171,7 +176,7 @@ func (c Connection) scale(operator *declaration.Operator, replicas int) string {
 // wayBack says how to have an uninstalled operator run again, unless its Deployment already does.
 func (c Connection) wayBack(ctx context.Context, fn Function) []string {
 	operator := cmp.Or(fn.Operator(), fn.Wanted.Hosted)
-	if operator == nil && !fn.Live.Adapted {
+	if operator == nil && !fn.isOperator() {
 		return nil
 	}
 	const stays = ", and its finalizers stay on their objects: "

@@ -1,7 +1,9 @@
 package installed
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/runtime/report"
 )
 
@@ -59,4 +62,27 @@ func (c Connection) PlanOperator(ctx context.Context, fn config.Function, file c
 		return done, fmt.Errorf("%s: %w", fn.Name, err)
 	}
 	return done, nil
+}
+
+// OperatorToForecast gives nil if fn is no operator. It runs one that can run here as a plan
+// does, and takes the habits of any other from its record.
+func (c Connection) OperatorToForecast(ctx context.Context, fn config.Function, file config.File) (*forecast.Operator, error) {
+	if RequireProgram(fn) == nil {
+		c.Log.InfoContext(ctx, "Running "+fn.Name+" against a copy of the cluster, to learn its watches and its timers.")
+		operator, options := c.Sandboxed(fn, file, nil)
+		habits, err := operator.Observe(ctx, options)
+		return &forecast.Operator{Function: fn, Habits: habits}, err
+	}
+	deployed, err := c.deployed(ctx, fn.Name)
+	fn.Hosted = cmp.Or(fn.Hosted, deployed.Operator())
+	switch {
+	case fn.Hosted == nil:
+		return nil, nil
+	case len(deployed.LearntWatches()) == 0:
+		return nil, cmp.Or(err, errors.New("what it watches is learnt when it runs: pass -f with a lull.yaml that has its operator.manifests or operator.binary"))
+	}
+	learnt := deployed.learnt()
+	habits := preview.Habits{Watches: learnt.Watches, Controllers: learnt.Controllers}
+	habits.Unseen = []string{"its timers, since it was not run here: pass -f with a lull.yaml that has its operator.manifests or operator.binary"}
+	return &forecast.Operator{Function: fn, Habits: habits}, nil
 }

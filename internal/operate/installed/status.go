@@ -11,7 +11,6 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -196,14 +195,6 @@ func (f Function) timerOverdue(now time.Time) bool {
 		now = now.Add(-f.Live.SweepEvery)
 	}
 	return f.Record.Timers.Overdue(now)
-}
-
-// KeptAwakeByTimers says how the RequeueAfter of an operator that release 603d3f5 installed keeps it awake, or gives "".
-func (f Function) KeptAwakeByTimers() string {
-	if !f.Live.Adapted || !f.GetsTimers() {
-		return ""
-	}
-	return forecast.KeptAwakeBy(f.Record.Timers, f.Live.IdleWindow)
 }
 
 func (in *Installation) findingsOf(ctx context.Context, fn Function) ([]string, error) {

@@ -75,9 +75,6 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
 	if fn.Live.External && fn.Declaration != nil && fn.Declaration.ReportsFaults {
 		row.note("its own checks were not run, since its code is in another program")
 	}
-	if cause := fn.KeptAwakeByTimers(); cause != "" {
-		row.note("it %s", cause)
-	}
 	if row.StuckRevision != "" {
 		row.note("the Revision %s is not ready, so its changes are not in force", row.StuckRevision)
 	}
