@@ -68,9 +68,6 @@ type cluster struct {
 	install *config.Install
 	objects []manifests.Object
 
-	// operators is nil until their part first runs.
-	operators *operators
-
 	nodes      int
 	podsTaken  int
 	unconfined bool

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"debug/buildinfo"
 	"fmt"
+	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"strconv"
+	"time"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -15,67 +15,21 @@ import (
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/test/activator"
 )
 
-const idleOperators = 20
-
-// operators are installs of the adapted peer. Each has a namespace of its own, so
-// that its source serves no other function, and no other source serves it.
-type operators struct {
-	binary string
-	// one is for the measures of an operator at work.
-	one, idle *cluster
-}
-
-func (c *cluster) installOperators(ctx context.Context) (*operators, error) {
-	info, err := buildinfo.ReadFile(c.programs.lull)
-	if err != nil {
-		return nil, fmt.Errorf("-lull: %w: run make build", err)
-	}
-	built := filepath.Join(c.dir, "adapted")
-	if err := buildLike(ctx, info, ".", "-o", built, "./peer/adapted"); err != nil {
-		return nil, err
-	}
-	o := &operators{}
-	o.binary, err = unpack(built, c.dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.describe(ctx, o.binary); err != nil {
-		return nil, err
-	}
-	o.one, err = c.withOperators(ctx, "busy", 1)
-	if err != nil {
-		return nil, err
-	}
-	o.idle, err = c.withOperators(ctx, "idle", idleOperators)
-	return o, err
-}
-
-// describe writes the files that an operator's lull.yaml names.
-func (c *cluster) describe(ctx context.Context, binary string) error {
-	var complaint bytes.Buffer
-	command := exec.CommandContext(ctx, binary)
-	command.Env, command.Stderr = []string{service.RunVariable + "=describe", "KUBECONFIG=" + c.Kubeconfig}, &complaint
-	declaration, err := command.Output()
-	if err != nil {
-		return fmt.Errorf("describe the operator: %w: %s", err, &complaint)
-	}
-	if err := os.WriteFile(filepath.Join(c.dir, "declaration.json"), declaration, 0o600); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(c.dir, "role.yaml"), fixture("operator-role.yaml"), 0o600)
-}
-
-// withOperators installs copies of the operator, with no watch narrowed. It gives
-// a view of the cluster that can start their processes and their source.
+// withOperators installs copies of the peer, with no watch narrowed, in a namespace of their
+// own. It gives a view of the cluster that can start their processes and their source.
 func (c *cluster) withOperators(ctx context.Context, name string, copies int) (*cluster, error) {
 	text := fmt.Appendf(nil, "namespace: lull-%s\nsource: quiet\nmode: apply\nfunctions:\n", name)
 	for i := range copies {
-		text = fmt.Appendf(text, "  %s-%d: {operator: {declaration: declaration.json, role: role.yaml}}\n", name, i)
+		text = fmt.Appendf(text, "  %s-%d: {operator: {role: role.yaml}}\n", name, i)
 	}
 	path := filepath.Join(c.dir, name+".yaml")
 	if err := os.WriteFile(path, text, 0o600); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(c.dir, "role.yaml"), fixture("operator-role.yaml"), 0o600); err != nil {
 		return nil, err
 	}
 	file, err := config.Read(path)
@@ -97,14 +51,84 @@ func (c *cluster) withOperators(ctx context.Context, name string, copies int) (*
 	return view, installer.Apply(ctx)
 }
 
-// prepare gives both ways one account. Only asleep does it get the variables of its Service.
-func (o *operators) prepare(ctx context.Context, who contender) (*process, error) {
-	name := o.one.install.Selected[0].Name
+// prepareOperator gives the first operator's account to either way of running it.
+func (c *cluster) prepareOperator(ctx context.Context, sleeps bool, args ...string) (*process, error) {
+	command := append([]string{c.programs.peer}, args...)
 	var variables map[string]string
-	for _, svc := range ofType[*knative.Service](o.one.objects) {
-		if svc.Name == name && who.sleeps() {
-			variables = manifests.Environment(svc.Spec.Template.Spec.PodSpec)
+	if sleeps {
+		command = append([]string{c.programs.lull, "serve", "--"}, command...)
+		variables = manifests.Environment(ofType[*knative.Service](c.objects)[0].Spec.Template.Spec.PodSpec)
+		delete(variables, service.AccountVariable)
+	}
+	return c.prepare(ctx, record.Name(c.install.Selected[0].Name), nil, variables, command...)
+}
+
+// sleeping is an operator under `lull serve`, with its source.
+type sleeping struct {
+	*activator.Activator
+	view        *cluster
+	pod, source *process
+	broker      *httptest.Server
+}
+
+// startAsleep returns once the source's first sweep is over, and the operator is at zero.
+func (c *cluster) startAsleep(ctx context.Context, args ...string) (_ *sleeping, err error) {
+	s := &sleeping{view: c}
+	if s.pod, err = c.prepareOperator(ctx, true, args...); err != nil {
+		return nil, err
+	}
+	s.Activator = activator.New(s.pod.command.Args, s.pod.command.Env, s.pod.log, c.install.Selected[0].IdleWindow)
+	s.broker = httptest.NewServer(s)
+	began := time.Now()
+	if s.source, err = c.startSource(ctx, s.broker.URL); err == nil {
+		err = s.awaitZero(ctx, began)
+	}
+	if err != nil {
+		s.stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// awaitZero waits for the end of a wake that came after some time.
+func (s *sleeping) awaitZero(ctx context.Context, after time.Time) error {
+	// The benchmark's own reads of the record would count as the operator's calls.
+	err := await(ctx, "the operator's sleep", func(ctx context.Context) (bool, error) {
+		if !s.ScaleToZero() {
+			return false, nil
+		}
+		stored, err := s.view.recordOf(ctx, s.view.install.Selected[0].Name)
+		return stored.Operator != nil && stored.Operator.Asleep && !stored.LastSweep.Before(after.Truncate(time.Second)), err
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", err, s.pod.failure())
+	}
+	return nil
+}
+
+// memory is lull's and the operator's together.
+func (s *sleeping) memory() (total float64, _ error) {
+	pod, processes := s.Pod(), 0
+	entries, err := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name()) // What is no process has no usage.
+		if used, alive := usageOf(pid); alive && pod != nil && (pid == pod.Pid || used.parent == pod.Pid) {
+			if own, err := memoryOf(pid, resident); err == nil {
+				total, processes = total+own, processes+1
+			}
 		}
 	}
-	return o.one.prepare(ctx, record.Name(name), nil, variables, o.binary, fmt.Sprint("-own-index=", who.hasOwnIndex()))
+	if err == nil && processes != 2 {
+		err = fmt.Errorf("the operator's pod has %d processes: %w", processes, s.pod.failure())
+	}
+	return total, err
+}
+
+func (s *sleeping) stop() {
+	if s.source != nil {
+		s.source.stop()
+	}
+	s.Close()
+	s.broker.Close()
+	s.pod.stop()
 }

@@ -2,63 +2,94 @@ package main
 
 import (
 	"fmt"
-	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"lull.dev/lull/internal/host/sleeper"
+	"lull.dev/lull/internal/operate/forecast"
 )
 
 func (r *results) operatorTables() []section {
-	t := table{{"Measure", "Pods", "Asleep", "With its cache"}}
-	add := func(title string, cells func(*sizeResults) (ours, theirs string)) {
+	t := table{{"Measure", "Pods", "Asleep", "Run plainly"}}
+	add := func(title string, cells func(*operatorResults) (asleep, plain string)) {
 		for _, size := range r.Sizes {
-			ours, theirs := cells(size)
-			t.add(title, count(size.Nodes*podsPerNode), ours, theirs)
+			asleep, plain := cells(size.Operator)
+			t.add(title, count(size.Nodes*podsPerNode), asleep, plain)
 			title = ""
 		}
 	}
-	compare := func(title string, m comparison, ours, theirs contender) {
-		add(title, func(s *sizeResults) (string, string) {
-			return m.pick(s.of(ours)).show(m.unit), m.pick(s.of(theirs)).show(m.unit)
-		})
+	compare := func(title, unit string, pick func(operatorRuns) samples) {
+		add(title, func(o *operatorResults) (string, string) { return pick(o.Asleep).show(unit), pick(o.Plain).show(unit) })
 	}
-	compare("Launch to first write", launch, asleep, cached)
-	compare("Memory when awake", awakeMemory, asleep, cached)
-	compare("Peak memory, a sweep included", busyMemory, asleep, cached)
-	compare("One warm reconcile", onePod, asleep, cached)
-	add("The source's start to the end of its sweep", func(s *sizeResults) (string, string) { return s.of(asleep).FirstSweep.show("ms"), "none" })
-	add(fmt.Sprint(idleOperators, " idle operators"), func(s *sizeResults) (string, string) {
-		return figure(s.IdleSource) + " MiB", figure(s.runningOperators()) + " MiB"
+	compare("To its first write: from a change; from its start", "ms", func(r operatorRuns) samples { return r.FirstWrite })
+	compare("Its first lists: at each wake; at its start", "MiB", func(r operatorRuns) samples { return r.ListBytes })
+	compare("The processor time of kube-apiserver and etcd for that", "ms", func(r operatorRuns) samples { return r.ListCPU })
+	compare("Memory when awake, lull's included", "MiB", func(r operatorRuns) samples { return r.Memory })
+	add("From a change until it has been stopped", func(o *operatorResults) (string, string) { return o.Wake.show("ms"), "never" })
+	add(fmt.Sprint(idleOperators, " idle operators"), func(o *operatorResults) (string, string) {
+		return figure(o.IdleSource) + " MiB", figure(o.runningOperators()) + " MiB"
 	})
-	compare("One warm reconcile, with an index of its own", onePod, asleepIndexed, cachedIndexed)
-	compare("Peak memory, with that index", busyMemory, asleepIndexed, cachedIndexed)
+	small := r.Sizes[0]
+	for _, m := range small.Operator.burstMeasures() {
+		t.add(m.title, count(small.Nodes*podsPerNode), m.asleep.show(m.unit), m.plain.show(m.unit))
+	}
 	return []section{{page, "operator", t.String()}}
 }
 
-// runningOperators is the memory of as many cached operators as idle beside the source.
-// One is measured, since all would need more than 10 GiB.
-func (s *sizeResults) runningOperators() float64 { return idleOperators * s.of(cached).Memory.median() }
+type burstMeasure struct {
+	title, unit   string
+	asleep, plain samples
+}
 
-// operatorTargets judge the largest size.
-func (r *results) operatorTargets() (ts targets) {
-	size := r.largest()
-	sooner := size.of(cached).Launch.median() / size.of(asleep).Launch.median()
-	ts.judge(sooner >= 10, "Launch to first write: 10× sooner than with its cache", times(sooner))
-
-	memory := size.of(asleep).Memory.median()
-	ts.under("Memory when awake", memory, 50, "MiB")
-	const flat = "Memory when awake: within 20% between sizes"
-	if smallest := r.Sizes[0]; smallest == size {
-		ts.show(flat, needsTwoSizes)
-	} else {
-		growth := 100 * (memory/smallest.of(asleep).Memory.median() - 1)
-		ts.judge(math.Abs(growth) <= 20, flat, fmt.Sprintf("%+.0f%%", growth))
+func (o *operatorResults) burstMeasures() []burstMeasure {
+	title, asleep, plain := count(burstObjects)+" new objects, ", o.AsleepBurst, o.PlainBurst
+	return []burstMeasure{
+		{title + "time", "ms", asleep.Took, plain.Took},
+		{title + "API calls", "calls", asleep.Calls, plain.Calls},
+		{title + "bytes in etcd", "MiB", asleep.Stored, plain.Stored},
 	}
+}
 
-	slower := size.of(asleep).OnePod.median() / size.of(cached).OnePod.median()
-	ts.judge(slower <= 3, "One warm reconcile: within 3× of the cached one", times(slower))
-	slower = size.of(asleepIndexed).OnePod.median() / size.of(cachedIndexed).OnePod.median()
-	ts.show("The same, with an index of its own over every pod", times(slower))
+// runningOperators is the memory of as many plain runs as idle beside the source.
+// One is measured, since all would need more than 10 GiB.
+func (o *operatorResults) runningOperators() float64 { return idleOperators * o.Plain.Memory.median() }
 
-	share := 100 * size.IdleSource / size.runningOperators()
-	title := fmt.Sprintf("%[1]d idle operators, the source included: 10%% of the memory of %[1]d running ones", idleOperators)
-	ts.judge(share <= 10, title, figure(share)+"%")
+// atZero is the share of a day with sweeps, 20 changes at random times, and some other visits.
+func (o *operatorResults) atZero(others ...forecast.Visit) float64 {
+	visits := slices.Concat(others, forecast.Every(o.SweepEvery, forecast.Day, forecast.Visit{Busy: o.wake()}))
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 20 {
+		visits = append(visits, forecast.Visit{At: time.Duration(random.Int64N(int64(forecast.Day))), Busy: o.wake()})
+	}
+	return forecast.AtZero(visits, o.Window, forecast.Day)
+}
+
+func (o *operatorResults) wake() time.Duration {
+	return time.Duration(o.Wake.median()) * time.Millisecond
+}
+
+func (r *results) operatorTargets() (ts targets) {
+	for _, m := range r.Sizes[0].Operator.burstMeasures() {
+		ratio := m.asleep.median() / m.plain.median()
+		ts.judge(ratio <= 1.2, m.title+": within 1.2×", times(ratio))
+	}
+	for _, size := range r.Sizes {
+		o, pods := size.Operator, count(size.Nodes*podsPerNode)+" pods"
+		later := (o.Asleep.FirstWrite.median() - o.Plain.FirstWrite.median()) / 1000
+		ts.judge(later <= 0.5, "A change to its first write, at "+pods+": its own start, plus at most 0.5 s", fmt.Sprintf("%+.2f s", later))
+		more := o.Asleep.Memory.median() - o.Plain.Memory.median()
+		ts.judge(more <= 35, "Memory when awake, at "+pods+": its own, plus at most 35 MiB", fmt.Sprintf("%+.1f MiB", more))
+	}
+	o := r.largest().Operator
+	hourly := forecast.Every(time.Hour, forecast.Day, forecast.Visit{Busy: sleeper.Lead + o.wake()})
+	// Its timers keep no step with the sweeps.
+	for i := range hourly {
+		hourly[i].At += 30 * time.Minute
+	}
+	ts.judge(o.atZero() >= 98.5, "A day with 20 changes and no timer: 98.5% at zero", percent(o.atZero()))
+	ts.judge(o.atZero(hourly...) >= 97, "The same, with a `RequeueAfter` of an hour: 97% at zero", percent(o.atZero(hourly...)))
+	share := 100 * o.IdleSource / o.runningOperators()
+	ts.judge(share <= 5, fmt.Sprintf("%[1]d idle operators, the source included: 5%% of the memory of %[1]d running ones", idleOperators), figure(share)+"%")
 	return ts
 }

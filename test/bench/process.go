@@ -172,14 +172,20 @@ const (
 
 // memory is in MiB.
 func (p *process) memory(field string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.running.Pid))
+	used, err := memoryOf(p.running.Pid, field)
+	if err != nil {
+		return 0, p.failure()
+	}
+	return used, nil
+}
+
+func memoryOf(pid int, field string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
 	_, value, _ := strings.Cut(string(status), field+":")
 	var kibibytes float64
-	if _, err := fmt.Sscan(value, &kibibytes); err != nil {
-		return 0, p.failure()
-	}
-	return kibibytes / 1024, nil
+	_, err = fmt.Sscan(value, &kibibytes)
+	return kibibytes / 1024, err
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,7 +19,7 @@ func sampleResults() *results {
 		r.Measured[p.name] = "Nowhere."
 	}
 	contends := func(launch, memory, nodeFails float64) *contenderResults {
-		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}, samples{900}}
+		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}}
 	}
 	plans := func(took float64) planSamples {
 		each := map[role]samples{lullRole: {250}, serverRole: {250}, etcdRole: {250}, operatorRole: {250}}
@@ -30,14 +31,17 @@ func sampleResults() *results {
 			Contenders: map[contender]*contenderResults{
 				lull: contends(40, 27, 500), withoutAWS: contends(36, 25, 0), unconfined: contends(0, 27, 350),
 				defaultPeer: contends(4000, 500, 800), tunedPeer: contends(800, 130, 350),
-				asleep: contends(100, 45, 0), cached: contends(4000, 500, 0),
-				asleepIndexed: contends(0, 50, 0), cachedIndexed: contends(0, 500, 0),
 			},
-			IdleSource: 40,
-			Noise:      &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
-			Sweeps:     []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
-			Shared:     &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
-			Plan:       &planResults{Whole: plans(5000), Small: plans(6000), WithCRDs: plans(6500), EmptyCopy: samples{4000}},
+			Operator: &operatorResults{
+				Asleep:      operatorRuns{FirstWrite: samples{2100}, Memory: samples{520}, ListBytes: samples{90}, ListCPU: samples{900}},
+				Plain:       operatorRuns{FirstWrite: samples{2000}, Memory: samples{500}, ListBytes: samples{90}, ListCPU: samples{900}},
+				AsleepBurst: burst{samples{1100}, samples{2100}, samples{2}}, PlainBurst: burst{samples{1000}, samples{2000}, samples{2}},
+				Wake: samples{4000}, Window: 30 * time.Second, SweepEvery: 6 * time.Hour, IdleSource: 40,
+			},
+			Noise:  &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
+			Sweeps: []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
+			Shared: &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
+			Plan:   &planResults{Whole: plans(5000), Small: plans(6000), WithCRDs: plans(6500), EmptyCopy: samples{4000}},
 			Day: &dayResults{
 				Functions: []schedule{{Function: podstatus}},
 				Activities: []activity{{Name: nodeFailure, PerDay: 2, Reactions: reactions{
@@ -70,11 +74,11 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		{"15× sooner than the tuned peer", func(s *sizeResults) { s.of(tunedPeer).Launch = samples{596} }},
 		{"Memory awake: under 30 MiB", func(s *sizeResults) { s.of(lull).Memory = samples{30} }},
 		{"within 1.15× of the tuned peer", func(s *sizeResults) { s.of(unconfined).NodeFails = samples{410} }},
-		{"10× sooner than with its cache", func(s *sizeResults) { s.of(asleep).Launch = samples{401} }},
-		{"Memory when awake: under 50 MiB", func(s *sizeResults) { s.of(asleep).Memory = samples{50} }},
-		{"Memory when awake: within 20%", func(s *sizeResults) { s.of(asleep).Memory = samples{35} }},
-		{"within 3× of the cached one", func(s *sizeResults) { s.of(asleep).OnePod = samples{61} }},
-		{"20 idle operators", func(s *sizeResults) { s.IdleSource = 1001 }},
+		{"its own start, plus at most 0.5 s", func(s *sizeResults) { s.Operator.Asleep.FirstWrite = samples{2501} }},
+		{"its own, plus at most 35 MiB", func(s *sizeResults) { s.Operator.Asleep.Memory = samples{536} }},
+		{"API calls: within 1.2×", func(s *sizeResults) { s.Operator.AsleepBurst.Calls = samples{2401} }},
+		{"no timer: 98.5% at zero", func(s *sizeResults) { s.Operator.Wake = samples{30_000} }},
+		{"20 idle operators", func(s *sizeResults) { s.Operator.IdleSource = 501 }},
 		{"within 3 s of the copy's own start", func(s *sizeResults) { s.Plan.EmptyCopy = samples{2900} }},
 		{"30,000 pods: under 60 s", func(s *sizeResults) { s.Plan.Whole.Took = samples{60_000} }},
 		{"under 2048 MiB", func(s *sizeResults) { s.Plan.Whole.Memory = samples{2048} }},

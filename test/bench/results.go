@@ -18,9 +18,7 @@ type results struct {
 func (r *results) largest() *sizeResults { return r.Sizes[len(r.Sizes)-1] }
 
 type sizeResults struct {
-	Nodes int
-	// IdleSource is the memory of a source whose operators are all at zero.
-	IdleSource float64
+	Nodes      int
 	Versions   string
 	Contenders map[contender]*contenderResults
 	Noise      *noiseResults
@@ -28,6 +26,7 @@ type sizeResults struct {
 	Day        *dayResults
 	Shared     *sharedResults
 	Plan       *planResults
+	Operator   *operatorResults
 }
 
 func (s *sizeResults) of(who contender) *contenderResults {
@@ -37,7 +36,7 @@ func (s *sizeResults) of(who contender) *contenderResults {
 	return s.Contenders[who]
 }
 
-type contenderResults struct{ Launch, LaunchMemory, BusyMemory, Memory, NodeFails, OnePod, FirstSweep samples }
+type contenderResults struct{ Launch, LaunchMemory, BusyMemory, Memory, NodeFails, OnePod samples }
 
 type noiseResults struct {
 	// Quiet and Stock count invocations.

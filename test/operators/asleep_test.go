@@ -23,6 +23,7 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/test/activator"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -31,6 +32,8 @@ import (
 const (
 	// leastSleep is a tenth of the usual one, and lull's other times shrink with it.
 	leastSleep = 4500 * time.Millisecond
+	// stableWindow is a tenth of the time for which Knative keeps a pod that has no request.
+	stableWindow = 3 * time.Second
 	// maxLate is how late a timer may be.
 	maxLate = 2 * time.Second
 )
@@ -48,11 +51,13 @@ func (p program) startPlainly(t *testing.T) *lulltest.Daemon {
 
 // sleeper is a program under `lull serve`, with a quiet source and a namespace of lull's to itself.
 type sleeper struct {
-	*activator
-	t         *testing.T
-	admin     *kube.Cluster
-	program   program
-	namespace string
+	*activator.Activator
+	// binary is lull, and log has the output of all its pods.
+	binary, log string
+	t           *testing.T
+	admin       *kube.Cluster
+	program     program
+	namespace   string
 	// marker is a variable that the program's processes have, and no others.
 	marker string
 
@@ -65,6 +70,7 @@ type sleeper struct {
 // startAsleep installs a program. The source's first sweep starts it.
 func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted declaration.Operator) *sleeper {
 	s := &sleeper{t: t, program: p, namespace: "lull-" + p.name, marker: "TEST_PROGRAM=" + t.TempDir()}
+	s.binary, s.log = lulltest.Binary(t), filepath.Join(t.TempDir(), "pods.log")
 	var err error
 	s.admin, err = kube.Connect(c.Config, 4)
 	require.NoError(t, err)
@@ -81,11 +87,15 @@ func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted de
 
 	shared := []string{"LULL_NAMESPACE=" + s.namespace, "LULL_LEAST_SLEEP=" + leastSleep.String()}
 	own := []string{s.marker, "LULL_FUNCTION=" + p.name, "LULL_MODE=" + string(mode), "LULL_REVISION=" + revision}
-	s.activator = newActivator(t, append([]string{lulltest.Binary(t), "serve", "--"}, p.command...), slices.Concat(shared, own, p.env))
-	broker := httptest.NewServer(s.activator)
+	output, err := os.Create(s.log)
+	require.NoError(t, err)
+	command := append([]string{s.binary, "serve", "--"}, p.command...)
+	s.Activator = activator.New(command, lulltest.Environment(slices.Concat(shared, own, p.env)...), output, stableWindow)
+	broker := httptest.NewServer(s.Activator)
 	t.Cleanup(func() {
-		s.close()
+		s.Close()
 		broker.Close()
+		output.Close()
 		if t.Failed() {
 			stored, _ := record.Read(context.Background(), s.admin, s.namespace, p.name) // It only adds detail.
 			t.Logf("the record: %v\nlull serve:\n%s", stored.Lease.GetAnnotations(), lastPart(s.output()))
@@ -98,6 +108,8 @@ func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted de
 	s.source = s.sourceCLI.Start("source")
 	return s
 }
+
+func (s *sleeper) output() string { return string(readFile(s.t, s.log)) }
 
 func lastPart(output string) string { return output[max(0, len(output)-20_000):] }
 
@@ -133,7 +145,7 @@ func (s *sleeper) awaitRecord(what string, holds func(record.Operator) bool) (fo
 func (s *sleeper) awaitSleep() {
 	s.t.Helper()
 	s.awaitRecord("it sleeps, or a process is left", func(o record.Operator) bool {
-		return o.Asleep && len(s.processes()) == 0 && s.scaleToZero()
+		return o.Asleep && len(s.processes()) == 0 && s.ScaleToZero()
 	})
 }
 
@@ -142,7 +154,7 @@ func (s *sleeper) processes() (ids []int) {
 	folders, _ := filepath.Glob("/proc/[0-9]*") // The pattern is sound.
 	for _, folder := range folders {
 		// Any of them may have ended.
-		if binary, _ := os.Readlink(folder + "/exe"); binary == "" || binary == s.command[0] {
+		if binary, _ := os.Readlink(folder + "/exe"); binary == "" || binary == s.binary {
 			continue
 		}
 		if variables, _ := os.ReadFile(folder + "/environ"); bytes.Contains(variables, []byte(s.marker+"\x00")) {
@@ -170,7 +182,7 @@ func (s *sleeper) killProgram() bool {
 
 // killPod ends lull and the program at once, as the loss of their node would.
 func (s *sleeper) killPod() {
-	s.kill(func() { s.killProgram() })
+	s.Kill(func() { s.killProgram() })
 }
 
 // killSource starts another, as the kubelet would.

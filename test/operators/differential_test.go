@@ -170,7 +170,7 @@ func (tr *trial) restartPlain() {
 func (tr *trial) playWithoutLull() {
 	t, creates := tr.t, tr.steps(*seed, 1, 0)[0]
 	tr.lull.awaitSleep()
-	tr.lull.close()
+	tr.lull.Close()
 	tr.onBoth(func(w *world, ctx context.Context) error { return w.play(ctx, creates) })
 	require.NoError(t, tr.plain.awaitRest(t.Context()))
 	require.NoError(t, tr.asleep.look(t.Context()))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -142,8 +143,7 @@ func leaseGivenUp(q *quirky) {
 
 func silentStaysAwake(q *quirky) {
 	q.launch("clock", "--silent")
-	reason := q.lull.awaitRecord("it stays awake", func(o record.Operator) bool { return o.StaysAwake != "" }).StaysAwake
-	require.Contains(q, reason, "maxSleep")
+	q.lull.awaitRecord("maxSleep would let it sleep", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "maxSleep") })
 	q.setTimer("unseen", stableWindow+leastSleep)
 	q.requireTimersOnTime(1)
 	require.Equal(q, 1, q.starts())

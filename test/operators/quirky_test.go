@@ -73,10 +73,10 @@ func (q *quirky) sleep() {
 // beforeItWakes makes changes that a sleeping program is too late to see as they happen.
 func (q *quirky) beforeItWakes(change func()) {
 	if q.sleeps {
-		q.lull.gate.Lock()
-		defer q.lull.gate.Unlock()
+		q.lull.Delay(change)
+	} else {
+		change()
 	}
-	change()
 }
 
 func (q *quirky) output() string {

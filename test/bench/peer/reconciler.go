@@ -1,4 +1,4 @@
-package marker
+package main
 
 import (
 	"context"
@@ -21,40 +21,22 @@ const (
 	offloadedLabel = "liqo.io/shadowPod"
 	markLabel      = "liqo.io/remote-unavailable"
 
-	// The API server knows the first of these indexes as a field, and not the second.
-	byNode          = "spec.nodeName"
-	offloadedByNode = "offloadedOn"
+	byNode = "spec.nodeName"
 )
 
 // reconciler has one key for each virtual node, and reads through the manager's client only.
 type reconciler struct {
 	client.Client
 	parallelism int
-	ownIndex    bool
-}
-
-func (r *reconciler) addIndex(ctx context.Context, indexer client.FieldIndexer) error {
-	name := byNode
-	if r.ownIndex {
-		name = offloadedByNode
-	}
-	return indexer.IndexField(ctx, &corev1.Pod{}, name, func(pod client.Object) []string {
-		if r.ownIndex && pod.GetLabels()[offloadedLabel] != "true" {
-			return nil
-		}
-		return []string{pod.(*corev1.Pod).Spec.NodeName}
-	})
 }
 
 func (r *reconciler) listPods(ctx context.Context, node string, into *corev1.PodList) error {
-	if r.ownIndex {
-		return r.List(ctx, into, client.MatchingFields{offloadedByNode: node}, client.UnsafeDisableDeepCopy)
-	}
 	return r.List(ctx, into, client.MatchingFields{byNode: node}, client.MatchingLabels{offloadedLabel: "true"}, client.UnsafeDisableDeepCopy)
 }
 
 func (r *reconciler) register(ctx context.Context, manager ctrl.Manager) error {
-	if err := r.addIndex(ctx, manager.GetFieldIndexer()); err != nil {
+	nodeOf := func(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }
+	if err := manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byNode, nodeOf); err != nil {
 		return err
 	}
 	labelled := func(key, value string) predicate.Predicate {
