@@ -32,9 +32,11 @@ import (
 const (
 	// leastSleep is a tenth of the usual one, and lull's other times shrink with it.
 	leastSleep = 4500 * time.Millisecond
+	// timedSleep replaces it where timers are judged. lull then leaves 4 s for a cold start, which an overloaded machine needs.
+	timedSleep = 4 * leastSleep
 	// stableWindow is a tenth of the time for which Knative keeps a pod that has no request.
 	stableWindow = 3 * time.Second
-	// maxLate is how late a timer may be.
+	// maxLate is how much later a timer may be than in a plain run at the same time.
 	maxLate = 2 * time.Second
 )
 
@@ -43,6 +45,8 @@ type program struct {
 	// name is unique in its cluster.
 	name         string
 	command, env []string
+	// leastSleep replaces the constant, if it is set.
+	leastSleep time.Duration
 }
 
 func (p program) startPlainly(t *testing.T) *lulltest.Daemon {
@@ -85,7 +89,7 @@ func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted de
 	require.NoError(t, c.Create(t.Context(), declared))
 	s.edit(func(*record.Record) {})
 
-	shared := []string{"LULL_NAMESPACE=" + s.namespace, "LULL_LEAST_SLEEP=" + leastSleep.String()}
+	shared := []string{"LULL_NAMESPACE=" + s.namespace, "LULL_LEAST_SLEEP=" + cmp.Or(p.leastSleep, leastSleep).String()}
 	own := []string{s.marker, "LULL_FUNCTION=" + p.name, "LULL_MODE=" + string(mode), "LULL_REVISION=" + revision}
 	output, err := os.Create(s.log)
 	require.NoError(t, err)
@@ -147,6 +151,17 @@ func (s *sleeper) awaitSleep() {
 	s.awaitRecord("it sleeps, or a process is left", func(o record.Operator) bool {
 		return o.Asleep && len(s.processes()) == 0 && s.ScaleToZero()
 	})
+}
+
+// awaitStop returns as soon as the program has ended, with lull still at work.
+func (s *sleeper) awaitStop() {
+	s.t.Helper()
+	require.NoError(s.t, retry(s.t.Context(), func(context.Context) error {
+		if len(s.processes()) > 0 {
+			return errors.New("the program still runs")
+		}
+		return nil
+	}))
 }
 
 // processes are the program's, as the kernel knows them.

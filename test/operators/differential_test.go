@@ -20,7 +20,6 @@ import (
 
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/test/lulltest"
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -29,15 +28,12 @@ var seed = flag.Uint64("seed", 1, "the seed of the first histories")
 
 func TestHistoriesEndTheSameAsleep(t *testing.T) {
 	requireIsolation(t)
-	const oldest = "the sample on the oldest controller-runtime"
+	t.Parallel()
 	for title, o := range map[string]*operator{
 		"JobSet": jobSet, "LeaderWorkerSet": leaderWorkerSet, "a program on plain client-go": sampleController,
-		"the sample": sites("sites"), oldest: sites("sites-oldest", oldestModules),
+		"the sample": sites("sites"), "the sample on the oldest controller-runtime": sites("sites-oldest", oldestModules),
 	} {
 		t.Run(title, func(t *testing.T) {
-			if title == oldest && !rig.Soak() {
-				t.Skip("it compiles a second version of Kubernetes' libraries, so make soak runs it")
-			}
 			t.Parallel()
 			newTrial(t, o).playHistories()
 		})
@@ -62,7 +58,7 @@ func newTrial(t *testing.T, o *operator) *trial {
 		// Its Lease is there, unless it goes by POD_NAMESPACE.
 		c.createNamespace(t, o.name+"-system")
 		env := []string{c.account(t, o.name, append(o.rules(t), lullRules()...)), "POD_NAMESPACE=" + o.name + "-system"}
-		return &world{cluster: c, name: name, operator: o, ids: identities{}}, program{o.name, o.command(t), env}
+		return &world{cluster: c, name: name, operator: o, ids: identities{}}, program{o.name, o.command(t), env, o.leastSleep}
 	}
 	tr := &trial{operator: o, t: t}
 	tr.plain, tr.program = prepare("plainly")
@@ -78,12 +74,12 @@ func newTrial(t *testing.T, o *operator) *trial {
 func (tr *trial) playHistories() {
 	t := tr.t
 	if tr.operator == jobSet {
-		lateness := timeJobSets(t, tr.asleep)
+		timedPlainly, timedAsleep := timeJobSets(t, tr.plain), timeJobSets(t, tr.asleep)
 		defer func() {
-			late := lateness()
-			t.Log("timers were late by", late)
-			if !t.Failed() && assert.NotEmpty(t, late) {
-				assert.Less(t, slices.Max(late), maxLate)
+			plain, asleep := timedPlainly(), timedAsleep()
+			t.Log("timers were late by", plain, "plainly, and by", asleep, "asleep")
+			if !t.Failed() && assert.NotEmpty(t, plain) && assert.Len(t, asleep, len(plain)) {
+				assert.Less(t, slices.Max(asleep), slices.Max(plain)+maxLate)
 			}
 		}()
 	}

@@ -15,6 +15,5 @@
 // They have no kubelet and none of Kubernetes' own controllers. Stand-ins take turns
 // with the operator, so that both pass through the same states however fast each is.
 //
-// LULL_SOAK=1 plays longer histories at full sizes, and adds the oldest
-// controller-runtime. -seed chooses other histories.
+// LULL_SOAK=1 plays longer histories at full sizes. -seed chooses other histories.
 package operators

@@ -27,7 +27,6 @@ type scenario struct {
 var habits = []scenario{
 	{"one long reconcile beside short ones", longReconcile},
 	{"fails until a Secret arrives", failsUntilASecretArrives},
-	{"acts at a time of day", timeOfDay},
 	{"changes come as it stops", changesAroundTheStop},
 	{"100 slow objects", slowObjects},
 	{"keeps a table in memory", tableInMemory},
@@ -82,30 +81,6 @@ func size[T any](small, full T) T {
 		return full
 	}
 	return small
-}
-
-func (q *quirky) setTimer(name string, after time.Duration) {
-	q.create(name, data{"at": time.Now().Add(after).Format(time.RFC3339Nano)})
-}
-
-func (q *quirky) requireTimersOnTime(count int) {
-	for _, object := range q.awaitAll(count, "late", client.InNamespace(q.name)) {
-		late, err := time.ParseDuration(object.Data["late"])
-		require.NoError(q, err)
-		q.Logf("%s was %s late", object.Name, late)
-		assert.Less(q, late, maxLate, object.Name)
-	}
-}
-
-func timeOfDay(q *quirky) {
-	q.start("clock")
-	q.setTimer("morning", 4*leastSleep)
-	q.awaitNotes(1, "waits")
-	q.sleep()
-	require.Empty(q, q.notes("due"), "it sleeps until then")
-	q.requireTimersOnTime(1)
-	require.Equal(q, "due morning running: true", q.notes("due")[0])
-	q.sleep()
 }
 
 func tableInMemory(q *quirky) {
@@ -312,14 +287,16 @@ func changesAroundTheStop(q *quirky) {
 	for i := range size(15, 200) {
 		q.set("a", fmt.Sprint(i))
 		q.awaitOut("a", fmt.Sprint(i))
+		if q.sleeps && i%3 == 0 {
+			// The next change comes while lull records the sleep.
+			q.lull.awaitStop()
+			continue
+		}
 		// It is stopped after 300 ms without work.
 		time.Sleep(250*time.Millisecond + time.Duration(r.Int64N(int64(350*time.Millisecond))))
 	}
 	q.sleep()
 	q.Logf("it started %d times", q.starts())
-	if q.sleeps {
-		require.Greater(q, q.starts(), 2, "it was stopped between changes")
-	}
 }
 
 func logLevel(q *quirky, level int, flags ...string) {

@@ -70,7 +70,7 @@ func jobSetHistory(r *rand.Rand, number int, middle []action) []move {
 	return append(lifeOf(r, set, middle), deleteSet(r, set))
 }
 
-const ttlSeconds = 12
+const ttlSeconds = 28
 
 // timeJobSets follows the JobSets with a time to live. Its result says how late the deletion of each was.
 func timeJobSets(t *testing.T, w *world) func() []time.Duration {

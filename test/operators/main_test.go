@@ -62,11 +62,11 @@ const oldestModules = "-modfile=test/operators/testdata/oldest.mod"
 // download gets all that the tests will build, while there is a network.
 func download() error {
 	ctx := context.Background()
-	lists := [][]string{{"list", "-deps", "tool", "./quirks"}, {"list", "-C", rig.Root(), "-deps", "./cmd/lull", sampleMain}}
-	if rig.Soak() {
-		lists = append(lists, []string{"list", "-C", rig.Root(), oldestModules, "-deps", sampleMain})
-	}
-	for _, args := range lists {
+	for _, args := range [][]string{
+		{"list", "-deps", "tool", "./quirks"},
+		{"list", "-C", rig.Root(), "-deps", "./cmd/lull", sampleMain},
+		{"list", "-C", rig.Root(), oldestModules, "-deps", sampleMain},
+	} {
 		if _, err := goCommand(ctx, args...); err != nil {
 			return err
 		}

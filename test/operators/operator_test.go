@@ -56,6 +56,8 @@ type operator struct {
 	rules   func(*testing.T) []rbacv1.PolicyRule
 	// maxSleep is for one whose timers cannot be seen.
 	maxSleep time.Duration
+	// leastSleep is for one whose histories have a timer.
+	leastSleep time.Duration
 	// kinds are all that it and the stand-ins write, but for Events.
 	kinds []client.ObjectList
 
@@ -91,7 +93,7 @@ func is[T client.Object](object client.Object) bool {
 }
 
 var jobSet = &operator{
-	name: "jobset", module: "sigs.k8s.io/jobset", config: "config/components",
+	name: "jobset", module: "sigs.k8s.io/jobset", config: "config/components", leastSleep: timedSleep,
 	command: func(t *testing.T) []string {
 		return upstreamJobSet.onLoopback(t, "featureGates: {ElasticJobSet: true}")
 	},

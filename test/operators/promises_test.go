@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
@@ -22,8 +20,9 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// promises are about lull's own part, so a plain run has nothing like them.
+// promises are about lull's own part, so they are not played plainly.
 var promises = []scenario{
+	{"acts at a time of day", timeOfDay},
 	{"timers are on time though the source and the program are killed", timersUnderKills},
 	{"a silent program sleeps with maxSleep", silentWithMaxSleep},
 	{"a silent program stays awake, with a reason", silentStaysAwake},
@@ -141,47 +140,9 @@ func leaseGivenUp(q *quirky) {
 	q.awaitOut("a", "1")
 }
 
-func silentStaysAwake(q *quirky) {
-	q.launch("clock", "--silent")
-	q.lull.awaitRecord("maxSleep would let it sleep", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "maxSleep") })
-	q.setTimer("unseen", stableWindow+leastSleep)
-	q.requireTimersOnTime(1)
-	require.Equal(q, 1, q.starts())
-}
-
-func silentWithMaxSleep(q *quirky) {
-	q.hosted.MaxSleep.Duration = 2 * leastSleep
-	q.create("a", nil)
-	q.start("updates", "--silent")
-	q.set("a", "1")
-	q.awaitOut("a", "1")
-	q.sleep()
-	fellAsleep, starts := time.Now(), q.starts()
-	q.awaitNotes(starts+1, "start")
-	require.InDelta(q, q.hosted.MaxSleep.Seconds(), time.Since(fellAsleep).Seconds(), (leastSleep/2 + maxLate).Seconds())
-	require.Less(q, time.Since(fellAsleep), q.hosted.MaxSleep.Duration+maxLate)
-}
-
-// timersUnderKills kills only while the next timer is far off, since a plain run too needs time to start again.
-func timersUnderKills(q *quirky) {
-	q.start("clock", "--leader-elect")
-	r, count := rand.New(rand.NewPCG(*seed, 0)), size(1, 8)
-	for i := range count {
-		name := fmt.Sprint("timer-", i)
-		q.setTimer(name, 4*leastSleep+time.Duration(r.Int64N(int64(time.Second))))
-		q.awaitNotes(1, "waits "+name)
-		q.lull.killProgram()
-		time.Sleep(time.Duration(r.Int64N(int64(time.Second))))
-		q.lull.killSource()
-		q.sleep()
-		q.lull.killSource()
-		q.awaitNotes(1, "due "+name)
-	}
-	q.requireTimersOnTime(count)
-}
-
 func TestAWakeFromACompactedVersionIsAPlainRestart(t *testing.T) {
 	requireIsolation(t)
+	t.Parallel()
 	c := startCluster(t, "--etcd-compaction-interval=2s", "--watch-cache=false")
 	q := c.newQuirky(t, build(t, "quirks", "test/operators", "./quirks"), "compacted", true)
 	q.create("a", data{"in": "old"})
