@@ -100,8 +100,7 @@ func silentWithMaxSleep(q *quirky) {
 	q.sleep()
 	starts, wake := q.starts(), q.lull.record().Timers.Of("maxSleep")
 	require.NotZero(q, wake.At)
-	// The record has whole seconds.
-	require.LessOrEqual(q, time.Until(wake.By), q.hosted.MaxSleep.Duration+time.Second)
+	require.LessOrEqual(q, time.Until(wake.By), q.hosted.MaxSleep.Duration)
 	q.awaitNotes(starts+1, "start")
 	require.Less(q, time.Until(wake.At), time.Second, "it slept until then")
 }
