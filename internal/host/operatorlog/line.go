@@ -65,18 +65,25 @@ func (l Line) Key() string { return l.Controller + ":" + l.Object }
 
 // UnseenSource names the line's source if no watch feeds it, as in "channel source", or gives "".
 func (l Line) UnseenSource() string {
-	if name, _, _ := strings.Cut(l.Source, ":"); name == "channel source" || name == "func source" {
+	switch name, _, _ := strings.Cut(l.Source, ":"); {
+	case l.Step != StartsSource, name == "kind source", name == "informer source":
+		return ""
+	case name == "channel source", name == "func source":
 		return name
 	}
-	return ""
+	// What it prints may be all its fields.
+	return "source of its own"
 }
 
 // patterns are compiled on first use, since this binary is every function's too.
-var patterns = sync.OnceValue(func() (p struct{ field, message, level *regexp.Regexp }) {
+var patterns = sync.OnceValue(func() (p struct{ field, message, level, head *regexp.Regexp }) {
 	p.field = regexp.MustCompile(`\b(controller|controllerGroup|controllerKind|source|reconcileID|namespace|name|error|err)"?(?:=|: ?)("(?:[^"\\]|\\.)*"|[^\s,{}]+)`)
 	p.message = regexp.MustCompile(`[\t"](Reporting|Starting EventSource|Starting workers|Reconciling|Reconcile successful|` +
 		`Reconcile done, requeueing(?: after ([0-9a-zµ.]+))?|Reconciler error)[\t"]`)
 	p.level = regexp.MustCompile(`(?i)[\t"m]level\(-(\d+)\)|"(?:level|v)":(\d+)\b|(?:\t|"(?:level|severity)":"|\[35m)(debug)[\t"\x1b]`)
+	// These begin an entry: zap's console, JSON, klog, and the last words of Go's runtime.
+	p.head = regexp.MustCompile(`^(?:[^\t]*\t(?:\x1b\[\d+m)?(?i:debug|info|warn|error|d?panic|fatal|level\(-\d+\))[\t\x1b]|` +
+		`\{"(?:level|ts)":|[IWEF]\d{4} \d\d:|panic: |fatal error: |` + ownPrefix + `)`)
 	return p
 })
 
@@ -85,6 +92,10 @@ type Writer struct {
 	Visit func(Line)
 
 	partial []byte
+	// open is the level of an entry that may go on: a long line, or a message with line ends in it.
+	open int
+	// split means that the last line was too long, and has yet to end.
+	split bool
 }
 
 func (w *Writer) Write(data []byte) (int, error) {
@@ -93,6 +104,10 @@ func (w *Writer) Write(data []byte) (int, error) {
 		if bytes.HasSuffix(piece, []byte("\n")) || len(w.partial) >= maxLineBytes {
 			w.Flush()
 		}
+	}
+	// A logger writes an entry in one call.
+	if bytes.HasSuffix(data, []byte("\n")) {
+		w.open = 0
 	}
 	return len(data), nil
 }
@@ -103,7 +118,15 @@ func (w *Writer) Flush() {
 		return
 	}
 	line := Line{Text: string(w.partial), Level: levelOf(w.partial)}
-	w.partial = w.partial[:0]
+	if w.split || (w.open > 0 && !patterns().head.Match(w.partial[:min(len(w.partial), 100)])) {
+		line.Level = w.open
+	}
+	inJSON := w.split || strings.HasPrefix(line.Text, `{"`) || strings.HasPrefix(line.Text, ownPrefix)
+	w.partial, w.open, w.split = w.partial[:0], line.Level, !strings.HasSuffix(line.Text, "\n")
+	// An entry's fields come last.
+	if strings.HasSuffix(line.Text, "}\n") && (inJSON || strings.Contains(line.Text, "\t{\"")) {
+		w.open = 0
+	}
 	line.ForLull = strings.HasPrefix(line.Text, ownPrefix)
 	line.readReport()
 	w.Visit(line)

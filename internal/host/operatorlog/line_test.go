@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,5 +71,27 @@ func TestTheFlagIsFoundWhereverItsHelpLies(t *testing.T) {
 			require.NoError(t, os.WriteFile(file, []byte(strings.Repeat("x", before)+help), 0o600))
 			require.Equal(t, found, operatorlog.HasReportFlag(file))
 		}
+	}
+}
+
+func TestTheRestOfAnEntryHasItsLevel(t *testing.T) {
+	for text, want := range map[string]string{
+		"t\tLEVEL(-4)\tthe Secret:\npassword: x\n\t{\"a\": 1}\nprinted\n":            "printed\n",
+		"t\tLEVEL(-4)\tthe Secret:\npassword: x\nt\tINFO\tready:\nall\n":             "t\tINFO\tready:\nall\n",
+		"t\tLEVEL(-4)\tx\nE0102 03:04:05.1 1 a.go:1] x\n":                            "E0102 03:04:05.1 1 a.go:1] x\n",
+		"t\tLEVEL(-4)\tx\npanic: x\n\ngoroutine 1\n":                                 "panic: x\n\ngoroutine 1\n",
+		`{"level":"Level(-4)","x":"` + strings.Repeat("x", 2<<20) + "\"}\nprinted\n": "printed\n",
+	} {
+		var kept strings.Builder
+		writer := &operatorlog.Writer{Visit: func(line operatorlog.Line) {
+			if operatorlog.WouldLog(nil, line) {
+				kept.WriteString(line.Text[:min(len(line.Text), 100)])
+			}
+		}}
+		for piece := range slices.Chunk([]byte(text), 32<<10) {
+			_, _ = writer.Write(piece)
+		}
+		_, _ = io.WriteString(writer, "later\n")
+		require.Equal(t, want+"later\n", kept.String())
 	}
 }
