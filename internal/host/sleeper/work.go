@@ -15,7 +15,11 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 )
 
-const maxCauseBytes = 240
+const (
+	maxCauseBytes = 240
+	// mostBackoff is the longest wait of controller-runtime's rate limiter.
+	mostBackoff = 1000 * time.Second
+)
 
 // work is what one run's log says of its controllers.
 type work struct {
@@ -39,16 +43,20 @@ type controller struct {
 	// unseen is a source that no watch feeds, such as a channel.
 	unseen           string
 	started, rereads bool
+	// shared means that several controllers have this name.
+	shared bool
 }
 
 type due struct {
-	controller string
-	at         time.Time
-	// tried is when the key was last given to the rate limiter, if it is waiting there.
-	tried   time.Time
-	failure record.Failure
+	controller, object string
+	at                 time.Time
+	// first and tried are when the key was first and last given to the rate limiter, if it is waiting there.
+	first, tried time.Time
+	failure      record.Failure
 	// final means that the failure is not tried again.
 	final bool
+	// over is when the reconcile must have begun. It ends the wait of one that the log cannot tell from others.
+	over time.Time
 }
 
 func newWork(wasUpdated func(string) bool) *work {
@@ -68,11 +76,9 @@ func (w *work) read(line operatorlog.Line) {
 		w.reports = true
 	case operatorlog.StartsSource:
 		c.kind, known = schema.GroupKind{Group: line.Group, Kind: line.Kind}, true
-		if strings.HasPrefix(line.Source, "channel source") || strings.HasPrefix(line.Source, "func source") {
-			c.unseen, _, _ = strings.Cut(line.Source, ":")
-		}
+		c.unseen = cmp.Or(c.unseen, line.UnseenSource())
 	case operatorlog.StartsWorkers:
-		c.started, known = true, true
+		c.shared, c.started, known = c.started, true, true
 	case operatorlog.Begins:
 		w.running[line.ID], w.reports = true, true
 		w.begun++
@@ -92,25 +98,42 @@ func (w *work) end(line operatorlog.Line) {
 	}
 	delete(w.running, line.ID)
 	key, now := line.Key(), w.last
-	earlier, next := w.due[key], due{controller: line.Controller}
-	if line.Object == "" && earlier.at.After(now) && (line.After == 0 || earlier.at.Before(now.Add(line.After))) {
-		return // Its requests cannot be told apart, so the earliest timer stands.
-	}
+	distinct := w.tellsApart(line.Controller, line.Object)
 	switch {
 	case line.Step == operatorlog.Succeeds:
-		delete(w.due, key)
+		if distinct {
+			delete(w.due, key)
+		}
 		return
+	case distinct:
+	// The key may be another request's too, so each timer stands beside the others.
 	case line.After > 0:
-		next.at = now.Add(line.After)
+		key += "@" + now.Add(line.After).UTC().Format(time.RFC3339)
 	default:
+		key += "@retry"
+	}
+	earlier, next := w.due[key], due{controller: line.Controller, object: line.Object}
+	if line.After > 0 {
+		next.at = now.Add(line.After)
+		next.over = next.at.Add(Settle)
+	} else {
 		// A rate limiter never shortens its wait, so the next try is no sooner than this.
 		next.tried, next.at = now, now.Add(now.Sub(cmp.Or(earlier.tried, now)))
+		// Nor does it more than double it.
+		next.first = cmp.Or(earlier.first, now)
+		next.over = now.Add(min(2*now.Sub(next.first), mostBackoff) + time.Minute)
 	}
 	if line.Step == operatorlog.Fails {
 		next.failure = record.Failure{Since: cmp.Or(earlier.failure.Since, now.UTC().Truncate(time.Second)), Cause: redact.Clip(line.Cause, maxCauseBytes)}
-		next.final = strings.HasPrefix(line.Cause, "terminal error: ")
+		next.final = distinct && strings.HasPrefix(line.Cause, "terminal error: ")
 	}
 	w.due[key] = next
+}
+
+// tellsApart reports whether a key stands for one request. A typed request is logged
+// with no name, and two controllers of one kind may have the same name.
+func (w *work) tellsApart(controller, object string) bool {
+	return object != "" && !w.controllers[controller].shared
 }
 
 // progress is a snapshot of all but the timers.
@@ -130,6 +153,7 @@ func (w *work) progress() progress {
 func (w *work) timers() map[string]due {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	maps.DeleteFunc(w.due, func(_ string, d due) bool { return !w.tellsApart(d.controller, d.object) && time.Now().After(d.over) })
 	return maps.Clone(w.due)
 }
 
