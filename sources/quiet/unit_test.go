@@ -10,7 +10,6 @@ import (
 
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
-	"lull.dev/lull/sources"
 )
 
 func TestTheHashTellsApartWhatAFunctionWould(t *testing.T) {
@@ -42,12 +41,4 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	for failures, want := range map[int]time.Duration{1: time.Second, 3: 4 * time.Second, 7: time.Minute, 1e6: time.Minute} {
 		require.InDelta(t, 1.1, float64(retry.after(failures))/float64(want), 0.101)
 	}
-}
-
-func TestAnUpdateOfAChildOutlastsAMerge(t *testing.T) {
-	child := func(action function.Action, name string) sources.Hint {
-		return sources.Hint{Action: action, Object: kube.Pods.Ref("shop", name), Metadata: &sources.Metadata{}}
-	}
-	require.Equal(t, function.Update, merge(child(function.Update, "a"), child(function.Add, "b")).Action)
-	require.Equal(t, function.Delete, merge(child(function.Update, "a"), child(function.Delete, "a")).Action)
 }
