@@ -1,12 +1,17 @@
 package proxy
 
 import (
+	"cmp"
 	"net/http"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/host/apicall"
 )
+
+// fallBack is how long an informer may take to list, once its streaming list has been turned down.
+const fallBack = 500 * time.Millisecond
 
 // pastOf gives the version for a selection's first list, or "".
 func (p *Proxy) pastOf(call apicall.Call) string {
@@ -20,7 +25,7 @@ func (p *Proxy) pastOf(call apicall.Call) string {
 }
 
 // turnsDownStreamingList makes an informer fall back on a list, since a streaming list cannot
-// begin in the past. It does so once, for the sake of a client that only tries again.
+// begin in the past. It soon gives way, for the sake of a client that only tries again.
 func (p *Proxy) turnsDownStreamingList(call apicall.Call) bool {
 	if call.Query.Get("sendInitialEvents") != "true" || p.pastOf(call) == "" {
 		return false
@@ -28,9 +33,9 @@ func (p *Proxy) turnsDownStreamingList(call apicall.Call) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Go's informers all fall back, and a program may have several for one selection.
-	again := p.tried[selectionOf(call)] && !p.activity.InThePast
-	p.tried[selectionOf(call)] = true
-	return !again
+	selection := selectionOf(call)
+	p.tried[selection] = cmp.Or(p.tried[selection], time.Now())
+	return p.activity.InThePast || time.Since(p.tried[selection]) < fallBack
 }
 
 // inThePast sends a list.

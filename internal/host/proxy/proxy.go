@@ -55,8 +55,8 @@ type Proxy struct {
 	flowing chan struct{}
 	// present means that the operator has been brought up to date, so that no list is served in the past.
 	present bool
-	// tried are the selections whose streaming list has been turned down.
-	tried    map[Selection]bool
+	// tried has when each selection's streaming list was first turned down.
+	tried    map[Selection]time.Time
 	streams  map[*stream]bool
 	updated  map[string]bool
 	activity Activity
@@ -94,7 +94,7 @@ func Start(ctx context.Context, options Options) (*Proxy, error) {
 	p := &Proxy{
 		options: options, cluster: cluster, transports: transportsOf(options.Config),
 		address: listener.Addr().String(), token: rand.Text(), certificate: certificate,
-		flowing: make(chan struct{}), tried: map[Selection]bool{}, streams: map[*stream]bool{}, updated: map[string]bool{},
+		flowing: make(chan struct{}), tried: map[Selection]time.Time{}, streams: map[*stream]bool{}, updated: map[string]bool{},
 	}
 	p.server = &http.Server{
 		Handler: http.HandlerFunc(p.serve), ErrorLog: silent, ReadHeaderTimeout: time.Minute,
