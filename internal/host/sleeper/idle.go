@@ -127,9 +127,10 @@ func (r *run) fallAsleep(ctx context.Context) (ending, bool) {
 	if !ended.idle || !r.comesToRest(ctx) {
 		return ending{}, false
 	}
-	// What it has seen is final only now.
+	// What it has seen is final only now. A change that slipped in before the hold has had too little time.
 	watches, err := r.watches(ctx)
-	if err != nil || watches.Digest() != ended.watches.Digest() || r.use.begun != progress.begun {
+	stirred := r.use.begun != progress.begun || !r.isIdle(r.process.proxy.Activity(), progress)
+	if err != nil || watches.Digest() != ended.watches.Digest() || stirred {
 		r.process.proxy.Flow()
 		return ending{}, false
 	}

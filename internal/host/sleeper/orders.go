@@ -25,6 +25,8 @@ type orders struct {
 	// hold says why it may not, if so. forPods means that those pods are the reason.
 	hold    string
 	forPods bool
+	// unread is why the last look failed, if it did.
+	unread error
 }
 
 // look reads the orders. What cannot be read counts as a no.

@@ -32,6 +32,8 @@ const (
 	callTimeout = 3 * time.Second
 	// stopGrace is what Kubebuilder's Deployment gives.
 	stopGrace = 10 * time.Second
+	// drain is how long a pod that is ending waits for rest. With stopGrace it fits in the grace that Knative gives.
+	drain = 15 * time.Second
 
 	// handlersAdded is how long after its last first call a program has added its handlers, if it does not say.
 	handlersAdded = 300 * time.Millisecond

@@ -109,13 +109,16 @@ func selectionOf(watch record.Watch) proxy.Selection {
 func (r *run) follow(ctx context.Context) ending {
 	ticker := time.NewTicker(startTick)
 	defer ticker.Stop()
+	// The lock is kept while a pod that is ending finishes its work.
+	podEnds, ctx := ctx.Done(), context.WithoutCancel(ctx)
+	var stopBy time.Time
 	for {
 		heard := false
 		select {
 		case <-r.process.Exited:
 			return ending{crash: "it has ended"}
-		case <-ctx.Done():
-			return r.interrupt(ctx, "its pod is ending")
+		case <-podEnds:
+			podEnds, stopBy = nil, time.Now().Add(drain)
 		case <-r.heardNews:
 			// The first events are in the write that took the lock.
 			heard = !r.stored.Timers.Of(record.Awake).At.After(r.now().Add(lookEvery))
@@ -128,12 +131,14 @@ func (r *run) follow(ctx context.Context) ending {
 		}
 		r.observe(ctx)
 		switch err := r.tend(ctx, heard); {
-		case err != nil && ctx.Err() == nil:
+		case err != nil:
 			// Another copy may start within seconds, so there is no time for grace.
 			_ = r.process.Kill()
 			return r.interrupt(ctx, err.Error())
 		case r.hold != "":
 			return r.interrupt(ctx, r.hold)
+		case !stopBy.IsZero() && (time.Now().After(stopBy) || r.comesToRest(ctx)):
+			return r.interrupt(ctx, "its pod is ending")
 		case r.isSuperseded() && r.comesToRest(ctx):
 			return r.interrupt(ctx, "another copy is taking over")
 		}
@@ -193,7 +198,7 @@ func (r *run) observe(ctx context.Context) {
 func (r *run) interrupt(ctx context.Context, cause string) ending {
 	r.log().InfoContext(ctx, "stopping the operator", "cause", cause)
 	r.process.proxy.Hold()
-	watches, _ := r.watches(context.WithoutCancel(ctx)) // Without them, the next wake is a plain restart.
+	watches, _ := r.watches(ctx) // Without them, the next wake is a plain restart.
 	return ending{watches: watches, timers: record.Timers{record.NewTimer(record.Awake, r.now(), r.now())}}
 }
 
@@ -209,7 +214,9 @@ func (r *run) stop(ctx context.Context, ended *ending) {
 		case <-stopped:
 			waiting = false
 		case <-time.After(lookEvery):
-			_ = r.tend(ctx, false) // It is being stopped either way.
+			if r.tend(ctx, false) != nil {
+				_ = r.process.Kill() // The lock may be another's, so its grace is over.
+			}
 		}
 	}
 	r.observe(ctx)

@@ -113,12 +113,13 @@ func (w *wake) say(rec *record.Record, timers record.Timers) {
 
 // tend reads the orders and renews the lock, each when it is due. It fails once the lock may be another's.
 func (w *wake) tend(ctx context.Context, renewNow bool) error {
-	var err error
 	if time.Since(w.looked) >= lookEvery {
-		if err = w.look(ctx); err != nil {
-			w.looked = time.Now()
+		if err := w.look(ctx); err != nil {
+			w.looked, w.unread = time.Now(), err
 		}
 	}
+	// Unread orders may be a pause, so the lock is left to run out.
+	err := w.unread
 	if err == nil && (renewNow || time.Since(w.renewed) >= lockRenewal) {
 		err = w.renew(ctx)
 	}

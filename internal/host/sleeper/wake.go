@@ -251,7 +251,7 @@ func (w *wake) pause(ctx context.Context, wait time.Duration) bool {
 }
 
 // operator is what is declared, or nothing for a program that is served by hand.
-func (o orders) operator() declaration.Operator {
+func (o *orders) operator() declaration.Operator {
 	if o.declared == nil || o.declared.Operator == nil {
 		return declaration.Operator{}
 	}
