@@ -39,7 +39,11 @@ func (f *declarationFollower) listed(o object) error {
 	case err != nil:
 		f.log.Error("a declaration cannot be used, so its function gets no events", "configMap", o.GetName(), "error", err)
 	case d.Source == declaration.Quiet:
-		f.wanted[d.Name] = revision{watches: d.Watches, mode: d.Mode, name: d.Revision, digest: d.Digest, operator: d.Operator}
+		wanted := revision{watches: d.Watches, mode: d.Mode, name: d.Revision, digest: d.Digest, operator: d.Operator}
+		if d.Operator != nil {
+			wanted.permissions = d.Permissions
+		}
+		f.wanted[d.Name] = wanted
 	}
 	return nil
 }
@@ -121,7 +125,7 @@ func (s *Source) noteLease(lease *coordinationv1.Lease) {
 		stored := record.Decode(lease)
 		s.records[lease.Name] = leaseRecord{timers: stored.Timers, lastSweep: stored.LastSweep, sweptBy: stored.SweptBy, operator: stored.Operator}
 		if sub != nil {
-			sub.sleeper.update(sub.revision.operator, stored.Operator)
+			sub.sleeper.update(sub.revision, stored.Operator)
 			sub.out.noteRecord(s.records[lease.Name])
 		}
 	case record.ReceiptsName(name):

@@ -2,6 +2,7 @@ package quiet
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"sync"
@@ -37,9 +38,10 @@ type sleeper struct {
 
 // sleep is all that decides which streams an operator needs.
 type sleep struct {
-	operator declaration.Operator
-	watches  record.Watches
-	asleep   bool
+	operator     declaration.Operator
+	permissions  []function.Permission
+	watches      record.Watches
+	asleep, held bool
 }
 
 func (s *sleeper) followed() string {
@@ -49,11 +51,14 @@ func (s *sleeper) followed() string {
 }
 
 // update replaces the streams if the declaration or the record calls for others.
-func (s *sleeper) update(declared *declaration.Operator, stored *record.Operator) {
+func (s *sleeper) update(declared revision, stored *record.Operator) {
 	var wanted sleep
-	if declared != nil && stored != nil {
-		wanted = sleep{operator: *declared, watches: stored.Watches, asleep: stored.Asleep}
-		if stored.Held != "" {
+	if declared.operator != nil && stored != nil {
+		wanted = sleep{
+			operator: *declared.operator, permissions: declared.permissions,
+			watches: stored.Watches, asleep: stored.Asleep, held: stored.Held != "",
+		}
+		if wanted.held {
 			wanted.operator.Narrowings = nil // The watch is then lull's own, on the Deployment's pods.
 		}
 	}
@@ -75,6 +80,8 @@ func (s *sleeper) update(declared *declaration.Operator, stored *record.Operator
 	filters, err := wanted.filters()
 	if err != nil {
 		s.log.Error("cannot follow the operator's watches", "error", err)
+		s.follows = ""
+		s.endSleep(wanted)
 		return
 	}
 	s.start(wanted, filters)
@@ -87,6 +94,9 @@ func (s sleep) filters() ([]*filter, error) {
 	}
 	var subscription Subscription
 	for _, watch := range s.watches {
+		if !s.operator.MayWatch(s.permissions, watch) {
+			return nil, fmt.Errorf("its declared roles do not let it watch %s", watch.Of())
+		}
 		subscription.Watches = append(subscription.Watches, s.operator.Waking(watch))
 	}
 	return filtersOf(subscription, false)
@@ -132,9 +142,8 @@ func (s *sleeper) start(wanted sleep, filters []*filter) {
 func (s *sleeper) noteAnswer(wanted sleep, lacking map[int]bool, watch int, accepted bool) bool {
 	if !accepted {
 		lacking[watch], s.follows = true, ""
-		// A sleep that nothing could end must end now. The operator then hears that it is not followed.
-		if wanted.asleep && !s.refused {
-			s.out.ping()
+		if !s.refused {
+			s.endSleep(wanted)
 		}
 		s.refused = true
 		return false
@@ -147,6 +156,14 @@ func (s *sleeper) noteAnswer(wanted sleep, lacking map[int]bool, watch int, acce
 		s.out.wake()
 	}
 	return !wanted.asleep
+}
+
+// endSleep is for a sleep that no change could end. The operator then hears that it is not followed.
+// One that is held would only write its record again, and so be pinged without end.
+func (s *sleeper) endSleep(wanted sleep) {
+	if wanted.asleep && !wanted.held {
+		s.out.ping()
+	}
 }
 
 // firstChange passes on one change, with its version. The operator's own watch brings it the rest.

@@ -22,6 +22,8 @@ type revision struct {
 	name, digest string
 	// operator is set for a program that lull runs whole.
 	operator *declaration.Operator
+	// permissions are an operator's own.
+	permissions []function.Permission
 }
 
 // subscriber is a function that the source serves.
@@ -88,7 +90,7 @@ func (s *Source) serveOne(ctx context.Context, name string, wanted revision) err
 		}
 	}
 	sub.revision = wanted
-	sub.sleeper.update(wanted.operator, s.records[record.Name(name)].operator)
+	sub.sleeper.update(wanted, s.records[record.Name(name)].operator)
 	// An operator's watches resume from its record, so it needs no ping for what the source has missed.
 	if wanted.operator != nil && wanted.name != "" {
 		sub.out.awaitRevision()

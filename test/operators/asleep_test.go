@@ -25,6 +25,7 @@ import (
 	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/test/activator"
 	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )
@@ -84,6 +85,7 @@ func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted de
 	hosted.Namespace, hosted.Account = cmp.Or(hosted.Namespace, metav1.NamespaceDefault), p.name
 	declared, err := declaration.Declaration{
 		Name: p.name, Mode: mode, Source: declaration.Quiet, SweepEvery: 6 * time.Hour, Revision: revision, Operator: &hosted,
+		Permissions: []function.Permission{{Kind: kube.Kind{Group: "*", Plural: "*"}, Verbs: []string{"*"}}},
 	}.ConfigMap(s.namespace)
 	require.NoError(t, err)
 	require.NoError(t, c.Create(t.Context(), declared))

@@ -120,6 +120,33 @@ func CheckLearnt(watches record.Watches) error {
 	return nil
 }
 
+// MayWatch reports whether a learnt watch is within the operator's own permissions, or is one that lull
+// adds. The source may read more, and its events would name what it found.
+func (o Operator) MayWatch(permissions []function.Permission, watch record.Watch) bool {
+	namespace := ""
+	if watch.Namespaced {
+		namespace = watch.Namespace
+	}
+	if o.Selector != "" && watch.Group == "" && watch.Resource == kube.Pods.Plural && namespace == o.Namespace {
+		return true
+	}
+	if watch.Seen = ""; slices.Contains(o.WebhookWatches(), watch) {
+		return true
+	}
+	selector, err := fields.ParseSelector(watch.FieldSelector)
+	if err != nil {
+		return false
+	}
+	name, _ := selector.RequiresExactMatch("metadata.name")
+	has := func(wanted string, granted ...string) bool {
+		return slices.Contains(granted, wanted) || slices.Contains(granted, "*")
+	}
+	return slices.ContainsFunc(permissions, func(p function.Permission) bool {
+		return has("watch", p.Verbs...) && has(watch.Group, p.Kind.Group) && has(watch.Resource, p.Kind.Plural) && p.Subresource == "" &&
+			(p.Namespace == "" || p.Namespace == namespace) && (len(p.Names) == 0 || slices.Contains(p.Names, name))
+	})
+}
+
 func (o Operator) validate(source Source) error {
 	switch {
 	case source != Quiet:
