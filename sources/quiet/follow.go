@@ -67,6 +67,7 @@ type leaseRecord struct {
 	lastSweep time.Time
 	sweptBy   string
 	operator  *record.Operator
+	paused    bool
 }
 
 // followLeases passes each function's record and receipts to its outbox, until ctx ends.
@@ -123,7 +124,13 @@ func (s *Source) noteLease(lease *coordinationv1.Lease) {
 	switch lease.Name {
 	case record.Name(name):
 		stored := record.Decode(lease)
-		s.records[lease.Name] = leaseRecord{timers: stored.Timers, lastSweep: stored.LastSweep, sweptBy: stored.SweptBy, operator: stored.Operator}
+		wasPaused := s.records[lease.Name].paused
+		s.records[lease.Name] = leaseRecord{
+			timers: stored.Timers, lastSweep: stored.LastSweep, sweptBy: stored.SweptBy, operator: stored.Operator, paused: stored.Paused != "",
+		}
+		if wasPaused != (stored.Paused != "") {
+			s.declareWebhooks()
+		}
 		if sub != nil {
 			sub.sleeper.update(sub.revision, stored.Operator)
 			sub.out.noteRecord(s.records[lease.Name])

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/relay"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -49,6 +50,8 @@ type Options struct {
 	// Declared makes the source follow the declarations in Namespace, in place
 	// of Subscriptions.
 	Declared bool
+	// PodIP, with Declared, makes the source relay calls to operators' webhooks at this address.
+	PodIP string
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
 }
@@ -62,6 +65,7 @@ type Source struct {
 	running sync.WaitGroup
 	// leases and declarations are nil unless the options ask for them.
 	leases, declarations *stream
+	relay                *relay.Relay
 
 	mu          sync.Mutex
 	subscribers map[string]*subscriber
@@ -99,7 +103,10 @@ func newSource(options Options, limits limits) (*Source, error) {
 		declarations := selection{kind: kube.ConfigMaps.Kind, namespace: options.Namespace, labels: declaration.Label}
 		s.declarations = newStream(api, declarations, allFields, limits, options.Log)
 	}
-	return s, nil
+	if options.Declared && options.PodIP != "" {
+		s.relay, err = relay.New(relay.Options{Config: options.Config, Log: options.Log})
+	}
+	return s, err
 }
 
 func (o Options) validate() error {
@@ -140,6 +147,9 @@ func (s *Source) Run(ctx context.Context) {
 			wanted[subscription.Function] = revision{watches: subscription.Watches}
 		}
 		s.serve(ctx, wanted)
+	}
+	if s.relay != nil {
+		s.running.Go(func() { s.runRelay(ctx) })
 	}
 	s.awaitStart(ctx)
 	if ctx.Err() == nil {

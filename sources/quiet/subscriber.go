@@ -53,6 +53,7 @@ func (s *Source) serve(ctx context.Context, wanted map[string]revision) {
 			s.options.Log.ErrorContext(ctx, "cannot serve", "function", name, "error", err)
 		}
 	}
+	s.declareWebhooks()
 	// New streams start last, so that each lists once for all its filters.
 	for stream, stop := range s.streams {
 		switch {

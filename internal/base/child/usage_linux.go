@@ -54,6 +54,18 @@ func UsageOf(group int) (usage Usage) {
 
 // CallsOut reports whether a process group has opened a TCP connection to anything but one port.
 func CallsOut(group, exceptPort int) bool {
+	served, open := portsOf(group)
+	return slices.ContainsFunc(open, func(ends [2]string) bool { return !served[ends[0]] && ends[1] != fmt.Sprintf("%04X", exceptPort) })
+}
+
+// Listens reports whether a process group listens on a TCP port.
+func Listens(group, port int) bool {
+	served, _ := portsOf(group)
+	return served[fmt.Sprintf("%04X", port)]
+}
+
+// portsOf gives those on which a group listens, and the near and the far one of each connection, in hexadecimal.
+func portsOf(group int) (served map[string]bool, open [][2]string) {
 	const established, connecting, listening = "01", "02", "0A"
 	sockets := map[string]bool{}
 	for dir := range members(group) {
@@ -64,7 +76,7 @@ func CallsOut(group, exceptPort int) bool {
 		}
 	}
 	port := func(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
-	served, open := map[string]bool{}, [][2]string{}
+	served = map[string]bool{}
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		text, _ := os.ReadFile(table) // A system may have no IPv6.
 		for line := range strings.Lines(string(text)) {
@@ -77,5 +89,5 @@ func CallsOut(group, exceptPort int) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(open, func(ends [2]string) bool { return !served[ends[0]] && ends[1] != fmt.Sprintf("%04X", exceptPort) })
+	return served, open
 }

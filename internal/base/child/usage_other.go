@@ -24,3 +24,6 @@ func UsageOf(group int) (usage Usage) {
 
 // CallsOut cannot tell here. Pods run on Linux.
 func CallsOut(int, int) bool { return false }
+
+// Listens cannot tell either.
+func Listens(int, int) bool { return false }

@@ -67,7 +67,7 @@ func rootOf(api schema.GroupVersion) string {
 }
 
 // list reads what a watch selects, or with a limit the first few of that.
-func (c *apiClient) list(ctx context.Context, watch record.Watch, limit int, into runtime.Object) error {
+func (c *apiClient) list(ctx context.Context, watch record.Watch, limit int, into metav1.ListInterface) error {
 	body, err := c.client.Get().AbsPath(rootOf(schema.GroupVersion{Group: watch.Group, Version: watch.Version})).
 		NamespaceIfScoped(watch.Namespace, watch.Namespace != "").Resource(watch.Resource).
 		Param("labelSelector", watch.Selector).Param("fieldSelector", watch.FieldSelector).Param("limit", strconv.Itoa(limit)).DoRaw(ctx)

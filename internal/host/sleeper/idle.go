@@ -58,7 +58,7 @@ func (r *run) awaited(activity proxy.Activity, progress progress) string {
 
 // isIdle reports whether the operator has done nothing for long enough.
 func (r *run) isIdle(activity proxy.Activity, progress progress) bool {
-	last := latest(r.flowed, activity.LastCall, activity.LastChange, activity.Election.Won, progress.last)
+	last := latest(r.flowed, activity.LastCall, activity.LastChange, activity.Election.Won, progress.last, r.door.used())
 	settle := r.pace.settle
 	if !r.state.Reports {
 		r.measure()
@@ -150,6 +150,9 @@ func (r *run) staysAwake(ctx context.Context, reason string) {
 
 // planSleep gives what would wake an idle operator. If it may not sleep yet, that is not idle, and there may be a reason.
 func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reason string) {
+	if unsafe := r.unsafeWebhooks(ctx); unsafe != "" {
+		return ending{}, unsafe
+	}
 	watches, err := r.watches(ctx)
 	if err != nil {
 		return ending{}, "the source cannot follow its watches: " + err.Error()
@@ -175,7 +178,7 @@ func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reaso
 	if followed, reason := r.isFollowed(ctx, watches); !followed {
 		return ending{}, reason
 	}
-	return ending{idle: true, watches: watches, timers: timers}, ""
+	return ending{idle: true, watches: watches, timers: timers.With(r.webhookTimers(now)...)}, ""
 }
 
 // unseen says why the operator may have work to come that lull cannot foresee, or gives "".
@@ -251,6 +254,11 @@ func (r *run) watches(ctx context.Context) (record.Watches, error) {
 			Group: kind.Group, Version: kind.Version, Resource: kind.Plural, Kind: kind.Name, Namespaced: kind.Namespaced,
 			Namespace: selection.Namespace, Selector: selection.Labels, FieldSelector: selection.Fields, Seen: seen,
 		})
+	}
+	for _, configuration := range r.webhooks.configurations {
+		if !slices.ContainsFunc(watches, func(own record.Watch) bool { return selectionOf(own) == selectionOf(configuration) }) {
+			watches = append(watches, configuration)
+		}
 	}
 	slices.SortFunc(watches, func(a, b record.Watch) int {
 		return strings.Compare(fmt.Sprint(selectionOf(a)), fmt.Sprint(selectionOf(b)))

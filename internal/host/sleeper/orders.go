@@ -50,8 +50,10 @@ func (w *wake) look(ctx context.Context) error {
 	if err := reads.Wait(); err != nil {
 		return fmt.Errorf("cannot tell whether %s may run: %w", w.name, err)
 	}
+	// Its webhooks must be answered while an image is pulled, and its election keeps two copies apart.
+	overlaps := len(o.operator().Webhooks) > 0 && o.stored.Operator != nil && o.stored.Operator.Elects
 	o.pods.Items = slices.DeleteFunc(o.pods.Items, func(pod corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || (pod.Status.Phase == corev1.PodPending && overlaps)
 	})
 	switch {
 	case o.stored.Paused != "":
@@ -68,8 +70,7 @@ func (w *wake) look(ctx context.Context) error {
 // podWatch selects the pods of the user's Deployment.
 func podWatch(operator declaration.Operator) record.Watch {
 	return record.Watch{
-		Version: "v1", Resource: kube.Pods.Plural, Kind: kube.Pods.Name, Namespaced: true, Namespace: operator.Namespace,
-		// lull's own pod has the same labels.
-		Selector: operator.Selector + ",!" + declaration.KnativeServiceLabel,
+		Version: "v1", Resource: kube.Pods.Plural, Kind: kube.Pods.Name, Namespaced: true,
+		Namespace: operator.Namespace, Selector: operator.DeployedPods(),
 	}
 }

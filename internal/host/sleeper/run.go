@@ -32,6 +32,7 @@ type run struct {
 	// launched is when the process began, flowed when it was first told of changes, and settled when it was first idle.
 	launched, flowed, settled time.Time
 	use                       use
+	webhooks                  webhooks
 }
 
 // ending is how a run ended, and what must wake the operator again.
@@ -59,8 +60,8 @@ func (w *wake) run(ctx context.Context) ending {
 	if err != nil {
 		return ending{crash: "it could not be started: " + err.Error()}
 	}
-	w.log().InfoContext(ctx, "started the operator", "for", w.trigger.String())
-	r := &run{wake: w, process: process, habits: w.state.Habits, launched: time.Now()}
+	w.log().InfoContext(ctx, "started the operator", "for", w.cause())
+	r := &run{wake: w, process: process, habits: w.state.Habits, launched: time.Now(), webhooks: webhooks{listening: map[string]time.Time{}}}
 	ended := r.follow(ctx)
 	r.stop(context.WithoutCancel(ctx), &ended)
 
@@ -130,6 +131,7 @@ func (r *run) follow(ctx context.Context) ending {
 			ticker.Reset(tick)
 		}
 		r.observe(ctx)
+		r.openDoors(ctx)
 		switch err := r.tend(ctx, heard); {
 		case err != nil:
 			// Another copy may start within seconds, so there is no time for grace.
@@ -173,7 +175,9 @@ func (r *run) startTime() time.Duration {
 
 // observe brings the wake up to date with the log and the proxy.
 func (r *run) observe(ctx context.Context) {
-	r.noteWrites(ctx, r.process.proxy.TakeWrites())
+	writes := r.process.proxy.TakeWrites()
+	r.noteWrites(ctx, writes)
+	r.noteTrust(writes)
 	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
 	habits := &r.state.Habits
 	habits.Reports, habits.Elects = habits.Reports || progress.reports, habits.Elects || !activity.Election.Won.IsZero()
@@ -207,6 +211,7 @@ func (r *run) stop(ctx context.Context, ended *ending) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
+		r.dismissCallers()
 		r.process.stop(stopGrace)
 	}()
 	for waiting := true; waiting; {

@@ -95,6 +95,9 @@ func (w *wake) say(rec *record.Record, timers record.Timers) {
 	if rec.Operator != nil {
 		state.Successor = rec.Operator.Successor
 	}
+	if state.Asleep {
+		state.PodIP = ""
+	}
 	rec.Operator = &state
 	requests := rec.Timers.Where(func(timer record.Timer) bool {
 		isRequest := timer.Key == function.AllKeys || timer.Key == record.DeadLetters
@@ -106,7 +109,7 @@ func (w *wake) say(rec *record.Record, timers record.Timers) {
 		rec.SweptBy, rec.LastSweep, rec.Cursor, rec.Problems = w.revision, now, nil, nil
 	}
 	if len(w.unsaved) > 0 {
-		rec.History, _ = rec.History.With(record.Entries(now, w.trigger.String(), w.unsaved))
+		rec.History, _ = rec.History.With(record.Entries(now, w.cause(), w.unsaved))
 		rec.LastChange = &record.LastChange{Time: now, Count: len(w.unsaved), First: fmt.Sprintf("%s %s", w.unsaved[0].Verb, w.unsaved[0].Object)}
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/runtime/relay"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/sources"
 )
@@ -34,6 +35,8 @@ type sleeper struct {
 	config *rest.Config
 	// holder is this process's name in the lock. A restarted container has the same, and need not wait.
 	holder string
+	// podIP is where the relay finds its webhooks.
+	podIP func() string
 	// variables are this process's own.
 	variables      map[string]string
 	stdout, stderr io.Writer
@@ -65,6 +68,7 @@ func Serve(
 		name: settings.Functions, command: command, config: rest.CopyConfig(config), holder: host + "_" + settings.Address,
 		variables: settings.Environment, stdout: stdout, stderr: stderr, ctx: ctx,
 	}
+	s.podIP = sync.OnceValue(func() string { return ownAddress(s.config) })
 	defer s.wakes.Wait()
 	defer cancel()
 	if s.pace, err = paceOf(settings.Environment[service.LeastSleepVariable]); err != nil {
@@ -82,6 +86,14 @@ func Serve(
 	if err != nil {
 		return err
 	}
+	events := svc.Handler
+	svc.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && r.URL.Path == relay.WakePath {
+			s.serveCall(w, r)
+			return
+		}
+		events.ServeHTTP(w, r)
+	})
 	return svc.Run(ctx, settings, log)
 }
 
@@ -129,22 +141,10 @@ func (s *sleeper) handle(ctx context.Context, delivery receiver.Delivery) ([]eng
 // join gives the wake that has taken an event on. One that is ending may have missed it.
 func (s *sleeper) join(ctx context.Context, hint sources.Hint) (*wake, error) {
 	for {
-		s.mu.Lock()
-		if s.ctx.Err() != nil {
-			s.mu.Unlock()
+		w, joined := s.enter(hint)
+		if w == nil {
 			return nil, errStopping
 		}
-		w, first := s.wake, s.wake == nil
-		if first {
-			w = s.newWake(hint)
-			s.wake = w
-		}
-		joined := w.hear(hint)
-		if first {
-			s.wakes.Go(func() { s.live(w) })
-		}
-		s.mu.Unlock()
-
 		ready := w.begun
 		if !joined {
 			ready = w.done
@@ -158,6 +158,23 @@ func (s *sleeper) join(ctx context.Context, hint sources.Hint) (*wake, error) {
 			return w, w.failure
 		}
 	}
+}
+
+// enter tells the wake of an event, and begins one if there is none. It gives nil once the process is ending.
+func (s *sleeper) enter(hint sources.Hint) (_ *wake, heard bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, false
+	}
+	if s.wake != nil {
+		return s.wake, s.wake.hear(hint)
+	}
+	w := s.newWake(hint)
+	w.hear(hint)
+	s.wake = w
+	s.wakes.Go(func() { s.live(w) })
+	return w, true
 }
 
 func (s *sleeper) live(w *wake) {

@@ -35,6 +35,7 @@ type wake struct {
 	failure     error
 	// heardNews is signalled by each event.
 	heardNews chan struct{}
+	door      door
 
 	mu sync.Mutex
 	// hints are the events that came before the wake had begun. None is taken once it is ending.
@@ -128,7 +129,8 @@ func (w *wake) live(ctx context.Context) {
 func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, holdRequest)
 	defer cancel()
-	for {
+	defer w.door.referTo("")
+	for began := time.Now(); ; {
 		if err := w.look(ctx); err != nil {
 			return false, err
 		}
@@ -144,6 +146,10 @@ func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 		if taken || err != nil {
 			return taken, err
 		}
+		// It may be in a long reconcile, whose own writes need its webhooks.
+		if holder := w.stored.Operator; holder != nil && time.Since(began) >= awaitLock {
+			w.door.referTo(holder.PodIP)
+		}
 		if (engine.SystemClock{}).Sleep(ctx, lockPoll) != nil {
 			return false, errLocked
 		}
@@ -154,6 +160,9 @@ func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 func (w *wake) recall() {
 	found := *cmp.Or(w.stored.Operator, &record.Operator{})
 	w.state, w.slept = record.Operator{Revision: w.revision}, nil
+	if len(w.operator().Webhooks) > 0 {
+		w.state.PodIP = w.podIP()
+	}
 	if found.Asleep && found.Held == "" {
 		w.slept = found.Watches
 	}
@@ -248,6 +257,14 @@ func (w *wake) pause(ctx context.Context, wait time.Duration) bool {
 			return false
 		}
 	}
+}
+
+// cause is what the log and the history say has woken the operator.
+func (w *wake) cause() string {
+	if w.trigger.ID == call.ID {
+		return call.ID
+	}
+	return w.trigger.String()
 }
 
 // operator is what is declared, or nothing for a program that is served by hand.

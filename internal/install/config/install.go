@@ -57,6 +57,8 @@ type Function struct {
 	Hosted *declaration.Operator
 	// Release is an operator's manifests, if the file names any.
 	Release *release.Release
+	// Withheld are the keys of those labels of its Deployment's pod that lull's must not have.
+	Withheld []string
 
 	warnings []string
 }

@@ -123,6 +123,9 @@ func (f File) loadOperator(fn *Function) error {
 		if err := fn.loadRelease(); err != nil {
 			return fmt.Errorf("manifests: %w", err)
 		}
+		if err := f.loadWebhooks(fn); err != nil {
+			return fmt.Errorf("manifests: %w", err)
+		}
 		manifests = fn.Release.Objects
 	}
 	role, err := readRoles(fn.Release, o.Role, fn.Hosted.Namespace)

@@ -5,12 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"lull.dev/lull/internal/host/release"
-	"lull.dev/lull/internal/runtime/record"
 )
 
 // operatorWarnings takes fn before it gets a placeholder for its image.
@@ -30,30 +26,10 @@ func (f File) operatorWarnings(fn Function) []string {
 	warnIf(len(fn.Operator.Command) > 0 && !slices.Equal(fn.Operator.Command, fn.Command()), "operator.command is not used, since its Deployment has a command")
 	warnIf(len(f.ImagePullSecrets) > 0 && namespace != f.Namespace, "its pod pulls lull's image too, so copy the imagePullSecrets to the namespace %s", namespace)
 	warnIf(f.NetworkPolicy && namespace == f.Namespace, "it runs in lull's namespace, whose NetworkPolicy admits only Knative to its pod")
-	for _, name := range strandedSelectors(fn) {
-		warnIf(true, "%s selects the Deployment's pod and not lull's, which has the label %s=%s: select by another label", name, record.PartOfLabel, record.PartOf)
+	services, _ := release.Beside[corev1.Service](fn.Release, "", "Service") // Rendering refuses those that are malformed.
+	for _, service := range services {
+		isLost := release.Selects(service, fn.Release.Deployment.Spec.Template.Labels) && !release.Selects(service, fn.PodLabels())
+		warnIf(isLost && !fn.Hosted.HasWebhook(service.Name), "the Service %.80q selects the Deployment's pod and not lull's, whose labels are %s", service.Name, fn.PodLabels())
 	}
 	return warnings
-}
-
-// strandedSelectors names the Services and NetworkPolicies that select by a label which the pod loses.
-func strandedSelectors(fn Function) []string {
-	before := labels.Set(fn.Release.Deployment.Spec.Template.Labels)
-	after := labels.Merge(before, labels.Set{record.PartOfLabel: record.PartOf})
-	var names []string
-	check := func(kind, name string, written metav1.LabelSelector) {
-		if selector, err := metav1.LabelSelectorAsSelector(&written); err == nil && selector.Matches(before) && !selector.Matches(after) {
-			names = append(names, fmt.Sprintf("the %s %.80q", kind, name))
-		}
-	}
-	// Rendering refuses those that are malformed.
-	services, _ := release.Beside[corev1.Service](fn.Release, "", "Service")
-	policies, _ := release.Beside[networkingv1.NetworkPolicy](fn.Release, networkingv1.GroupName, "NetworkPolicy")
-	for _, service := range services {
-		check("Service", service.Name, metav1.LabelSelector{MatchLabels: service.Spec.Selector})
-	}
-	for _, policy := range policies {
-		check("NetworkPolicy", policy.Name, policy.Spec.PodSelector)
-	}
-	return names
 }

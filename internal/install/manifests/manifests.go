@@ -110,7 +110,7 @@ func Accounts(install *config.Install) []Account {
 			accounts = append(accounts, r.stockSourceAccount(fn))
 		}
 		accounts[0].Permissions = append(accounts[0].Permissions, r.reviewPermission(fn))
-		quiet.Permissions = append(quiet.Permissions, sourcePermissions(fn)...)
+		quiet.Permissions = append(quiet.Permissions, r.sourcePermissions(fn)...)
 	}
 	if install.Source == config.QuietSource {
 		accounts = append(accounts, quiet)
@@ -132,7 +132,7 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 	if err := checkOperator(fn, served.Spec.Template.Spec.PodSpec); err != nil {
 		return Folder{}, err
 	}
-	admitted, err := r.operatorPolicy(fn, served.Spec.Template.Labels)
+	admitted, err := r.operatorPolicies(fn, served.Spec.Template.Labels)
 	if err != nil {
 		return Folder{}, err
 	}
@@ -187,7 +187,7 @@ func stampRevision(served *knative.Service, operator *declaration.Operator) (str
 func (r renderer) declaration(fn config.Function, revision string) (Object, error) {
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
-		SweepEvery: fn.SweepEvery, Revision: revision, Operator: fn.Hosted, ReportsFaults: fn.Spec.Faults != nil,
+		SweepEvery: fn.SweepEvery, Revision: revision, Operator: r.hosted(fn), ReportsFaults: fn.Spec.Faults != nil,
 		Settings: fn.SettingsDigest,
 		Watches:  fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
 	}.ConfigMap(r.Namespace)

@@ -3,17 +3,10 @@ package manifests
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	rbacv1 "k8s.io/api/rbac/v1"
 
-	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -28,19 +21,50 @@ func (r renderer) operatorAccount(fn config.Function) Account {
 	switch {
 	case fn.Hosted.Deployment != "":
 		account.borrowedBy = r.Namespace
-		account.Permissions = append(account.Permissions, deploymentPods(fn, "list"))
+		account.Permissions = slices.Concat(account.Permissions, deploymentRights(fn, "list"))
 	case fn.Access() == kube.Apply:
 		account.Permissions = slices.Concat(fn.Spec.Permissions, account.Permissions)
 	}
 	return account
 }
 
-func deploymentPods(fn config.Function, verbs ...string) function.Permission {
-	return function.Permission{Kind: kube.Pods.Kind, Verbs: verbs, Namespace: fn.Hosted.Namespace}
+// deploymentRights are those on the Deployment's pods, and on its webhook configurations.
+func deploymentRights(fn config.Function, verbs ...string) []function.Permission {
+	permissions := []function.Permission{{Kind: kube.Pods.Kind, Verbs: verbs, Namespace: fn.Hosted.Namespace}}
+	for kind, names := range fn.Hosted.Configurations() {
+		permissions = append(permissions, function.Permission{Kind: kind, Verbs: verbs, Names: names})
+	}
+	return permissions
+}
+
+// relayRights let the source keep one EndpointSlice for each webhook's Service, and read its own Role, which owns those.
+func (r renderer) relayRights(fn config.Function) (permissions []function.Permission) {
+	for _, webhook := range fn.Hosted.Webhooks {
+		permissions = append(permissions,
+			function.Permission{
+				Kind: declaration.EndpointSlices, Verbs: []string{"get", "create", "patch", "delete"},
+				Namespace: fn.Hosted.Namespace, Names: []string{webhook.SliceName()},
+			},
+			function.Permission{
+				Kind: kube.Kind{Group: rbacv1.GroupName, Plural: "roles"}, Verbs: []string{"get"},
+				Namespace: fn.Hosted.Namespace, Names: []string{r.hosted(fn).SourceRole},
+			})
+	}
+	return permissions
+}
+
+// hosted is what is declared of an operator, or nil for another function.
+func (r renderer) hosted(fn config.Function) *declaration.Operator {
+	if fn.Hosted == nil || len(fn.Hosted.Webhooks) == 0 {
+		return fn.Hosted
+	}
+	hosted := *fn.Hosted
+	hosted.SourceRole = installMeta(r.Namespace, fn.Name, hosted.Namespace, sourceRole(fn)).Name
+	return &hosted
 }
 
 // sourcePermissions are what the quiet source needs for one function.
-func sourcePermissions(fn config.Function) []function.Permission {
+func (r renderer) sourcePermissions(fn config.Function) []function.Permission {
 	switch {
 	case fn.Hosted == nil:
 		return declaration.WatchPermissions(fn.Spec.Watches)
@@ -50,28 +74,5 @@ func sourcePermissions(fn config.Function) []function.Permission {
 	case fn.Hosted.Deployment == "":
 		return config.Watchable(fn.Spec.Permissions)
 	}
-	return append(config.Watchable(fn.Spec.Permissions), deploymentPods(fn, "list", "watch"))
-}
-
-// operatorPolicy lets Knative reach a pod that the operator's own policies isolate.
-// A pod that none selects gets none, since a first policy would shut out all else.
-func (r renderer) operatorPolicy(fn config.Function, podLabels labels.Set) ([]Object, error) {
-	if fn.Release == nil {
-		return nil, nil
-	}
-	policies, err := release.Beside[networkingv1.NetworkPolicy](fn.Release, networkingv1.GroupName, "NetworkPolicy")
-	isolates := func(policy networkingv1.NetworkPolicy) bool {
-		types := policy.Spec.PolicyTypes
-		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-		return err == nil && selector.Matches(podLabels) && (len(types) == 0 || slices.Contains(types, networkingv1.PolicyTypeIngress))
-	}
-	if !slices.ContainsFunc(policies, isolates) {
-		return nil, err
-	}
-	var ports []networkingv1.NetworkPolicyPort
-	for _, port := range []int32{knative.SidecarPort, knative.SidecarTLSPort, knative.SidecarMetricsPort} {
-		ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolTCP), Port: new(intstr.FromInt32(port))})
-	}
-	meta := installMeta(r.Namespace, fn.Name, fn.Hosted.Namespace, record.Name(fn.Name))
-	return []Object{r.admitKnative(meta, map[string]string{declaration.KnativeServiceLabel: fn.Name}, ports)}, nil
+	return slices.Concat(config.Watchable(fn.Spec.Permissions), deploymentRights(fn, "list", "watch"), r.relayRights(fn))
 }

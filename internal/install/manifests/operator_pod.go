@@ -35,6 +35,9 @@ func (r renderer) operatorPod(fn config.Function, variables map[string]string) c
 	pod := r.podTemplate(fn.Name, fn.Image, r.OperatorWorkload(fn), nil)
 	if fn.Release != nil {
 		pod = overlay(deployedPod(fn), pod)
+		for _, key := range fn.Withheld {
+			delete(pod.Labels, key)
+		}
 	}
 	container := &pod.Spec.Containers[0]
 	// A command that finds only the declaration has none of the file's keys.

@@ -30,7 +30,7 @@ func (r renderer) quietSourceAccount() Account {
 
 func (r renderer) quietSourceRoles(fn config.Function) []Object {
 	account := r.quietSourceAccount()
-	account.Component, account.Permissions = fn.Name, sourcePermissions(fn)
+	account.Component, account.Permissions = fn.Name, r.sourcePermissions(fn)
 	return account.roles(sourceRole(fn))
 }
 
@@ -51,6 +51,9 @@ func (r renderer) quietSource() (Folder, error) {
 	})
 	container := &template.Spec.Containers[0]
 	container.Args = []string{"source"}
+	container.Env = append(container.Env, corev1.EnvVar{
+		Name: service.PodIPVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "status.podIP"}},
+	})
 	container.LivenessProbe = sourceProbe(receiver.LivenessPath, 10)
 	// A pod that has no sink, or has not listed yet, must not replace one that works.
 	container.ReadinessProbe = sourceProbe(receiver.ReadinessPath, 2)

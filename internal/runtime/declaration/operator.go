@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"lull.dev/lull/internal/runtime/record"
@@ -31,40 +30,16 @@ type Operator struct {
 	Narrowings []Narrowing     `json:"narrowings,omitempty"`
 	// Webhooks are the Services in Namespace through which the API server calls it.
 	Webhooks []Webhook `json:"webhooks,omitempty"`
-	// Mutating and Validating name the webhook configurations that lead to those.
+	// Mutating and Validating name the webhook configurations that lead to those, and Converted the CRDs that do.
 	Mutating   []string `json:"mutating,omitempty"`
 	Validating []string `json:"validating,omitempty"`
+	Converted  []string `json:"converted,omitempty"`
+	// SourceRole is the source's Role in Namespace. It owns the Services' EndpointSlices, so that they go when the function's manifests do.
+	SourceRole string `json:"sourceRole,omitempty"`
 }
 
-// Webhook is the one port of a Service that serves webhooks.
-type Webhook struct {
-	Service string `json:"service"`
-	// PortName is the port's name in the Service, if it has one. Target is the port on which the operator listens.
-	PortName string `json:"portName,omitempty"`
-	Target   int32  `json:"target"`
-}
-
-// SliceName is that of the EndpointSlice which leads a Service to the source's relay.
-func (w Webhook) SliceName() string { return record.Name(w.Service) }
-
-// SourceRole is the name of the Role, in an operator's namespace, that the source has for it.
-// It owns the EndpointSlices, so that they go when the function's manifests do.
-func SourceRole(function string) string { return record.Name(function) + "-source" }
-
-// WebhookWatches select the webhook configurations, each by its name.
-func (o Operator) WebhookWatches() (watches record.Watches) {
-	add := func(kind string, names []string) {
-		for _, name := range names {
-			watches = append(watches, record.Watch{
-				Group: "admissionregistration.k8s.io", Version: "v1", Resource: strings.ToLower(kind) + "s", Kind: kind,
-				FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(),
-			})
-		}
-	}
-	add("MutatingWebhookConfiguration", o.Mutating)
-	add("ValidatingWebhookConfiguration", o.Validating)
-	return watches
-}
+// DeployedPods selects the pods of the user's Deployment, and none of Knative's.
+func (o Operator) DeployedPods() string { return o.Selector + ",!" + KnativeServiceLabel }
 
 // Narrowing keeps some changes of one resource from waking an operator.
 type Narrowing struct {
@@ -158,6 +133,9 @@ func (o Operator) validate(source Source) error {
 	}
 	if _, err := labels.Parse(o.Selector); err != nil {
 		return fmt.Errorf("the selector of its Deployment: %w", err)
+	}
+	if len(o.Webhooks) > 0 && (o.Selector == "" || o.SourceRole == "") {
+		return errors.New("an operator with webhooks needs its Deployment and the source's Role")
 	}
 	for _, webhook := range o.Webhooks {
 		if !isLabel(webhook.Service) || (webhook.PortName != "" && !isLabel(webhook.PortName)) || webhook.Target < 1 || webhook.Target > math.MaxUint16 {

@@ -2,12 +2,17 @@ package declaration
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
 )
 
 const (
@@ -18,24 +23,66 @@ const (
 	defaultTimeout      = 10 * time.Second
 )
 
+// EndpointSlices lead a webhook's Service to the relay.
+var EndpointSlices = kube.Kind{Group: "discovery.k8s.io", Version: "v1", Name: "EndpointSlice", Plural: "endpointslices", Namespaced: true}
+
+// Webhook is the one port of a Service that serves webhooks.
+type Webhook struct {
+	Service string `json:"service"`
+	// PortName is the port's name in the Service, if it has one. Target is the port on which the operator listens.
+	PortName string `json:"portName,omitempty"`
+	Target   int32  `json:"target"`
+}
+
+// SliceName is that of the EndpointSlice which leads a Service to the source's relay.
+func (w Webhook) SliceName() string { return record.Name(w.Service) }
+
+// Configurations gives the names of the webhook configurations, for each kind that has some.
+func (o Operator) Configurations() iter.Seq2[kube.Kind, []string] {
+	return func(yield func(kube.Kind, []string) bool) {
+		more := func(kind string, names []string) bool {
+			return len(names) == 0 || yield(kube.Kind{Group: admissionv1.GroupName, Version: "v1", Name: kind, Plural: strings.ToLower(kind) + "s"}, names)
+		}
+		_ = more("MutatingWebhookConfiguration", o.Mutating) && more("ValidatingWebhookConfiguration", o.Validating)
+	}
+}
+
+// WebhookWatches select those configurations, each by its name.
+func (o Operator) WebhookWatches() (watches record.Watches) {
+	for kind, names := range o.Configurations() {
+		for _, name := range names {
+			watches = append(watches, record.Watch{
+				Group: kind.Group, Version: kind.Version, Resource: kind.Plural, Kind: kind.Name,
+				FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String(),
+			})
+		}
+	}
+	return watches
+}
+
 // WebhookConfiguration is what the mutating and the validating kind have in common.
 type WebhookConfiguration struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Webhooks          []admissionv1.ValidatingWebhook `json:"webhooks"`
 }
 
+// HasWebhook takes the name of a Service.
+func (o Operator) HasWebhook(service string) bool {
+	return slices.ContainsFunc(o.Webhooks, func(w Webhook) bool { return w.Service == service })
+}
+
 // UnsafeAsleep says why a configuration's calls to the operator could go wrong while it sleeps, and what to change. It gives "" if they cannot.
+// Selectors are not weighed, since a label can change while the operator sleeps.
 func (o Operator) UnsafeAsleep(configuration WebhookConfiguration) string {
 	for _, hook := range configuration.Webhooks {
-		to := hook.ClientConfig.Service
-		if to == nil || to.Namespace != o.Namespace || !slices.ContainsFunc(o.Webhooks, func(w Webhook) bool { return w.Service == to.Name }) {
+		if to := hook.ClientConfig.Service; to == nil || to.Namespace != o.Namespace || !o.HasWebhook(to.Name) {
 			continue
 		}
 		name, timeout := fmt.Sprintf("its webhook %s in %s", hook.Name, configuration.Name), defaultTimeout
 		if hook.TimeoutSeconds != nil {
 			timeout = time.Duration(*hook.TimeoutSeconds) * time.Second
 		}
-		switch needed := neededToWake(hook.Rules); {
+		switch needed := NeededToStartAPod(hook.Rules); {
 		case needed != "":
 			return fmt.Sprintf("%s is asked about %s, which its own wake must write: it can sleep only without that rule", name, needed)
 		case hook.FailurePolicy != nil && *hook.FailurePolicy == admissionv1.Ignore:
@@ -47,9 +94,8 @@ func (o Operator) UnsafeAsleep(configuration WebhookConfiguration) string {
 	return ""
 }
 
-// neededToWake gives a resource that the rules match and that Knative, the control plane or lull
-// writes to start a pod. Selectors are not weighed, since a label can change while the operator sleeps.
-func neededToWake(rules []admissionv1.RuleWithOperations) string {
+// NeededToStartAPod gives a resource that the rules match and that Knative, the control plane or lull writes to start a pod.
+func NeededToStartAPod(rules []admissionv1.RuleWithOperations) string {
 	written := [][2]string{
 		{"", "pods"}, {"", "pods/binding"}, {"", "pods/status"}, {"", "serviceaccounts/token"}, {"", "endpoints"},
 		{"apps", "deployments"}, {"apps", "deployments/scale"}, {"apps", "replicasets"},

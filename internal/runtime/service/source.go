@@ -18,6 +18,9 @@ import (
 	"lull.dev/lull/sources/quiet"
 )
 
+// PodIPVariable is set in the source's pod, which then relays calls to webhooks.
+const PodIPVariable = "LULL_POD_IP"
+
 // sourceGCPercent trades processor time, of which the source needs little, for
 // memory, which it holds all day. GOGC overrides it.
 const sourceGCPercent = 40
@@ -36,7 +39,7 @@ func RunSource(ctx context.Context, settings Settings, config *rest.Config, know
 	}
 	options := quiet.Options{
 		Config: config, Send: send, Log: log,
-		Namespace: settings.Namespace, Declared: settings.Functions == declaration.Declared,
+		Namespace: settings.Namespace, Declared: settings.Functions == declaration.Declared, PodIP: settings.Environment[PodIPVariable],
 	}
 	if !options.Declared {
 		options.Subscriptions, err = subscriptionsOf(ctx, settings, known, log)

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"lull.dev/lull/internal/host/release"
+	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/runtime/record"
+)
+
+// loadWebhooks reads those of fn's manifests.
+func (f File) loadWebhooks(fn *Function) error {
+	found, err := fn.Release.Webhooks()
+	if err != nil {
+		return err
+	}
+	hosted := fn.Hosted
+	hosted.Webhooks, hosted.Mutating, hosted.Validating, hosted.Converted = found.Services, found.Mutating, found.Validating, found.Converted
+	for _, configuration := range found.Configurations {
+		for _, hook := range configuration.Webhooks {
+			if err := f.checkWebhook(hook); err != nil {
+				return err
+			}
+		}
+		if unsafe := hosted.UnsafeAsleep(configuration); unsafe != "" {
+			fn.warnings = append(fn.warnings, fn.Name+": it will stay awake, because "+unsafe)
+		}
+	}
+	fn.withholdLabels()
+	return nil
+}
+
+// checkWebhook refuses one that could keep the pods that carry its own calls from being replaced.
+func (f File) checkWebhook(hook admissionv1.ValidatingWebhook) error {
+	needed := declaration.NeededToStartAPod(hook.Rules)
+	if needed == "" || (hook.FailurePolicy != nil && *hook.FailurePolicy == admissionv1.Ignore) {
+		return nil
+	}
+	matches := func(written *metav1.LabelSelector, set labels.Set) bool {
+		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(written, &metav1.LabelSelector{}))
+		return err != nil || selector.Matches(set)
+	}
+	carriers := append([]string{f.Namespace}, f.IngressNamespaces...)
+	for i, namespace := range carriers {
+		object := labels.Set{}
+		if i == 0 {
+			object[record.PartOfLabel] = record.PartOf
+		}
+		if matches(hook.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace}) && matches(hook.ObjectSelector, object) {
+			return fmt.Errorf("the webhook %.100q is asked about %s in %s, whose pods would carry its calls, so it could lock them out: "+
+				"leave the operator to its Deployment, or exempt %q in its namespaceSelector", hook.Name, needed, namespace, carriers)
+		}
+	}
+	return nil
+}
+
+// PodLabels are the Deployment's, as lull's pod has them.
+func (f Function) PodLabels() labels.Set {
+	set := labels.Merge(f.Release.Deployment.Spec.Template.Labels, labels.Set{record.PartOfLabel: record.PartOf})
+	for _, key := range f.Withheld {
+		delete(set, key)
+	}
+	return set
+}
+
+// withholdLabels keeps each webhook's Service from selecting lull's pod, which is
+// ready before the operator listens and after it has stopped.
+func (f *Function) withholdLabels() {
+	services, _ := release.Beside[corev1.Service](f.Release, "", "Service") // They have been read for the webhooks.
+	needs := map[string]int{}
+	for _, service := range services {
+		for key := range service.Spec.Selector {
+			if !f.Hosted.HasWebhook(service.Name) {
+				needs[key]++
+			}
+		}
+	}
+	for _, service := range services {
+		if f.Hosted.HasWebhook(service.Name) && release.Selects(service, f.PodLabels()) {
+			keys := slices.Sorted(maps.Keys(service.Spec.Selector))
+			f.Withheld = append(f.Withheld, slices.MinFunc(keys, func(a, b string) int { return needs[a] - needs[b] }))
+		}
+	}
+}

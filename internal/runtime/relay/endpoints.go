@@ -1,0 +1,188 @@
+package relay
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/base/ownership"
+	"lull.dev/lull/internal/runtime/declaration"
+)
+
+// advertiser keeps one more EndpointSlice for each Service, which names the relay's pod.
+// kube-proxy and an API server that picks endpoints itself both take all of a Service's
+// slices together, so none of the user's objects is changed.
+type advertiser struct {
+	*Relay
+	ip string
+	// claimed are the Services whose slice this pod has written, by server name.
+	claimed map[string]route
+	// failed has the last error of each, so that it is logged once.
+	failed map[string]string
+}
+
+// advertise returns once ctx has ended and no Service leads to this pod, or that has taken too long.
+func (r *Relay) advertise(ctx context.Context, ip string) {
+	a := &advertiser{Relay: r, ip: ip, claimed: map[string]route{}, failed: map[string]string{}}
+	for ctx.Err() == nil {
+		wait := r.times.check
+		if !a.tend(ctx) {
+			wait /= 10
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.changed:
+		case <-time.After(wait):
+		}
+	}
+	if len(a.claimed) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.times.handover)
+	defer cancel()
+	for _, to := range a.claimed {
+		for ctx.Err() == nil && a.mayLeadHere(ctx, to) {
+			time.Sleep(2 * r.times.retry)
+		}
+	}
+	time.Sleep(r.times.settle)
+}
+
+func (a *advertiser) mayLeadHere(ctx context.Context, to route) bool {
+	slice, err := a.read(ctx, to)
+	return addressOf(slice) == a.ip || (err != nil && !apierrors.IsForbidden(err))
+}
+
+// tend reports whether all slices are as they should be.
+func (a *advertiser) tend(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, a.times.check)
+	defer cancel()
+	routes := map[string]route{}
+	for name, former := range a.claimed {
+		former.Runs = false
+		routes[name] = former
+	}
+	for _, to := range a.allRoutes() {
+		routes[to.serverName()] = to
+	}
+	failed := map[string]string{}
+	for name, to := range routes {
+		tend := a.withdraw
+		if to.Runs {
+			tend = a.claim
+		}
+		if err := tend(ctx, to); err != nil {
+			if failed[name] = err.Error(); failed[name] != a.failed[name] {
+				a.Log.ErrorContext(ctx, "cannot lead a webhook's Service to the relay", "function", to.Function, "service", name, "error", err)
+			}
+		}
+	}
+	a.failed = failed
+	return len(failed) == 0
+}
+
+// withdraw needs no right that has gone, since the slice goes with the Role.
+func (a *advertiser) withdraw(ctx context.Context, to route) error {
+	slice, err := a.read(ctx, to)
+	if slice != nil {
+		err = a.slice(a.api.Delete(), to).Do(ctx).Error()
+	}
+	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return err
+	}
+	delete(a.claimed, to.serverName())
+	return nil
+}
+
+// claim lets the newer of two pods win: each takes a slice once, and after that only from a pod that has gone.
+func (a *advertiser) claim(ctx context.Context, to route) error {
+	slice, err := a.read(ctx, to)
+	if err != nil {
+		return err
+	}
+	wanted := a.wanted(to)
+	_, hadIt := a.claimed[to.serverName()]
+	switch holder := addressOf(slice); {
+	case holder == a.ip && equality.Semantic.DeepEqual(slice.Ports, wanted.Ports):
+		a.claimed[to.serverName()] = to
+		return nil
+	case holder != a.ip && holder != "" && hadIt && a.answers(ctx, holder):
+		return nil
+	}
+	var owner metav1.PartialObjectMetadata
+	body, err := a.api.Get().AbsPath("/apis", rbacv1.SchemeGroupVersion.String()).Namespace(to.Namespace).Resource("roles").Name(to.SourceRole).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &owner)
+	}
+	if err != nil {
+		return err
+	}
+	wanted.OwnerReferences = []metav1.OwnerReference{{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID}}
+	body, _ = json.Marshal(wanted) // Plain fields always encode.
+	err = a.slice(a.api.Patch(types.ApplyPatchType), to).Param("fieldManager", ownership.FieldManager).Param("force", "true").Body(body).Do(ctx).Error()
+	if err == nil {
+		a.claimed[to.serverName()] = to
+		a.Log.InfoContext(ctx, "relaying webhooks", "function", to.Function, "service", to.serverName())
+	}
+	return err
+}
+
+func (a *advertiser) answers(ctx context.Context, ip string) bool {
+	conn, err := a.Dial(ctx, "tcp", net.JoinHostPort(ip, strconv.Itoa(declaration.RelayPort)))
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+func (a *advertiser) wanted(to route) *discoveryv1.EndpointSlice {
+	family := discoveryv1.AddressTypeIPv4
+	if strings.Contains(a.ip, ":") {
+		family = discoveryv1.AddressTypeIPv6
+	}
+	return &discoveryv1.EndpointSlice{
+		TypeMeta: metav1.TypeMeta{APIVersion: declaration.EndpointSlices.APIVersion(), Kind: declaration.EndpointSlices.Name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: to.Namespace, Name: to.SliceName(), Labels: map[string]string{
+			discoveryv1.LabelServiceName: to.Service, discoveryv1.LabelManagedBy: "lull.dev", ownership.PartOfLabel: ownership.PartOf,
+		}},
+		AddressType: family,
+		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{a.ip}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
+		Ports:       []discoveryv1.EndpointPort{{Name: &to.PortName, Protocol: new(corev1.ProtocolTCP), Port: new(int32(declaration.RelayPort))}},
+	}
+}
+
+func (a *advertiser) slice(request *rest.Request, to route) *rest.Request {
+	return request.AbsPath("/apis", declaration.EndpointSlices.APIVersion()).Namespace(to.Namespace).Resource(declaration.EndpointSlices.Plural).Name(to.SliceName())
+}
+
+// read gives nil if there is none.
+func (a *advertiser) read(ctx context.Context, to route) (slice *discoveryv1.EndpointSlice, _ error) {
+	result := a.slice(a.api.Get(), to).Do(ctx)
+	if err := result.Error(); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw()
+	err := json.Unmarshal(body, &slice)
+	return slice, err
+}
+
+func addressOf(slice *discoveryv1.EndpointSlice) string {
+	if slice == nil || len(slice.Endpoints) == 0 {
+		return ""
+	}
+	return slice.Endpoints[0].Addresses[0]
+}
