@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os/exec"
 	"path"
 	"strings"
@@ -72,7 +71,7 @@ func (c *cluster) planSmall(ctx context.Context, into *planResults, rounds int) 
 	defer crowded.stop()
 	for range rounds {
 		began := time.Now()
-		empty, err := replica.Start(ctx, plain.Config, io.Discard)
+		empty, err := replica.Start(ctx, plain.Config, replica.Options{})
 		if err != nil {
 			return err
 		}

@@ -55,6 +55,7 @@ func TestOperating(t *testing.T) {
 		{"doctor judges sleep by the rate of events", doctorJudgesSleep},
 		{"status explains an operator", statusExplainsAnOperator},
 		{"doctor guides an operator's cut-over", doctorGuidesAnOperatorsCutOver},
+		{"uninstall leaves no webhook unanswered", uninstallLeavesNoWebhookUnanswered},
 		{"an operator of the release can be uninstalled", anOperatorOfTheReleaseCanBeUninstalled},
 	} {
 		t.Run(part.name, func(t *testing.T) {

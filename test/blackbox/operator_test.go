@@ -152,7 +152,7 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 	})
 }
 
-// leftOut would stop the Site from being made, or fail to apply.
+// leftOut has a webhook that is not the operator's. These would stop the Site from being made, or fail to apply.
 const leftOut = `
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -178,7 +178,6 @@ func TestUpRunsAnOperatorFromItsImageAndItsManifests(t *testing.T) {
 	cli := lulltest.CLI{T: t, Env: []string{quickPace, "KUBEBUILDER_ASSETS=" + assets, "XDG_CACHE_HOME=" + t.TempDir()}}
 	up := cli.Start("up", "--listen", "127.0.0.1:0", "-f", file, "--rollout", "10ms")
 	up.Await(`(?s)created Service default/blog.*stopped the operator`)
-	require.Contains(t, up.Output(), "left out ValidatingWebhookConfiguration sites")
 	require.Contains(t, up.Output(), "left out Certificate serving")
 
 	admin, err := kubeconfig.Load(up.Await(`kubeconfig +(\S+)\n`), "")

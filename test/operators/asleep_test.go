@@ -5,12 +5,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,6 +27,7 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/test/activator"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/shared/function"
@@ -111,8 +116,43 @@ func (c *cluster) startAsleep(t *testing.T, p program, mode kube.Mode, hosted de
 	require.NoError(t, err)
 	s.sourceCLI = lulltest.CLI{T: t, Env: append(shared,
 		"LULL_FUNCTION="+declaration.Declared, "K_SINK="+broker.URL, "LISTEN_ADDRESS=127.0.0.1:0", "KUBECONFIG="+c.Kubeconfig)}
-	s.source = s.sourceCLI.Start("source")
+	if len(hosted.Webhooks) > 0 {
+		s.publish(hosted.Namespace)
+	}
+	s.startSource()
 	return s
+}
+
+var pods atomic.Uint32
+
+func newPodIP() string {
+	n := pods.Add(1)
+	return fmt.Sprint(podNetwork, 1+n/256, ".", n%256)
+}
+
+// publish gives the program the address of a Knative Service.
+func (s *sleeper) publish(namespace string) {
+	ip := newPodIP()
+	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", ip+":80")
+	require.NoError(s.t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: s.Activator, ReadHeaderTimeout: time.Minute}}
+	server.Start()
+	s.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	hosts, err := os.OpenFile(hostsFile, os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(s.t, err)
+	defer hosts.Close()
+	_, err = fmt.Fprintf(hosts, "%s %s.%s.svc\n", ip, s.program.name, namespace)
+	require.NoError(s.t, err)
+}
+
+// startSource starts one in a new pod.
+func (s *sleeper) startSource() {
+	cli := s.sourceCLI
+	cli.Env = append(slices.Clone(cli.Env), service.PodIPVariable+"="+newPodIP())
+	s.source = cli.Start("source")
 }
 
 func (s *sleeper) output() string { return string(readFile(s.t, s.log)) }
@@ -208,5 +248,5 @@ func (s *sleeper) killSource() {
 	defer s.sourceMu.Unlock()
 	_ = s.source.Kill() // It may have ended.
 	<-s.source.Exited
-	s.source = s.sourceCLI.Start("source")
+	s.startSource()
 }

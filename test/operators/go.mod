@@ -105,7 +105,6 @@ require (
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261202194610-22e8acf14972 // indirect
 	google.golang.org/grpc v1.85.0 // indirect
 	gopkg.in/inf.v0 v0.9.1 // indirect
-	k8s.io/apiextensions-apiserver v0.36.5 // indirect
 	k8s.io/apiserver v0.36.5 // indirect
 	k8s.io/component-base v0.36.5 // indirect
 	k8s.io/component-helpers v0.36.3 // indirect
@@ -122,6 +121,7 @@ require (
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/net v0.63.0
 	golang.org/x/sys v0.50.0
+	k8s.io/apiextensions-apiserver v0.36.5
 	k8s.io/sample-controller v0.36.4
 	k8s.io/utils v0.0.0-20260210185600-b8788abfbbc2
 	lull.dev/lull v0.0.0

@@ -6,5 +6,5 @@ import "errors"
 
 // Neither is called, since the sandbox's check fails first.
 
-func runIsolated() int     { return 1 }
-func raiseLoopback() error { return errors.ErrUnsupported }
+func runIsolated() int      { return 1 }
+func furnishNetwork() error { return errors.ErrUnsupported }

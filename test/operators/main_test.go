@@ -20,15 +20,20 @@ import (
 	"lull.dev/lull/internal/test/rig"
 )
 
-// isolatedVariable marks the copy of the test binary that has a network of its own.
-const isolatedVariable = "OPERATORS_TEST_ISOLATED"
+const (
+	// isolatedVariable marks the copy of the test binary that has a network of its own.
+	isolatedVariable = "OPERATORS_TEST_ISOLATED"
+	// podNetwork begins the addresses there that an EndpointSlice may have. hostsFile is its DNS.
+	podNetwork = "172.16."
+	hostsFile  = "/etc/hosts"
+)
 
 // TestMain runs the tests in a network namespace with only loopback, so that other
 // people's programs reach nothing but the clusters that the tests start.
 func TestMain(m *testing.M) {
 	sandbox.Init()
 	if os.Getenv(isolatedVariable) != "" {
-		exitOn(raiseLoopback())
+		exitOn(furnishNetwork())
 	} else if sandbox.Check(false) == nil {
 		exitOn(download())
 		os.Exit(runIsolated())

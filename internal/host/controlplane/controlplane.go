@@ -194,9 +194,10 @@ func (p *ControlPlane) startJanitor() (err error) {
 }
 
 // EtcdSocket is the path at which etcd serves its clients.
-func (p *ControlPlane) EtcdSocket() string {
-	return filepath.Join(p.dir, strings.TrimPrefix(etcdURL, "unix://"))
-}
+func (p *ControlPlane) EtcdSocket() string { return p.Path(strings.TrimPrefix(etcdURL, "unix://")) }
+
+// Path is that of a file which the flags name.
+func (p *ControlPlane) Path(name string) string { return filepath.Join(p.dir, name) }
 
 // RestartAPIServer kills the API server and starts it again, on the same
 // address and data.

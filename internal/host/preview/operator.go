@@ -63,11 +63,15 @@ func (op Operator) Plan(ctx context.Context, o Options) (report.Report, error) {
 // onCopy runs the operator until it is idle, and calls inspect while the copy still stands. It adds the release to o.
 func (op Operator) onCopy(ctx context.Context, o *Options, inspect func(s *session, ran outcome, notes []string) error) error {
 	op.Timeout, op.Settle = cmp.Or(op.Timeout, DefaultTimeout), cmp.Or(op.Settle, DefaultSettle)
+	own, err := op.webhooks(*o)
+	if err != nil {
+		return err
+	}
 	img, err := op.prepare(ctx, o)
 	if err != nil {
 		return err
 	}
-	s, err := o.start(ctx)
+	s, err := o.start(ctx, own)
 	if err != nil {
 		return err
 	}
@@ -76,7 +80,15 @@ func (op Operator) onCopy(ctx context.Context, o *Options, inspect func(s *sessi
 	if err != nil {
 		return err
 	}
+	if own.any() {
+		if err := s.CallWebhooks(ctx, own.operator, op.Release.Objects, own.dial); err != nil {
+			return err
+		}
+	}
 	ran, err := op.run(ctx, s, program, *o)
+	if err == nil {
+		err = s.unadmitted(ctx, *o, ran)
+	}
 	if err != nil {
 		return err
 	}
@@ -113,18 +125,26 @@ func (op Operator) runOnce(ctx context.Context, s *session, program pod, o Optio
 		return ran, err
 	}
 	defer process.Stop()
+	if s.webhooks.any() {
+		s.webhooks.process.Store(process)
+	}
 	if err := s.Serve(process.Listener); err != nil {
 		return ran, err
 	}
 	waiting := wait{Limits: op.Limits, copy: s.Replica, process: process, log: ran.log, progress: o.Progress}
 	ran.ended = waiting.untilIdle(ctx)
+	if applied, err := s.admit(ctx, o, process); err != nil {
+		return ran, err
+	} else if applied {
+		ran.ended = waiting.untilIdle(ctx)
+	}
 	ran.blocked, ran.failed = process.Blocked(), process.Err() != nil
 	return ran, ctx.Err()
 }
 
 func (op Operator) report(ctx context.Context, s *session, ran outcome, o Options, notes []string) (report.Report, error) {
 	done := report.Of(nil)
-	written, err := s.Differences(ctx)
+	written, err := s.written(ctx)
 	var secrets *redact.Secrets
 	if err == nil {
 		secrets, err = s.secrets(ctx, o.Apply, written)

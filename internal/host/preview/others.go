@@ -17,7 +17,7 @@ import (
 	"lull.dev/lull/internal/host/replica"
 )
 
-// The copy has no kubelet, no controller and no webhook. This file says where that matters.
+// The copy has no kubelet, no controller, and no webhook but the operator's own. This file says where that matters.
 
 // runByOthers are the resources that do nothing until a controller of Kubernetes or a kubelet acts on them.
 var runByOthers = []string{
@@ -101,7 +101,8 @@ func (s *session) unaskedWebhooks(ctx context.Context, written []replica.Differe
 		// Both kinds have these fields.
 		_ = replica.EachInCluster(ctx, s.Replica, admissionv1.SchemeGroupVersion.WithResource(plural), func(c *admissionv1.ValidatingWebhookConfiguration) {
 			for _, webhook := range c.Webhooks {
-				if slices.ContainsFunc(webhook.Rules, func(rule admissionv1.RuleWithOperations) bool { return covers(rule.Rule, resources) }) {
+				asked := s.webhooks.has(webhook)
+				if !asked && slices.ContainsFunc(webhook.Rules, func(rule admissionv1.RuleWithOperations) bool { return covers(rule.Rule, resources) }) {
 					names.Insert(webhook.Name)
 				}
 			}

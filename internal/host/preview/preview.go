@@ -27,32 +27,40 @@ type Options struct {
 // session is a copy to which the user's objects have been applied.
 type session struct {
 	*replica.Replica
-	applied []replica.Difference
+	// earlier is what the operator wrote before the last of those was applied.
+	applied, earlier []replica.Difference
+	webhooks         webhooks
 }
 
-func (o Options) start(ctx context.Context) (*session, error) {
-	copied, err := replica.Start(ctx, o.Cluster, o.Progress)
+// start leaves the objects that wait for the operator's webhooks to a later [session.apply].
+func (o Options) start(ctx context.Context, own webhooks) (*session, error) {
+	copied, err := replica.Start(ctx, o.Cluster, replica.Options{Progress: o.Progress, Webhooks: own.any()})
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Replica: copied}
-	err = copied.Apply(ctx, o.Apply, o.Namespace)
-	if err == nil {
-		s.applied, err = copied.Differences(ctx)
+	s := &session{Replica: copied, webhooks: own}
+	if err := s.apply(ctx, o, o.Apply[:len(o.Apply)-len(own.waiting)]); err != nil {
+		copied.Stop()
+		return nil, err
 	}
+	return s, nil
+}
+
+func (s *session) apply(ctx context.Context, o Options, objects []objectfile.Object) error {
+	earlier, applied, err := s.Apply(ctx, objects, o.Namespace)
 	if err != nil {
 		// A refusal may quote a value.
 		secrets, _ := s.secrets(ctx, o.Apply, nil)
-		copied.Stop()
-		return nil, secrets.Error(err)
+		return secrets.Error(err)
 	}
-	return s, nil
+	s.earlier, s.applied = earlier, append(s.applied, applied...)
+	return nil
 }
 
 // Functions previews functions that plan by themselves, against a copy that has the
 // objects to apply. plan is given the credentials of that copy.
 func Functions(ctx context.Context, o Options, plan func(*rest.Config) (report.Report, error)) (report.Report, error) {
-	s, err := o.start(ctx)
+	s, err := o.start(ctx, webhooks{})
 	if err != nil {
 		return report.Of(nil), err
 	}

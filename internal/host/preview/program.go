@@ -48,6 +48,10 @@ func (op Operator) program(ctx context.Context, s *session, img *image.Image, na
 		get := func(ctx context.Context, resource, namespace, name string) (json.RawMessage, error) {
 			return s.Get(ctx, corev1.SchemeGroupVersion.WithResource(resource), namespace, name)
 		}
+		if s.webhooks.any() {
+			certificate, key := s.KeyPair()
+			get = release.Issuing(get, op.Release.Deployment.Spec.Template.Spec, certificate, key)
+		}
 		p.Program, notes, err = op.Release.Program(ctx, img, p.namespace, get)
 		if err != nil {
 			return p, nil, err

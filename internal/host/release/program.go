@@ -39,12 +39,6 @@ func ProgramOf(ctx context.Context, pod *corev1.Pod, img *image.Image, get Gette
 	return program, b.notes, err
 }
 
-// WebhookFiles put a certificate where controller-runtime looks for one, without which an operator with webhooks exits.
-func WebhookFiles(certificate, key []byte) map[string][]byte {
-	const dir = "/tmp/k8s-webhook-server/serving-certs"
-	return map[string][]byte{path.Join(dir, corev1.TLSCertKey): certificate, path.Join(dir, corev1.TLSPrivateKeyKey): key}
-}
-
 // builder makes one Program.
 type builder struct {
 	pod       *corev1.Pod

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/host/bridge"
 )
 
 // The field managers of kubectl apply, with --server-side and without.
@@ -28,15 +29,22 @@ const (
 )
 
 // Apply does to the copy what kubectl apply would do to the cluster. namespace is for objects that name none.
-func (r *Replica) Apply(ctx context.Context, objects []objectfile.Object, namespace string) error {
+// It gives the client's writes until then, and its own.
+func (r *Replica) Apply(ctx context.Context, objects []objectfile.Object, namespace string) (earlier, applied []Difference, err error) {
+	r.applying.Lock()
+	defer r.applying.Unlock()
+	if earlier, err = r.Differences(ctx); err != nil {
+		return nil, nil, err
+	}
 	isPrerequisite := func(o objectfile.Object) bool { return o.GetKind() == namespaces.kind || o.GetKind() == crds.kind }
 	isOther := func(o objectfile.Object) bool { return !isPrerequisite(o) }
 	for _, object := range slices.Concat(slices.DeleteFunc(slices.Clone(objects), isOther), slices.DeleteFunc(slices.Clone(objects), isPrerequisite)) {
 		if err := r.apply(ctx, object.DeepCopy(), namespace); err != nil {
-			return fmt.Errorf("%s: %s %s: %w", object.Position, object.GetKind(), object.GetName(), err)
+			return nil, nil, fmt.Errorf("%s: %s %s: %w", object.Position, object.GetKind(), object.GetName(), err)
 		}
 	}
-	return nil
+	applied, err = r.Differences(ctx)
+	return earlier, applied, err
 }
 
 func (r *Replica) apply(ctx context.Context, object *unstructured.Unstructured, namespace string) error {
@@ -58,6 +66,9 @@ func (r *Replica) apply(ctx context.Context, object *unstructured.Unstructured, 
 	object.SetResourceVersion("")
 	object.SetManagedFields(nil)
 	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	if r.webhooks {
+		bridge.Mute(object)
+	}
 	if err := r.copyForWrite(res, "", namespace); err != nil {
 		return err
 	}

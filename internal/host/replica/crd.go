@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"lull.dev/lull/internal/host/bridge"
 )
 
 // crd is as much of a CustomResourceDefinition as the copy needs.
@@ -82,8 +84,9 @@ func (r *Replica) keepIn(res *resource, defined *crd) error {
 	return r.store.replace(r.ctx, item{key: keyOf(crds, "", name), value: data})
 }
 
-// asDeclared takes the work of keepIn out of a CRD, so that it shows in no plan.
+// asDeclared takes the work of keepIn and of muting out of an object, so that it shows in no plan.
 func (r *Replica) asDeclared(object *unstructured.Unstructured) {
+	bridge.Unmute(object)
 	if object == nil || object.GetKind() != crds.kind {
 		return
 	}

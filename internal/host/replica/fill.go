@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +26,7 @@ const (
 
 // accept asks for what the copy stores most cheaply.
 func (res *resource) accept() string {
-	if res.custom || res.Group == crds.Group || res.Resource == "apiservices" {
+	if res.custom || res.Group == crds.Group || res.Group == admissionv1.GroupName || res.Resource == "apiservices" {
 		return runtime.ContentTypeJSON
 	}
 	return runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -52,7 +53,7 @@ func (r *Replica) copyObject(res *resource, namespace, name string) error {
 			object, err = wire.Unwrap(body)
 		}
 		if err == nil {
-			found, err = res.itemOf(object)
+			found, err = r.itemOf(res, object)
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
@@ -96,7 +97,7 @@ func (r *Replica) copyPages(res *resource, key listKey) error {
 		return err
 	}
 	err := r.origin.list(r.ctx, res.pathIn(res.originVersion, key.namespace, ""), query, res.accept(), func(object wire.Object) error {
-		found, err := res.itemOf(object)
+		found, err := r.itemOf(res, object)
 		if err != nil {
 			return err
 		}
@@ -118,7 +119,7 @@ func (r *Replica) copyPages(res *resource, key listKey) error {
 }
 
 // itemOf puts an object in the form that an API server stores, which names its kind.
-func (res *resource) itemOf(object wire.Object) (item, error) {
+func (r *Replica) itemOf(res *resource, object wire.Object) (_ item, err error) {
 	var meta metav1.PartialObjectMetadata
 	if err := object.Into(&meta); err != nil {
 		return item{}, err
@@ -138,7 +139,10 @@ func (res *resource) itemOf(object wire.Object) (item, error) {
 	default:
 		found.value = slices.Clone(object.Data)
 	}
-	return found, nil
+	if r.webhooks && res.Group == admissionv1.GroupName {
+		found.value, err = muted(found.value)
+	}
+	return found, err
 }
 
 // readByAdmission is what the API server's own admission reads in order to default or refuse a write.

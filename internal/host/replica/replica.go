@@ -20,19 +20,21 @@ import (
 	"lull.dev/lull/internal/host/controlplane"
 )
 
-// The copy calls nothing, whatever a CRD or a webhook's configuration says.
+const egressSocket = "egress"
+
+// The copy calls nothing but that socket of ours, whatever a CRD or a webhook's configuration says.
 const noEgress = `apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:
-- {name: cluster, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: nowhere}}}}
-- {name: controlplane, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: nowhere}}}}
+- {name: cluster, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: ` + egressSocket + `}}}}
+- {name: controlplane, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: ` + egressSocket + `}}}}
 `
 
 var serverFlags = []string{
 	// A cache would hold every object once more, and lag behind what is put into etcd.
 	"--watch-cache=false",
-	// These would judge by policies, webhooks and usage that the copy lacks.
-	"--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy,ResourceQuota,PodSecurity",
+	// These would judge by policies and usage that the copy lacks.
+	"--disable-admission-plugins=ValidatingAdmissionPolicy,ResourceQuota,PodSecurity",
 	"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
 	// Nothing here would remove its finalizers, so an object that is deleted with orphan or foreground goes at once.
 	"--enable-garbage-collector=false",
@@ -60,6 +62,9 @@ type Replica struct {
 	groups    once[string, struct{}]
 	journal   journal
 	activity  *activity
+	// applying keeps the client from writing while objects are applied.
+	applying sync.RWMutex
+	webhooks bool
 
 	mu sync.Mutex
 	// redefined are the groups in which a CRD has been written, so that the cluster's discovery is out of date.
@@ -69,16 +74,27 @@ type Replica struct {
 	unseen    []string
 }
 
+// Options adjust a copy.
+type Options struct {
+	Progress io.Writer
+	// Webhooks allows [Replica.CallWebhooks]. Without it, not even a configuration that the client writes is acted on.
+	Webhooks bool
+}
+
 // Start starts an empty copy of a cluster. Call Stop when done.
-func Start(ctx context.Context, cluster *rest.Config, progress io.Writer) (_ *Replica, err error) {
-	r := &Replica{token: rand.Text(), builtIn: sets.New(""), redefined: sets.New[string](), converted: map[string]conversion{}}
+func Start(ctx context.Context, cluster *rest.Config, options Options) (_ *Replica, err error) {
+	r := &Replica{token: rand.Text(), builtIn: sets.New(""), redefined: sets.New[string](), converted: map[string]conversion{}, webhooks: options.Webhooks}
+	flags := serverFlags
+	if !r.webhooks {
+		flags = append(slices.Clone(flags), "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook")
+	}
 	r.activity = newActivity()
 	r.origin, err = connect(readOnly(cluster))
 	if err != nil {
 		return nil, err
 	}
 	r.plane, err = controlplane.Start(ctx, controlplane.Options{
-		Progress: progress, Flags: serverFlags, Env: frugal, Files: map[string][]byte{"egress.yaml": []byte(noEgress)},
+		Progress: options.Progress, Flags: flags, Env: frugal, Files: map[string][]byte{"egress.yaml": []byte(noEgress)},
 		EtcdFlags: []string{fmt.Sprint("--max-txn-ops=", pageSize), fmt.Sprint("--max-request-bytes=", 4*batchBytes), "--quota-backend-bytes=8589934592"},
 	})
 	if err != nil {

@@ -125,7 +125,7 @@ func TestACopy(t *testing.T) {
 	})
 	// etcd would read this in place of its flags.
 	t.Setenv("ETCD_CONFIG_FILE", filepath.Join(t.TempDir(), "absent"))
-	s.Replica, err = replica.Start(t.Context(), tapped, io.Discard)
+	s.Replica, err = replica.Start(t.Context(), tapped, replica.Options{})
 	require.NoError(t, err)
 	defer s.Stop()
 	s.config, err = s.Listen()
@@ -225,35 +225,36 @@ func (s *scene) aFirstListIsUnderWay(t *testing.T) {
 	}
 }
 
-func (s *scene) apply(t *testing.T, text string) error {
+func (s *scene) apply(t *testing.T, text string) ([]replica.Difference, error) {
 	parsed, err := objectfile.Parse("edit.yaml", []byte(strings.ReplaceAll(text, "SCHEMA", anySchema)))
 	require.NoError(t, err)
-	return s.Apply(t.Context(), parsed, "shop")
+	_, applied, err := s.Apply(t.Context(), parsed, "shop")
+	return applied, err
 }
 
 func (s *scene) admissionHasWhatItReads(t *testing.T) {
-	require.NoError(t, s.apply(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
-  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`))
-	differences, err := s.Differences(t.Context())
+	differences, err := s.apply(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 	require.NoError(t, err)
 	class, _, _ := unstructured.NestedString(differences[0].After.Object, "spec", "storageClassName")
 	require.Equal(t, "fast", class)
 }
 
 func (s *scene) applyIsKubectls(t *testing.T) {
-	require.NoError(t, s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: applied}, data: {kept: "4"}}`))
-	differences, err := s.Differences(t.Context())
+	differences, err := s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: applied}, data: {kept: "4"}}`)
 	require.NoError(t, err)
 	require.Equal(t, map[string]any{"kept": "4", "theirs": "3"}, differences[0].After.Object["data"])
 
-	require.ErrorContains(t, s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}`), "edit.yaml, document 1: ConfigMap a")
-	require.ErrorContains(t, s.apply(t, `{apiVersion: example.com/v1, kind: Absent, metadata: {name: a}}`), "give its CRD too")
-	require.ErrorContains(t, s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: ../secrets/a}}`), "cannot be a name")
+	_, err = s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}`)
+	require.ErrorContains(t, err, "edit.yaml, document 1: ConfigMap a")
+	_, err = s.apply(t, `{apiVersion: example.com/v1, kind: Absent, metadata: {name: a}}`)
+	require.ErrorContains(t, err, "give its CRD too")
+	_, err = s.apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: ../secrets/a}}`)
+	require.ErrorContains(t, err, "cannot be a name")
 }
 
 func (s *scene) aConvertedKindHasOneVersion(t *testing.T) {
-	require.NoError(t, s.apply(t, "{apiVersion: example.com/v2, kind: Topic, metadata: {name: t}}\n---\n"+converted))
-	differences, err := s.Differences(t.Context())
+	differences, err := s.apply(t, "{apiVersion: example.com/v2, kind: Topic, metadata: {name: t}}\n---\n"+converted)
 	require.NoError(t, err)
 	versions, _, _ := unstructured.NestedSlice(differences[0].After.Object, "spec", "versions")
 	require.Equal(t, true, versions[0].(map[string]any)["storage"], "the plan shows the CRD as it was given")

@@ -28,6 +28,11 @@ func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c api
 	if c.Method == http.MethodPost && c.Name == "" {
 		c.Name = metadataIn(body).Name
 	}
+	// A leader that cannot renew its Lease exits.
+	if !c.IsElection() {
+		r.applying.RLock()
+		defer r.applying.RUnlock()
+	}
 	written, err := r.prepareWrite(c, res)
 	if err != nil {
 		return r.unreadable(c.String(), err)

@@ -19,10 +19,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 
 	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/proxy"
 	"lull.dev/lull/internal/runtime/service"
@@ -100,18 +99,12 @@ func (p *process) environment(own map[string]string, namespace string) (variable
 	if err != nil {
 		return nil, fmt.Errorf("lead the operator to its proxy: %w", err)
 	}
-	const name = "lull"
-	kubeconfig := filepath.Join(dir, "kubeconfig")
-	err = clientcmd.WriteToFile(api.Config{
-		CurrentContext: name,
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
-		Clusters:       map[string]*api.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: config.BearerToken}},
-	}, kubeconfig)
+	file := filepath.Join(dir, "kubeconfig")
+	err = os.WriteFile(file, kubeconfig.OfToken(config.Host, config.CAData, config.BearerToken, namespace), 0o600)
 	address, _ := url.Parse(config.Host) // The proxy made it.
 	p.port, _ = strconv.Atoi(address.Port())
 	// Of two values for one name, the later holds.
-	return append(variables, "KUBECONFIG="+kubeconfig, service.ReportVariable+"=true",
+	return append(variables, "KUBECONFIG="+file, service.ReportVariable+"=true",
 		"KUBERNETES_SERVICE_HOST="+address.Hostname(), "KUBERNETES_SERVICE_PORT="+address.Port()), err
 }
 

@@ -59,6 +59,8 @@ type Function struct {
 	Release *release.Release
 	// Withheld are the keys of those labels of its Deployment's pod that lull's must not have.
 	Withheld []string
+	// UnsafeAsleep says why one of its webhooks will keep it awake, if so.
+	UnsafeAsleep string
 
 	warnings []string
 }

@@ -31,6 +31,7 @@ func (f File) loadWebhooks(fn *Function) error {
 			}
 		}
 		if unsafe := hosted.UnsafeAsleep(configuration); unsafe != "" {
+			fn.UnsafeAsleep = cmp.Or(fn.UnsafeAsleep, unsafe)
 			fn.warnings = append(fn.warnings, fn.Name+": it will stay awake, because "+unsafe)
 		}
 	}

@@ -25,6 +25,11 @@ import (
 // top has keys for the file, and own for the function.
 func queues(t *testing.T, top, own string, edits ...string) *config.Install {
 	t.Helper()
+	return resolve(t, queuesFile(t, top, own, edits...))
+}
+
+func queuesFile(t *testing.T, top, own string, edits ...string) string {
+	t.Helper()
 	text, err := os.ReadFile("testdata/queues.yaml")
 	require.NoError(t, err)
 	for edit := range slices.Chunk(edits, 2) {
@@ -32,7 +37,7 @@ func queues(t *testing.T, top, own string, edits ...string) *config.Install {
 	}
 	file := filepath.Join(t.TempDir(), "queues.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(strings.NewReplacer(edits...).Replace(string(text))), 0o600))
-	return resolve(t, fmt.Sprintf("image: example.com/lull:1\n%s\nfunctions: {queues: {operator: {manifests: %q}, %s}}", top, file, own))
+	return fmt.Sprintf("image: example.com/lull:1\n%s\nfunctions: {queues: {operator: {manifests: %q}, %s}}", top, file, own)
 }
 
 // rendered gives the operator's own folder.
@@ -205,6 +210,12 @@ func TestKnativeIsAdmittedOnlyToAPodThatIsIsolated(t *testing.T) {
 	} {
 		require.Len(t, ofType[*networkingv1.NetworkPolicy](rendered(t, queues(t, "", "", withPolicy(spec)...))), want, spec)
 	}
-	stranded := queues(t, "", "", withPolicy("{podSelector: {matchLabels: {app.kubernetes.io/part-of: queues}}}")...)
-	require.Contains(t, strings.Join(stranded.Warnings(), "\n"), `the NetworkPolicy "theirs" selects the Deployment's pod and not lull's`)
+}
+
+func TestAPolicyThatSelectsByALostLabelIsCopied(t *testing.T) {
+	install := queues(t, "", "", withPolicy("{podSelector: {matchLabels: {app.kubernetes.io/part-of: queues}}, policyTypes: [Egress]}")...)
+	policies := ofType[*networkingv1.NetworkPolicy](rendered(t, install))
+	require.Len(t, policies, 1)
+	require.Equal(t, map[string]string{declaration.KnativeServiceLabel: "queues"}, policies[0].Spec.PodSelector.MatchLabels)
+	require.Equal(t, []networkingv1.PolicyType{networkingv1.PolicyTypeEgress}, policies[0].Spec.PolicyTypes)
 }

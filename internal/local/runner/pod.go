@@ -48,6 +48,8 @@ type operatorPod struct {
 	binary   string
 	image    *image.Image
 	isolated bool
+	// hasWebhooks means that it needs a certificate.
+	hasWebhooks bool
 	// said holds what is reported only once.
 	said sync.Map
 }
@@ -58,7 +60,7 @@ func (r *Runner) newOperatorPod(ctx context.Context, fn config.Function, svc *kn
 		return nil, err
 	}
 	template := svc.Spec.Template
-	p := &operatorPod{runner: r, name: fn.Name, isolated: !r.AllowNetwork || sandbox.Check(false) == nil}
+	p := &operatorPod{runner: r, name: fn.Name, isolated: !r.AllowNetwork || sandbox.Check(false) == nil, hasWebhooks: len(fn.Hosted.Webhooks) > 0}
 	p.pod.Namespace, p.pod.Labels, p.pod.Annotations = svc.Namespace, template.Labels, template.Annotations
 	p.pod.Spec = withoutLull(template.Spec.PodSpec)
 	switch reference := p.pod.Spec.Containers[0].Image; {
@@ -119,7 +121,7 @@ func (p *operatorPod) start(ctx context.Context, podName string, account *creden
 	go p.reportBlocked(running)
 	port := netip.MustParseAddrPort(address).Port()
 	return &process{
-		pid: running.PID(), exited: running.Exited, stop: running.Terminate, address: address,
+		pid: running.PID(), exited: running.Exited, stop: running.Terminate, dial: running.Dial, address: address,
 		transport: transportTo(func(context.Context, string, string) (net.Conn, error) { return running.Dial(port) }),
 	}, nil
 }
@@ -127,7 +129,11 @@ func (p *operatorPod) start(ctx context.Context, podName string, account *creden
 func (p *operatorPod) program(ctx context.Context, podName string) (sandbox.Program, error) {
 	pod := p.pod
 	pod.Name = podName
-	program, notes, err := release.ProgramOf(ctx, &pod, p.image, p.get)
+	get := release.Getter(p.get)
+	if p.hasWebhooks {
+		get = release.Issuing(get, pod.Spec, p.runner.gateway.certificate, p.runner.gateway.key)
+	}
+	program, notes, err := release.ProgramOf(ctx, &pod, p.image, get)
 	if err != nil {
 		return program, err
 	}

@@ -24,6 +24,8 @@ type process struct {
 	// address is where it takes itself to listen, and transport leads there.
 	address   string
 	transport *http.Transport
+	// dial reaches any port of an operator's.
+	dial func(port uint16) (net.Conn, error)
 	// stop sends SIGTERM, and waits for the end, which it forces after grace.
 	stop func(grace time.Duration)
 }

@@ -17,6 +17,7 @@ import (
 
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/bridge"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/shared/kube"
@@ -29,9 +30,6 @@ const prerequisites = `
 {apiVersion: v1, kind: Namespace, metadata: {name: %[1]q}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %[1]q, name: %[2]q}}`
-
-// callers are the kinds that make the API server call a Service, which nothing answers here.
-var callers = []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIService"}
 
 // InstallRelease applies an operator's own manifests as its user would after a
 // cut-over, with the Deployment at zero. It is for a control plane of our own only.
@@ -51,10 +49,11 @@ func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function,
 	for _, given := range slices.SortedStableFunc(slices.Values(fn.Release.Objects), func(a, b objectfile.Object) int { return rank(b) - rank(a) }) {
 		object := given.DeepCopy()
 		name := object.GetKind() + " " + object.GetName()
-		if slices.Contains(callers, object.GetKind()) {
+		if object.GetKind() == "APIService" {
 			uncalled = append(uncalled, name)
 			continue
 		}
+		bridge.Mute(object)
 		if object.GroupVersionKind().Group == appsv1.GroupName && name == "Deployment "+fn.Hosted.Deployment {
 			_ = unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas") // It has been decoded as a Deployment.
 		}
@@ -73,7 +72,7 @@ func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function,
 			fmt.Fprintln(progress, redact.Line(fmt.Sprintf("%s: left out %s, since %s", fn.Name, strings.Join(names, ", "), why)))
 		}
 	}
-	say(uncalled, "an operator's webhooks are not called here")
+	say(uncalled, "the API server reaches no Service here")
 	say(unserved, "this control plane has no CRD for them")
 	return nil
 }

@@ -38,6 +38,8 @@ import (
 type Options struct {
 	// Config is an administrator's. Nothing that is run gets to use it.
 	Config *rest.Config
+	// OwnCluster means that the cluster is a throwaway, in which an operator's webhooks are called.
+	OwnCluster bool
 	// Install's source is the one that runs. For stock sources, the quiet source
 	// sends what ApiServerSources would.
 	Install *config.Install
@@ -77,6 +79,8 @@ type Runner struct {
 	dir       string
 	// gateway is nil until there is an operator.
 	gateway *apiGateway
+	// webhooks stop what leads to each operator's.
+	webhooks map[string]context.CancelFunc
 	// sources are those that run, by their kind and name.
 	sources map[string]runningSource
 	// mu guards what Apply changes while events are delivered.
@@ -104,6 +108,7 @@ func Start(ctx context.Context, options Options) (*Runner, error) {
 	r := &Runner{
 		Options: options, URL: "http://" + listener.Addr().String(),
 		sources: map[string]runningSource{}, services: map[string]*route{}, triggers: map[string]*trigger{},
+		webhooks: map[string]context.CancelFunc{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := r.start(ctx, listener); err != nil {
@@ -138,7 +143,7 @@ func (r *Runner) start(ctx context.Context, listener net.Listener) (err error) {
 	routes.HandleFunc("POST /{$}", r.serveBroker)
 	routes.HandleFunc("/{service}", r.serveService)
 	routes.HandleFunc("/{service}/", r.serveService)
-	r.running.Go(func() { _ = service.Serve(r.ctx, listener, routes) }) // It ends with the runner.
+	r.running.Go(func() { _ = service.Serve(r.ctx, listener, byHost(routes)) }) // It ends with the runner.
 	rollouts, err := r.Apply(ctx, r.Install)
 	for _, settled := range rollouts {
 		select {
@@ -193,6 +198,13 @@ func (r *Runner) Apply(ctx context.Context, install *config.Install) (rollouts [
 		r.mu.Lock()
 		r.services[svc.Name] = rt
 		r.mu.Unlock()
+	}
+	for _, fn := range install.Selected {
+		if r.OwnCluster && fn.Hosted != nil && len(fn.Hosted.Webhooks) > 0 {
+			if err := r.callWebhooks(ctx, fn); err != nil {
+				return nil, fmt.Errorf("%s: %w", fn.Name, err)
+			}
+		}
 	}
 	for _, declared := range ofType[*knative.Trigger](installer.Objects) {
 		trigger, err := r.newTrigger(ctx, declared)

@@ -16,7 +16,7 @@ import (
 // Session is a runner at a terminal: `lull up`. Without a Config, it has a
 // control plane of its own.
 type Session struct {
-	// Options need no Executable, Adjust or Report.
+	// Options need no OwnCluster, Executable, Adjust or Report.
 	Options
 	// Kubeconfig is the file that Config came from, if one was named.
 	Kubeconfig string
@@ -45,8 +45,8 @@ func (s Session) Run(ctx context.Context) (err error) {
 		return err
 	}
 	applied, _ := os.ReadFile(s.Watch) // It has just been read.
-	ownCluster := s.Config == nil
-	if ownCluster {
+	s.OwnCluster = s.Config == nil
+	if s.OwnCluster {
 		plane, err := StartCluster(ctx, s.Progress, s.Install)
 		if err != nil {
 			return err
@@ -57,7 +57,7 @@ func (s Session) Run(ctx context.Context) (err error) {
 	s.Hide = append(s.Hide, s.Kubeconfig)
 	output := &transcript{out: s.Out, broken: stop}
 	s.Report = output.report
-	stopSimulations, err := s.simulate(ownCluster)
+	stopSimulations, err := s.simulate(s.OwnCluster)
 	defer stopSimulations()
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (s Session) Run(ctx context.Context) (err error) {
 	s.Started()
 	output.open(s.addresses(running))
 	if s.Watch != "" {
-		s.applyOnSave(ctx, running, applied, ownCluster)
+		s.applyOnSave(ctx, running, applied)
 	}
 	<-ctx.Done()
 	return running.Stop()

@@ -15,7 +15,7 @@ const filePoll = 250 * time.Millisecond
 
 // applyOnSave applies the session's file whenever its content has changed from
 // applied and come to rest, until ctx ends. A file that is wrong changes nothing.
-func (s Session) applyOnSave(ctx context.Context, running *Runner, applied []byte, ownCluster bool) {
+func (s Session) applyOnSave(ctx context.Context, running *Runner, applied []byte) {
 	last := applied
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		content, _ := os.ReadFile(s.Watch) // Reload says what is wrong with it.
@@ -25,7 +25,7 @@ func (s Session) applyOnSave(ctx context.Context, running *Runner, applied []byt
 		}
 		applied = content
 		install, err := s.Reload(ctx)
-		if err == nil && ownCluster {
+		if err == nil && s.OwnCluster {
 			err = prepareCluster(ctx, s.Config, s.Progress, install)
 		}
 		if err == nil {

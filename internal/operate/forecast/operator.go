@@ -9,13 +9,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/host/sleeper"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -56,6 +54,8 @@ func (s *subject) stay() time.Duration {
 // keptAwake says why an operator would not sleep even if nothing changed, or gives "".
 func (s *subject) keptAwake() string {
 	switch h := s.habits; {
+	case s.function.UnsafeAsleep != "":
+		return s.function.UnsafeAsleep
 	case h.Blind != "" && s.function.Hosted.MaxSleep.Duration == 0:
 		return h.Blind + ": set operator.maxSleep to the longest that it may go without running"
 	case h.Timer > 0 && h.Timer < sleeper.LeastSleep+sleeper.Lead:
@@ -138,8 +138,7 @@ func portsOf(fn config.Function) (served, scraped []string) {
 	}
 	services, _ := release.Beside[corev1.Service](fn.Release, "", "Service") // The API server refuses one that cannot be decoded.
 	for _, service := range services {
-		selects := len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(fn.Release.Deployment.Spec.Template.Labels))
-		if !selects || slices.ContainsFunc(fn.Hosted.Webhooks, func(w declaration.Webhook) bool { return w.Service == service.Name }) {
+		if !release.Selects(service, fn.Release.Deployment.Spec.Template.Labels) || fn.Hosted.HasWebhook(service.Name) {
 			continue
 		}
 		for _, port := range service.Spec.Ports {

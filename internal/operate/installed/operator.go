@@ -123,7 +123,7 @@ func (c Connection) operatorStatus(ctx context.Context, fn Function) (*OperatorS
 		s.advise("it was started again, and its log has the cause", "it last crashed %s (%d in all): %s", Ago(now, s.LastCrash.Since), s.Crashes, s.LastCrash.Cause)
 	}
 	s.noteWasted(fn)
-	return s, c.adviseOnDeployment(ctx, fn, s)
+	return s, function.Join(c.adviseOnDeployment(ctx, fn, s), c.adviseOnWebhooks(ctx, fn, s))
 }
 
 func (s *OperatorStatus) noteWasted(fn Function) {
@@ -164,7 +164,11 @@ func (c Connection) adviseOnDeployment(ctx context.Context, fn Function, s *Oper
 		if fn.Mode() == kube.Apply {
 			fix = c.Suggest("resume", fn.Name)
 		}
-		s.advise(fix+", or to go back: "+c.scale(declared, 1), "nothing runs it, since %s and the %s is at zero", s.Held, ref)
+		lack := "nothing runs it"
+		if len(declared.Webhooks) > 0 {
+			lack += " or answers its webhooks"
+		}
+		s.advise(fix+", or to go back: "+c.scale(declared, 1), "%s, since %s and the %s is at zero", lack, s.Held, ref)
 	}
 	return err
 }

@@ -127,6 +127,9 @@ func (in *Installation) uninstall(ctx context.Context, client *kube.Client, remo
 			return nil, fmt.Errorf("cannot tell which finalizers to remove: %w: pass -f or --keep-finalizers", fn.Wanted.Invalid)
 		}
 	}
+	if err := in.handBackWebhooks(ctx, client, mode); err != nil {
+		return nil, err
+	}
 	if err := in.deleteAll(ctx, client, wakersAndAccess(), removal.selector()); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ func operator() declaration.Declaration {
 				Group: "apps", Resource: "deployments", Selector: "app=web", FieldSelector: "metadata.name!=b",
 				Fields: []string{"spec"}, OwnedBy: metav1.GroupKind{Group: "example.com", Kind: "Site"},
 			}},
+			Webhooks: []declaration.Webhook{{Service: "hooks", PortName: "https", Target: 9443}}, SourceRole: "lull-sites-source",
+			Mutating: []string{"defaults"}, Validating: []string{"checks"}, Converted: []string{"sites.example.com"},
 		},
 		Permissions: []function.Permission{
 			{Kind: kube.Kind{Group: "apps", Plural: "*"}, Verbs: []string{"*"}, Namespace: "shop"},

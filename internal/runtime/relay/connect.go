@@ -31,7 +31,7 @@ const (
 )
 
 // pass serves one connection. It is closed soon after stopping is.
-func (r *Relay) pass(ctx context.Context, caller net.Conn, serverName string, stopping <-chan struct{}) error {
+func (r *Relay) pass(ctx context.Context, caller net.Conn, stopping <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	release, err := r.count("", maxConnections)
@@ -46,7 +46,7 @@ func (r *Relay) pass(ctx context.Context, caller net.Conn, serverName string, st
 	if err != nil {
 		return err
 	}
-	to, known := r.routeOf(cmp.Or(serverName, asked))
+	to, known := r.routeOf(asked)
 	if !known {
 		return fmt.Errorf("no operator has the Service %.100q", asked)
 	}

@@ -131,13 +131,12 @@ func (r *Relay) Run(ctx context.Context, podIP string) error {
 		defer stop()
 		r.advertise(ctx, podIP)
 	}()
-	r.Serve(serving, listener, "")
+	r.Serve(serving, listener)
 	return nil
 }
 
 // Serve passes connections on until ctx ends, and then lets their calls finish.
-// serverName stands for the name in each hello, unless it is empty.
-func (r *Relay) Serve(ctx context.Context, listener net.Listener, serverName string) {
+func (r *Relay) Serve(ctx context.Context, listener net.Listener) {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -154,7 +153,7 @@ func (r *Relay) Serve(ctx context.Context, listener net.Listener, serverName str
 		}
 		passing.Go(func() {
 			defer caller.Close()
-			if err := r.pass(lasting, caller, serverName, ctx.Done()); err != nil {
+			if err := r.pass(lasting, caller, ctx.Done()); err != nil {
 				r.Log.WarnContext(ctx, "a call to a webhook was not passed on", "error", redact.Clip(err.Error(), 400))
 			}
 		})

@@ -54,7 +54,7 @@ func run() error {
 		watched = cache.Options{DefaultLabelSelector: labels.SelectorFromSet(labels.Set{*label: ""})}
 	}
 	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
-		Cache: watched, Metrics: metricsserver.Options{BindAddress: "0"},
+		Cache: watched, Metrics: metricsserver.Options{BindAddress: "0"}, WebhookServer: webhookServer(),
 		LeaderElection: *elects, LeaderElectionID: "leader", LeaderElectionNamespace: *namespace,
 		// No test waits this long, so each wake shows that the Lease was given up.
 		LeaseDuration: new(time.Hour),

@@ -32,6 +32,7 @@ var quirks = map[string]func(program) error{
 	"neighbors": program.neighbors,
 	"extras":    program.extras,
 	"clients":   program.clients,
+	"webhooks":  program.webhooks,
 }
 
 type program struct {

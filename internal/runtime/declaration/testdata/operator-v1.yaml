@@ -29,7 +29,24 @@ data:
               "kind": "Site"
             }
           }
-        ]
+        ],
+        "webhooks": [
+          {
+            "service": "hooks",
+            "portName": "https",
+            "target": 9443
+          }
+        ],
+        "mutating": [
+          "defaults"
+        ],
+        "validating": [
+          "checks"
+        ],
+        "converted": [
+          "sites.example.com"
+        ],
+        "sourceRole": "lull-sites-source"
       },
       "permissions": [
         {
