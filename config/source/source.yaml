@@ -24,18 +24,18 @@ spec:
         - source
         env:
         - name: LULL_SETTINGS_HASH
-          value: 299673e6d10a5476
+          value: 26f71ef8f4de4b21
+        - name: LULL_POD_IP
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
         - name: LULL_FUNCTION
           value: declared
         - name: LULL_NAMESPACE
           value: lull-system
         - name: PORT
           value: "8080"
-        - name: LULL_POD_IP
-          valueFrom:
-            fieldRef:
-              apiVersion: v1
-              fieldPath: status.podIP
         image: ko.local/lull:latest
         livenessProbe:
           failureThreshold: 3

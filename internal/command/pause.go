@@ -26,6 +26,9 @@ With -f, all means the file's functions, and otherwise those of every program in
 		}
 		for _, name := range paused {
 			fmt.Fprintln(cmd.OutOrStdout(), name, "is paused, and its writes have stopped.")
+			if remark := selection.Unanswered(cmd.Context(), name); remark != "" {
+				fmt.Fprintln(cmd.OutOrStdout(), remark)
+			}
 		}
 		return err
 	})

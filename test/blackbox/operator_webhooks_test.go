@@ -25,7 +25,15 @@ metadata: {name: sites}
 webhooks:
 - {name: sites.web.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: sites-system, name: webhooks}}}`
 
-	endpointSlice = `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {namespace: sites-system, name: %s}, addressType: IPv4, endpoints: []}`
+	endpointSlice = `
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata:
+  namespace: sites-system
+  name: %s
+  labels: {kubernetes.io/service-name: webhooks, app.kubernetes.io/part-of: lull, lull.dev/relayed-for: sites}
+addressType: IPv4
+endpoints: [{addresses: [192.0.2.1]}]`
 )
 
 func uninstallLeavesNoWebhookUnanswered(t *testing.T, s site) {
@@ -42,10 +50,15 @@ func uninstallLeavesNoWebhookUnanswered(t *testing.T, s site) {
 	require.NoError(t, err)
 	rig.Eventually(t, "the source may write its slice", func() bool { return source.Apply(t.Context(), fmt.Appendf(nil, endpointSlice, "lull-webhooks")) == nil })
 	require.ErrorContains(t, source.Apply(t.Context(), fmt.Appendf(nil, endpointSlice, "another")), "forbidden")
-	require.NotContains(t, s.findings("sweeps", "--wait", "0"), unled)
+	findings := s.findings("sweeps", "--wait", "0")
+	require.NotContains(t, findings, unled)
+	require.Contains(t, findings, "the Service webhooks leads to an address that does not answer")
 
 	s.Run("uninstall", "sites").Exits(2, "nothing would answer the webhooks of sites", "--replicas 1")
 	require.NotNil(t, s.get(knative.Services.Kind, "sites-system", "sites"))
+
+	require.Contains(t, s.Run("pause", "sites").Exits(0).Stdout, "Nothing answers its webhooks")
+	s.Run("resume", "sites").Exits(0)
 
 	s.scaleSites(1)
 	s.setStatus(kube.Deployments.Kind, "sites-system", "sites-controller-manager", `"replicas":1,"readyReplicas":1`)

@@ -49,16 +49,16 @@ spec:
 // certificateFlags are the ways in which the program gets its certificate.
 var certificateFlags = map[string]string{"a mounted Secret": "--cert-dir=/issued", "its own rotator": "--cert-dir=/own, --rotate-after=1h"}
 
-func hookedRelease(t *testing.T, flags, manifests string) (path string) {
-	image := lulltest.ImageArchive(t, build(t, "quirks", "test/operators", "./quirks"))
+func hookedRelease(t *testing.T, image, flags, manifests string) (path string) {
 	return writeFile(t, "release.yaml", fmt.Sprintf(hookedDeployment, image, flags)+fmt.Sprintf(manifests, "hooks", ""))
 }
 
 func TestAPlanAsksTheOperatorsOwnWebhooks(t *testing.T) {
 	requireIsolation(t)
 	c := startCluster(t)
+	image := lulltest.ImageArchive(t, build(t, "quirks", "test/operators", "./quirks"))
 	for name, flags := range certificateFlags {
-		release := hookedRelease(t, flags, webhookManifests)
+		release := hookedRelease(t, image, flags, webhookManifests)
 		plan := func(t *testing.T, fields string) lulltest.Result {
 			edit := writeFile(t, "edit.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: hooks, name: a}, "+fields+"}")
 			return lulltest.CLI{T: t, Env: []string{"KUBECONFIG=" + c.Kubeconfig}}.Run("plan", "--from", release, "--apply", edit, "-o", "json")
@@ -82,8 +82,9 @@ func TestAPlanAsksTheOperatorsOwnWebhooks(t *testing.T) {
 
 func TestUpCallsTheOperatorsOwnWebhooks(t *testing.T) {
 	requireIsolation(t)
-	release := hookedRelease(t, certificateFlags["a mounted Secret"], webhookManifests+"---"+widgetCRD)
-	file := writeFile(t, "lull.yaml", fmt.Sprintf("{mode: apply, functions: {hooks: {operator: {manifests: [%q], maxSleep: 1h}}}}", release))
+	release := hookedRelease(t, "example.com/hooks:1", certificateFlags["a mounted Secret"], webhookManifests+"---"+widgetCRD)
+	file := writeFile(t, "lull.yaml", fmt.Sprintf("{mode: apply, functions: {hooks: {operator: {manifests: [%q], binary: %q, command: [/manager], maxSleep: 1h}}}}",
+		release, build(t, "quirks", "test/operators", "./quirks")))
 	up := lulltest.CLI{T: t, Env: []string{"LULL_LEAST_SLEEP=" + leastSleep.String()}}.Start("up", "-f", file, "--listen", "127.0.0.1:0", "--idle", "300ms", "--rollout", "10ms")
 	config, err := kubeconfig.Load(up.Await(`kubeconfig +(\S+)\n`), "")
 	require.NoError(t, err)

@@ -26,6 +26,7 @@ import (
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/test/rig"
 )
 
 // webhookManifests take a namespace and a caBundle.
@@ -93,6 +94,7 @@ func TestWebhooksAreAnsweredFromZero(t *testing.T) {
 		{"at every moment of a sleep, and as the source is replaced", (*hooked).atEveryMoment},
 		{"defaults, refusals and conversions, with a mounted certificate", (*hooked).allKinds},
 		{"its own rotator replaces a certificate that expired in a sleep", (*hooked).ownRotator},
+		{"it stays awake if each pod makes its own authority", (*hooked).authorityInPod},
 		{"it stays awake while a call could go wrong", (*hooked).unsafe},
 		{"its Deployment answers again", (*hooked).goingBack},
 	} {
@@ -200,12 +202,28 @@ func (h *hooked) atEveryMoment() {
 	h.lull.startSource()
 	require.Zero(h, old.End())
 	calls.Wait()
+
+	// The pod that has the slice is the one that ends, as when a rollout is undone.
+	survivor, before := h.lull.source, h.relay()
+	h.lull.startSource()
+	rig.Eventually(h.T, "the new pod has the slice", func() bool { return h.relay() != before })
+	require.Zero(h, h.lull.source.End())
+	h.lull.source = survivor
+	require.Equal(h, before, h.relay())
+	h.ask()
 	h.sleep()
 }
 
+func (h *hooked) relay() string {
+	var slice discoveryv1.EndpointSlice
+	assert.NoError(h, h.Get(h.Context(), client.ObjectKey{Namespace: h.name, Name: "lull-webhooks"}, &slice))
+	return declaration.RelayOf(&slice)
+}
+
 func (h *hooked) ownRotator() {
-	h.install(webhookManifests, "", "--rotate-after=30s")
+	h.install(webhookManifests, "", "--rotate-after=50s")
 	h.ask()
+	h.lull.awaitRecord("its authority lasts", func(o record.Operator) bool { return o.TrustRewrites == 0 && o.Asleep })
 	h.sleep()
 	issued, err := cert.CertsFromFile(filepath.Join(h.certificates, corev1.TLSCertKey))
 	require.NoError(h, err)
@@ -214,6 +232,12 @@ func (h *hooked) ownRotator() {
 	h.beforeItWakes(func() { time.Sleep(time.Until(issued[0].NotAfter)) })
 	h.ask()
 	require.Len(h, h.notes("renewed"), 1)
+}
+
+func (h *hooked) authorityInPod() {
+	h.install(webhookManifests, "", "--rotate-after=1h", "--keep-in-pod")
+	h.lull.awaitRecord("it needs a Secret", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "in a Secret") })
+	h.ask()
 }
 
 func (h *hooked) unsafe() {

@@ -207,6 +207,7 @@ func (r *run) interrupt(ctx context.Context, cause string) ending {
 }
 
 func (r *run) stop(ctx context.Context, ended *ending) {
+	r.stopReferrals(ctx)
 	before := r.process.work.progress()
 	stopped := make(chan struct{})
 	go func() {

@@ -95,9 +95,6 @@ func (w *wake) say(rec *record.Record, timers record.Timers) {
 	if rec.Operator != nil {
 		state.Successor = rec.Operator.Successor
 	}
-	if state.Asleep {
-		state.PodIP = ""
-	}
 	rec.Operator = &state
 	requests := rec.Timers.Where(func(timer record.Timer) bool {
 		isRequest := timer.Key == function.AllKeys || timer.Key == record.DeadLetters

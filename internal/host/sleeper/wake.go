@@ -160,9 +160,6 @@ func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 func (w *wake) recall() {
 	found := *cmp.Or(w.stored.Operator, &record.Operator{})
 	w.state, w.slept = record.Operator{Revision: w.revision}, nil
-	if len(w.operator().Webhooks) > 0 {
-		w.state.PodIP = w.podIP()
-	}
 	if found.Asleep && found.Held == "" {
 		w.slept = found.Watches
 	}

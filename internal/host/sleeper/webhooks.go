@@ -65,6 +65,7 @@ func (r *run) openDoors(ctx context.Context) {
 		stuck := time.Since(latest(since, activity.LastCall, progress.last)) >= handlersAdded
 		if started || stuck || time.Since(since) >= awaitLock {
 			r.door.openTo(webhook.Service)
+			r.state.PodIP = r.podIP()
 		}
 	}
 }
@@ -81,6 +82,14 @@ func certificateOf(ctx context.Context, namespace string, webhook declaration.We
 	}
 	defer conn.Close()
 	return conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
+}
+
+// stopReferrals has a copy that waits for the lock send no more callers here.
+func (r *run) stopReferrals(ctx context.Context) {
+	referred := r.state.PodIP != "" && r.isSuperseded()
+	if r.state.PodIP = ""; referred {
+		_ = r.renew(ctx) // The sleep's record says it too.
+	}
 }
 
 // dismissCallers lets the relay close its connections between two calls. The operator's own shutdown deals with those that stay busy.
@@ -100,15 +109,16 @@ func (r *run) noteTrust(writes []proxy.Write) {
 		}
 		if isOwn && !r.webhooks.rewrote && r.settled.IsZero() {
 			r.webhooks.rewrote = true
-			r.state.TrustRewrites++
+			r.state.TrustRewrites, r.state.TrustRewriter = r.state.TrustRewrites+1, r.holder
 		}
 	}
 }
 
 // unsafeWebhooks says why a call could go wrong if the operator slept, and what to change. It gives "" if none could.
 func (r *run) unsafeWebhooks(ctx context.Context) string {
-	if !r.webhooks.rewrote {
-		r.state.TrustRewrites = 0
+	// A start in the same pod may have found files that the next pod will not have.
+	if r.state.TrustRewriter != r.holder {
+		r.state.TrustRewrites, r.state.TrustRewriter = 0, ""
 	}
 	if r.webhooks.unsafe == "" || time.Since(r.webhooks.checked) >= recheck {
 		r.webhooks.unsafe, r.webhooks.checked = r.checkWebhooks(ctx), time.Now()
@@ -163,9 +173,12 @@ func (r *run) webhookTimers(now time.Time) (timers record.Timers) {
 	if !r.webhooks.expires.IsZero() {
 		timers = append(timers, record.NewTimer("certificate", now, now.Add(r.webhooks.expires.Sub(now)/2)))
 	}
-	// Only another start shows whether it does so every time.
-	if r.state.TrustRewrites == 1 {
+	// Only another start shows whether it does so every time, and only another pod whether it does so in each.
+	switch {
+	case r.webhooks.rewrote:
 		timers = append(timers, record.NewTimer(record.Awake, now, now))
+	case r.state.TrustRewrites > 0:
+		timers = append(timers, record.NewTimer(record.Awake, now, now.Add(2*r.pace.leastSleep)))
 	}
 	return timers
 }

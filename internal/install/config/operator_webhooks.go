@@ -24,9 +24,10 @@ func (f File) loadWebhooks(fn *Function) error {
 	}
 	hosted := fn.Hosted
 	hosted.Webhooks, hosted.Mutating, hosted.Validating, hosted.Converted = found.Services, found.Mutating, found.Validating, found.Converted
+	fn.withholdLabels()
 	for _, configuration := range found.Configurations {
 		for _, hook := range configuration.Webhooks {
-			if err := f.checkWebhook(hook); err != nil {
+			if err := f.checkWebhook(*fn, hook); err != nil {
 				return err
 			}
 		}
@@ -35,12 +36,11 @@ func (f File) loadWebhooks(fn *Function) error {
 			fn.warnings = append(fn.warnings, fn.Name+": it will stay awake, because "+unsafe)
 		}
 	}
-	fn.withholdLabels()
 	return nil
 }
 
 // checkWebhook refuses one that could keep the pods that carry its own calls from being replaced.
-func (f File) checkWebhook(hook admissionv1.ValidatingWebhook) error {
+func (f File) checkWebhook(fn Function, hook admissionv1.ValidatingWebhook) error {
 	needed := declaration.NeededToStartAPod(hook.Rules)
 	if needed == "" || (hook.FailurePolicy != nil && *hook.FailurePolicy == admissionv1.Ignore) {
 		return nil
@@ -49,15 +49,12 @@ func (f File) checkWebhook(hook admissionv1.ValidatingWebhook) error {
 		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(written, &metav1.LabelSelector{}))
 		return err != nil || selector.Matches(set)
 	}
-	carriers := append([]string{f.Namespace}, f.IngressNamespaces...)
+	carriers := append([]string{f.Namespace, fn.Hosted.Namespace}, f.IngressNamespaces...)
+	pods := append([]labels.Set{{record.PartOfLabel: record.PartOf}, fn.PodLabels()}, make([]labels.Set, len(f.IngressNamespaces))...)
 	for i, namespace := range carriers {
-		object := labels.Set{}
-		if i == 0 {
-			object[record.PartOfLabel] = record.PartOf
-		}
-		if matches(hook.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace}) && matches(hook.ObjectSelector, object) {
+		if matches(hook.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace}) && matches(hook.ObjectSelector, pods[i]) {
 			return fmt.Errorf("the webhook %.100q is asked about %s in %s, whose pods would carry its calls, so it could lock them out: "+
-				"leave the operator to its Deployment, or exempt %q in its namespaceSelector", hook.Name, needed, namespace, carriers)
+				"leave the operator to its Deployment, or exempt %q in its namespaceSelector", hook.Name, needed, namespace, slices.Compact(carriers))
 		}
 	}
 	return nil

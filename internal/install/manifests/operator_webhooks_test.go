@@ -74,7 +74,10 @@ func TestAWebhookThatIsUnsafeAsleepIsNamed(t *testing.T) {
 
 func TestWebhooksThatCannotBeRelayedAreRefused(t *testing.T) {
 	for cause, edits := range map[string][]string{
-		"could lock them out":          onPods,
+		"could lock them out": onPods,
+		"is asked about pods in queues": append([]string{
+			"timeoutSeconds: 30", "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: queues}}",
+		}, onPods...),
 		"has no port 443":              {"port: 443", "port: 80"},
 		`leads to the port "absent"`:   {"targetPort: 9443", "targetPort: absent"},
 		"serves webhooks on two ports": {"name: another", "name: hooks, port: 444"},

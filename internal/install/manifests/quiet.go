@@ -51,7 +51,7 @@ func (r renderer) quietSource() (Folder, error) {
 	})
 	container := &template.Spec.Containers[0]
 	container.Args = []string{"source"}
-	container.Env = append(container.Env, corev1.EnvVar{
+	container.Env = slices.Insert(container.Env, 0, corev1.EnvVar{
 		Name: service.PodIPVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "status.podIP"}},
 	})
 	container.LivenessProbe = sourceProbe(receiver.LivenessPath, 10)

@@ -2,9 +2,19 @@ package installed
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
+	"golang.org/x/mod/semver"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -16,21 +26,63 @@ func (d Deployed) isRelayed() bool {
 	return d.Operator() != nil && len(d.Operator().Webhooks) > 0 && d.Mode() == kube.Apply && d.Record.Paused == "" && !d.ActedOut()
 }
 
-// adviseOnWebhooks finds a Service that nothing would answer while its operator sleeps.
+// adviseOnWebhooks finds a Service that nothing would answer while its operator sleeps, and one that leads to the source in vain.
 func (c Connection) adviseOnWebhooks(ctx context.Context, fn Function, s *OperatorStatus) error {
 	if !fn.isRelayed() {
 		return nil
 	}
+	found, err := endpointSlices.List(ctx, c.Reader(), kube.Query{Namespace: s.Namespace, Labels: ownLabel + "," + declaration.RelayedForLabel + "=" + fn.Name})
+	if err != nil {
+		return err
+	}
+	pods, err := kube.Pods.List(ctx, c.Reader(), kube.Query{Namespace: c.Namespace, Labels: ownLabel})
+	if err != nil {
+		return err
+	}
 	for _, webhook := range fn.Operator().Webhooks {
-		slice, err := endpointSlices.Get(ctx, c.Reader(), s.Namespace, webhook.SliceName())
-		if err != nil {
-			return err
-		}
-		if slice == nil {
+		if !slices.ContainsFunc(found, func(slice *discoveryv1.EndpointSlice) bool { return slice.Name == webhook.SliceName() }) {
 			s.advise("keep its Deployment up, and see the source's log", "its webhooks' Service %s does not lead to the source", webhook.Service)
 		}
 	}
-	return nil
+	for _, slice := range found {
+		service := slice.Labels[discoveryv1.LabelServiceName]
+		isLive := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Status.PodIP == declaration.RelayOf(slice) })
+		if !isLive || !fn.Operator().HasWebhook(service) {
+			s.advise(c.Kubectl("-n", s.Namespace, "delete", "endpointslice", slice.Name), "the Service %s leads to an address that does not answer its calls", service)
+		}
+	}
+	return c.adviseOnRouting(ctx, s)
+}
+
+// adviseOnRouting cannot tell how the API server reaches a Service, since it shows its flags to nobody.
+func (c Connection) adviseOnRouting(ctx context.Context, s *OperatorStatus) error {
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(c.Config))
+	if err != nil {
+		return err
+	}
+	var server apiversion.Info
+	body, err := client.Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &server)
+	}
+	if err == nil && semver.Compare(semver.MajorMinor(server.GitVersion), "v1.34") < 0 {
+		s.advise("if it does, as on GKE and OpenShift, keep its Deployment up",
+			"this API server is older than 1.34, so it cannot call a sleeping webhook if it runs with --enable-aggregator-routing")
+	}
+	return err
+}
+
+// Unanswered says how to have the webhooks of a paused operator answered, or gives "" if they are or it has none.
+func (c Connection) Unanswered(ctx context.Context, name string) string {
+	deployed, _ := c.deployed(ctx, name) // The pause stands, whatever else cannot be read.
+	operator := deployed.Operator()
+	if operator == nil || len(operator.Webhooks) == 0 {
+		return ""
+	}
+	if deployment, _ := kube.Deployments.Get(ctx, c.Reader(), operator.Namespace, operator.Deployment); deployment != nil && WantsPods(deployment) {
+		return ""
+	}
+	return "Nothing answers its webhooks, so the writes that they check will fail. To have its Deployment run it: " + c.scale(operator, 1)
 }
 
 // handBackWebhooks leaves each Service to its Deployment before the source goes. It changes nothing if one has no pod to answer.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -18,6 +19,8 @@ import (
 const (
 	// RelayPort is where the source accepts the API server's calls to webhooks.
 	RelayPort = 9443
+	// RelayedForLabel names the operator for which the source keeps an EndpointSlice.
+	RelayedForLabel = "lull.dev/relayed-for"
 	// leastWebhookTimeout leaves a call the 10 s that the API server waits for a TLS handshake, and as long again.
 	leastWebhookTimeout = 20 * time.Second
 	defaultTimeout      = 10 * time.Second
@@ -36,6 +39,14 @@ type Webhook struct {
 
 // SliceName is that of the EndpointSlice which leads a Service to the source's relay.
 func (w Webhook) SliceName() string { return record.Name(w.Service) }
+
+// RelayOf gives the address in such a slice, or "".
+func RelayOf(slice *discoveryv1.EndpointSlice) string {
+	if slice == nil || len(slice.Endpoints) == 0 {
+		return ""
+	}
+	return slice.Endpoints[0].Addresses[0]
+}
 
 // Configurations gives the names of the webhook configurations, for each kind that has some.
 func (o Operator) Configurations() iter.Seq2[kube.Kind, []string] {

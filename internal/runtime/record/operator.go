@@ -36,7 +36,7 @@ type Operator struct {
 	LastCrash Failure `json:"lastCrash,omitzero"`
 	// Successor is the process of the declared revision that waits for the lock.
 	Successor *Successor `json:"successor,omitempty"`
-	// PodIP is where its webhooks are served while it runs.
+	// PodIP is where its webhooks are served, while they are.
 	PodIP string `json:"podIP,omitempty"`
 
 	Habits
@@ -55,8 +55,9 @@ type Habits struct {
 	HasFlag *bool `json:"hasFlag,omitempty"`
 	// StartMillis is how long it took to start its controllers.
 	StartMillis int64 `json:"startMillis,omitempty"`
-	// TrustRewrites counts the starts in a row at which it changed its own webhooks' configuration.
-	TrustRewrites int `json:"trustRewrites,omitempty"`
+	// TrustRewrites counts the starts in a row at which it changed its own webhooks' configuration, and TrustRewriter is the pod of the last.
+	TrustRewrites int    `json:"trustRewrites,omitempty"`
+	TrustRewriter string `json:"trustRewriter,omitempty"`
 }
 
 // Successor asks the holder of the lock to give it up.

@@ -82,7 +82,7 @@ func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay
 		return err == nil
 	}
 	for cause = errors.New("it is paused or in plan mode, and its Deployment has no pod"); ; {
-		ready, starting := r.deployed(ctx, to)
+		ready, unready := r.deployed(ctx, to)
 		if slices.ContainsFunc(ready, dial) {
 			return server, nil, nil
 		}
@@ -99,8 +99,8 @@ func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay
 				_ = stay.Close()
 			}
 		}
-		// Its first probe may be ten seconds away.
-		if slices.ContainsFunc(starting, dial) {
+		// A pod's first probe may be ten seconds away, and lull waits until one that is ending has gone.
+		if slices.ContainsFunc(unready, dial) {
 			return server, nil, nil
 		}
 		select {
@@ -115,7 +115,7 @@ func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay
 }
 
 // deployed gives the addresses of the Deployment's pods. If they cannot be listed, lull's copy may still answer.
-func (r *Relay) deployed(ctx context.Context, to route) (ready, starting []string) {
+func (r *Relay) deployed(ctx context.Context, to route) (ready, unready []string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	var pods corev1.PodList
@@ -124,14 +124,14 @@ func (r *Relay) deployed(ctx context.Context, to route) (ready, starting []strin
 	_ = json.Unmarshal(body, &pods)
 	for _, pod := range pods.Items {
 		switch {
-		case pod.DeletionTimestamp != nil, pod.Status.Phase != corev1.PodRunning:
-		case kube.IsConditionTrue(pod.Status.Conditions, corev1.PodReady):
+		case pod.Status.Phase != corev1.PodRunning:
+		case pod.DeletionTimestamp == nil && kube.IsConditionTrue(pod.Status.Conditions, corev1.PodReady):
 			ready = append(ready, pod.Status.PodIP)
 		default:
-			starting = append(starting, pod.Status.PodIP)
+			unready = append(unready, pod.Status.PodIP)
 		}
 	}
-	return ready, starting
+	return ready, unready
 }
 
 // stay is an open request to [WakePath].

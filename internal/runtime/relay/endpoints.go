@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/runtime/declaration"
@@ -50,19 +52,39 @@ func (r *Relay) advertise(ctx context.Context, ip string) {
 	if len(a.claimed) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.times.handover)
-	defer cancel()
+	var leaving sync.WaitGroup
 	for _, to := range a.claimed {
-		for ctx.Err() == nil && a.mayLeadHere(ctx, to) {
-			time.Sleep(2 * r.times.retry)
-		}
+		leaving.Go(func() { a.handOver(context.WithoutCancel(ctx), to) })
 	}
+	leaving.Wait()
 	time.Sleep(r.times.settle)
 }
 
-func (a *advertiser) mayLeadHere(ctx context.Context, to route) bool {
-	slice, err := a.read(ctx, to)
-	return addressOf(slice) == a.ip || (err != nil && !apierrors.IsForbidden(err))
+// handOver offers a slice to any other pod. If none takes it, it goes, so that no call is sent to an address that is dead.
+func (a *advertiser) handOver(ctx context.Context, to route) {
+	ctx, cancel := context.WithTimeout(ctx, a.times.handover+time.Second)
+	defer cancel()
+	// A write that fails is made again, and its precondition spares a slice that another pod has just taken.
+	for until := time.Now().Add(a.times.handover); ctx.Err() == nil; time.Sleep(2 * a.times.retry) {
+		slice, err := a.read(ctx, to)
+		switch {
+		case err != nil && !apierrors.IsForbidden(err):
+		case declaration.RelayOf(slice) != a.ip:
+			return
+		case time.Now().After(until):
+			options, _ := json.Marshal(metav1.NewRVDeletionPrecondition(slice.ResourceVersion))
+			a.slice(a.api.Delete(), to).Body(options).Do(ctx)
+		case !isOffered(slice):
+			slice.Endpoints[0].Conditions.Terminating = new(true)
+			offered, _ := json.Marshal(slice)
+			a.slice(a.api.Patch(types.MergePatchType), to).Param("fieldManager", ownership.FieldManager).Body(offered).Do(ctx)
+		}
+	}
+}
+
+// isOffered takes a slice that has an address. Its pod stays ready, so calls still reach it.
+func isOffered(slice *discoveryv1.EndpointSlice) bool {
+	return ptr.Deref(slice.Endpoints[0].Conditions.Terminating, false)
 }
 
 // tend reports whether all slices are as they should be.
@@ -93,7 +115,7 @@ func (a *advertiser) tend(ctx context.Context) bool {
 	return len(failed) == 0
 }
 
-// withdraw needs no right that has gone, since the slice goes with the Role.
+// withdraw needs no right that has gone: the slice goes with the Role, and `lull doctor` names one that has stayed.
 func (a *advertiser) withdraw(ctx context.Context, to route) error {
 	slice, err := a.read(ctx, to)
 	if slice != nil {
@@ -106,7 +128,7 @@ func (a *advertiser) withdraw(ctx context.Context, to route) error {
 	return nil
 }
 
-// claim lets the newer of two pods win: each takes a slice once, and after that only from a pod that has gone.
+// claim lets the newer of two pods win: each takes a slice once, and after that only from a pod that is ending or has gone.
 func (a *advertiser) claim(ctx context.Context, to route) error {
 	slice, err := a.read(ctx, to)
 	if err != nil {
@@ -114,11 +136,11 @@ func (a *advertiser) claim(ctx context.Context, to route) error {
 	}
 	wanted := a.wanted(to)
 	_, hadIt := a.claimed[to.serverName()]
-	switch holder := addressOf(slice); {
-	case holder == a.ip && equality.Semantic.DeepEqual(slice.Ports, wanted.Ports):
+	switch holder := declaration.RelayOf(slice); {
+	case holder == a.ip && !isOffered(slice) && equality.Semantic.DeepEqual(slice.Ports, wanted.Ports):
 		a.claimed[to.serverName()] = to
 		return nil
-	case holder != a.ip && holder != "" && hadIt && a.answers(ctx, holder):
+	case holder != a.ip && holder != "" && hadIt && !isOffered(slice) && a.answers(ctx, holder):
 		return nil
 	}
 	var owner metav1.PartialObjectMetadata
@@ -156,6 +178,7 @@ func (a *advertiser) wanted(to route) *discoveryv1.EndpointSlice {
 		TypeMeta: metav1.TypeMeta{APIVersion: declaration.EndpointSlices.APIVersion(), Kind: declaration.EndpointSlices.Name},
 		ObjectMeta: metav1.ObjectMeta{Namespace: to.Namespace, Name: to.SliceName(), Labels: map[string]string{
 			discoveryv1.LabelServiceName: to.Service, discoveryv1.LabelManagedBy: "lull.dev", ownership.PartOfLabel: ownership.PartOf,
+			declaration.RelayedForLabel: to.Function,
 		}},
 		AddressType: family,
 		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{a.ip}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
@@ -178,11 +201,4 @@ func (a *advertiser) read(ctx context.Context, to route) (slice *discoveryv1.End
 	body, _ := result.Raw()
 	err := json.Unmarshal(body, &slice)
 	return slice, err
-}
-
-func addressOf(slice *discoveryv1.EndpointSlice) string {
-	if slice == nil || len(slice.Endpoints) == 0 {
-		return ""
-	}
-	return slice.Endpoints[0].Addresses[0]
 }

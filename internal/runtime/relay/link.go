@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net"
@@ -21,61 +22,101 @@ type link struct {
 	last time.Time
 	// unanswered are the caller's bytes since the server's last. answers counts the server's turns, of which the handshake is one.
 	unanswered, answers int
+	// ending means that one of its ends is about to stop, and final that the answer under way is the last.
+	ending, final bool
 }
 
 // run returns when either end has closed, or when the connection has had no call for long enough.
-// That is only a moment once stopping or unwanted is closed.
+// Once stopping or unwanted is closed, it ends with the next answer, or after a moment with no call.
 func (l *link) run(ctx context.Context, hello []byte, stopping, unwanted <-chan struct{}) {
 	l.last, l.unanswered = time.Now(), max(len(hello), leastCall)
 	if _, err := l.server.Write(hello); err != nil {
 		return
 	}
 	ended := make(chan struct{}, 2)
-	forward := func(to, from net.Conn) {
-		_, _ = io.CopyBuffer(struct{ io.Writer }{to}, noting{l, from}, make([]byte, 16<<10)) // Both ends see how it ended.
+	go func() {
+		_, _ = io.Copy(struct{ io.Writer }{l.server}, noting{l, l.caller}) // Both ends see how it ended.
 		ended <- struct{}{}
-	}
-	go forward(l.server, l.caller)
-	go forward(l.caller, l.server)
+	}()
+	go func() {
+		l.passAnswers()
+		ended <- struct{}{}
+	}()
 	ticker := time.NewTicker(l.times.quiet / 2)
 	defer ticker.Stop()
-	for patience := l.times.idle; ; {
+	for ending := false; !l.closeIfIdle(ending); {
 		select {
 		case <-ended:
 			return
 		case <-ctx.Done():
 			return
 		case <-stopping:
-			stopping, patience = nil, l.times.quiet
+			stopping, ending = nil, true
 		case <-unwanted:
-			unwanted, patience = nil, l.times.quiet
+			unwanted, ending = nil, true
 		case <-ticker.C:
 		}
-		if l.closeIfIdle(patience) {
+	}
+}
+
+// passAnswers holds back the last byte of the final answer until the server is quiet, and closes
+// with it. So a connection that is never idle ends at a moment when the caller cannot use it.
+func (l *link) passAnswers() {
+	from, chunk := bufio.NewReader(noting{l, l.server}), make([]byte, 16<<10)
+	for {
+		size, err := from.Read(chunk)
+		if err != nil {
+			return
+		}
+		rest := chunk[:size]
+		if l.isFinal() {
+			_, _ = l.caller.Write(rest[:size-1]) // The next write fails too.
+			_ = l.server.SetReadDeadline(time.Now().Add(l.times.quiet))
+			_, err = from.Peek(1)
+			rest = rest[size-1:]
+		}
+		if _, unsent := l.caller.Write(rest); unsent != nil || err != nil {
+			l.reset()
 			return
 		}
 	}
 }
 
-func (l *link) closeIfIdle(patience time.Duration) bool {
+// isFinal spares the first answer, which cannot be told from a session ticket.
+func (l *link) isFinal() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.final = l.ending && l.answers > 2
+	return l.final
+}
+
+func (l *link) closeIfIdle(ending bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ending = ending
+	patience := l.times.idle
 	switch {
-	case l.unanswered >= leastCall:
+	case l.unanswered >= leastCall, l.final:
 		patience = maxWait
-	case l.answers < 2:
+	case ending && l.answers < 2:
 		// Its first call is on the way, and would not be made again.
-		patience = max(patience, l.times.idle/4)
+		patience /= 4
+	case ending:
+		patience = l.times.quiet
 	}
 	if time.Since(l.last) < patience {
 		return false
 	}
-	// After a reset, Go's client makes a call that it was about to send on a new connection. After an orderly close it fails that call.
+	l.reset()
+	return true
+}
+
+// reset has Go's client make a call that it was about to send on a new connection. After an orderly close it fails that call.
+func (l *link) reset() {
 	if tcp, ok := l.caller.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
 	_ = l.caller.Close()
-	return true
 }
 
 // noting tells a link of what is read from one of its ends.

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -58,7 +59,7 @@ func newScene(t *testing.T) *scene {
 		},
 	})
 	require.NoError(t, err)
-	s.times.idle, s.times.quiet = time.Second, 10*time.Millisecond
+	s.times.idle, s.times.quiet = time.Second, 100*time.Millisecond
 	s.Declare(operators)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -88,8 +89,11 @@ func (s *scene) function(ip string) http.HandlerFunc {
 
 func (s *scene) pod(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		if s.entered.Add(1); request.URL.Path == "/slow" {
+		switch s.entered.Add(1); request.URL.Path {
+		case "/slow":
 			<-s.finished
+		case "/working":
+			time.Sleep(20 * time.Millisecond) // So a connection is in a call nearly all the time.
 		}
 		fmt.Fprint(w, name)
 	}
@@ -163,4 +167,29 @@ func TestACallOutlastsTheRelaysStop(t *testing.T) {
 	s.await(&s.stays, 1)
 	close(s.finished)
 	require.Equal(t, "a", <-answer)
+}
+
+func TestABusyConnectionEndsWithAnAnswer(t *testing.T) {
+	s := newScene(t)
+	close(s.woken)
+	dialer := tls.Dialer{Config: &tls.Config{ServerName: "webhooks.a.svc", InsecureSkipVerify: true}}
+	conn, err := dialer.DialContext(t.Context(), "tcp", s.address)
+	require.NoError(t, err)
+	defer conn.Close()
+	var answers int32
+	for replies := bufio.NewReader(conn); ; answers++ {
+		if answers == 10 {
+			s.stop()
+		}
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://a/working", strings.NewReader(strings.Repeat("review", 100)))
+		_ = request.Write(conn) // Then there is no answer.
+		response, err := http.ReadResponse(replies, request)
+		if err != nil {
+			break
+		}
+		body, _ := io.ReadAll(response.Body)
+		require.NoError(t, response.Body.Close())
+		require.Equal(t, "a", string(body))
+	}
+	require.Equal(t, s.entered.Load(), answers)
 }

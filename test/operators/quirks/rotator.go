@@ -22,11 +22,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-var rotateAfter = flag.Duration("rotate-after", 0, "issue its own certificates, each valid for so long")
+var (
+	rotateAfter = flag.Duration("rotate-after", 0, "issue its own certificates, each valid for so long")
+	keepInPod   = flag.Bool("keep-in-pod", false, "keep them only for as long as its parent process lives, as in an emptyDir")
+)
 
 // rotate makes an authority at the first start, and has the API server trust it. A certificate that
 // has expired is replaced only a second after the start, as by a rotator that runs beside the server.
 func (p program) rotate() error {
+	if *keepInPod {
+		*certDir = filepath.Join(*certDir, fmt.Sprint(os.Getppid()))
+		if err := os.MkdirAll(*certDir, 0o700); err != nil {
+			return err
+		}
+	}
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	authority, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "authority"}, key)
 	if err != nil {
