@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,6 +104,8 @@ func (p *planCommand) check(cmd *cobra.Command, names []string, isOperator bool)
 	switch {
 	case hasCommand && cmd.ArgsLenAtDash() == len(cmd.Flags().Args()):
 		return errors.New("name the program after --")
+	case !isOperator && len(names) > 0 && strings.Contains(names[0], "/"):
+		return fmt.Errorf("%.60q is no function: to preview a program, put -- before it", names[0])
 	case isOperator && len(names) > 0:
 		return fmt.Errorf("name functions or an operator, not both: leave out %.60q", names[0])
 	case isOperator && forFunctions != "":

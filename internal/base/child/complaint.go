@@ -18,11 +18,12 @@ func (c *Complaint) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// String is the last line that is not part of a stack trace. Kubebuilder's
-// logger puts one after each error, as pairs of a function and an indented file.
+// String is the last line that is not part of a list of flags or of a stack trace. Kubebuilder's
+// logger puts a trace after each error, as pairs of a function and an indented file.
 func (c *Complaint) String() string {
+	text, _, _ := strings.Cut(string(c.tail), "\nUsage of ")
 	namesFunction := false
-	for _, line := range slices.Backward(strings.Split(string(c.tail), "\n")) {
+	for _, line := range slices.Backward(strings.Split(text, "\n")) {
 		namesFile := strings.HasPrefix(line, "\t")
 		if !namesFile && !namesFunction && line != "" && !strings.HasPrefix(line, "goroutine ") {
 			return strings.Join(strings.Fields(line), " ")

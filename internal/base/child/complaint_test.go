@@ -14,6 +14,7 @@ func TestAComplaintIsTheLastLineBeforeAnyStackTrace(t *testing.T) {
 		"":                         "",
 		"starting\nlull: no way\n": "lull: no way",
 		"INFO\tstarting\nERROR\tsetup\tno way\nmain.main\n\t/src/main.go:7\nruntime.main\n\t/go/proc.go:1\n": "ERROR setup no way",
+		"no such flag: -x\nUsage of manager:\n  -y\n    \tits help\n":                                        "no such flag: -x",
 		"panic: no way\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:7 +0x1d\n":                     "panic: no way",
 	} {
 		complaint := &child.Complaint{}

@@ -2,6 +2,7 @@
 package apicall
 
 import (
+	"crypto/subtle"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -77,4 +78,10 @@ func Fail(w http.ResponseWriter, failure *apierrors.StatusError) {
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status) // The client has gone.
+}
+
+// Bears reports whether a request has this token. Clients differ in how they spell the scheme.
+func Bears(request *http.Request, token string) bool {
+	scheme, given, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) == 1
 }

@@ -193,7 +193,8 @@ func (l *operatorLog) errors() (failures, complaints []string) {
 			failures = append(failures, fmt.Sprintf("the rest of %s, whose reconcile failed: %s", f.key, f.cause))
 		case failed:
 			failures = append(failures, "the rest of the work that failed with: "+f.cause)
-		case !patterns().passing.MatchString(f.cause):
+		default:
+			// Nothing shows that it tried again.
 			complaints = append(complaints, "it logged: "+f.cause)
 		}
 	}

@@ -63,7 +63,7 @@ func TestErrorsOfAProgramThatReportsNoReconcile(t *testing.T) {
 		"a failed sync":       {[]string{`E0102 03:04:05.1 1 main.go:1] "Error syncing; requeuing" err="no way"`}, 1, 0},
 		"a failed handler":    {[]string{`[2026-01-02 03:04:05,000] kopf.objects [ERROR   ] [shop/blog] Handler 'make' failed`}, 1, 0},
 		"a failed reconcile":  {[]string{`level=ERROR msg="Reconciler error" controller=site name=blog reconcileID=1 err="no way"`}, 1, 0},
-		"a conflict":          {[]string{conflict}, 0, 0},
+		"a conflict":          {[]string{conflict}, 0, 1},
 		"conflicts that last": {strings.Split(strings.Repeat(conflict+"\n", persistent), "\n"), 1, 0},
 		"no leader yet":       {[]string{`E0102 03:04:05.1 1 leaderelection.go:1] error retrieving resource lock`}, 0, 0},
 		"another error":       {[]string{`{"level":"error","msg":"no metrics server"}`}, 0, 1},

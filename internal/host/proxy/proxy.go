@@ -9,7 +9,6 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"crypto/tls"
 	"io"
 	"log"
@@ -142,7 +141,7 @@ func (p *Proxy) Activity() Activity {
 
 func (p *Proxy) serve(w http.ResponseWriter, request *http.Request) {
 	// Any other credential is the caller's own, for the API server to judge.
-	asLull := subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+p.token)) == 1
+	asLull := apicall.Bears(request, p.token)
 	if asLull {
 		request.Header.Del("Authorization")
 	}

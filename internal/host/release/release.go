@@ -95,7 +95,7 @@ func chooseDeployment(objects []objectfile.Object, wanted string) (objectfile.Ob
 	case len(matching) == 0:
 		return chosen, fmt.Errorf("the manifests have no Deployment %q, only %s", wanted, quoted(all))
 	case len(matching) > 1:
-		return chosen, fmt.Errorf("the manifests have several Deployments: choose the operator's with --deployment, from %s (operator.deployment in lull.yaml)",
+		return chosen, fmt.Errorf("the manifests have several Deployments: choose the operator's with --deployment, from %s (or with operator.deployment, if a file names these manifests)",
 			quoted(matching))
 	}
 	return chosen, nil

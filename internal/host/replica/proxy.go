@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"crypto/subtle"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -44,7 +43,7 @@ func (r *Replica) Serve(listener net.Listener) error {
 func (r *Replica) serve(w http.ResponseWriter, request *http.Request) {
 	c, isResource := apicall.Parse(request)
 	switch asked := request.URL.Path; {
-	case subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+r.token)) != 1:
+	case !apicall.Bears(request, r.token):
 		fail(w, apierrors.NewUnauthorized("use the token of the kubeconfig or of the service account"))
 	case path.Clean("/"+asked) != strings.TrimSuffix(asked, "/") && asked != "/":
 		fail(w, apierrors.NewBadRequest("the path is not clean"))

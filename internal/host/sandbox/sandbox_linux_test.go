@@ -42,13 +42,22 @@ func TestMain(m *testing.M) {
 func act(verb, object string) (string, error) {
 	ctx := context.Background()
 	switch verb {
-	case "tcp", "udp", "unix":
+	case "tcp", "unix":
 		conn, err := (&net.Dialer{}).DialContext(ctx, verb, os.ExpandEnv(object))
 		if err != nil {
 			return "", err
 		}
 		_, err = io.WriteString(conn, "hello\n")
 		return "ok", err
+	case "route":
+		_, err := (&net.Dialer{}).DialContext(ctx, "udp", object)
+		return "ok", err
+	case "datagrams":
+		conn, err := (&net.Dialer{}).DialContext(ctx, "udp", object)
+		for err == nil {
+			_, err = io.WriteString(conn, "hello\n")
+		}
+		return "", err
 	case "sendto":
 		conn, err := net.ListenUDP("udp", nil)
 		if err != nil {
@@ -196,10 +205,16 @@ func TestAllElseFailsAndIsNamed(t *testing.T) {
 	t.Chdir(dir)
 	local := listen(t, "tcp", "127.0.0.1:0")
 	lines, p := run(t, sandbox.Options{}, acting(t, "tcp db.example.com:5432", "tcp 192.0.2.7:6379", "tcp 192.0.2.7:6379", "tcp [2001:db8::1]:443",
-		"udp 192.0.2.8:8125", "sendto 192.0.2.9:514", "tcp "+local, "unix "+listen(t, "unix", "deep/socket")))
-	require.Equal(t, strings.Fields(strings.Repeat(" failed", 8)), lines)
-	require.Equal(t, []string{"db.example.com", "192.0.2.7:6379", "[2001:db8::1]:443", "192.0.2.8:8125", "192.0.2.9:514",
+		"sendto 192.0.2.9:514", "tcp "+local, "unix "+listen(t, "unix", "deep/socket")))
+	require.Equal(t, strings.Fields(strings.Repeat(" failed", 7)), lines)
+	require.Equal(t, []string{"db.example.com", "192.0.2.7:6379", "[2001:db8::1]:443", "192.0.2.9:514",
 		strings.Replace(local, "127.0.0.1", "localhost", 1), "deep/socket"}, p.Blocked())
+}
+
+func TestAUDPSocketIsACallOnlyOnceItSends(t *testing.T) {
+	lines, p := run(t, sandbox.Options{}, acting(t, "route 192.0.2.7:80", "datagrams 192.0.2.8:8125"))
+	require.Equal(t, []string{"ok", "failed"}, lines)
+	require.Equal(t, []string{"192.0.2.8:8125"}, p.Blocked())
 }
 
 func TestAllowNetworkOpensTheNetworkAlone(t *testing.T) {

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"encoding/binary"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"unsafe"
 
@@ -67,6 +68,7 @@ func filter() []unix.SockFilter {
 
 // watchSockets puts the filter on this thread and its children, and starts to judge their calls.
 func (s *supervisor) watchSockets() error {
+	s.sinks = map[netip.AddrPort]int{}
 	instructions := filter()
 	program := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&program)))
@@ -84,9 +86,13 @@ func (s *supervisor) watchSockets() error {
 				}
 				continue
 			}
-			r := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-			if refusal := s.judge(&n, listener); refusal != 0 {
-				r = response{id: n.id, errno: -int32(refusal)}
+			r := response{id: n.id}
+			switch verdict := s.judge(&n, listener); verdict {
+			case done:
+			case 0:
+				r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+			default:
+				r.errno = -int32(verdict)
 			}
 			// The caller may have ended.
 			_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&r)))

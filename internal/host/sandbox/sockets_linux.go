@@ -10,7 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// judge records where a call leads, and returns its refusal, or 0 to let the kernel go on.
+// done is the verdict on a call that has been made for its caller.
+const done = ^unix.Errno(0)
+
+// judge records where a call leads, and returns its refusal, [done], or 0 to let the kernel go on.
 // It is the network namespace that stops packets. Only sockets that it does not cover are stopped here.
 func (s *supervisor) judge(n *notification, listener uintptr) unix.Errno {
 	address, err := n.address()
@@ -35,7 +38,11 @@ func (s *supervisor) judge(n *notification, listener uintptr) unix.Errno {
 	case family == unix.AF_VSOCK:
 		return unix.ENETUNREACH
 	case family == unix.AF_INET && len(address) >= 8:
-		s.record(n, netip.AddrFrom4([4]byte(address[4:])), binary.BigEndian.Uint16(address[2:]))
+		host, port := netip.AddrFrom4([4]byte(address[4:])), binary.BigEndian.Uint16(address[2:])
+		if s.divert(n, netip.AddrPortFrom(host, port)) {
+			return done
+		}
+		s.record(n, host, port)
 	case family == unix.AF_INET6 && len(address) >= 24:
 		s.record(n, netip.AddrFrom16([16]byte(address[8:])).Unmap(), binary.BigEndian.Uint16(address[2:]))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"slices"
@@ -54,6 +55,8 @@ func Init() {
 // A supervisor builds the sandbox, starts the program, and kills it when its own parent
 // goes. In namespaces it is process 1, so its end is the end of everything in them.
 type supervisor struct {
+	// sinks are the ports that stand for the targets of UDP sockets.
+	sinks    map[netip.AddrPort]int
 	mode     mode
 	control  *net.UnixConn
 	apiPort  uint16
