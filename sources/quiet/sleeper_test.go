@@ -45,6 +45,21 @@ func TestAnOperatorHearsOfAChangeThatCameBeforeTheSource(t *testing.T) {
 	require.NotEmpty(t, s.expect("f", "add ConfigMap first")[0].Version)
 }
 
+func TestAWatchOfOneNameNeedsNoRightToOthers(t *testing.T) {
+	s := newDeclaredScene(t)
+	nodes := function.Permission{Kind: kube.Nodes.Kind, Verbs: []string{"list", "watch"}, Names: []string{s.id}}
+	s.connectAs(s.Account(t, append(declaration.SourcePermissions(s.id), nodes)))
+	d := declared("f")
+	d.Revision, d.Operator, d.Permissions = "first", &declaration.Operator{Namespace: s.id}, []function.Permission{nodes}
+	s.declare(d)
+	watches := record.Watches{{Version: "v1", Resource: "nodes", Kind: "Node", FieldSelector: "metadata.name=" + s.id}}
+	stored, err := record.Read(s.Context(), s.Admin, s.id, "f")
+	require.NoError(t, err)
+	require.NoError(t, stored.Update(s.Context(), s.Admin, func(r *record.Record) { r.SweptBy, r.Operator = "first", &record.Operator{Watches: watches} }))
+	s.start()
+	s.until("it is followed", func() bool { return s.take("f", 1)[0].Follows == watches.Digest() })
+}
+
 func TestAnOperatorIsNotToldOfWhatItMayNotWatch(t *testing.T) {
 	s := newDeclaredScene(t)
 	s.declareOperator()

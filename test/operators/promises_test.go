@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,6 +34,7 @@ var promises = []scenario{
 	{"its own writes do not wake it, and are in its history", ownWrites},
 	{"a crash is restarted, and shows", crash},
 	{"its leader's Lease is given up", leaseGivenUp},
+	{"a reason from its start goes, though it stays busy", startReasonGoes},
 }
 
 func isHeld(o record.Operator) bool { return o.Held != "" }
@@ -138,6 +140,21 @@ func leaseGivenUp(q *quirky) {
 	require.Empty(q, lease.Spec.HolderIdentity)
 	q.create("a", data{"in": "1"})
 	q.awaitOut("a", "1")
+}
+
+func startReasonGoes(q *quirky) {
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: q.name, Name: "leader"},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
+	}
+	q.add(lease)
+	q.create("a", data{"in": "1", "takes": "1h"})
+	q.launch("echo", "--leader-elect")
+	q.lull.awaitRecord("it waits", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "leader's Lease") })
+	q.remove(lease)
+	q.lull.awaitRecord("it works", func(o record.Operator) bool { return o.StaysAwake == "" })
+	q.remove(q.object("a"))
+	q.lull.killPod()
 }
 
 func TestAWakeFromACompactedVersionIsAPlainRestart(t *testing.T) {

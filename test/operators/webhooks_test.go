@@ -95,6 +95,7 @@ func TestWebhooksAreAnsweredFromZero(t *testing.T) {
 		{"defaults, refusals and conversions, with a mounted certificate", (*hooked).allKinds},
 		{"its own rotator replaces a certificate that expired in a sleep", (*hooked).ownRotator},
 		{"it stays awake if each pod makes its own authority", (*hooked).authorityInPod},
+		{"it stays awake if it starts too slowly", (*hooked).slowStart},
 		{"it stays awake while a call could go wrong", (*hooked).unsafe},
 		{"its Deployment answers again", (*hooked).goingBack},
 	} {
@@ -238,6 +239,11 @@ func (h *hooked) authorityInPod() {
 	h.install(webhookManifests, "", "--rotate-after=1h", "--keep-in-pod")
 	h.lull.awaitRecord("it needs a Secret", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "in a Secret") })
 	h.ask()
+}
+
+func (h *hooked) slowStart() {
+	h.install(webhookManifests, h.mount(), "--listen-after=9s")
+	h.lull.awaitRecord("it is slow", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "have it start sooner") })
 }
 
 func (h *hooked) unsafe() {

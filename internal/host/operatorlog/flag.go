@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// ReportLevel is that at which reconciles are logged, and ReportFlag asks for it.
+	// ReportLevel is that at which reconciles are logged.
 	ReportLevel = 5
-	ReportFlag  = "--zap-log-level=5"
+	// ReportFlag asks for that level.
+	ReportFlag = "--zap-log-level=5"
 
 	// flagHelp is linked only into a program that defines the flag.
 	flagHelp = "Zap Level to configure the verbosity of logging"

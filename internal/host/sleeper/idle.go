@@ -38,6 +38,8 @@ type use struct {
 	judged, published time.Time
 	// controllers counts those that have started, and begun the reconciles as of its last rest.
 	controllers, begun int
+	// awaits means that the reason for staying awake is that it has not started.
+	awaits bool
 }
 
 // awaited says what the operator has yet to do to have started, or gives "".
@@ -115,10 +117,13 @@ func (r *run) fallAsleep(ctx context.Context) (ending, bool) {
 	}
 	r.use.judged = time.Now()
 	r.timers = r.timersFrom(r.process.work.timers(), 0)
-	if awaited := r.awaited(activity, progress); awaited != "" || !idle {
-		if awaited != "" && time.Since(r.launched) > r.pace.firstRun {
-			r.staysAwake(ctx, awaited)
-		}
+	awaited := r.awaited(activity, progress)
+	// A reason from its start must go even if it is never idle.
+	if (awaited != "" && time.Since(r.launched) > r.pace.firstRun) || r.use.awaits {
+		r.use.awaits = awaited != ""
+		r.staysAwake(ctx, awaited)
+	}
+	if awaited != "" || !idle {
 		return ending{}, false
 	}
 	r.settled = cmp.Or(r.settled, time.Now())
@@ -288,5 +293,5 @@ func (r *run) isFollowed(ctx context.Context, watches record.Watches) (_ bool, r
 	if time.Since(r.use.published) < followWait {
 		return false, ""
 	}
-	return false, "the source does not follow all that it watches: lull doctor says why"
+	return false, "the source does not follow all that it watches: see lull doctor, and the source's log"
 }

@@ -12,8 +12,9 @@ const (
 	LeastSleep = 45 * time.Second
 	// Lead is how long before a timer the operator is woken, beyond its own start. It is for the cold start.
 	Lead = 10 * time.Second
-	// Settle is how long an operator must do nothing, and SilentSettle one whose reconciles cannot be seen.
-	Settle       = 2 * time.Second
+	// Settle is how long an operator must do nothing.
+	Settle = 2 * time.Second
+	// SilentSettle is the same for one whose reconciles cannot be seen.
 	SilentSettle = 10 * time.Second
 
 	// holdRequest is within an invocation's deadline. keepAwake is how soon the source is asked for the next.

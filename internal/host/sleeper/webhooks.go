@@ -1,6 +1,7 @@
 package sleeper
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -26,6 +27,8 @@ const (
 	awaitLock    = 3 * time.Second
 	awaitRenewal = 5 * time.Second
 	awaitCallers = 2 * time.Second
+	// slowestStart leaves the rest of those 10 s for its pod.
+	slowestStart = 8 * time.Second
 	// recheck is how long webhooks that are unsafe asleep are taken to stay so.
 	recheck = 10 * time.Second
 )
@@ -59,6 +62,9 @@ func (r *run) openDoors(ctx context.Context) {
 			}
 			since = time.Now()
 			r.webhooks.listening[webhook.Service] = since
+			if took := since.Sub(r.launched).Milliseconds() + 1; len(r.webhooks.listening) == len(r.operator().Webhooks) {
+				r.state.ListenMillis = min(took, cmp.Or(r.state.ListenMillis, took))
+			}
 		}
 		activity, progress := r.process.proxy.Activity(), r.process.work.progress()
 		started := r.swept && len(r.habits.Controllers) > 0 && time.Since(latest(r.flowed, since)) >= reaction/2
@@ -160,6 +166,9 @@ func (r *run) checkWebhooks(ctx context.Context) string {
 		case r.webhooks.expires.IsZero() || certificate.NotAfter.Before(r.webhooks.expires):
 			r.webhooks.expires = certificate.NotAfter
 		}
+	}
+	if took := time.Duration(r.state.ListenMillis) * time.Millisecond; took > slowestStart {
+		return fmt.Sprintf("it takes %s to serve its webhooks, and a call waits only 10s for a wake: have it start sooner, as with a higher limit on its processor", took.Round(time.Second))
 	}
 	if r.state.TrustRewrites > 1 {
 		return "it rewrites its webhooks' configuration at every start, so a call that woke it would not trust it: give it a certificate that lasts, in a Secret"

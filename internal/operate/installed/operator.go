@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/fields"
-
 	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
@@ -71,16 +69,7 @@ func (d Deployed) LearntWatches() []function.Watch {
 	if d.Operator() == nil || d.Mode() != kube.Apply || learnt.Held != "" || declaration.CheckLearnt(learnt.Watches) != nil {
 		return nil
 	}
-	watches := forecast.Waking(*d.Operator(), learnt.Watches)
-	for i, watch := range watches {
-		// A role may allow a watch of one name alone.
-		if selector, err := fields.ParseSelector(watch.FieldSelector); err == nil {
-			if name, found := selector.RequiresExactMatch("metadata.name"); found {
-				watches[i].Names = []string{name}
-			}
-		}
-	}
-	return watches
+	return forecast.Waking(*d.Operator(), learnt.Watches)
 }
 
 // ranWithin reports whether an operator's process has renewed its lock in so long.

@@ -73,11 +73,23 @@ func (o Operator) Waking(learnt record.Watch) function.Watch {
 	if learnt.Namespace != "" {
 		watch.Namespaces = []string{learnt.Namespace}
 	}
+	if name := nameOf(learnt); name != "" {
+		// A role may allow a watch of one name alone.
+		watch.Names = []string{name}
+	}
 	if len(n.Fields) > 0 {
 		// A finalizer would otherwise hold its object until the next sweep.
 		watch.Fields = append(slices.Clone(n.Fields), "metadata.deletionTimestamp", "metadata.labels", "metadata.ownerReferences")
 	}
 	return watch
+}
+
+// nameOf gives the one name that a watch selects, or "".
+func nameOf(watch record.Watch) (name string) {
+	if selector, err := fields.ParseSelector(watch.FieldSelector); err == nil {
+		name, _ = selector.RequiresExactMatch("metadata.name")
+	}
+	return name
 }
 
 func both(a, b string) string { return strings.Trim(a+","+strings.TrimSpace(b), ",") }
@@ -109,11 +121,7 @@ func (o Operator) MayWatch(permissions []function.Permission, watch record.Watch
 	if watch.Seen = ""; slices.Contains(o.WebhookWatches(), watch) {
 		return true
 	}
-	selector, err := fields.ParseSelector(watch.FieldSelector)
-	if err != nil {
-		return false
-	}
-	name, _ := selector.RequiresExactMatch("metadata.name")
+	name := nameOf(watch)
 	has := func(wanted string, granted ...string) bool {
 		return slices.Contains(granted, wanted) || slices.Contains(granted, "*")
 	}

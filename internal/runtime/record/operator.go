@@ -55,6 +55,8 @@ type Habits struct {
 	HasFlag *bool `json:"hasFlag,omitempty"`
 	// StartMillis is how long it took to start its controllers.
 	StartMillis int64 `json:"startMillis,omitempty"`
+	// ListenMillis is the least time that it has taken to serve its webhooks.
+	ListenMillis int64 `json:"listenMillis,omitempty"`
 	// TrustRewrites counts the starts in a row at which it changed its own webhooks' configuration, and TrustRewriter is the pod of the last.
 	TrustRewrites int    `json:"trustRewrites,omitempty"`
 	TrustRewriter string `json:"trustRewriter,omitempty"`

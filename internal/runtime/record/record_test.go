@@ -49,7 +49,7 @@ func TestStoredFormat(t *testing.T) {
 				Namespace: "shop", Selector: "app=web", FieldSelector: "metadata.name=web", Seen: "7",
 			}},
 			Crashes: 2, LastCrash: Failure{Since: at, Cause: "killed"}, Successor: &Successor{Holder: "copy-2", Until: at}, PodIP: "10.0.0.7",
-			Habits: Habits{Controllers: []string{"site"}, Rereaders: []string{"site"}, Reports: true, Elects: true, HasFlag: new(true), StartMillis: 400, TrustRewrites: 1, TrustRewriter: "copy-1"},
+			Habits: Habits{Controllers: []string{"site"}, Rereaders: []string{"site"}, Reports: true, Elects: true, HasFlag: new(true), StartMillis: 400, ListenMillis: 300, TrustRewrites: 1, TrustRewriter: "copy-1"},
 		}},
 		"record-writers-v1.json": {Writers: Writers{{ID: "run-1", Until: at}}},
 		"record-owed-v1.json": {

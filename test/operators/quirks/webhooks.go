@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -22,6 +23,7 @@ import (
 var (
 	webhookPort = flag.Int("webhook-port", webhook.DefaultPort, "where it serves its webhooks")
 	certDir     = flag.String("cert-dir", "", "the folder of its certificate")
+	listenAfter = flag.Duration("listen-after", 0, "how long its start takes")
 	widgets     = flag.Bool("widgets", false, "watch Widgets too, in the version that is not stored")
 )
 
@@ -38,6 +40,7 @@ func loadCertificate() (*tls.Certificate, error) {
 
 // webhooks gives each object a default input, refuses the input "bad", and converts Widgets. Its own writes pass them too.
 func (p program) webhooks() error {
+	time.Sleep(*listenAfter)
 	if *rotateAfter > 0 {
 		if err := p.rotate(); err != nil {
 			return err
