@@ -102,7 +102,7 @@ func run(t *testing.T, wantCode int, variables ...string) (log, stderr string) {
 
 func TestOnlyTheControllersOwnLinesAreReported(t *testing.T) {
 	const key = `"controller":"site","namespace":"default","name":"blog","reconcileID":"ID"`
-	want := ""
+	var want strings.Builder
 	for _, fields := range []string{
 		`"Reporting"`,
 		`"Starting EventSource","controller":"site","source":"one key"`,
@@ -112,10 +112,10 @@ func TestOnlyTheControllersOwnLinesAreReported(t *testing.T) {
 		`"Reconciling",` + key, `"Reconcile done, requeueing after 1ms",` + key,
 		`"Reconciling",` + key, `"Reconcile successful",` + key,
 	} {
-		want += `lull-report {"level":5,"msg":` + fields + "}\n"
+		want.WriteString(`lull-report {"level":5,"msg":` + fields + "}\n")
 	}
-	if _, got := run(t, 0, "LULL_REPORT=1"); got != want {
-		t.Errorf("want:\n%s\ngot:\n%s", want, got)
+	if _, got := run(t, 0, "LULL_REPORT=1"); got != want.String() {
+		t.Errorf("want:\n%s\ngot:\n%s", &want, got)
 	}
 }
 

@@ -155,14 +155,6 @@ func (p *process) stop() {
 	p.log.Close()
 }
 
-// end lets an invocation in progress finish. A kill would leave its lock to expire.
-func (p *process) end() {
-	if p.running != nil {
-		p.running.Stop(waitLimit)
-	}
-	p.stop()
-}
-
 // The fields of /proc/PID/status that memory reads. Both count the pages of the
 // binary as well as the heap.
 const (

@@ -219,7 +219,9 @@ func listsInAHandler(q *quirky) {
 	defer calm()
 	changes.Go(func() {
 		for i := 0; busy.Err() == nil; i++ {
-			assert.NoError(q, q.Patch(q.Context(), &corev1.Secret{ObjectMeta: named(i % count)}, mergePatch(`{"stringData":{"n":"%d"}}`, i)))
+			if !assert.NoError(q, q.Patch(q.Context(), &corev1.Secret{ObjectMeta: named(i % count)}, mergePatch(`{"stringData":{"n":"%d"}}`, i))) {
+				return
+			}
 			time.Sleep(20 * time.Millisecond)
 		}
 	})

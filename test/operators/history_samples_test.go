@@ -89,7 +89,7 @@ var sampleController = &operator{
 	command: func(t *testing.T) []string { return upstreamSample.onLoopback(t, "") },
 	crds:    upstreamSample.crdFiles,
 	rules: func(*testing.T) []rbacv1.PolicyRule {
-		return []rbacv1.PolicyRule{{APIGroups: []string{"apps", samplev1.SchemeGroupVersion.Group}, Resources: []string{"*"}, Verbs: []string{"*"}}}
+		return []rbacv1.PolicyRule{{APIGroups: []string{"apps", samplev1.GroupVersion.Group}, Resources: []string{"*"}, Verbs: []string{"*"}}}
 	},
 	maxSleep:   time.Hour,
 	kinds:      []client.ObjectList{&samplev1.FooList{}, &appsv1.DeploymentList{}},

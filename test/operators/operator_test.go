@@ -39,7 +39,7 @@ var scheme = runtime.NewScheme()
 
 func init() {
 	builder := runtime.NewSchemeBuilder(
-		clientgoscheme.AddToScheme, jobsetv1.AddToScheme, lwsv1.AddToScheme, disaggregatedv1.AddToScheme, samplev1.AddToScheme, webv1.AddToScheme,
+		clientgoscheme.AddToScheme, jobsetv1.AddToScheme, lwsv1.AddToScheme, disaggregatedv1.AddToScheme, samplev1.Install, webv1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	// Without it, a JobSet cannot be scaled.

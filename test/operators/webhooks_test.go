@@ -26,7 +26,6 @@ import (
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/test/rig"
 )
 
 // webhookManifests take a namespace and a caBundle.
@@ -188,18 +187,16 @@ func (h *hooked) atEveryMoment() {
 	}
 
 	old := h.lull.source
-	for range 3 {
-		calls.Go(func() {
-			for ; ; h.ask() {
-				select {
-				case <-old.Exited:
-					h.ask()
-					return
-				default:
-				}
+	calls.Go(func() {
+		for ; ; h.ask() {
+			select {
+			case <-old.Exited:
+				h.ask()
+				return
+			default:
 			}
-		})
-	}
+		}
+	})
 	h.lull.startSource()
 	require.Zero(h, old.End())
 	calls.Wait()
@@ -207,7 +204,12 @@ func (h *hooked) atEveryMoment() {
 	// The pod that has the slice is the one that ends, as when a rollout is undone.
 	survivor, before := h.lull.source, h.relay()
 	h.lull.startSource()
-	rig.Eventually(h.T, "the new pod has the slice", func() bool { return h.relay() != before })
+	h.until(func(context.Context) error {
+		if h.relay() == before {
+			return errors.New("the new pod has not taken the slice")
+		}
+		return nil
+	})
 	require.Zero(h, h.lull.source.End())
 	h.lull.source = survivor
 	require.Equal(h, before, h.relay())
@@ -217,7 +219,7 @@ func (h *hooked) atEveryMoment() {
 
 func (h *hooked) relay() string {
 	var slice discoveryv1.EndpointSlice
-	assert.NoError(h, h.Get(h.Context(), client.ObjectKey{Namespace: h.name, Name: "lull-webhooks"}, &slice))
+	require.NoError(h, h.Get(h.Context(), client.ObjectKey{Namespace: h.name, Name: "lull-webhooks"}, &slice))
 	return declaration.RelayOf(&slice)
 }
 

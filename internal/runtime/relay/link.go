@@ -75,8 +75,12 @@ func (l *link) passAnswers() {
 			_, err = from.Peek(1)
 			rest = rest[size-1:]
 		}
-		if _, unsent := l.caller.Write(rest); unsent != nil || err != nil {
+		if err != nil {
+			writeLast(l.caller, rest)
 			l.reset()
+			return
+		}
+		if _, err := l.caller.Write(rest); err != nil {
 			return
 		}
 	}
@@ -132,6 +136,9 @@ func (n noting) Read(p []byte) (int, error) {
 	defer l.mu.Unlock()
 	l.last = time.Now()
 	if n.from == l.caller {
+		if l.final {
+			return 0, io.EOF // It would get no answer, so it must have no effect.
+		}
 		l.unanswered += size
 		return size, err
 	}
