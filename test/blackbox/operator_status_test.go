@@ -61,6 +61,7 @@ func statusExplainsAnOperator(t *testing.T, s site) {
 	// The line can be pasted.
 	file := fmt.Sprintf("{mode: apply, functions: {sites: {operator: {manifests: [%q], %s}}}}", writeFile(t, sampleManifests(t)), line)
 	s.Run("manifests", "-f", writeFile(t, file)).Exits(0, "ownedBy")
+	s.Run("uninstall", "sites").Exits(0)
 }
 
 func doctorGuidesAnOperatorsCutOver(t *testing.T, s site) {

@@ -104,7 +104,7 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s := s.in(t)
 		require.Regexp(t, `sites +apply +asleep`, s.Run("status").Exits(0).Stdout)
 		require.NotContains(t, s.Run("history", "sites", "-o", "json").Exits(0, "blog").Stdout, "nginx")
-		s.Run("history", "sites").Exits(0, "create Service default/blog")
+		s.Run("history", "sites").Exits(0, "created Service default/blog")
 		s.Run("forecast", "sites", "--for", "1s").Exits(0, "sites may be a fit")
 	})
 	t.Run("a sweep and an event each wake it", func(t *testing.T) {
@@ -169,8 +169,10 @@ webhooks:
 func TestUpRunsAnOperatorFromItsImageAndItsManifests(t *testing.T) {
 	t.Parallel()
 	binary, manifests := sampleRelease(t)
+	archive, err := filepath.Rel(filepath.Join(rig.Root(), "test", "blackbox"), lulltest.ImageArchive(t, binary))
+	require.NoError(t, err)
 	// Without that variable, leader election needs the pod's namespace file.
-	manifests = edited(t, manifests, "ko.local/sites:latest", lulltest.ImageArchive(t, binary), "name: POD_NAMESPACE", "name: UNUSED")
+	manifests = edited(t, manifests, "ko.local/sites:latest", archive, "name: POD_NAMESPACE", "name: UNUSED")
 	release := writeFile(t, strings.Join([]string{leftOut, blog, manifests}, "\n---\n"))
 	file := writeFile(t, fmt.Sprintf("{mode: apply, functions: {sites: {operator: {manifests: [%q]}}}}", release))
 	assets, err := controlplane.Binaries(t.Context(), io.Discard)
@@ -194,6 +196,14 @@ const (
 {apiVersion: v1, kind: Namespace, metadata: {name: probe}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {namespace: probe, name: probe}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: probe, name: probe}, rules: [{apiGroups: [""], resources: [configmaps], verbs: [list, watch]}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {namespace: probe, name: probe}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: probe}
+subjects: [{kind: ServiceAccount, namespace: probe, name: probe}]
 ---
 {apiVersion: v1, kind: Secret, metadata: {namespace: probe, name: key}, stringData: {key: mounted}}
 ---

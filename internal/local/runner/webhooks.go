@@ -77,10 +77,10 @@ func (r *Runner) serveWebhooks(ctx context.Context, fn config.Function) (b bridg
 	})
 }
 
-// byHost serves a request to a Service's own host name as one to its path.
+// byHost serves a relay's request, which names a Service by its host, as one to that Service's path.
 func byHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if name, _, _ := strings.Cut(request.Host, "."); strings.HasSuffix(request.Host, serviceSuffix) {
+		if name, _, _ := strings.Cut(request.Host, "."); strings.HasSuffix(request.Host, serviceSuffix) && request.URL.Path == relay.WakePath {
 			request.URL.Path = "/" + name + request.URL.Path
 		}
 		next.ServeHTTP(w, request)

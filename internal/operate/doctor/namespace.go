@@ -39,7 +39,9 @@ func (e *examination) namespace(context.Context) error {
 			meant := map[string]string{}
 			eachText(part, o.rendered.Object[part], func(path, text string) { meant[path] = text })
 			eachText(part, o.live.Object[part], func(path, text string) {
-				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace && text != meant[path] {
+				// With no file, a function's variables are rendered from those that it has.
+				isMeant := text == meant[path] && onlyVariable(path) != service.NamespaceVariable
+				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace && !isMeant {
 					others[named] = append(others[named], cmp.Or(onlyVariable(path), shortened(path)))
 				}
 			})
