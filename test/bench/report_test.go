@@ -36,7 +36,7 @@ func sampleResults() *results {
 				Asleep:      operatorRuns{FirstWrite: samples{2100}, Memory: samples{520}, ListBytes: samples{90}, ListCPU: samples{900}},
 				Plain:       operatorRuns{FirstWrite: samples{2000}, Memory: samples{500}, ListBytes: samples{90}, ListCPU: samples{900}},
 				AsleepBurst: burst{samples{1100}, samples{2100}, samples{2}}, PlainBurst: burst{samples{1000}, samples{2000}, samples{2}},
-				Wake: samples{4000}, Window: 30 * time.Second, SweepEvery: 6 * time.Hour, IdleSource: 40,
+				Wake: samples{4000}, Window: 6 * time.Second, SweepEvery: 6 * time.Hour, IdleSource: 40,
 			},
 			Noise:  &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
 			Sweeps: []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
@@ -60,6 +60,7 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 	outcome := func(spoil func(*sizeResults)) error {
 		r := sampleResults()
 		spoil(r.largest())
+		r.Sizes[0].Operator = r.largest().Operator // Its burst is measured at the first size.
 		data, err := json.Marshal(r)
 		require.NoError(t, err)
 		path := filepath.Join(t.TempDir(), "results.json")

@@ -41,7 +41,7 @@ func isHeld(o record.Operator) bool { return o.Held != "" }
 
 func paused(q *quirky) {
 	q.create("a", nil)
-	q.start("updates")
+	q.start("echo")
 	starts := q.starts()
 	q.lull.edit(func(r *record.Record) { r.Paused = time.Now().Format(time.RFC3339) })
 	q.set("a", "1")
@@ -50,7 +50,10 @@ func paused(q *quirky) {
 	require.Contains(q, q.lull.awaitRecord("it is held", isHeld).Held, "pause")
 	require.Equal(q, starts, q.starts())
 
-	q.lull.edit(func(r *record.Record) { r.Paused = "" })
+	q.lull.edit(func(r *record.Record) {
+		r.Paused = ""
+		r.Owe(function.AllKeys, time.Now())
+	})
 	q.awaitOut("a", "1")
 }
 

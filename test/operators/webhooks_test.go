@@ -244,7 +244,8 @@ func (h *hooked) authorityInPod() {
 }
 
 func (h *hooked) slowStart() {
-	h.install(webhookManifests, h.mount(), "--listen-after=9s")
+	require.NoError(h, h.applier.Apply(h.Context(), fmt.Appendf(nil, webhookManifests, h.name, h.mount())))
+	h.launch("webhooks", append(h.flags, "--listen-after=9s")...)
 	h.lull.awaitRecord("it is slow", func(o record.Operator) bool { return strings.Contains(o.StaysAwake, "have it start sooner") })
 }
 

@@ -21,7 +21,7 @@ var patience = 20 * time.Second
 
 var errSilent = errors.New("it does not answer")
 
-const orArchive = "or give --image an archive from `docker save`"
+const orArchive = "or name an archive from `docker save` in its place"
 
 // repository is a store in a registry.
 type repository struct {

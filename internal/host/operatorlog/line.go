@@ -29,7 +29,7 @@ type Step int
 // The steps of a controller, and of each of its reconciles.
 const (
 	None Step = iota
-	// Reporting is adapt.NewManager's word that reconciles will be reported.
+	// Reporting shows that reconciles will be reported, before there has been one.
 	Reporting
 	StartsSource
 	StartsWorkers
@@ -148,6 +148,11 @@ func levelOf(text []byte) int {
 func (l *Line) readReport() {
 	text := l.Text[:min(len(l.Text), maxReportBytes)]
 	if !l.ForLull && !strings.Contains(text, "reconcileID") && !strings.Contains(text, "Starting ") {
+		return
+	}
+	// Only the flag brings so deep a line of controller-runtime's own, which its recent versions log at the start.
+	if l.Level > 1 && strings.Contains(text, "controller-runtime.cache") && strings.Contains(text, "Starting reflector") {
+		l.Step = Reporting
 		return
 	}
 	match := patterns().message.FindStringSubmatch(text)

@@ -10,14 +10,18 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/host/bridge"
+	"lull.dev/lull/internal/host/release"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/shared/kube"
@@ -54,6 +58,9 @@ func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function,
 			continue
 		}
 		bridge.Mute(object)
+		if err := aggregate(object, fn.Release); err != nil {
+			return fmt.Errorf("%s: %w", given.Position, err)
+		}
 		if object.GroupVersionKind().Group == appsv1.GroupName && name == "Deployment "+fn.Hosted.Deployment {
 			_ = unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas") // It has been decoded as a Deployment.
 		}
@@ -74,6 +81,32 @@ func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function,
 	}
 	say(uncalled, "the API server reaches no Service here")
 	say(unserved, "this control plane has no CRD for them")
+	return nil
+}
+
+// aggregate gives a ClusterRole the rules of those in the release that it selects, as the controller manager would.
+func aggregate(object *unstructured.Unstructured, among *release.Release) error {
+	if _, aggregates := object.Object["aggregationRule"]; !aggregates {
+		return nil
+	}
+	var role rbacv1.ClusterRole
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role); err != nil || role.AggregationRule == nil {
+		return err
+	}
+	var rules []any
+	for _, written := range role.AggregationRule.ClusterRoleSelectors {
+		selector, err := metav1.LabelSelectorAsSelector(&written)
+		if err != nil {
+			return err
+		}
+		for _, part := range among.Objects {
+			if part.GetKind() == object.GetKind() && selector.Matches(labels.Set(part.GetLabels())) {
+				own, _ := part.Object["rules"].([]any)
+				rules = append(rules, own...)
+			}
+		}
+	}
+	object.Object["rules"] = rules
 	return nil
 }
 

@@ -113,8 +113,8 @@ func (s *subject) checks() []check {
 	if len(s.Functions) == 0 {
 		return append(checks, check{"functions", atOnce, "", (*examination).nothingInstalled})
 	}
-	checks = append(checks, check{"features", atOnce, "Knative's feature flags allow what is asked of it", (*examination).features})
 	if !s.isActedOut() {
+		checks = append(checks, check{"features", atOnce, "Knative's feature flags allow what is asked of it", (*examination).features})
 		const passed = "every source, Broker, Trigger and Service is ready, as are the pods that carry events between them"
 		checks = append(checks, check{"objects", onceSettled, passed, (*examination).knativeObjects})
 	}

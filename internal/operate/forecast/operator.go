@@ -103,7 +103,7 @@ func (s *subject) fit(share float64, unseen bool) *Fit {
 		against("each wake lists over %d MiB: give its cache selectors or namespaces", mostRead>>20)
 	}
 	if h.Objects > 0 {
-		note("each wake lists %d objects, of %.1f MiB in all", h.Objects, float64(h.Bytes)/(1<<20))
+		note("each wake lists %.1f MiB (objects: %d)", float64(h.Bytes)/(1<<20), h.Objects)
 	}
 	for _, port := range scraped {
 		note("%s does not answer while it sleeps", port)
