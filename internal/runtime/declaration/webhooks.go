@@ -1,6 +1,7 @@
 package declaration
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -83,8 +84,8 @@ func (o Operator) HasWebhook(service string) bool {
 }
 
 // UnsafeAsleep says why a configuration's calls to the operator could go wrong while it sleeps, and what to change. It gives "" if they cannot.
-// Selectors are not weighed, since a label can change while the operator sleeps.
-func (o Operator) UnsafeAsleep(configuration WebhookConfiguration) string {
+// A rule that no setting mends comes first. Selectors are not weighed, since a label can change while the operator sleeps.
+func (o Operator) UnsafeAsleep(configuration WebhookConfiguration) (mendable string) {
 	for _, hook := range configuration.Webhooks {
 		if to := hook.ClientConfig.Service; to == nil || to.Namespace != o.Namespace || !o.HasWebhook(to.Name) {
 			continue
@@ -97,12 +98,12 @@ func (o Operator) UnsafeAsleep(configuration WebhookConfiguration) string {
 		case needed != "":
 			return fmt.Sprintf("%s is asked about %s, which its own wake must write: it can sleep only without that rule", name, needed)
 		case hook.FailurePolicy != nil && *hook.FailurePolicy == admissionv1.Ignore:
-			return name + " has failurePolicy: Ignore, so a slow wake would skip it: set Fail"
+			mendable = cmp.Or(mendable, name+" has failurePolicy: Ignore, so a slow wake would skip it: set Fail")
 		case timeout < leastWebhookTimeout:
-			return fmt.Sprintf("%s times out after %s, which a slow wake would miss: set timeoutSeconds: 30", name, timeout)
+			mendable = cmp.Or(mendable, fmt.Sprintf("%s times out after %s, which a slow wake would miss: set timeoutSeconds: 30", name, timeout))
 		}
 	}
-	return ""
+	return mendable
 }
 
 // NeededToStartAPod gives a resource that the rules match and that Knative, the control plane or lull writes to start a pod.

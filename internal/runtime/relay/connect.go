@@ -87,7 +87,7 @@ func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay
 			return server, nil, nil
 		}
 		if to.Runs {
-			stay, err := r.wake(ctx, to)
+			stay, err := r.wakeUnlessDeployed(ctx, to)
 			switch {
 			case err != nil && ctx.Err() == nil:
 				cause = err
@@ -112,6 +112,26 @@ func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay
 			to = latest
 		}
 	}
+}
+
+// wakeUnlessDeployed gives up a slow wake once the Deployment has a pod, which may answer first.
+func (r *Relay) wakeUnlessDeployed(ctx context.Context, to route) (*stay, error) {
+	waking, giveUp := context.WithCancel(ctx)
+	returned := make(chan struct{})
+	defer close(returned)
+	go func() {
+		for {
+			select {
+			case <-returned:
+				return
+			case <-time.After(10 * r.times.retry):
+			}
+			if ready, unready := r.deployed(ctx, to); len(ready)+len(unready) > 0 {
+				giveUp()
+			}
+		}
+	}()
+	return r.wake(waking, to)
 }
 
 // deployed gives the addresses of the Deployment's pods. If they cannot be listed, lull's copy may still answer.

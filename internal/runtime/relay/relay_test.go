@@ -30,6 +30,8 @@ type scene struct {
 	stopped chan struct{}
 	// stays counts the open requests to wake, and entered the calls that have reached a pod.
 	stays, entered atomic.Int32
+	// isDeployed gives a's Deployment a pod.
+	isDeployed atomic.Bool
 	// No wake is answered until woken is closed, and no call to /slow until finished is.
 	woken, finished chan struct{}
 }
@@ -46,14 +48,18 @@ func newScene(t *testing.T) *scene {
 			Namespace: name, Webhooks: []declaration.Webhook{{Service: "webhooks", Target: 9443}},
 		}})
 	}
-	noPods := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(noPods.Close)
+	pods := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if s.isDeployed.Load() {
+			fmt.Fprint(w, `{"items": [{"status": {"phase": "Running", "podIP": "192.0.2.1"}}]}`)
+		}
+	}))
+	t.Cleanup(pods.Close)
 	for _, server := range hosts {
 		t.Cleanup(server.Close)
 	}
 	var err error
 	s.Relay, err = New(Options{
-		Config: &rest.Config{Host: noPods.URL}, Log: slog.New(slog.DiscardHandler),
+		Config: &rest.Config{Host: pods.URL}, Log: slog.New(slog.DiscardHandler),
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, hosts[address].Listener.Addr().String())
 		},
@@ -131,6 +137,15 @@ func TestAConnectionGoesOnlyToTheOperatorThatItNames(t *testing.T) {
 		require.Contains(t, s.call(host, "/"), "failed", host)
 	}
 	require.EqualValues(t, 2, s.entered.Load())
+}
+
+func TestAPodOfTheDeploymentOvertakesASlowWake(t *testing.T) {
+	s := newScene(t)
+	answer := make(chan string)
+	go func() { answer <- s.call("webhooks.a.svc", "/") }()
+	s.await(&s.stays, 1)
+	s.isDeployed.Store(true)
+	require.Equal(t, "a", <-answer)
 }
 
 func TestAnIdleConnectionKeepsNoOperatorAwake(t *testing.T) {
