@@ -57,7 +57,11 @@ func (c *cluster) prepareOperator(ctx context.Context, sleeps bool, args ...stri
 	var variables map[string]string
 	if sleeps {
 		command = append([]string{c.programs.lull, "serve", "--"}, command...)
-		variables = manifests.Environment(ofType[*knative.Service](c.objects)[0].Spec.Template.Spec.PodSpec)
+		for _, served := range ofType[*knative.Service](c.objects) {
+			if served.Name == c.install.Selected[0].Name {
+				variables = manifests.Environment(served.Spec.Template.Spec.PodSpec)
+			}
+		}
 		delete(variables, service.AccountVariable)
 	}
 	return c.prepare(ctx, record.Name(c.install.Selected[0].Name), nil, variables, command...)

@@ -66,7 +66,7 @@ func TestAWebhookThatIsUnsafeAsleepIsNamed(t *testing.T) {
 		"times out after 10s":       {"timeoutSeconds: 30", ""},
 		"times out after 19s":       {"timeoutSeconds: 30", "timeoutSeconds: 19"},
 		"has failurePolicy: Ignore": {"timeoutSeconds: 30", "failurePolicy: Ignore"},
-		"is asked about pods":       append([]string{"timeoutSeconds: 30", "objectSelector: {matchLabels: {a: b}}", "name: another", "name: hooks"}, onPods...),
+		"is asked about pods":       append([]string{"timeoutSeconds: 30", "objectSelector: {matchLabels: {a: b}}"}, onPods...),
 	} {
 		require.Contains(t, queues(t, "", "", withWebhook(edits...)...).Selected[0].UnsafeAsleep, "queues.example.com in queues "+advice)
 	}
