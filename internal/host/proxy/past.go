@@ -21,7 +21,7 @@ func (p *Proxy) pastOf(call apicall.Call) string {
 	if present {
 		return ""
 	}
-	return p.options.Past(selectionOf(call))
+	return p.options.Past(call.Selection())
 }
 
 // turnsDownStreamingList makes an informer fall back on a list, since a streaming list cannot
@@ -33,7 +33,7 @@ func (p *Proxy) turnsDownStreamingList(call apicall.Call) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Go's informers all fall back, and a program may have several for one selection.
-	selection := selectionOf(call)
+	selection := call.Selection()
 	p.tried[selection] = cmp.Or(p.tried[selection], time.Now())
 	return p.activity.InThePast || time.Since(p.tried[selection]) < fallBack
 }

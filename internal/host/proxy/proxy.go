@@ -33,7 +33,7 @@ type Options struct {
 	// Began is a resourceVersion from just before the operator was started.
 	Began string
 	// Past gives the version at which to serve a selection's first list, or "" for the present.
-	Past func(Selection) string
+	Past func(apicall.Selection) string
 	// Matters reports whether a change to a resource counts as activity.
 	Matters func(schema.GroupResource) bool
 }
@@ -55,7 +55,7 @@ type Proxy struct {
 	// present means that the operator has been brought up to date, so that no list is served in the past.
 	present bool
 	// tried has when each selection's streaming list was first turned down.
-	tried    map[Selection]time.Time
+	tried    map[apicall.Selection]time.Time
 	streams  map[*stream]bool
 	updated  map[string]bool
 	activity Activity
@@ -93,7 +93,7 @@ func Start(ctx context.Context, options Options) (*Proxy, error) {
 	p := &Proxy{
 		options: options, cluster: cluster, transports: transportsOf(options.Config),
 		address: listener.Addr().String(), token: rand.Text(), certificate: certificate,
-		flowing: make(chan struct{}), tried: map[Selection]time.Time{}, streams: map[*stream]bool{}, updated: map[string]bool{},
+		flowing: make(chan struct{}), tried: map[apicall.Selection]time.Time{}, streams: map[*stream]bool{}, updated: map[string]bool{},
 	}
 	p.server = &http.Server{
 		Handler: http.HandlerFunc(p.serve), ErrorLog: silent, ReadHeaderTimeout: time.Minute,
@@ -193,7 +193,7 @@ func (p *Proxy) begin(call apicall.Call) (answered func()) {
 		return func() {}
 	}
 	// An informer renews each of its watches every few minutes.
-	if call.Watch && p.isWatched(selectionOf(call)) {
+	if call.Watch && p.isWatched(call.Selection()) {
 		return func() {}
 	}
 	p.activity.InFlight++

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/host/proxy"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
@@ -46,7 +47,7 @@ func newScene(t *testing.T) *scene {
 	require.NoError(t, err)
 	s.Proxy, err = proxy.Start(t.Context(), proxy.Options{
 		Config: cluster.Config, Began: now.ResourceVersion,
-		Past:    func(proxy.Selection) string { return s.past },
+		Past:    func(apicall.Selection) string { return s.past },
 		Matters: func(schema.GroupResource) bool { return true },
 	})
 	require.NoError(t, err)
@@ -65,7 +66,7 @@ func (s *scene) create(client typedv1.ConfigMapInterface, meta metav1.ObjectMeta
 }
 
 func (s *scene) seen() string {
-	return s.Watched()[proxy.Selection{GroupVersionResource: configMaps, Namespace: s.namespace}]
+	return s.Watched()[apicall.Selection{GroupVersionResource: configMaps, Namespace: s.namespace}]
 }
 
 func TestEachPageOfAFirstListIsInThePast(t *testing.T) {

@@ -7,12 +7,9 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -23,23 +20,9 @@ import (
 // maxUpdated bounds the names that [Proxy.WasUpdated] remembers.
 const maxUpdated = 10_000
 
-// Selection is what one list or watch asks for.
-type Selection struct {
-	schema.GroupVersionResource
-	Namespace, Labels, Fields string
-}
-
-func selectionOf(call apicall.Call) Selection {
-	s := Selection{call.GroupVersionResource, call.Namespace, call.Query.Get("labelSelector"), call.Query.Get("fieldSelector")}
-	if call.Name != "" {
-		s.Fields = strings.Trim(s.Fields+","+fields.OneTermEqualSelector("metadata.name", call.Name).String(), ",")
-	}
-	return s
-}
-
 // stream is one watch request. It is kept after the server has ended it, until the operator renews it.
 type stream struct {
-	Selection
+	apicall.Selection
 	seen string
 	// resumes means that it follows a list, and so does not begin with one.
 	resumes, ended bool
@@ -80,10 +63,10 @@ func (p *Proxy) flows() bool {
 }
 
 // Watched gives each selection that the operator watches, with the version up to which it has been told of it.
-func (p *Proxy) Watched() map[Selection]string {
+func (p *Proxy) Watched() map[apicall.Selection]string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	watched := map[Selection]string{}
+	watched := map[apicall.Selection]string{}
 	for s := range p.streams {
 		if seen, twice := watched[s.Selection]; !twice || IsBefore(s.seen, seen) {
 			watched[s.Selection] = s.seen
@@ -99,7 +82,7 @@ func (p *Proxy) WasUpdated(object string) bool {
 	return p.updated[object] || len(p.updated) == maxUpdated
 }
 
-func (p *Proxy) isWatched(selection Selection) bool {
+func (p *Proxy) isWatched(selection apicall.Selection) bool {
 	for s := range p.streams {
 		if s.Selection == selection {
 			return true
@@ -113,7 +96,7 @@ func (p *Proxy) follow(call apicall.Call, response *http.Response) {
 	if response.StatusCode != http.StatusOK {
 		return
 	}
-	s := &stream{Selection: selectionOf(call), seen: call.Query.Get("resourceVersion")}
+	s := &stream{Selection: call.Selection(), seen: call.Query.Get("resourceVersion")}
 	s.resumes = s.seen != "" && s.seen != "0" && !call.Query.Has("sendInitialEvents")
 	if !s.resumes {
 		// It begins with the objects as they are, whose own versions may be ancient.

@@ -41,12 +41,12 @@ type activity struct {
 	calls    int
 	underWay int
 	urls     sets.Set[string]
-	watched  sets.Set[Selection]
+	watched  sets.Set[apicall.Selection]
 	inCopy   map[string]int
 }
 
 func newActivity() *activity {
-	return &activity{urls: sets.New[string](), watched: sets.New[Selection](), inCopy: map[string]int{}}
+	return &activity{urls: sets.New[string](), watched: sets.New[apicall.Selection](), inCopy: map[string]int{}}
 }
 
 // Activity is cheap enough to ask for many times a second.
@@ -83,7 +83,7 @@ func (a *activity) begin(c apicall.Call) (end func()) {
 	}
 	a.calls++
 	if c.Watch {
-		a.watched.Insert(selectionOf(c))
+		a.watched.Insert(c.Selection())
 	}
 	// An informer that starts again, or a program that polls, asks for nothing new.
 	url := fmt.Sprint(c.Method, c.Watch, c.Version, c, c.Query["labelSelector"], c.Query["fieldSelector"], c.Query["continue"])

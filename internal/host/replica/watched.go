@@ -7,30 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"lull.dev/lull/internal/base/wire"
 	"lull.dev/lull/internal/host/apicall"
 )
 
-// Selection is what one watch asks for.
-type Selection struct {
-	schema.GroupVersionResource
-	Namespace, Labels, Fields string
-}
-
-func selectionOf(c apicall.Call) Selection {
-	s := Selection{c.GroupVersionResource, c.Namespace, c.Query.Get("labelSelector"), c.Query.Get("fieldSelector")}
-	if c.Name != "" {
-		s.Fields = strings.Trim(s.Fields+","+fields.OneTermEqualSelector("metadata.name", c.Name).String(), ",")
-	}
-	return s
-}
-
 // Watch is one of the client's, with the size of the list that it starts from.
 type Watch struct {
-	Selection
+	apicall.Selection
 	Kind           string
 	Namespaced     bool
 	Objects, Bytes int
@@ -41,7 +24,7 @@ func (r *Replica) Watches(ctx context.Context) ([]Watch, error) {
 	r.activity.mu.Lock()
 	selections := r.activity.watched.UnsortedList()
 	r.activity.mu.Unlock()
-	slices.SortFunc(selections, func(a, b Selection) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	slices.SortFunc(selections, func(a, b apicall.Selection) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	var watches []Watch
 	for _, s := range selections {
 		res, err := r.resolve(s.GroupVersionResource)

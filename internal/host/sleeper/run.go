@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/proxy"
 	"lull.dev/lull/internal/runtime/record"
@@ -78,9 +79,9 @@ func (w *wake) run(ctx context.Context) ending {
 
 // past gives the version just before the change that ended a sleep. An event can take
 // the operator back no further than what it had seen, and no further on than now.
-func (w *wake) past(slept record.Watches) func(proxy.Selection) string {
+func (w *wake) past(slept record.Watches) func(apicall.Selection) string {
 	began := w.began
-	return func(selection proxy.Selection) string {
+	return func(selection apicall.Selection) string {
 		i := slices.IndexFunc(slept, func(watch record.Watch) bool { return selectionOf(watch) == selection })
 		if i < 0 {
 			return ""
@@ -99,8 +100,8 @@ func (w *wake) past(slept record.Watches) func(proxy.Selection) string {
 	}
 }
 
-func selectionOf(watch record.Watch) proxy.Selection {
-	return proxy.Selection{
+func selectionOf(watch record.Watch) apicall.Selection {
+	return apicall.Selection{
 		GroupVersionResource: schema.GroupVersionResource{Group: watch.Group, Version: watch.Version, Resource: watch.Resource},
 		Namespace:            watch.Namespace, Labels: watch.Selector, Fields: watch.FieldSelector,
 	}

@@ -77,7 +77,7 @@ func Serve(
 	if s.api, err = newAPIClient(config); err != nil {
 		return err
 	}
-	svc, err := service.NewOf(ctx, settings, config, nil, log, func(runtime engine.Runtime, options *receiver.Options) error {
+	svc, err := service.NewOf(ctx, settings, config, log, func(runtime engine.Runtime, options *receiver.Options) error {
 		s.runtime = runtime
 		s.runtime.Log = log.With("function", s.name)
 		options.Handle, options.Watches, options.Serves = s.handle, s.isFor, s.name+"="+string(runtime.Mode)
