@@ -41,15 +41,12 @@ type Authenticator struct {
 	allowed  []string
 	// triggersIn are the namespaces that were given with Declared.
 	triggersIn []string
-	builtIn    []string
 	admitted   *cache.LRUExpireCache
 }
 
-// New makes an authenticator for accounts given as namespace/name. builtIn
-// names the functions that count as [Declared] even with no declaration, which
-// older manifests lack.
-func New(cluster *kube.Cluster, audience string, accounts []string, builtIn ...string) (*Authenticator, error) {
-	a := &Authenticator{cluster: cluster, audience: audience, builtIn: builtIn, admitted: cache.NewLRUExpireCache(64)}
+// New makes an authenticator for accounts given as namespace/name.
+func New(cluster *kube.Cluster, audience string, accounts []string) (*Authenticator, error) {
+	a := &Authenticator{cluster: cluster, audience: audience, admitted: cache.NewLRUExpireCache(64)}
 	for _, account := range accounts {
 		namespace, name, _ := strings.Cut(account, "/")
 		if namespace == "" || name == "" {

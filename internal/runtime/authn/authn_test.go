@@ -50,7 +50,7 @@ func TestTheTriggersOfDeclaredFunctionsAreAdmitted(t *testing.T) {
 		require.NoError(t, err)
 		rig.Create(w, kube.ConfigMaps, configMap)
 	}
-	authenticator, err := authn.New(w.Admin, "sink", []string{rig.Namespace + "/" + authn.Declared, "ops/operator"}, "builtin")
+	authenticator, err := authn.New(w.Admin, "sink", []string{rig.Namespace + "/" + authn.Declared, "ops/operator"})
 	require.NoError(t, err)
 	for _, c := range []struct {
 		namespace, account, audience string
@@ -58,7 +58,6 @@ func TestTheTriggersOfDeclaredFunctionsAreAdmitted(t *testing.T) {
 	}{
 		{rig.Namespace, "lull-stranger-oidc-eventing.knative.dev-trigger", "sink", 0},
 		{rig.Namespace, authn.TriggerAccount("lull-" + long), "sink", 0},
-		{rig.Namespace, authn.TriggerAccount("lull-builtin"), "sink", 0},
 		{"ops", "operator", "sink", 0},
 		{rig.Namespace, authn.TriggerAccount("lull-undeclared"), "sink", http.StatusForbidden},
 		{"ops", authn.TriggerAccount("lull-stranger"), "sink", http.StatusForbidden},

@@ -28,9 +28,6 @@ func (a *Authenticator) isTrigger(ctx context.Context, namespace, user string) (
 		return false, nil
 	}
 	sends := func(name string) bool { return user == Username(namespace, TriggerAccount(record.Name(name))) }
-	if slices.ContainsFunc(a.builtIn, sends) {
-		return true, nil
-	}
 	valid, invalid, err := declaration.List(ctx, a.cluster, namespace)
 	// A declaration that is wrong or newer still shows that its function is installed.
 	return slices.ContainsFunc(valid, func(d declaration.Declaration) bool { return sends(d.Name) }) ||

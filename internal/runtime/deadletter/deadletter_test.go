@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions"
+	"lull.dev/lull/functions/nodepodprobe"
 	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
@@ -34,7 +37,19 @@ func newBoxOf(t *testing.T, fn *function.Function, data map[string]string) box {
 	rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: rig.Namespace, Name: deadletter.StoreName}, Data: data,
 	})
-	return box{w, &deadletter.Store{Cluster: w.Admin, Namespace: rig.Namespace}}
+	b := box{w, &deadletter.Store{Cluster: w.Admin, Namespace: rig.Namespace}}
+	spec, err := nodepodprobe.Function.Configure(nil)
+	require.NoError(t, err)
+	b.declare(nodepodprobe.Function.Name, spec.Watches...)
+	return b
+}
+
+func (b box) declare(name string, watches ...function.Watch) {
+	configMap, err := declaration.Declaration{
+		Name: name, Mode: kube.Apply, Source: declaration.Stock, SweepEvery: time.Hour, Watches: watches,
+	}.ConfigMap(rig.Namespace)
+	require.NoError(b, err)
+	rig.Create(b.World, kube.ConfigMaps, configMap)
 }
 
 func (b box) fail(hint sources.Hint) error {
@@ -42,7 +57,7 @@ func (b box) fail(hint sources.Hint) error {
 	e := hint.Event("test")
 	e.SetExtension("knativeerrorcode", "503")
 	e.SetExtension("knativeerrordata", base64.StdEncoding.EncodeToString([]byte("refused\n")))
-	_, err := deadletter.Sink(b.store, functions.All())(b.Context(), receiver.Delivery{Event: &e, Hint: hint})
+	_, err := deadletter.Sink(b.store)(b.Context(), receiver.Delivery{Event: &e, Hint: hint})
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,20 +17,16 @@ import (
 )
 
 // Sink is the handler of the dead-letter Service. It keeps the letters of any
-// function. builtIn serves for those that were installed with no declaration.
-// It answers with no event, since a Broker ignores a sink's reply.
-func Sink(store *Store, builtIn []*function.Function) receiver.Handler {
-	s := sink{store: store, builtIn: builtIn}
+// function. It answers with no event, since a Broker ignores a sink's reply.
+func Sink(store *Store) receiver.Handler {
+	s := sink{store}
 	return func(ctx context.Context, delivery receiver.Delivery) ([]engine.Result, error) {
 		key := stampOf(delivery.Hint) + " " + delivery.Hint.String()
 		return []engine.Result{{Function: Name, Keys: []string{key}}}, s.keep(ctx, delivery)
 	}
 }
 
-type sink struct {
-	store   *Store
-	builtIn []*function.Function
-}
+type sink struct{ store *Store }
 
 func (s sink) keep(ctx context.Context, delivery receiver.Delivery) error {
 	hint := delivery.Hint
@@ -76,20 +71,13 @@ func (s sink) askForReview(ctx context.Context, name string) error {
 // watchesOf gives the watches of one function, or of all if name is empty.
 func (s sink) watchesOf(ctx context.Context, name string) ([]function.Watch, error) {
 	declared, err := s.declarations(ctx, name)
-	// Older manifests allow no such read. Nor is a letter lost for a declaration that is wrong.
-	if _, invalid := errors.AsType[declaration.Invalid](err); err != nil && !invalid && !apierrors.IsForbidden(err) {
+	// A declaration that is wrong must not cost the letter.
+	if _, invalid := errors.AsType[declaration.Invalid](err); err != nil && !invalid {
 		return nil, err
 	}
 	var watches []function.Watch
 	for _, d := range declared {
 		watches = append(watches, declaration.WithReferencesOnly(d.Watches)...)
-	}
-	for _, fn := range s.builtIn {
-		isDeclared := slices.ContainsFunc(declared, func(d declaration.Declaration) bool { return d.Name == fn.Name })
-		if !isDeclared && (name == "" || name == fn.Name) {
-			spec, _ := fn.Configure(nil) // Default settings declare the same key fields.
-			watches = append(watches, spec.Watches...)
-		}
 	}
 	return watches, nil
 }

@@ -3,14 +3,11 @@ package deadletter_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/runtime/deadletter"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
@@ -23,12 +20,7 @@ func (b box) declareStranger() {
 	byOwner := func(kind kube.Kind) function.Watch {
 		return function.Watch{Kind: kind, On: []function.Action{function.Add}, KeyFields: []string{ownerPath}}
 	}
-	configMap, err := declaration.Declaration{
-		Name: "stranger", Mode: kube.Apply, Source: declaration.Stock, SweepEvery: time.Hour,
-		Watches: []function.Watch{byOwner(kube.Pods.Kind), byOwner(kube.ConfigMaps.Kind)},
-	}.ConfigMap(rig.Namespace)
-	require.NoError(b, err)
-	rig.Create(b.World, kube.ConfigMaps, configMap)
+	b.declare("stranger", byOwner(kube.Pods.Kind), byOwner(kube.ConfigMaps.Kind))
 }
 
 func ownedByWeb(object kube.Ref) sources.Hint {
@@ -83,18 +75,6 @@ func TestTheSinkFollowsDeclarations(t *testing.T) {
 	}
 }
 
-func TestTheSinkWorksWithTheRightsThatTheFirstReleaseGaveIt(t *testing.T) {
-	b := newBox(t, nil)
-	rights := []function.Permission{
-		{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "patch"}, Namespace: rig.Namespace, Names: []string{deadletter.StoreName}},
-	}
-	cluster, err := kube.Connect(b.Account(t, rights), 1)
-	require.NoError(t, err)
-	b.store = &deadletter.Store{Cluster: cluster, Namespace: rig.Namespace}
-	require.NoError(t, b.fail(podEnded("web")))
-	require.Equal(t, map[string]string{"spec.nodeName": "n1"}, b.read().Letters[0].Fields)
-}
-
 func TestAMergedEventKeepsEachNamespace(t *testing.T) {
 	b := newBox(t, nil)
 	hint := podEnded("web")
@@ -108,7 +88,7 @@ func TestAWakeLeavesNoLetter(t *testing.T) {
 	e := sources.Hint{Function: "stranger", Timer: true}.Event("test")
 	hint, err := sources.Parse(&e)
 	require.NoError(t, err)
-	_, err = deadletter.Sink(b.store, nil)(t.Context(), receiver.Delivery{Event: &e, Hint: hint})
+	_, err = deadletter.Sink(b.store)(t.Context(), receiver.Delivery{Event: &e, Hint: hint})
 	require.NoError(t, err)
 	require.Empty(t, b.read().Letters, "what it came for is still in the record")
 }
@@ -127,12 +107,7 @@ func TestLegalNamesAreKeptAsTheyAre(t *testing.T) {
 func TestNoDeclarationCanHaveDataStored(t *testing.T) {
 	b := newBox(t, nil)
 	const password = "spec.containers[name=app].env[name=PASSWORD].value"
-	configMap, err := declaration.Declaration{
-		Name: "thief", Mode: kube.Apply, Source: declaration.Stock, SweepEvery: time.Hour,
-		Watches: []function.Watch{{Kind: kube.Pods.Kind, On: []function.Action{function.Add}, KeyFields: []string{password, "spec.nodeName"}}},
-	}.ConfigMap(rig.Namespace)
-	require.NoError(t, err)
-	rig.Create(b.World, kube.ConfigMaps, configMap)
+	b.declare("thief", function.Watch{Kind: kube.Pods.Kind, On: []function.Action{function.Add}, KeyFields: []string{password, "spec.nodeName"}})
 
 	require.NoError(t, b.fail(sources.Hint{
 		Function: "thief", Action: function.Add, Object: kube.Pods.Ref("shop", "web"),

@@ -54,14 +54,14 @@ func (s Settings) Runtime(config *rest.Config, log *slog.Logger) (engine.Runtime
 
 // New calls nothing outside, so that a cold start waits for nothing.
 func New(ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger) (*Service, error) {
-	return NewOf(ctx, settings, config, known, log, func(runtime engine.Runtime, options *receiver.Options) error {
+	return NewOf(ctx, settings, config, log, func(runtime engine.Runtime, options *receiver.Options) error {
 		return serveFunctions(ctx, settings, known, runtime, options)
 	})
 }
 
 // NewOf is [New] for a caller that says itself how events are handled.
 func NewOf(
-	ctx context.Context, settings Settings, config *rest.Config, known []*function.Function, log *slog.Logger,
+	ctx context.Context, settings Settings, config *rest.Config, log *slog.Logger,
 	complete func(engine.Runtime, *receiver.Options) error,
 ) (*Service, error) {
 	if settings.Functions == "" {
@@ -82,7 +82,7 @@ func NewOf(
 		options.Observe = observer.Observe
 	}
 	if settings.Audience != "" {
-		authenticator, err := authn.New(runtime.Cluster, settings.Audience, settings.Accounts, namesOf(known)...)
+		authenticator, err := authn.New(runtime.Cluster, settings.Audience, settings.Accounts)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", AccountsVariable, err)
 		}
@@ -98,7 +98,7 @@ func serveFunctions(ctx context.Context, settings Settings, known []*function.Fu
 	log := runtime.Log
 	letters := &deadletter.Store{Cluster: runtime.Cluster, Namespace: settings.Namespace}
 	if settings.Functions == deadletter.Name {
-		options.Handle = deadletter.Sink(letters, known)
+		options.Handle = deadletter.Sink(letters)
 		return nil
 	}
 	selected, lenient, err := engine.Select(known, []string{settings.Functions})
@@ -136,13 +136,6 @@ func reviewLetters(ctx context.Context, letters *deadletter.Store, set *engine.S
 		}
 		results[i].Add(more)
 	}
-}
-
-func namesOf(functions []*function.Function) (names []string) {
-	for _, fn := range functions {
-		names = append(names, fn.Name)
-	}
-	return names
 }
 
 // watches reports whether a hint is for e, and asks for a sweep or names an object that e watches.
