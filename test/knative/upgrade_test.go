@@ -3,6 +3,7 @@
 package knative_test
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
@@ -64,7 +65,9 @@ func uninstall(c cluster) {
 
 	c.must(c.lull("uninstall --yes"))
 	assert.Empty(c.t, finalizers())
-	kinds := strings.Join(strings.Fields(c.kubectl("api-resources --verbs list,delete -o name")), ",")
+	// Events tell what happened to the user's objects, and expire by themselves.
+	isEvent := func(kind string) bool { return kind == "events" || kind == "events.events.k8s.io" }
+	kinds := strings.Join(slices.DeleteFunc(strings.Fields(c.kubectl("api-resources --verbs list,delete -o name")), isEvent), ",")
 	var left []string
 	defer func() { assert.Empty(c.t, left) }()
 	c.await("all that has lull's label or name has gone", func() bool {
