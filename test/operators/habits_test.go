@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -219,7 +218,8 @@ func listsInAHandler(q *quirky) {
 	defer calm()
 	changes.Go(func() {
 		for i := 0; busy.Err() == nil; i++ {
-			if !assert.NoError(q, q.Patch(q.Context(), &corev1.Secret{ObjectMeta: named(i % count)}, mergePatch(`{"stringData":{"n":"%d"}}`, i))) {
+			if err := q.Patch(q.Context(), &corev1.Secret{ObjectMeta: named(i % count)}, mergePatch(`{"stringData":{"n":"%d"}}`, i)); err != nil {
+				t.Error(err)
 				return
 			}
 			time.Sleep(20 * time.Millisecond)
