@@ -73,9 +73,6 @@ func readClone(clone string) (_ *modfile.File, sums []byte, _ error) {
 	if file.Module == nil || file.Go == nil || file.Module.Mod.Path != lullModule {
 		return nil, nil, errors.New("its go.mod is not that of " + lullModule)
 	}
-	if _, err := os.Stat(filepath.Join(clone, "shared", "cli")); err != nil {
-		return nil, nil, errors.New("it has no shared/cli, so it is of an earlier release: update it")
-	}
 	sums, err = os.ReadFile(filepath.Join(clone, "go.sum"))
 	return file, sums, err
 }

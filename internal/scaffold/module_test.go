@@ -59,7 +59,6 @@ func TestBadInputIsRefusedAndNothingIsWritten(t *testing.T) {
 	_, err := write(".", map[string][]byte{
 		"taken/notes.txt": []byte("mine"),
 		"other/go.mod":    []byte("module example.com/other\ngo 1.26\n"),
-		"old/go.mod":      []byte("module lull.dev/lull\ngo 1.26\n"),
 	})
 	require.NoError(t, err)
 	before := contents(t, ".")
@@ -82,7 +81,6 @@ func TestBadInputIsRefusedAndNothingIsWritten(t *testing.T) {
 		{"new/a", "example.com/a", "", "give the folder of a clone"},
 		{"new/a", "example.com/a", "missing", "missing is no clone of lull"},
 		{"new/a", "example.com/a", "other", "not that of lull.dev/lull"},
-		{"new/a", "example.com/a", "old", "of an earlier release"},
 	} {
 		result := lull.Run("create", test.dir, "--module", test.module, "--from", test.clone).Exits(2, test.cause)
 		assert.Equal(t, 1, strings.Count(result.Stderr, "\n"), result.Stderr)

@@ -34,7 +34,7 @@ func WriteDir(dir string, folders []Folder) (kept []string, err error) {
 	}
 	entries := parseIndex(files[kustomization])
 	earlier := out.index(".")
-	// Earlier releases listed it here.
+	// Release 603d3f5 listed it here, where deleting the install would take the CRDs.
 	delete(earlier, CRDs)
 	// A folder that the user has deleted leaves the index.
 	maps.DeleteFunc(earlier, func(name, _ string) bool { return entries[name] != "" || !out.has(path.Join(name, kustomization)) })
@@ -132,13 +132,6 @@ func (o outputDir) requireFit(name string, folders []Folder) (quiet bool, err er
 		if ours.Namespace != trigger.Namespace || ours.Spec.Broker != trigger.Spec.Broker || !sameAuthentication {
 			return false, o.misfit(name, "has another namespace, broker or authentication")
 		}
-	}
-	if !o.has(path.Join(name, declarationFile)) {
-		sources, err := fs.ReadFile(o.root, path.Join(name, "sources.yaml"))
-		if err == nil && !bytes.Contains(sources, []byte("kind: "+knative.APIServerSources.Name)) {
-			return false, o.misfit(name, "is from a release without declarations, so the new quiet source would not serve it")
-		}
-		return false, err
 	}
 	var configMap corev1.ConfigMap
 	if err := o.read(path.Join(name, declarationFile), &configMap); err != nil {

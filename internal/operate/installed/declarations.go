@@ -1,18 +1,16 @@
 package installed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/service"
 )
 
 // Unserved is a function that the quiet source or the dead-letter sink cannot serve.
@@ -31,24 +29,14 @@ func (in *Installation) Unserved(ctx context.Context) ([]Unserved, error) {
 		functions = append(functions, foreign...)
 		errs = append(errs, err)
 	}
-	source, err := optional(ctx, in.Connection, knative.ContainerSources, record.Name(manifests.QuietSource))
-	errs = append(errs, err)
 	for _, fn := range functions {
-		cause := fn.unheardBy(source)
-		if cause == "" && fn.GetsTimers() {
-			cause, err = in.missingSourceRights(ctx, fn.Deployed)
-			errs = append(errs, err)
-		}
+		cause, err := in.whyUnserved(ctx, fn.Deployed)
+		errs = append(errs, err)
 		if cause != "" {
 			unserved = append(unserved, Unserved{Function: fn.Name, Cause: cause})
 		}
 	}
-	for _, err := range errs {
-		if err != nil {
-			return unserved, err
-		}
-	}
-	return unserved, nil
+	return unserved, cmp.Or(errs...)
 }
 
 // foreignFunctions are declarations that lack a function's name or labels.
@@ -64,26 +52,17 @@ func (in *Installation) foreignFunctions(ctx context.Context) ([]Function, error
 	return slices.DeleteFunc(functions, func(fn Function) bool { return in.Find(fn.Name) != nil }), err
 }
 
-// unheardBy says why the quiet source does not know of the function, if so.
-// That happens while one of two files in a namespace has been upgraded.
-func (f Function) unheardBy(source *knative.ContainerSource) string {
-	if f.BadDeclaration != nil {
-		return f.BadDeclaration.Error()
-	}
-	if source == nil || !f.Exists() || !f.GetsTimers() && f.Live.Shared.Source != config.QuietSource {
-		return ""
-	}
-	served := strings.Split(manifests.Environment(source.Spec.Template.Spec)[service.FunctionVariable], ",")
-	follows := slices.Contains(served, declaration.Declared)
+// whyUnserved gives "" for a function that is served.
+func (in *Installation) whyUnserved(ctx context.Context, d Deployed) (string, error) {
 	switch {
-	case follows && f.Declaration == nil:
-		return "it has no declaration, so the quiet source sends it nothing"
-	case !follows && f.Declaration != nil:
-		return "the quiet source is from an earlier release, which reads no declaration and sends no timer"
-	case !follows && !slices.Contains(served, f.Name):
-		return "the quiet source does not watch for it"
+	case d.BadDeclaration != nil:
+		return d.BadDeclaration.Error(), nil
+	case d.Service != nil && d.Declaration == nil && d.undeclared == nil:
+		return "it has no declaration, so the quiet source sends it nothing", nil
+	case d.GetsTimers():
+		return in.missingSourceRights(ctx, d)
 	}
-	return ""
+	return "", nil
 }
 
 func (in *Installation) missingSourceRights(ctx context.Context, d Deployed) (string, error) {

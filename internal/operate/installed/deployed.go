@@ -20,8 +20,8 @@ import (
 )
 
 // Deployed is what the cluster holds of one function. Any part may be missing:
-// there is no Service without Knative, no declaration in an install by the first
-// release, and under Argo CD no Lease until the function makes one.
+// there is no Service without Knative, no declaration for a function that is run by
+// hand, and under Argo CD no Lease until the function makes one.
 type Deployed struct {
 	Record      record.Stored
 	Service     *knative.Service
@@ -104,20 +104,16 @@ func (c Connection) sweepEvery(ctx context.Context, name string, d Deployed) (ti
 	return cmp.Or(periodOf(ping), annotated, declared), err
 }
 
-// source tells an install that has no declaration by its accounts.
-func (c Connection) source(ctx context.Context, name string, d Deployed) (string, error) {
-	if d.Declaration != nil {
-		return string(d.Declaration.Source), nil
+// source is the default if the declaration cannot be read. With no declaration
+// at all it is stock, since the quiet source does not serve such a function.
+func (d Deployed) source() string {
+	switch {
+	case d.Declaration != nil:
+		return string(d.Declaration.Source)
+	case d.BadDeclaration != nil, d.undeclared != nil:
+		return config.QuietSource
 	}
-	stock, err := optional(ctx, c, ServiceAccounts, record.Name(name)+"-source")
-	if stock != nil || err != nil {
-		return config.StockSource, err
-	}
-	quiet, err := optional(ctx, c, ServiceAccounts, record.Name(manifests.QuietSource))
-	if quiet != nil {
-		return config.QuietSource, nil
-	}
-	return config.StockSource, err
+	return config.StockSource
 }
 
 // periodOf is the longest wait between a PingSource's next few pings, or zero.

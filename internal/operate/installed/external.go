@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
@@ -26,8 +25,9 @@ const (
 func (c Connection) present(ctx context.Context) ([]string, error) {
 	var names []string
 	var failed error
-	// Every function has one of these at least, and nothing that is shared has.
-	for _, kind := range []kube.Kind{kube.Leases.Kind, knative.Triggers.Kind, kube.ConfigMaps.Kind} {
+	// Argo CD applies no Lease. But the right to list Leases is all that a pause needs,
+	// and a Lease outlasts the declaration in an uninstall that was interrupted.
+	for _, kind := range []kube.Kind{kube.Leases.Kind, kube.ConfigMaps.Kind} {
 		query := kube.Query{Namespace: c.Namespace, Labels: ownLabel}
 		if kind == kube.ConfigMaps.Kind {
 			query.Labels += "," + declaration.Label

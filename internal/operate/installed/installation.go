@@ -98,9 +98,6 @@ func Compare(ctx context.Context, c Connection, known []*function.Function, file
 		case slices.Contains(file.Modeless, fn.Name):
 			// Such a file is from a release with other defaults, so the cluster knows better.
 			fn.Wanted.Mode = fn.Live.Mode
-			if file.Sourceless {
-				fn.Wanted.Shared.Source, fn.Wanted.SweepEvery = fn.Live.Shared.Source, fn.Live.SweepEvery
-			}
 		}
 		in.Functions = append(in.Functions, fn)
 	}
@@ -114,11 +111,7 @@ func (c Connection) read(ctx context.Context, name string, own []*function.Funct
 		return Function{}, err
 	}
 	live := setupOf(name, named(own, name), deployed, environment)
-	live.Shared.Namespace = c.Namespace
-	live.Shared.Source, err = c.source(ctx, name, deployed)
-	if err != nil {
-		return Function{}, err
-	}
+	live.Shared.Namespace, live.Shared.Source = c.Namespace, deployed.source()
 	period, err := c.sweepEvery(ctx, name, deployed)
 	if err != nil {
 		return Function{}, err

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/engine"
@@ -53,15 +52,11 @@ func (in *Installation) Removal(ctx context.Context, all bool) (Removal, error) 
 	return removal, in.requireRightNamespace(ctx, removal)
 }
 
-// leavesOnlyStock reports whether others remain, and stock sources wake them all.
+// leavesOnlyStock reports whether others remain, and all of them declare stock sources.
 func (in *Installation) leavesOnlyStock(ctx context.Context, others []string) (bool, error) {
 	for _, name := range others {
 		deployed, err := in.deployed(ctx, name)
-		if err != nil || deployed.BadDeclaration != nil {
-			return false, err
-		}
-		source, err := in.source(ctx, name, deployed)
-		if err != nil || source == config.QuietSource {
+		if err != nil || deployed.Declaration == nil || deployed.GetsTimers() {
 			return false, err
 		}
 	}
