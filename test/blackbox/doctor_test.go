@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
+	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/doctor"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/test/rig"
@@ -121,52 +119,18 @@ func doctorSeesThroughAnOverlay(t *testing.T, s site) {
 }
 
 func doctorJudgesSleep(t *testing.T, s site) {
-	stock := func(function string) string {
-		return writeFile(t, "source: stock\nmode: apply\nfunctions: {"+function+": {}}")
-	}
-	s.InstallCRDs(t, specOf("nodepodprobe"))
-	s.install(teamA)
+	s.install(strings.Replace(teamA, "quiet", "stock", 1))
+	require.Empty(t, s.findings("sleep"))
+	restless := writeFile(t, strings.Replace(teamA, "{}", "{sweepEvery: 1m}", 1))
+	require.Contains(t, s.findings("sleep", "-f", restless), "podstatus sleeps 41% of the time at most")
 
-	t.Log("one virtual node")
-	s.patch(kube.Nodes.Kind, "", "v", fmt.Sprintf(`{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":%q}]}}`,
-		time.Now().Add(-40*time.Second).UTC().Format(time.RFC3339)), "status")
+	t.Log("a switch of source that was not pruned")
+	file := s.install(teamA)
+	require.Contains(t, s.findings("sleep"), "podstatus is still woken by stock sources")
+	s.Run("prune", "-f", file).Exits(0)
+	require.Empty(t, s.findings("sleep", "-f", file))
 
-	t.Log("probed nodes")
-	require.Empty(t, s.findings("sleep", "-f", stock("nodepodprobe")))
-	for i := range 50 {
-		s.apply(`{apiVersion: apps.kruise.io/v1alpha1, kind: NodePodProbe, metadata: {name: n%d}, status: {podProbeStatuses: [
-  {namespace: default, name: web, uid: u, probeStates: [{name: p, state: Succeeded, lastProbeTime: %q}]}]}}`,
-			i, time.Now().Add(-time.Duration(i)*10*time.Second).UTC().Format(time.RFC3339))
-	}
-	found := s.findings("sleep", "-f", writeFile(t, "source: stock\nmode: apply\nfunctions: {podstatus: {}, nodepodprobe: {}}"))
-	require.Contains(t, found, "podstatus seldom sleeps: its 1 node sends an event about every")
-	require.Contains(t, found, "nodepodprobe seldom sleeps: its 50 nodepodprobes send an event about every 12s")
-	require.Empty(t, s.findings("sleep"), "the quiet source passes on neither")
-
-	t.Log("one object that is written all the time")
-	s.InstallCRDs(t, specOf("workloadguard"))
-	s.apply(deployment, "kube-system", "busy", "a", 1)
-	stop, stopped := make(chan struct{}), make(chan error, 1)
-	go func() { stopped <- s.keepWriting(kube.Deployments.Kind, "busy", stop) }()
-	rig.Eventually(t, "doctor sees the writes", func() bool {
-		return strings.Contains(s.findings("sleep", "-f", stock("workloadguard")), "workloadguard seldom sleeps: its 1 deployment sends")
-	})
-	close(stop)
-	require.NoError(t, <-stopped)
-}
-
-func (s site) keepWriting(kind kube.Kind, name string, stop <-chan struct{}) error {
-	ticks := time.NewTicker(100 * time.Millisecond)
-	defer ticks.Stop()
-	for {
-		select {
-		case <-stop:
-			return nil
-		case now := <-ticks.C:
-			patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"at":"%d"}}}`, now.UnixNano())
-			if _, err := s.Dynamic(kind, "kube-system").Patch(s.T.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-				return err
-			}
-		}
-	}
+	t.Log("kn func deploy, with no patch after it")
+	s.patch(knative.Services.Kind, rig.Namespace, "podstatus", fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:null}}}}}`, knative.Window))
+	require.Contains(t, s.findings("sleep", "-f", file), "podstatus stays awake for 1m0s after each event")
 }

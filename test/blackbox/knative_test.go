@@ -75,14 +75,9 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	s.scale("knative-serving", "activator", 1, 0)
 	s.apply(deployment, "default", "liqo", "example.com/liqo-controller-manager:1", 1)
 	s.apply(deployment, "default", "aws", "example.com/amazon-vpc-resource-controller-k8s:1", 1)
-	for i := range 10 {
-		s.apply("{apiVersion: v1, kind: Node, metadata: {name: v%d, labels: {liqo.io/type: virtual-node}}}", i)
-	}
-	s.Run("doctor").Exits(1, "activator has no available pod", "podstatus is safe beside it", "still runs as Deployment default/aws",
-		"podstatus seldom sleeps: its 11 nodes", "source: quiet")
+	s.Run("doctor").Exits(1, "activator has no available pod", "podstatus is safe beside it", "still runs as Deployment default/aws")
 	restless := writeFile(t, "source: quiet\nfunctions: {podstatus: {mode: plan, sweepEvery: 1m, idleWindow: 1m}}")
-	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus never sleeps", "differs from the file in LULL_MODE").Stdout
-	require.NotContains(t, output, "seldom")
+	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus sleeps 0% of the time", "differs from the file in LULL_MODE").Stdout
 	wrong := strings.Count(output, "\nproblem") + strings.Count(output, "\nwarning") + 1
 	require.Equal(t, wrong, strings.Count(output, " fix: "), "each finding gives its fix")
 

@@ -52,7 +52,7 @@ func TestOperating(t *testing.T) {
 		{"doctor's fixes are safe to paste", doctorsFixesAreSafeToPaste},
 		{"doctor checks feature flags", doctorChecksFeatureFlags},
 		{"doctor sees through an overlay", doctorSeesThroughAnOverlay},
-		{"doctor judges sleep by the rate of events", doctorJudgesSleep},
+		{"doctor finds the settings that keep a function awake", doctorJudgesSleep},
 		{"status explains an operator", statusExplainsAnOperator},
 		{"doctor guides an operator's cut-over", doctorGuidesAnOperatorsCutOver},
 		{"uninstall leaves no webhook unanswered", uninstallLeavesNoWebhookUnanswered},

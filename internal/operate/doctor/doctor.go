@@ -131,7 +131,7 @@ func (s *subject) checks() []check {
 	}
 	return append(checks, []check{
 		{"sweeps", onceSettled, "no sweep or timer is overdue, and nothing fails or is refused, paused or dead-lettered", (*examination).sweeps},
-		{"sleep", onceSettled, "nothing was seen to keep a function awake; " + s.Program + " forecast watches for longer", (*examination).sleep},
+		{"sleep", onceSettled, "no setting keeps a function awake; " + s.Program + " forecast says whether events would", (*examination).sleep},
 		{"upstream", atOnce, "no upstream controller was found", (*examination).upstream},
 	}...)
 }

@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 )
@@ -12,14 +11,6 @@ const Day = 24 * time.Hour
 
 // Restless is the percentage of time at zero below which a function is said to seldom sleep.
 const Restless = 60
-
-// HowRarely is "never" or "seldom", for a share of time below [Restless].
-func HowRarely(atZero float64) string {
-	if atZero < 1 {
-		return "never"
-	}
-	return "seldom"
-}
 
 // What a wake takes on Knative Serving, as measured: see docs/performance.md.
 const (
@@ -52,14 +43,6 @@ func Every(interval, period time.Duration, visit Visit) []Visit {
 // has no pod: none that starts, serves, idles or drains.
 func AtZero(visits []Visit, window, period time.Duration) float64 {
 	return 100 * (1 - podTime(visits, window, period).Seconds()/period.Seconds())
-}
-
-// AtZeroWithRate is [AtZero] for events that come at random, perSecond of them
-// on average, beside a sweep in each sweepEvery.
-func AtZeroWithRate(perSecond float64, window, sweepEvery time.Duration) float64 {
-	betweenSweeps := AtZero(Every(sweepEvery, Day, Visit{}), window, Day)
-	// There is no pod at a moment if no event came within one wake before it.
-	return betweenSweeps * math.Exp(-perSecond*WakeCost(window).Seconds())
 }
 
 // WakeCost is the pod time that one lone event costs.

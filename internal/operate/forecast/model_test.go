@@ -1,7 +1,6 @@
 package forecast
 
 import (
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -30,14 +29,4 @@ func TestPodTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) { require.Equal(t, test.wanted, podTime(test.visits, 10*s, Day)) })
 	}
 	require.Equal(t, 39500*ms, WakeCost(10*s))
-}
-
-func TestARateAgreesWithEventsAtRandomTimes(t *testing.T) {
-	const events, window = 1000, 10 * time.Second
-	visits := Every(time.Hour, Day, Visit{})
-	random := rand.New(rand.NewPCG(1, 0))
-	for range events {
-		visits = append(visits, Visit{At: time.Duration(random.Int64N(int64(Day)))})
-	}
-	require.InDelta(t, AtZero(visits, window, Day), AtZeroWithRate(events/Day.Seconds(), window, time.Hour), 2)
 }
