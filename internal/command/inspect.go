@@ -56,7 +56,7 @@ func (a *App) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [NAME...]",
 		Short: "Find what is missing, and say how to fix it",
-		Long: `Check the installed functions against the cluster. With -f, check those in the file, and compare all that it renders.
+		Long: `Check the installed functions against the cluster. With -f, check those in the file, and that it is the one applied.
 It waits for what is still starting or rolling out, unless something has failed for good.
 The exit code is 1 if there is a problem. Warnings alone give 0.`,
 		Example: a.examples("doctor", "doctor -f lull.yaml"),

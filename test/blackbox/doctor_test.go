@@ -51,18 +51,21 @@ functions:
     cronJob: {}
 `
 	require.Empty(t, s.findings("file", "-f", s.install(installed)))
+	const changed = "workloadguard is installed otherwise than the file says"
 	for _, c := range []struct{ from, to, wanted string }{
-		{"mode: apply", "mode: plan", `Service workloadguard .*\(mode\)`},
-		{"lull:1", "lull:2", "Service workloadguard .* image"},
-		{"maxScale: 2", "maxScale: 4", `\(maxScale\)`},
-		{"concurrency: 8", "", `\(concurrency\)`},
-		{"sweepEvery: 2h", "", `PingSource .*\(sweepEvery\)`},
-		{"secret-value", "other", "differs from the file in A\n"},
-		{"env: {A: secret-value}", "", "differs from the file in A\n"},
-		{"settings: {hangTimeout: 1h}", "", "WORKLOADGUARD_HANG_TIMEOUT"},
-		{"0.25Gi", "1Gi", "limits.memory"},
-		{"labels: {team: a}", "", "labels.team"},
-		{"nodeSelector: {pool: system}", "", "nodeSelector.pool"},
+		{"mode: apply", "mode: plan", changed},
+		{"lull:1", "lull:2", "workloadguard is installed with another image"},
+		{"maxScale: 2", "maxScale: 4", changed},
+		{"concurrency: 8", "", changed},
+		{"sweepEvery: 2h", "", changed},
+		{"secret-value", "other", changed},
+		{"env: {A: secret-value}", "", changed},
+		{"settings: {hangTimeout: 1h}", "", changed},
+		{"0.25Gi", "1Gi", changed},
+		{"labels: {team: a}", "", changed},
+		{"nodeSelector: {pool: system}", "", changed},
+		{"source: quiet", "source: quiet\nquietSource: {labels: {team: b}}", changed},
+		{"source: quiet", "source: quiet\ndeadLetters: {labels: {team: b}}", changed},
 		{"cronJob: {}", "", "CronJob .* is in the cluster and not in the file"},
 		{"source: quiet", "source: stock", "ContainerSource .* is in the cluster and not in the file"},
 		{"source: quiet", "source: quiet\nprometheusRule: true", "the cluster lacks: PrometheusRule"},

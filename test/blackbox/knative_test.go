@@ -77,7 +77,7 @@ func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
 	s.apply(deployment, "default", "aws", "example.com/amazon-vpc-resource-controller-k8s:1", 1)
 	s.Run("doctor").Exits(1, "activator has no available pod", "podstatus is safe beside it", "still runs as Deployment default/aws")
 	restless := writeFile(t, "source: quiet\nfunctions: {podstatus: {mode: plan, sweepEvery: 1m, idleWindow: 1m}}")
-	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus sleeps 0% of the time", "differs from the file in LULL_MODE").Stdout
+	output := s.Run("doctor", "-f", restless).Exits(1, "podstatus sleeps 0% of the time", "podstatus is installed otherwise", "| kubectl diff -f -").Stdout
 	wrong := strings.Count(output, "\nproblem") + strings.Count(output, "\nwarning") + 1
 	require.Equal(t, wrong, strings.Count(output, " fix: "), "each finding gives its fix")
 

@@ -54,8 +54,7 @@ type File struct {
 // function changes no other.
 func Render(install *config.Install) ([]Folder, error) {
 	r := renderer{install}
-	base := r.base()
-	folders := []Folder{{Name: Setup, Files: []File{{namespaceFile, r.namespace()}}}, base}
+	folders := []Folder{{Name: Setup, Files: []File{{namespaceFile, r.namespace()}}}, r.base()}
 	crds, err := r.crds()
 	if err != nil {
 		return nil, err
@@ -66,7 +65,7 @@ func Render(install *config.Install) ([]Folder, error) {
 	for _, fn := range install.Selected {
 		folder, err := r.function(fn)
 		if err == nil {
-			err = stampInventory(folder, base)
+			err = r.stampRendered(fn, folder)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", fn.Name, err)
@@ -167,6 +166,32 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 		{"cronjob.yaml", r.cronJob(fn)},
 		{"alerts.yaml", decorate(workload, r.alerts(fn)...)},
 	}}, nil
+}
+
+// RenderedAnnotation is on a function's declaration. It is a digest of the function's objects and
+// the shared ones, by which `lull prune` and `lull doctor` tell whether a file is the applied one.
+const RenderedAnnotation = "lull.dev/rendered"
+
+// stampRendered leaves the file's image out of the digest, since a flag often gives that.
+func (r renderer) stampRendered(fn config.Function, folder Folder) error {
+	anyImage := *r.Install
+	anyImage.Image = config.DefaultImage
+	r = renderer{&anyImage}
+	own, err := r.function(fn)
+	if err != nil {
+		return err
+	}
+	var source Folder
+	if r.Source == config.QuietSource {
+		if source, err = r.quietSource(); err != nil {
+			return err
+		}
+	}
+	rendered, err := digest(Objects(own, r.base(), source))
+	at := slices.IndexFunc(folder.Files, func(file File) bool { return file.Name == declarationFile })
+	declared := folder.Files[at].Objects[0]
+	declared.SetAnnotations(union(declared.GetAnnotations(), map[string]string{RenderedAnnotation: rendered}))
+	return err
 }
 
 // stampRevision tells the function's process which declaration it was deployed

@@ -20,6 +20,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/shared/kube"
 )
 
 // Labels on everything that lull installs. Pruning selects by them.
@@ -37,6 +38,12 @@ const InstallLabel = "lull.dev/install"
 type Object interface {
 	metav1.Object
 	GetObjectKind() schema.ObjectKind
+}
+
+// RefOf names a rendered object.
+func RefOf(object Object) kube.Ref {
+	apiVersion, kind := object.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
+	return kube.Ref{APIVersion: apiVersion, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
 func typeMeta(apiVersion, kind string) metav1.TypeMeta {

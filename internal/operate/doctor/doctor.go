@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
@@ -45,9 +44,8 @@ type Rendering struct {
 // subject is what the checks share.
 type subject struct {
 	*installed.Installation
-	given   Rendering
-	objects func() ([]*object, error)
-	path    path
+	given Rendering
+	path  path
 }
 
 // examination gathers the findings of one check.
@@ -63,6 +61,16 @@ func (e *examination) find(level Level, fix, format string, args ...any) {
 	if !slices.Contains(e.findings, finding) {
 		e.findings = append(e.findings, finding)
 	}
+}
+
+// shownItems is how much of a list a finding spells out.
+const shownItems = 12
+
+func firstFew(items []string, most int) string {
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
 }
 
 // withFile is a command that reads the file as doctor was told to.
@@ -81,7 +89,10 @@ func (s *subject) withFile(command string) []string {
 }
 
 // reapply is the fix for anything that the manifests would put back.
-func (s *subject) reapply() string {
+func (s *subject) reapply() string { return "apply the manifests again: " + s.renderInto("apply") }
+
+// renderInto spells a command that gives the manifests to one of kubectl's verbs.
+func (s *subject) renderInto(verb string) string {
 	render := s.withFile("manifests")
 	if s.File != nil && s.File.UsesDefaultImage() {
 		render = append(render, "--image", "IMAGE")
@@ -89,7 +100,7 @@ func (s *subject) reapply() string {
 	if s.Namespace != config.DefaultNamespace {
 		render = append(render, "-n", s.Namespace)
 	}
-	return "apply the manifests again: " + s.Program + " " + strings.Join(installed.ShellWords(render), " ") + " | " + s.Kubectl("apply", "-f", "-")
+	return s.Program + " " + strings.Join(installed.ShellWords(render), " ") + " | " + s.Kubectl(verb, "-f", "-")
 }
 
 // phase says whether a check is made before the wait for the path, or after it.
@@ -127,7 +138,7 @@ func (s *subject) checks() []check {
 		{"settings", atOnce, "every setting is valid", (*examination).settings},
 	}...)
 	if s.File != nil {
-		checks = append(checks, check{"file", atOnce, "the cluster has what the file renders, and no more", (*examination).drift})
+		checks = append(checks, check{"file", atOnce, "the file is applied, and nothing is missing or left over", (*examination).drift})
 	}
 	return append(checks, []check{
 		{"sweeps", onceSettled, "no sweep or timer is overdue, and nothing fails or is refused, paused or dead-lettered", (*examination).sweeps},
@@ -140,7 +151,6 @@ func (s *subject) checks() []check {
 // It waits for what is only not ready yet, unless it has found a Problem.
 func Examine(ctx context.Context, in *installed.Installation, given Rendering, patience Patience) Findings {
 	shared := &subject{Installation: in, given: given}
-	shared.objects = sync.OnceValues(func() ([]*object, error) { return shared.readObjects(ctx) })
 	checks := shared.checks()
 	findings := make([]Findings, len(checks))
 	run := func(phase phase) Findings {

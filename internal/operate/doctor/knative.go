@@ -65,8 +65,6 @@ func isOn(key, value string) bool {
 	return strings.EqualFold(value, "enabled") || strings.HasPrefix(key, "kubernetes.podspec-") && strings.EqualFold(value, "allowed")
 }
 
-func isKnative(kind kube.Kind) bool { return strings.HasSuffix(kind.Group, ".knative.dev") }
-
 func (e *examination) kinds(ctx context.Context) error {
 	for _, fn := range e.Functions {
 		kinds := fn.Wanted.Spec.RequiredKinds()

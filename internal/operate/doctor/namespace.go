@@ -16,8 +16,8 @@ import (
 
 // namespace finds the references that a kustomize overlay with `namespace:`
 // cannot rewrite, because they are inside text.
-func (e *examination) namespace(context.Context) error {
-	objects, err := e.objects()
+func (e *examination) namespace(ctx context.Context) error {
+	objects, err := e.readObjects(ctx)
 	if err != nil {
 		return err
 	}
@@ -40,28 +40,30 @@ func (e *examination) namespace(context.Context) error {
 			eachText(part, o.rendered.Object[part], func(path, text string) { meant[path] = text })
 			eachText(part, o.live.Object[part], func(path, text string) {
 				// With no file, a function's variables are rendered from those that it has.
-				isMeant := text == meant[path] && onlyVariable(path) != service.NamespaceVariable
+				isMeant := text == meant[path] && variableAt(path) != service.NamespaceVariable
 				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace && !isMeant {
-					others[named] = append(others[named], cmp.Or(onlyVariable(path), shortened(path)))
+					others[named] = append(others[named], cmp.Or(variableAt(path), path))
 				}
 			})
 		}
 		for _, named := range slices.Sorted(maps.Keys(others)) {
 			e.find(Problem, fmt.Sprintf("set namespace: %s in lull.yaml, not in an overlay, and apply the manifests again", e.Namespace),
-				"%s refers to the namespace %s, in %s", o.ref(), named, listed(others[named]))
+				"%s refers to the namespace %s, in %s", o.ref(), named, firstFew(others[named], shownItems))
 		}
 	}
 	return unread
 }
 
-func onlyVariable(path string) string {
-	name, _ := variableAt(path)
+// variableAt names the environment variable that a path leads into, or gives "".
+func variableAt(path string) string {
+	_, rest, _ := strings.Cut(path, ".env[name=")
+	name, _, _ := strings.Cut(rest, "]")
 	return name
 }
 
 // namespaceIn gives the namespace that a field takes for lull's own, if any.
 func namespaceIn(path, text string, mention *regexp.Regexp) string {
-	variable := onlyVariable(path)
+	variable := variableAt(path)
 	switch {
 	case variable == service.NamespaceVariable && strings.HasSuffix(path, ".value"),
 		strings.HasSuffix(path, ".ref.namespace"),
@@ -83,14 +85,14 @@ func eachText(path string, value any, visit func(path, text string)) {
 	switch value := value.(type) {
 	case string:
 		visit(path, value)
-	case tree:
+	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			eachText(fieldpath.Join(path, key), value[key], visit)
 		}
 	case []any:
 		for i, item := range value {
 			index := fmt.Sprint(i)
-			if fields, ok := item.(tree); ok && strings.HasSuffix(path, ".env") {
+			if fields, ok := item.(map[string]any); ok && strings.HasSuffix(path, ".env") {
 				index = fmt.Sprint("name=", fields["name"])
 			}
 			eachText(path+"["+index+"]", item, visit)

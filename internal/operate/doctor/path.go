@@ -3,9 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -63,20 +61,12 @@ func (s *subject) awaitPath(ctx context.Context, patience Patience, failed bool)
 		if len(pending) == 0 || s.path.cutShort || s.path.err != nil || left <= 0 {
 			return true, nil
 		}
-		if awaited := firstFew(pending); awaited != said {
+		if awaited := firstFew(pending, 3); awaited != said {
 			said = awaited
 			patience.Progress("Waiting up to %s for %s", left.Round(time.Second), awaited)
 		}
 		return false, nil
 	})
-}
-
-func firstFew(parts []string) string {
-	const most = 3
-	if len(parts) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(parts[:most], ", "), len(parts)-most)
-	}
-	return strings.Join(parts, ", ")
 }
 
 // isActedOut is true if all that is examined was installed by `lull up`.
