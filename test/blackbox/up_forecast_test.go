@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,8 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/kubeconfig"
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
@@ -117,3 +120,33 @@ func TestForecastDoesNotTakeAnOutageForSleep(t *testing.T) {
 	require.Zero(t, d.End())
 	require.Regexp(t, `podstatus +quiet +unknown`, d.Output())
 }
+
+func TestForecastTriesAKindOnceForAllFunctions(t *testing.T) {
+	s := newSharedSite(t, "True")
+	var tries atomic.Int64
+	counted := rest.CopyConfig(s.Config)
+	counted.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			// The sources' own watches ask for bookmarks.
+			if query := r.URL.Query(); query.Has("watch") && !query.Has("allowWatchBookmarks") {
+				tries.Add(1)
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	var fifty []config.Function
+	for i := range 50 {
+		fifty = append(fifty, config.Function{Name: fmt.Sprint("f", i), Options: config.DefaultOptions(), Spec: specOf("podstatus")})
+	}
+	result, err := forecast.Sample(t.Context(), forecast.Options{
+		Config: counted, For: time.Second, Progress: func(forecast.Status) {},
+		Functions: map[string][]config.Function{config.QuietSource: fifty, config.StockSource: fifty},
+	})
+	require.NoError(t, err)
+	require.Len(t, result.Estimates, 100)
+	require.EqualValues(t, 2, tries.Load(), "one for nodes, and one for pods")
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

@@ -3,38 +3,97 @@ package forecast
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
 const accessTimeout = 30 * time.Second
 
-// obstacle says why a watch cannot be followed, or gives "" if it can.
-func obstacle(ctx context.Context, client dynamic.Interface, watch function.Watch) (string, error) {
-	namespaces := watch.Namespaces
-	if len(namespaces) == 0 || !watch.Kind.Namespaced {
-		namespaces = []string{metav1.NamespaceAll}
+// scope is a kind in one namespace, or in all.
+type scope struct {
+	kind      kube.Kind
+	namespace string
+}
+
+func scopesOf(watch function.Watch) []scope {
+	if len(watch.Namespaces) == 0 || !watch.Kind.Namespaced {
+		return []scope{{watch.Kind, metav1.NamespaceAll}}
 	}
-	resource := schema.GroupVersionResource{Group: watch.Kind.Group, Version: watch.Kind.Version, Resource: watch.Kind.Plural}
-	for _, namespace := range slices.Sorted(slices.Values(namespaces)) {
-		err := listAndWatch(ctx, client.Resource(resource).Namespace(namespace))
-		switch {
-		case apierrors.IsNotFound(err):
-			return fmt.Sprintf("the cluster does not serve %s", watch.Kind), nil
-		case apierrors.IsForbidden(err) && namespace != "":
-			return fmt.Sprintf("it is forbidden to list or watch %s in %s", watch.Kind, namespace), nil
-		case apierrors.IsForbidden(err):
-			return fmt.Sprintf("it is forbidden to list or watch %s", watch.Kind), nil
-		case err != nil:
-			return "", fmt.Errorf("watch %s: %w", watch.Kind, err)
+	var scopes []scope
+	for _, namespace := range slices.Sorted(slices.Values(watch.Namespaces)) {
+		scopes = append(scopes, scope{watch.Kind, namespace})
+	}
+	return scopes
+}
+
+// obstacles say why a scope cannot be followed, or hold "" if it can.
+type obstacles map[scope]string
+
+// findObstacles tries each scope once, and all side by side. Functions share most of
+// them, and a server can take 0.1 s over a list while its cache catches up.
+func findObstacles(ctx context.Context, cluster *rest.Config, watches []function.Watch) (obstacles, error) {
+	unlimited := rest.CopyConfig(cluster)
+	unlimited.QPS = -1
+	client, err := dynamic.NewForConfig(unlimited)
+	if err != nil {
+		return nil, err
+	}
+	found := obstacles{}
+	for _, watch := range watches {
+		for _, s := range scopesOf(watch) {
+			found[s] = ""
 		}
+	}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(config.DefaultConcurrency)
+	for _, s := range slices.Collect(maps.Keys(found)) {
+		group.Go(func() error {
+			why, err := s.obstacle(ctx, client)
+			mu.Lock()
+			defer mu.Unlock()
+			found[s] = why
+			return err
+		})
+	}
+	return found, group.Wait()
+}
+
+// to gives the first obstacle to a watch, or "".
+func (o obstacles) to(watch function.Watch) string {
+	for _, s := range scopesOf(watch) {
+		if o[s] != "" {
+			return o[s]
+		}
+	}
+	return ""
+}
+
+func (s scope) obstacle(ctx context.Context, client dynamic.Interface) (string, error) {
+	resource := schema.GroupVersionResource{Group: s.kind.Group, Version: s.kind.Version, Resource: s.kind.Plural}
+	err := listAndWatch(ctx, client.Resource(resource).Namespace(s.namespace))
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Sprintf("the cluster does not serve %s", s.kind), nil
+	case apierrors.IsForbidden(err) && s.namespace != "":
+		return fmt.Sprintf("it is forbidden to list or watch %s in %s", s.kind, s.namespace), nil
+	case apierrors.IsForbidden(err):
+		return fmt.Sprintf("it is forbidden to list or watch %s", s.kind), nil
+	case err != nil:
+		return "", fmt.Errorf("watch %s: %w", s.kind, err)
 	}
 	return "", nil
 }

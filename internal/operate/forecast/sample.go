@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/kubeconfig"
@@ -96,12 +95,6 @@ func Sample(ctx context.Context, options Options) (Forecast, error) {
 
 // prepare gives each listener the watches that the cluster lets it follow.
 func prepare(ctx context.Context, options Options) ([]*listener, []*subject, error) {
-	unlimited := rest.CopyConfig(options.Config)
-	unlimited.QPS = -1
-	client, err := dynamic.NewForConfig(unlimited)
-	if err != nil {
-		return nil, nil, err
-	}
 	quietOne := newListener(config.QuietSource)
 	listeners := []*listener{quietOne, newListener(config.StockSource)}
 	var subjects []*subject
@@ -118,27 +111,29 @@ func prepare(ctx context.Context, options Options) ([]*listener, []*subject, err
 		}
 		subjects = append(subjects, s)
 	}
+	var watches []function.Watch
 	for _, s := range subjects {
-		for _, watch := range s.listener.watchesOf(s.function) {
-			if err := s.follow(ctx, client, watch); err != nil {
-				return nil, nil, err
-			}
-		}
+		watches = append(watches, s.listener.watchesOf(s.function)...)
+	}
+	blocked, err := findObstacles(ctx, options.Config, watches)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, s := range subjects {
+		s.follow(blocked)
 	}
 	return listeners, subjects, nil
 }
 
-func (s *subject) follow(ctx context.Context, client dynamic.Interface, watch function.Watch) error {
-	why, err := obstacle(ctx, client, watch)
-	switch {
-	case err != nil:
-		return err
-	case why == "":
-		s.listener.follow(s.function, watch, s.tally)
-	case !slices.Contains(s.unseen, why):
-		s.unseen = append(s.unseen, why)
+func (s *subject) follow(blocked obstacles) {
+	for _, watch := range s.listener.watchesOf(s.function) {
+		switch why := blocked.to(watch); {
+		case why == "":
+			s.listener.follow(s.function, watch, s.tally)
+		case !slices.Contains(s.unseen, why):
+			s.unseen = append(s.unseen, why)
+		}
 	}
-	return nil
 }
 
 // listen returns how long it listened, once the sources have stopped.
