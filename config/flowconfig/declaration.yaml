@@ -181,7 +181,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    lull.dev/inventory: dbd04f1503086f07
+    lull.dev/rendered: 922d18c441f30049
   labels:
     app.kubernetes.io/name: flowconfig
     app.kubernetes.io/part-of: lull

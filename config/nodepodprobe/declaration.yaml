@@ -166,7 +166,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    lull.dev/inventory: 769cf5884ddc562e
+    lull.dev/rendered: 4b5aadfbc20c2e01
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull

@@ -2,9 +2,6 @@
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
-  annotations:
-    lull.dev/mode: plan
-    lull.dev/sweep-every: 6h0m0s
   labels:
     app.kubernetes.io/name: nodepodprobe
     app.kubernetes.io/part-of: lull

@@ -82,7 +82,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    lull.dev/inventory: 9d9fda26a922d9fc
+    lull.dev/rendered: 417f6662f721140e
   labels:
     app.kubernetes.io/name: podstatus
     app.kubernetes.io/part-of: lull

@@ -158,7 +158,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    lull.dev/inventory: effef84c22be3068
+    lull.dev/rendered: 970448b4ff9902f3
   labels:
     app.kubernetes.io/name: vpcnode
     app.kubernetes.io/part-of: lull

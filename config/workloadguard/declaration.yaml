@@ -152,7 +152,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    lull.dev/inventory: 35b291e5c6a01b69
+    lull.dev/rendered: d49ffcaad848902c
   labels:
     app.kubernetes.io/name: workloadguard
     app.kubernetes.io/part-of: lull

@@ -22,7 +22,7 @@ func inEmptyFolder(t *testing.T) lulltest.CLI {
 func TestInitLeadsToAShadowInstallThatSleeps(t *testing.T) {
 	cli := inEmptyFolder(t)
 	require.Empty(t, cli.Run("init", "podstatus", "--image", someImage).Exits(0, "manifests -f lull.yaml").Stdout)
-	rendered := cli.Run("manifests", "-f", "lull.yaml").Exits(0, "kind: ContainerSource", "lull.dev/mode: plan", "image: "+someImage)
+	rendered := cli.Run("manifests", "-f", "lull.yaml").Exits(0, "kind: ContainerSource", `"mode": "plan"`, "image: "+someImage)
 	require.NotContains(t, rendered.Stderr, "warning")
 	require.NotContains(t, rendered.Stdout, "workloadguard")
 
@@ -49,15 +49,15 @@ func TestInitWritesNothingAfterBadInput(t *testing.T) {
 
 func TestManifestsPlanWithTheQuietSourceUnlessAsked(t *testing.T) {
 	cli := lulltest.CLI{T: t}
-	require.Empty(t, cli.Run("manifests", "podstatus", "--image", someImage).Exits(0, "kind: ContainerSource", "lull.dev/mode: plan").Stderr)
+	require.Empty(t, cli.Run("manifests", "podstatus", "--image", someImage).Exits(0, "kind: ContainerSource", `"mode": "plan"`).Stderr)
 	require.Contains(t, cli.Run("manifests", "workloadguard").Exits(0).Stderr, "no image is set")
-	asked := cli.Run("manifests", "podstatus", "--source", "stock", "--mode", "apply").Exits(0, "kind: ApiServerSource", "lull.dev/mode: apply")
+	asked := cli.Run("manifests", "podstatus", "--source", "stock", "--mode", "apply").Exits(0, "kind: ApiServerSource", `"mode": "apply"`)
 
 	cli.Stdin = "{source: quiet, mode: plan, functions: {podstatus: {}}}"
 	require.Equal(t, asked.Stdout, cli.Run("manifests", "-f", "-", "--source", "Stock", "--mode", "Apply").Exits(0).Stdout)
 	cli.Stdin = "functions: {podstatus: {mode: apply}, workloadguard: {mode: plan}}"
-	require.NotContains(t, cli.Run("manifests", "-f", "-", "--mode", "plan").Exits(0).Stdout, "lull.dev/mode: apply")
-	cli.Run("manifests", "-f", "-", "--mode", "apply").Exits(0, "lull.dev/mode: plan")
+	require.NotContains(t, cli.Run("manifests", "-f", "-", "--mode", "plan").Exits(0).Stdout, `"mode": "apply"`)
+	cli.Run("manifests", "-f", "-", "--mode", "apply").Exits(0, `"mode": "plan"`)
 	cli.Run("manifests", "--source", "loud").Exits(2, "use quiet or stock")
 	cli.Run("manifests", "--mode", "shadow").Exits(2, "use plan or apply")
 	cli.Run("manifests", "--mode", "").Exits(2, "--mode is empty")

@@ -43,6 +43,7 @@ func noCommandWritesForAShadow(t *testing.T, s site) {
 	s.patch(kube.ConfigMaps.Kind, rig.Namespace, "lull-podstatus-declaration", `{"data":{"declaration.json":"{\"version\":99}"}}`)
 	s.Run("sweep", "podstatus").Exits(2, "cannot tell whether podstatus is installed in plan mode")
 	require.False(t, s.marked())
+	s.Run("uninstall", "podstatus", "--dry-run").Exits(0, "any finalizers stay")
 
 	s.install(teamA)
 	s.Run("sweep", "podstatus").Exits(0, "patched Pod default/web")

@@ -56,13 +56,6 @@ func VouchesFor(account *corev1.ServiceAccount, finalizer function.Finalizer) bo
 	return account != nil && slices.Contains(strings.Split(account.Annotations[finalizersKey], ","), finalizerEntry(finalizer))
 }
 
-// What a Lease's manifest says about its function, so that `lull status` needs
-// no Knative.
-const (
-	ModeAnnotation       = "lull.dev/mode"
-	SweepEveryAnnotation = "lull.dev/sweep-every"
-)
-
 // Leases are a function's empty record, with its own Lease first. They set none of
 // the fields that the function writes, so a GitOps tool has nothing to revert.
 func Leases(function, namespace string) (leases []*coordinationv1.Lease) {

@@ -151,7 +151,6 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 	for _, lease := range Leases(fn.Name, r.Namespace) {
 		leases = append(leases, lease)
 	}
-	leases[0].SetAnnotations(map[string]string{ModeAnnotation: fn.Mode, SweepEveryAnnotation: fn.SweepEvery.String()})
 	workload := r.Effective(fn.Workload)
 	return Folder{Name: fn.Name, Attachments: fn.Spec.Attachments, Incomplete: fn.Unset, Files: []File{
 		{"policy.yaml", decorate(workload, r.admissionPolicies(fn)...)},

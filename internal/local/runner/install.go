@@ -155,7 +155,7 @@ func (i *Installer) compare(ctx context.Context, objects []*unstructured.Unstruc
 		case live.GetKind() == "Namespace", live.GetKind() == crdKind:
 			// It serves as it is.
 			continue
-		case live.GetKind() == kube.Leases.Name && modeOf(live) == "":
+		case live.GetKind() == kube.Leases.Name:
 			// A function makes its own Lease, installed or not.
 		default:
 			ref := kube.Ref{Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName()}
@@ -174,11 +174,11 @@ func (i *Installer) compare(ctx context.Context, objects []*unstructured.Unstruc
 	return writes, planned, nil
 }
 
-func modeOf(lease *unstructured.Unstructured) kube.Mode {
-	if lease.GetKind() != kube.Leases.Name {
-		return ""
-	}
-	return kube.Mode(lease.GetAnnotations()[manifests.ModeAnnotation])
+// modeOf is empty for any object but a declaration that can be read.
+func modeOf(object *unstructured.Unstructured) kube.Mode {
+	data, _, _ := unstructured.NestedStringMap(object.Object, "data")
+	declared, _ := declaration.Decode(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: object.GetName()}, Data: data})
+	return declared.Mode
 }
 
 // isOurs reports whether a runner made an object, and nobody has applied

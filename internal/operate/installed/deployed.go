@@ -47,17 +47,22 @@ func (d Deployed) Variables() map[string]string {
 	return manifests.Environment(d.Service.Spec.Template.Spec.PodSpec)
 }
 
+// Releases up to 603d3f5 put these on the Lease. They count only where no declaration can be read.
+const (
+	modeAnnotation       = "lull.dev/mode"
+	sweepEveryAnnotation = "lull.dev/sweep-every"
+)
+
 // Mode is empty if nothing says. The Service comes first, since an overlay may
 // have patched it alone.
 func (d Deployed) Mode() kube.Mode {
-	mode := d.annotation(manifests.ModeAnnotation)
-	if d.Service != nil {
-		mode = cmp.Or(strings.TrimSpace(d.Variables()[service.ModeVariable]), string(kube.Apply))
-	}
-	if mode == "" && d.Declaration != nil {
+	switch {
+	case d.Service != nil:
+		return kube.Mode(strings.ToLower(cmp.Or(strings.TrimSpace(d.Variables()[service.ModeVariable]), string(kube.Apply))))
+	case d.Declaration != nil:
 		return d.Declaration.Mode
 	}
-	return kube.Mode(strings.ToLower(mode))
+	return kube.Mode(strings.ToLower(d.annotation(modeAnnotation)))
 }
 
 // GetsTimers reports whether a source sends the function its timers.
@@ -99,9 +104,9 @@ func (c Connection) deployed(ctx context.Context, name string) (Deployed, error)
 // sweepEvery is zero if nothing says.
 func (c Connection) sweepEvery(ctx context.Context, name string, d Deployed) (time.Duration, error) {
 	ping, err := optional(ctx, c, knative.PingSources, record.Name(name))
-	annotated, _ := time.ParseDuration(d.annotation(manifests.SweepEveryAnnotation)) // Zero if absent.
+	annotated, _ := time.ParseDuration(d.annotation(sweepEveryAnnotation)) // Zero if absent.
 	declared := cmp.Or(d.Declaration, &declaration.Declaration{}).SweepEvery
-	return cmp.Or(periodOf(ping), annotated, declared), err
+	return cmp.Or(periodOf(ping), declared, annotated), err
 }
 
 // source is the default if the declaration cannot be read. With no declaration

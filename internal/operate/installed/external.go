@@ -25,8 +25,7 @@ const (
 func (c Connection) present(ctx context.Context) ([]string, error) {
 	var names []string
 	var failed error
-	// Argo CD applies no Lease. But the right to list Leases is all that a pause needs,
-	// and a Lease outlasts the declaration in an uninstall that was interrupted.
+	// Declarations alone would not do: `pause all` must work for a user who may list only Leases.
 	for _, kind := range []kube.Kind{kube.Leases.Kind, kube.ConfigMaps.Kind} {
 		query := kube.Query{Namespace: c.Namespace, Labels: ownLabel}
 		if kind == kube.ConfigMaps.Kind {

@@ -34,7 +34,8 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalize
 	case fn.Wanted.Hosted != nil, fn.isOperator():
 		// They are the operator's own, and stay for its Deployment.
 		return nil, nil, nil
-	case fn.Wanted.External && fn.Declaration == nil:
+	// In the second case nothing gives the mode, and in plan mode they would be upstream's.
+	case fn.Wanted.External && fn.Declaration == nil, fn.BadDeclaration != nil && fn.Mode() == "" && in.File == nil:
 		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
 	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):
 		return fn.ownFinalizers(), nil, nil

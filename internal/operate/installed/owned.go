@@ -48,12 +48,12 @@ func wakersAndAccess() []kube.Kind {
 	}
 }
 
-// theRest ends with what holds the settings, so that a second run can finish
-// what a first one began.
+// theRest ends with the declarations, which hold the mode, so that a second run
+// can finish what a first one began.
 func theRest() []kube.Kind {
 	return []kube.Kind{
 		ServiceAccounts.Kind, policyBindings, policies,
-		networkPolicies, kube.ConfigMaps.Kind, knative.Brokers.Kind, knative.Services.Kind, kube.Leases.Kind,
+		networkPolicies, knative.Brokers.Kind, knative.Services.Kind, kube.Leases.Kind, kube.ConfigMaps.Kind,
 	}
 }
 
