@@ -2,13 +2,13 @@ package doctor
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -26,32 +26,23 @@ func (o *object) ref() kube.Ref { return o.kind.Ref(o.rendered.GetNamespace(), o
 
 // readObjects renders the installation, and reads each object once.
 func (s *subject) readObjects(ctx context.Context) ([]*object, error) {
-	var objects []*object
-	for _, install := range s.Installs() {
-		folders, err := manifests.Render(install)
-		// No program rendered such a declaration, and it must not hide the rest.
-		if err != nil && s.File == nil && install.Selected[0].External {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		text, err := manifests.YAML(manifests.Objects(folders...))
-		if err != nil {
-			return nil, err
-		}
-		parsed, err := apply.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		for _, rendered := range parsed {
-			next := &object{kind: kindOf(rendered), rendered: rendered}
-			if !slices.ContainsFunc(objects, func(other *object) bool { return other.ref() == next.ref() }) {
-				objects = append(objects, next)
-			}
-		}
+	rendered, err := installed.Rendered(s.Installs())
+	if err != nil {
+		return nil, err
 	}
-	err := function.TryAll(ctx, objects, func(o *object) error {
+	text, err := manifests.YAML(rendered)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := apply.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	var objects []*object
+	for _, each := range parsed {
+		objects = append(objects, &object{kind: kindOf(each), rendered: each})
+	}
+	err = function.TryAll(ctx, objects, func(o *object) error {
 		resource := kube.Resource[unstructured.Unstructured]{Kind: o.kind}
 		o.live, o.err = resource.Get(ctx, s.Reader(), o.rendered.GetNamespace(), o.rendered.GetName())
 		return nil

@@ -41,13 +41,13 @@ type Function struct {
 	Live Setup
 	// Wanted is the file's, or else the same as Live.
 	Wanted Setup
+	// shared holds the choices that its file made for all functions, as far as the cluster shows them.
+	shared config.File
 }
 
 // Setup is a function with the choices made for it.
 type Setup struct {
 	config.Function
-	// Shared holds the choices that a file makes for all its functions.
-	Shared config.File
 	// Invalid is a setting that the function would refuse.
 	Invalid error
 }
@@ -91,7 +91,7 @@ func Compare(ctx context.Context, c Connection, known []*function.Function, file
 		if err != nil {
 			return nil, err
 		}
-		fn.Wanted = Setup{Function: wanted, Shared: file.File}
+		fn.Wanted = Setup{Function: wanted}
 		switch {
 		case fn.Mode() == "":
 			fn.Live.Mode = wanted.Mode
@@ -110,30 +110,31 @@ func (c Connection) read(ctx context.Context, name string, own []*function.Funct
 	if err := cmp.Or(err, deployed.forbidden); err != nil {
 		return Function{}, err
 	}
+	shared := config.Default()
+	shared.Namespace, shared.Source = c.Namespace, deployed.source()
+	shared.Authentication.Enabled = deployed.Variables()[service.AudienceVariable] != ""
 	live := setupOf(name, named(own, name), deployed, environment)
-	live.Shared.Namespace, live.Shared.Source = c.Namespace, deployed.source()
 	period, err := c.sweepEvery(ctx, name, deployed)
 	if err != nil {
 		return Function{}, err
 	}
-	live.SweepEvery = cmp.Or(period, config.SweepEvery(live.Spec, live.Shared.Source))
+	live.SweepEvery = cmp.Or(period, config.SweepEvery(live.Spec, shared.Source))
 	trigger, err := optional(ctx, c, knative.Triggers, record.Name(name))
 	if trigger != nil && trigger.Spec.Broker != manifests.OwnBroker {
-		live.Shared.Broker = trigger.Spec.Broker
+		shared.Broker = trigger.Spec.Broker
 	}
-	return Function{Name: name, Deployed: deployed, Live: live, Wanted: live}, err
+	return Function{Name: name, Deployed: deployed, Live: live, Wanted: live, shared: shared}, err
 }
 
 // setupOf goes by the declaration in the cluster if declared is nil.
 func setupOf(name string, declared *function.Function, deployed Deployed, environment map[string]string) Setup {
-	s := Setup{Shared: config.Default()}
+	var s Setup
 	s.Name, s.Options, s.Variables = name, config.DefaultOptions(), environment
 	s.Mode = strings.ToLower(cmp.Or(string(deployed.Mode()), strings.TrimSpace(environment[service.ModeVariable]), string(kube.Apply)))
 	if deployed.Service != nil {
 		s.Variables = deployed.Variables()
 		window := cmp.Or(deployed.Service.Spec.Template.Annotations[knative.Window], "60s")
 		s.IdleWindow, _ = time.ParseDuration(window) // Knative's webhook has checked it.
-		s.Shared.Authentication.Enabled = s.Variables[service.AudienceVariable] != ""
 	}
 	var err error
 	switch {
@@ -162,9 +163,33 @@ func (in *Installation) Installs() []*config.Install {
 	}
 	var installs []*config.Install
 	for _, fn := range in.Functions {
-		installs = append(installs, &config.Install{File: fn.Live.Shared, Selected: []config.Function{fn.Live.Function}})
+		installs = append(installs, fn.asInstalled())
 	}
 	return installs
+}
+
+func (f Function) asInstalled() *config.Install {
+	return &config.Install{File: f.shared, Selected: []config.Function{f.Live.Function}}
+}
+
+// Rendered gives the objects of installs, and each that they share only once.
+func Rendered(installs []*config.Install) ([]manifests.Object, error) {
+	var objects []manifests.Object
+	seen := map[kube.Ref]bool{}
+	for _, install := range installs {
+		folders, err := manifests.Render(install)
+		// Another program's declaration may have been edited by hand, and must not hide the rest.
+		if err != nil && !install.Selected[0].External {
+			return nil, err
+		}
+		for _, object := range manifests.Objects(folders...) {
+			if ref := manifests.RefOf(object); !seen[ref] {
+				seen[ref] = true
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects, nil
 }
 
 // DeadLetters is the namespace's store.

@@ -10,7 +10,6 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -96,29 +95,21 @@ type knativeObject struct {
 }
 
 func knativeObjectsOf(installs []*config.Install) ([]knativeObject, error) {
+	rendered, err := Rendered(installs)
+	if err != nil {
+		return nil, err
+	}
 	var objects []knativeObject
-	add := func(object knativeObject) {
-		if !slices.Contains(objects, object) {
-			objects = append(objects, object)
+	for _, install := range installs {
+		broker := knativeObject{kind: knative.Brokers.Kind, namespace: install.Namespace, name: install.Broker}
+		if install.Broker != "" && !slices.Contains(objects, broker) {
+			objects = append(objects, broker)
 		}
 	}
-	for _, install := range installs {
-		folders, err := manifests.Render(install)
-		// No program rendered such a declaration, and it must not hide the rest.
-		if err != nil && install.Selected[0].External {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		if install.Broker != "" {
-			add(knativeObject{kind: knative.Brokers.Kind, namespace: install.Namespace, name: install.Broker})
-		}
-		for _, rendered := range manifests.Objects(folders...) {
-			for _, kind := range knative.Kinds() {
-				if its := rendered.GetObjectKind().GroupVersionKind(); its.Group == kind.Group && its.Kind == kind.Name {
-					add(knativeObject{kind, rendered.GetNamespace(), rendered.GetName(), rendered.GetLabels()[record.NameLabel]})
-				}
+	for _, object := range rendered {
+		for _, kind := range knative.Kinds() {
+			if its := object.GetObjectKind().GroupVersionKind(); its.Group == kind.Group && its.Kind == kind.Name {
+				objects = append(objects, knativeObject{kind, object.GetNamespace(), object.GetName(), object.GetLabels()[record.NameLabel]})
 			}
 		}
 	}
@@ -153,7 +144,7 @@ func (in *Installation) remarkOnPath(ctx context.Context, status *Status) {
 	var installs []*config.Install
 	for _, fn := range in.Functions {
 		if fn.Exists() && !fn.ActedOut() {
-			installs = append(installs, &config.Install{File: fn.Live.Shared, Selected: []config.Function{fn.Live.Function}})
+			installs = append(installs, fn.asInstalled())
 		}
 	}
 	if len(installs) == 0 {

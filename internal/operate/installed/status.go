@@ -129,7 +129,7 @@ func (in *Installation) Status(ctx context.Context) (Status, error) {
 func (in *Installation) statusOf(ctx context.Context, fn Function, letters []deadletter.Letter) (FunctionStatus, error) {
 	now, rec := in.Clock.Now(), fn.Record
 	row := FunctionStatus{
-		Name: fn.Name, Installed: fn.Exists(), Mode: fn.Live.Mode, Source: fn.Live.Shared.Source, PausedSince: rec.Paused,
+		Name: fn.Name, Installed: fn.Exists(), Mode: fn.Live.Mode, Source: fn.source(), PausedSince: rec.Paused,
 		LastSweep: rec.LastSweep, LastChange: rec.LastChange, SweepRepairs: rec.Missed,
 		TimerOverdue: fn.timerOverdue(now), Failures: fn.Failing(), WaitsFor: fn.WaitsFor(),
 		Problems: slices.DeleteFunc(slices.Clone(rec.Problems), func(problem record.Problem) bool { return problem.Type == record.Failed }),
@@ -191,7 +191,7 @@ func (f Function) timerOverdue(now time.Time) bool {
 	if f.ranWithin(now, record.TimerGrace) {
 		return false
 	}
-	if f.Live.Shared.Source != config.QuietSource {
+	if f.source() != config.QuietSource {
 		now = now.Add(-f.Live.SweepEvery)
 	}
 	return f.Record.Timers.Overdue(now)
