@@ -83,7 +83,7 @@ func (s *stage) start(ctx context.Context) (err error) {
 }
 
 // listenToPatientWatches tells the observation when the source begins to hold an event back.
-func (s *stage) listenToPatientWatches(ctx context.Context, fn config.Function) error {
+func (s *stage) listenToPatientWatches(ctx context.Context, fn config.Resolved) error {
 	for _, watch := range fn.Spec.Watches {
 		patience := watch.Patience
 		if patience == 0 {

@@ -134,13 +134,13 @@ func TestForecastTriesAKindOnceForAllFunctions(t *testing.T) {
 			return next.RoundTrip(r)
 		})
 	})
-	var fifty []config.Function
+	var fifty []config.Resolved
 	for i := range 50 {
-		fifty = append(fifty, config.Function{Name: fmt.Sprint("f", i), Options: config.DefaultOptions(), Spec: specOf("podstatus")})
+		fifty = append(fifty, config.Resolved{Name: fmt.Sprint("f", i), Options: config.DefaultOptions(), Spec: specOf("podstatus")})
 	}
 	result, err := forecast.Sample(t.Context(), forecast.Options{
 		Config: counted, For: time.Second, Progress: func(forecast.Status) {},
-		Functions: map[string][]config.Function{config.QuietSource: fifty, config.StockSource: fifty},
+		Functions: map[string][]config.Resolved{config.QuietSource: fifty, config.StockSource: fifty},
 	})
 	require.NoError(t, err)
 	require.Len(t, result.Estimates, 100)

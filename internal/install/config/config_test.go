@@ -97,7 +97,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 }
 
 func TestSelection(t *testing.T) {
-	names := func(functions []config.Function) (names []string) {
+	names := func(functions []config.Resolved) (names []string) {
 		for _, fn := range functions {
 			names = append(names, fn.Name)
 		}

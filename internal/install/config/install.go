@@ -20,11 +20,11 @@ import (
 type Install struct {
 	File
 	// Selected are the functions that were asked for.
-	Selected []Function
+	Selected []Resolved
 	// Everything is true when neither the file nor the caller chose functions.
 	// Those whose required settings are missing are then in Skipped.
 	Everything bool
-	Skipped    []Function
+	Skipped    []Resolved
 	// Omitted are the program's functions that the file does not list, if the caller chose none.
 	Omitted []string
 	// Modeless are the functions to which the file gives no mode. They are in plan mode.
@@ -33,8 +33,8 @@ type Install struct {
 	Sourceless bool
 }
 
-// Function is one function with its options.
-type Function struct {
+// Resolved is one function with its options, once [File.Resolve] has applied the defaults.
+type Resolved struct {
 	Options
 	Name, Summary string
 	Spec          function.Spec
@@ -66,10 +66,10 @@ type Function struct {
 }
 
 // Access is the function's mode.
-func (f Function) Access() kube.Mode { return kube.Mode(f.Mode) }
+func (f Resolved) Access() kube.Mode { return kube.Mode(f.Mode) }
 
 // ServiceNamespace is where the function's Knative Service is, given lull's namespace.
-func (f Function) ServiceNamespace(install string) string {
+func (f Resolved) ServiceNamespace(install string) string {
 	return declaration.Declaration{Operator: f.Hosted}.ServiceNamespace(install)
 }
 
@@ -127,12 +127,12 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 	return install, nil
 }
 
-func (f File) resolveFunction(declared *function.Function, environment map[string]string) (Function, error) {
+func (f File) resolveFunction(declared *function.Function, environment map[string]string) (Resolved, error) {
 	options, inFile := f.Functions[declared.Name]
 	if !inFile {
 		options = DefaultOptions()
 	}
-	fn := Function{Options: options, Name: declared.Name, Summary: declared.Summary}
+	fn := Resolved{Options: options, Name: declared.Name, Summary: declared.Summary}
 	var err error
 	fn.Variables, err = f.Variables(declared, environment)
 	if err != nil {
@@ -161,7 +161,7 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 }
 
 // configure gives fn its Spec.
-func (f File) configure(fn *Function, declared *function.Function) error {
+func (f File) configure(fn *Resolved, declared *function.Function) error {
 	if fn.Operator != nil {
 		if err := f.checkOperator(fn.Options); err != nil {
 			return under("functions."+fn.Name, err)

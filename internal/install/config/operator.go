@@ -78,7 +78,7 @@ func (f File) WithOperators(known []*function.Function) ([]*function.Function, e
 }
 
 // Command is what an operator's pod runs before its arguments. It is empty if only the image knows.
-func (f Function) Command() []string {
+func (f Resolved) Command() []string {
 	switch {
 	case f.Release != nil && len(f.Release.Container().Command) > 0:
 		return f.Release.Container().Command
@@ -90,7 +90,7 @@ func (f Function) Command() []string {
 
 // OperatorWorkload is [File.Effective] for an operator's pod. The default limit is for lull's
 // own program, and a Deployment has what its cluster requires, so it takes only its own keys.
-func (f File) OperatorWorkload(fn Function) Workload {
+func (f File) OperatorWorkload(fn Resolved) Workload {
 	if fn.Release != nil {
 		return Workload{}.with(fn.Workload)
 	}
@@ -115,7 +115,7 @@ func (f File) checkOperator(options Options) error {
 }
 
 // loadOperator reads an operator's files into fn. An error starts with its key.
-func (f File) loadOperator(fn *Function) error {
+func (f File) loadOperator(fn *Resolved) error {
 	o := fn.Operator
 	fn.Hosted = &declaration.Operator{Namespace: f.Namespace, Account: record.Name(fn.Name), MaxSleep: metav1.Duration{Duration: o.MaxSleep}}
 	var manifests []objectfile.Object
@@ -153,7 +153,7 @@ func (f File) loadOperator(fn *Function) error {
 	return nil
 }
 
-func (f *Function) loadRelease() error {
+func (f *Resolved) loadRelease() error {
 	read, err := release.Read(f.Operator.Manifests, f.Operator.Deployment)
 	if err != nil {
 		return err

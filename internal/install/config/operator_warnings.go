@@ -10,7 +10,7 @@ import (
 )
 
 // operatorWarnings takes fn before it gets a placeholder for its image.
-func (f File) operatorWarnings(fn Function) []string {
+func (f File) operatorWarnings(fn Resolved) []string {
 	var warnings []string
 	warnIf := func(holds bool, format string, args ...any) {
 		if holds {

@@ -17,7 +17,7 @@ import (
 )
 
 // loadWebhooks reads those of fn's manifests.
-func (f File) loadWebhooks(fn *Function) error {
+func (f File) loadWebhooks(fn *Resolved) error {
 	found, err := fn.Release.Webhooks()
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func (f File) loadWebhooks(fn *Function) error {
 }
 
 // checkWebhook refuses one that could keep the pods that carry its own calls from being replaced.
-func (f File) checkWebhook(fn Function, hook admissionv1.ValidatingWebhook) error {
+func (f File) checkWebhook(fn Resolved, hook admissionv1.ValidatingWebhook) error {
 	needed := declaration.NeededToStartAPod(hook.Rules)
 	if needed == "" || (hook.FailurePolicy != nil && *hook.FailurePolicy == admissionv1.Ignore) {
 		return nil
@@ -61,7 +61,7 @@ func (f File) checkWebhook(fn Function, hook admissionv1.ValidatingWebhook) erro
 }
 
 // PodLabels are the Deployment's, as lull's pod has them.
-func (f Function) PodLabels() labels.Set {
+func (f Resolved) PodLabels() labels.Set {
 	set := labels.Merge(f.Release.Deployment.Spec.Template.Labels, labels.Set{record.PartOfLabel: record.PartOf})
 	for _, key := range f.Withheld {
 		delete(set, key)
@@ -71,7 +71,7 @@ func (f Function) PodLabels() labels.Set {
 
 // withholdLabels keeps each webhook's Service from selecting lull's pod, which is
 // ready before the operator listens and after it has stopped.
-func (f *Function) withholdLabels() {
+func (f *Resolved) withholdLabels() {
 	services, _ := release.Beside[corev1.Service](f.Release, "", "Service") // They have been read for the webhooks.
 	needs := map[string]int{}
 	for _, service := range services {

@@ -183,7 +183,7 @@ func (s Starter) text(dir string) ([]byte, error) {
 	}
 	var sections []string
 	for _, declared := range s.Known {
-		isIt := func(fn Function) bool { return fn.Name == declared.Name }
+		isIt := func(fn Resolved) bool { return fn.Name == declared.Name }
 		skipped := slices.ContainsFunc(chosen.Skipped, isIt)
 		// A file must list at least one function.
 		if skipped || slices.ContainsFunc(chosen.Selected, isIt) {

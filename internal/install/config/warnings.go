@@ -31,7 +31,7 @@ func (i *Install) Warnings() []string {
 
 // UsesDefaultImage reports whether any pod would run the placeholder.
 func (i *Install) UsesDefaultImage() bool {
-	lacksImage := func(fn Function) bool { return fn.Image == "" }
+	lacksImage := func(fn Resolved) bool { return fn.Image == "" }
 	return i.Image == DefaultImage && (i.SharedImage == "" || slices.ContainsFunc(i.Selected, lacksImage))
 }
 
@@ -41,7 +41,7 @@ func (i *Install) LeavesOut(name string) bool {
 	return !listed && len(i.Functions) > 0
 }
 
-func (i *Install) warningsOf(fn Function) []string {
+func (i *Install) warningsOf(fn Resolved) []string {
 	var warnings []string
 	if i.LeavesOut(fn.Name) {
 		warnings = append(warnings, fmt.Sprintf("%s is not in the file, so it gets the default settings and mode: %s", fn.Name, fn.Mode))
@@ -56,7 +56,7 @@ func (i *Install) warningsOf(fn Function) []string {
 	return warnings
 }
 
-func (i *Install) stockWarningsOf(fn Function) []string {
+func (i *Install) stockWarningsOf(fn Resolved) []string {
 	var warnings []string
 	needsSecretsFields := func(watch function.Watch) bool {
 		return declaration.IsSecret(watch.Kind) && len(watch.KeyFields) > 0 && !watch.QuietKeyFields && !watch.QuietOnly

@@ -35,7 +35,7 @@ type alert struct {
 
 // alerts rest on kube-state-metrics, which reports a Lease while its function
 // is at zero.
-func (r renderer) alerts(fn config.Function) []Object {
+func (r renderer) alerts(fn config.Resolved) []Object {
 	if !r.PrometheusRule {
 		return nil
 	}

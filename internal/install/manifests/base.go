@@ -92,7 +92,7 @@ func (r renderer) crds() (Folder, error) {
 }
 
 // CRDsOf parses the definitions of a function's own kinds.
-func CRDsOf(fn config.Function) ([]Object, error) {
+func CRDsOf(fn config.Resolved) ([]Object, error) {
 	var objects []Object
 	for _, text := range fn.Spec.CRDs {
 		crds, err := apply.Parse(text)
@@ -116,13 +116,13 @@ func (r renderer) deadLetterAccount() Account {
 }
 
 // deadLetterRoles let the sink tell one function that it has a new letter.
-func (r renderer) deadLetterRoles(fn config.Function) []Object {
+func (r renderer) deadLetterRoles(fn config.Resolved) []Object {
 	account := r.deadLetterAccount()
 	account.Component, account.Permissions = fn.Name, []function.Permission{r.reviewPermission(fn)}
 	return account.roles(record.Name(fn.Name) + "." + deadletter.Name)
 }
 
-func (r renderer) reviewPermission(fn config.Function) function.Permission {
+func (r renderer) reviewPermission(fn config.Resolved) function.Permission {
 	return function.Permission{
 		Kind: kube.Leases.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{record.Name(fn.Name)},
 	}

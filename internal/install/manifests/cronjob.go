@@ -19,7 +19,7 @@ var networklessTaints = []string{
 }
 
 // cronJob sweeps without Knative, which needs the pod network to start anything.
-func (r renderer) cronJob(fn config.Function) []Object {
+func (r renderer) cronJob(fn config.Resolved) []Object {
 	if fn.CronJob == nil {
 		return nil
 	}

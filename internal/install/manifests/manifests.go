@@ -123,7 +123,7 @@ func (r renderer) header(kind kube.Kind, component, name string) knative.Header 
 	return knative.Header{TypeMeta: typeMeta(kind.APIVersion(), kind.Name), ObjectMeta: objectMeta(component, r.Namespace, name)}
 }
 
-func (r renderer) function(fn config.Function) (Folder, error) {
+func (r renderer) function(fn config.Resolved) (Folder, error) {
 	if err := service.CheckName(fn.Name); err != nil {
 		return Folder{}, err
 	}
@@ -172,7 +172,7 @@ func (r renderer) function(fn config.Function) (Folder, error) {
 const RenderedAnnotation = "lull.dev/rendered"
 
 // stampRendered leaves the file's image out of the digest, since a flag often gives that.
-func (r renderer) stampRendered(fn config.Function, folder Folder) error {
+func (r renderer) stampRendered(fn config.Resolved, folder Folder) error {
 	anyImage := *r.Install
 	anyImage.Image = config.DefaultImage
 	r = renderer{&anyImage}
@@ -208,7 +208,7 @@ func stampRevision(served *knative.Service, operator *declaration.Operator) (str
 	return revision, err
 }
 
-func (r renderer) declaration(fn config.Function, revision string) (Object, error) {
+func (r renderer) declaration(fn config.Resolved, revision string) (Object, error) {
 	return declaration.Declaration{
 		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
 		SweepEvery: fn.SweepEvery, Revision: revision, Operator: r.hosted(fn), ReportsFaults: fn.Spec.Faults != nil,
@@ -217,7 +217,7 @@ func (r renderer) declaration(fn config.Function, revision string) (Object, erro
 	}.ConfigMap(r.Namespace)
 }
 
-func (r renderer) functionAccount(fn config.Function) Account {
+func (r renderer) functionAccount(fn config.Resolved) Account {
 	if fn.Hosted != nil {
 		return r.operatorAccount(fn)
 	}
@@ -229,7 +229,7 @@ func (r renderer) functionAccount(fn config.Function) Account {
 }
 
 // permissions are those of a spec, and what lull's process needs beside them.
-func (r renderer) permissions(fn config.Function, spec function.Spec) []function.Permission {
+func (r renderer) permissions(fn config.Resolved, spec function.Spec) []function.Permission {
 	return slices.Concat(Permissions(fn.Name, r.Namespace, spec, fn.Access()), r.authenticatorPermissions(), []function.Permission{
 		// It removes its dead letters once their keys succeed.
 		{Kind: kube.ConfigMaps.Kind, Verbs: []string{"get", "patch"}, Namespace: r.Namespace, Names: []string{deadletter.StoreName}},

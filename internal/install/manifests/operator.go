@@ -13,7 +13,7 @@ import (
 
 // operatorAccount has what lull's process needs. It has the operator's own rules only if
 // lull makes the account, and only in apply mode, since the operator is not run in plan mode.
-func (r renderer) operatorAccount(fn config.Function) Account {
+func (r renderer) operatorAccount(fn config.Resolved) Account {
 	account := Account{
 		Component: fn.Name, Namespace: fn.Hosted.Namespace, Name: fn.Hosted.Account, Annotations: fn.AccountAnnotations,
 		Permissions: r.permissions(fn, function.Spec{}),
@@ -29,7 +29,7 @@ func (r renderer) operatorAccount(fn config.Function) Account {
 }
 
 // deploymentRights are those on the Deployment's pods, and on its webhook configurations.
-func deploymentRights(fn config.Function, verbs ...string) []function.Permission {
+func deploymentRights(fn config.Resolved, verbs ...string) []function.Permission {
 	permissions := []function.Permission{{Kind: kube.Pods.Kind, Verbs: verbs, Namespace: fn.Hosted.Namespace}}
 	for kind, names := range fn.Hosted.Configurations() {
 		permissions = append(permissions, function.Permission{Kind: kind, Verbs: verbs, Names: names})
@@ -38,7 +38,7 @@ func deploymentRights(fn config.Function, verbs ...string) []function.Permission
 }
 
 // relayRights let the source keep one EndpointSlice for each webhook's Service, and read its own Role, which owns those.
-func (r renderer) relayRights(fn config.Function) (permissions []function.Permission) {
+func (r renderer) relayRights(fn config.Resolved) (permissions []function.Permission) {
 	for _, webhook := range fn.Hosted.Webhooks {
 		permissions = append(permissions,
 			function.Permission{
@@ -54,7 +54,7 @@ func (r renderer) relayRights(fn config.Function) (permissions []function.Permis
 }
 
 // hosted is what is declared of an operator, or nil for another function.
-func (r renderer) hosted(fn config.Function) *declaration.Operator {
+func (r renderer) hosted(fn config.Resolved) *declaration.Operator {
 	if fn.Hosted == nil || len(fn.Hosted.Webhooks) == 0 {
 		return fn.Hosted
 	}
@@ -64,7 +64,7 @@ func (r renderer) hosted(fn config.Function) *declaration.Operator {
 }
 
 // sourcePermissions are what the quiet source needs for one function.
-func (r renderer) sourcePermissions(fn config.Function) []function.Permission {
+func (r renderer) sourcePermissions(fn config.Resolved) []function.Permission {
 	switch {
 	case fn.Hosted == nil:
 		return declaration.WatchPermissions(fn.Spec.Watches)

@@ -19,7 +19,7 @@ import (
 
 // deployedPod is the Deployment's pod in the form that Serving takes, with the operator's
 // container first. It lacks only what Serving decides for itself, and what has no effect.
-func deployedPod(fn config.Function) corev1.PodTemplateSpec {
+func deployedPod(fn config.Resolved) corev1.PodTemplateSpec {
 	template := fn.Release.Deployment.Spec.Template.DeepCopy()
 	pod := template.Spec
 	at := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == fn.Release.Container().Name })
@@ -93,7 +93,7 @@ func dropIf[T any](field **T, usual T) {
 }
 
 // checkOperator refuses a pod that Serving would, or that would not work under lull.
-func checkOperator(fn config.Function, pod corev1.PodSpec) error {
+func checkOperator(fn config.Resolved, pod corev1.PodSpec) error {
 	if fn.Release == nil {
 		return nil
 	}
@@ -136,7 +136,7 @@ func takenPorts(pod corev1.PodSpec) (taken []string) {
 }
 
 // takenNames are what the Deployment has that lull must set, or that leads past its proxy.
-func takenNames(fn config.Function, pod corev1.PodSpec) (taken []string) {
+func takenNames(fn config.Resolved, pod corev1.PodSpec) (taken []string) {
 	own := fn.Release.Container()
 	prefix := fmt.Sprintf("containers[%q].", own.Name)
 	for _, variable := range own.Env {

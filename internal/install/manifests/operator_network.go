@@ -18,7 +18,7 @@ import (
 
 // operatorPolicies make lull's pod as open to the network as the Deployment's, and let Knative and the relay
 // reach it. A pod that no policy selects gets none, since a first policy would shut out all else.
-func (r renderer) operatorPolicies(fn config.Function, podLabels labels.Set) (objects []Object, _ error) {
+func (r renderer) operatorPolicies(fn config.Resolved, podLabels labels.Set) (objects []Object, _ error) {
 	if fn.Release == nil {
 		return nil, nil
 	}

@@ -31,7 +31,7 @@ const (
 )
 
 // operatorPod runs an operator under `lull serve`. Its container comes first.
-func (r renderer) operatorPod(fn config.Function, variables map[string]string) corev1.PodTemplateSpec {
+func (r renderer) operatorPod(fn config.Resolved, variables map[string]string) corev1.PodTemplateSpec {
 	pod := r.podTemplate(fn.Name, fn.Image, r.OperatorWorkload(fn), nil)
 	if fn.Release != nil {
 		pod = overlay(deployedPod(fn), pod)

@@ -28,7 +28,7 @@ func (r renderer) quietSourceAccount() Account {
 	}
 }
 
-func (r renderer) quietSourceRoles(fn config.Function) []Object {
+func (r renderer) quietSourceRoles(fn config.Resolved) []Object {
 	account := r.quietSourceAccount()
 	account.Component, account.Permissions = fn.Name, r.sourcePermissions(fn)
 	return account.roles(sourceRole(fn))

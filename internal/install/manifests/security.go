@@ -89,7 +89,7 @@ func (r renderer) eventPolicy(component string, objects []Object) []Object {
 	return []Object{policy}
 }
 
-func (r renderer) admissionPolicies(fn config.Function) []Object {
+func (r renderer) admissionPolicies(fn config.Resolved) []Object {
 	if !r.AdmissionPolicies {
 		return nil
 	}

@@ -21,7 +21,7 @@ import (
 // still runs to its end, and the event is delivered again.
 const requestTimeout = engine.DefaultTimeout + time.Second
 
-func (r renderer) environment(fn config.Function) map[string]string {
+func (r renderer) environment(fn config.Resolved) map[string]string {
 	return union(map[string]string{
 		service.FunctionVariable:    fn.Name,
 		service.ModeVariable:        fn.Mode,
@@ -30,7 +30,7 @@ func (r renderer) environment(fn config.Function) map[string]string {
 	}, fn.Variables)
 }
 
-func (r renderer) functionService(fn config.Function) *knative.Service {
+func (r renderer) functionService(fn config.Resolved) *knative.Service {
 	authenticator := r.authenticatorEnvironment(fn.Name, TriggerAccount(record.Name(fn.Name)))
 	variables := union(r.environment(fn), authenticator)
 	if fn.Hosted == nil {

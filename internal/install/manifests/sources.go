@@ -40,10 +40,10 @@ func (r renderer) toBroker(function string) duckv1.SourceSpec {
 
 // sourceRole names the roles that let a source watch for a function. Both
 // sources use it, so that a switch takes the rights from the old one.
-func sourceRole(fn config.Function) string { return record.Name(fn.Name) + "-source" }
+func sourceRole(fn config.Resolved) string { return record.Name(fn.Name) + "-source" }
 
 // sources are what wakes one function, less the shared quiet source itself.
-func (r renderer) sources(fn config.Function) ([]Object, error) {
+func (r renderer) sources(fn config.Resolved) ([]Object, error) {
 	var objects []Object
 	if r.Source == config.QuietSource {
 		objects = r.quietSourceRoles(fn)
@@ -58,7 +58,7 @@ func (r renderer) sources(fn config.Function) ([]Object, error) {
 	return append(objects, r.eventPolicy(fn.Name, objects)...), nil
 }
 
-func (r renderer) pingSource(fn config.Function) *knative.PingSource {
+func (r renderer) pingSource(fn config.Resolved) *knative.PingSource {
 	return &knative.PingSource{
 		Header: r.header(knative.PingSources.Kind, fn.Name, record.Name(fn.Name)),
 		Spec:   knative.PingSourceSpec{SourceSpec: r.toBroker(fn.Name), Schedule: schedule(fn.SweepEvery)},
@@ -75,12 +75,12 @@ func schedule(period time.Duration) string {
 	return "0 0 * * *"
 }
 
-func stockWatches(fn config.Function) []function.Watch {
+func stockWatches(fn config.Resolved) []function.Watch {
 	needsQuiet := func(watch function.Watch) bool { return watch.QuietOnly || len(watch.On) == 0 }
 	return slices.DeleteFunc(slices.Clone(fn.Spec.Watches), needsQuiet)
 }
 
-func (r renderer) stockSourceAccount(fn config.Function) Account {
+func (r renderer) stockSourceAccount(fn config.Resolved) Account {
 	account := Account{Component: fn.Name, Namespace: r.Namespace, Name: sourceRole(fn)}
 	for _, watch := range stockWatches(fn) {
 		// An ApiServerSource cannot select by name, and checks that it may get too.
@@ -97,7 +97,7 @@ func (r renderer) stockSourceAccount(fn config.Function) Account {
 // that never sleeps. A source has one mode and one set of namespaces, which
 // cluster-scoped kinds ignore. An optional kind stands alone, because one that
 // is missing stops its whole source.
-func (r renderer) stockSources(fn config.Function) ([]Object, error) {
+func (r renderer) stockSources(fn config.Resolved) ([]Object, error) {
 	watches := stockWatches(fn)
 	namespaced := slices.DeleteFunc(slices.Clone(watches), func(watch function.Watch) bool { return !watch.Kind.Namespaced })
 	clusterScoped := slices.DeleteFunc(watches, func(watch function.Watch) bool { return watch.Kind.Namespaced })
@@ -131,7 +131,7 @@ func (r renderer) stockSources(fn config.Function) ([]Object, error) {
 	return objects, nil
 }
 
-func (r renderer) sourceFor(fn config.Function, watch function.Watch) (*knative.APIServerSource, error) {
+func (r renderer) sourceFor(fn config.Resolved, watch function.Watch) (*knative.APIServerSource, error) {
 	resource := knative.WatchedResource{APIVersion: watch.Kind.APIVersion(), Kind: watch.Kind.Name}
 	if text := declaration.SelectorWithoutOwn(watch); text != "" {
 		selector, err := labelSelector(text)

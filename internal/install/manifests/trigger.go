@@ -22,7 +22,7 @@ func exact(attribute, value string) knative.Filter {
 }
 
 // trigger is the same under either source, so that a switch loses no event.
-func (r renderer) trigger(fn config.Function) *knative.Trigger {
+func (r renderer) trigger(fn config.Resolved) *knative.Trigger {
 	typesByKind := map[string][]string{}
 	for _, watch := range stockWatches(fn) {
 		for _, action := range watch.On {
@@ -59,7 +59,7 @@ func isoDuration(duration time.Duration) string {
 // toFunction gives an address and no reference. Eventing does not look at a Trigger
 // again when its subscriber gets an address, so after a slow first pull the Trigger
 // would sit out a back-off of minutes.
-func (r renderer) toFunction(fn config.Function) duckv1.Destination {
+func (r renderer) toFunction(fn config.Resolved) duckv1.Destination {
 	destination := r.toService(fn.Name)
 	destination.Ref, destination.URI = nil, apis.HTTP(fn.Name+"."+fn.ServiceNamespace(r.Namespace)+".svc")
 	return destination

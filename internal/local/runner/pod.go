@@ -55,7 +55,7 @@ type operatorPod struct {
 }
 
 // newOperatorPod changes nothing in the cluster. It fails for an operator that this machine cannot run.
-func (r *Runner) newOperatorPod(ctx context.Context, fn config.Function, svc *knative.Service) (_ *operatorPod, err error) {
+func (r *Runner) newOperatorPod(ctx context.Context, fn config.Resolved, svc *knative.Service) (_ *operatorPod, err error) {
 	if err := sandbox.Check(r.AllowNetwork); err != nil {
 		return nil, err
 	}

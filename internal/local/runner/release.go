@@ -37,7 +37,7 @@ const prerequisites = `
 
 // InstallRelease applies an operator's own manifests as its user would after a
 // cut-over, with the Deployment at zero. It is for a control plane of our own only.
-func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Function, progress io.Writer) error {
+func InstallRelease(ctx context.Context, admin *rest.Config, fn config.Resolved, progress io.Writer) error {
 	applier, err := apply.New(admin)
 	if err != nil {
 		return err
@@ -111,14 +111,14 @@ func aggregate(object *unstructured.Unstructured, among *release.Release) error 
 }
 
 // isInRelease reports whether a CRD is in an operator's own manifests, and so its user's to apply.
-func isInRelease(fn config.Function, crd metav1.Object) bool {
+func isInRelease(fn config.Resolved, crd metav1.Object) bool {
 	return fn.Release != nil && slices.ContainsFunc(fn.Release.Objects, func(object objectfile.Object) bool {
 		return object.GetKind() == crdKind && object.GetName() == crd.GetName()
 	})
 }
 
 // requireAccount refuses a cluster in which an operator's own manifests have not been applied.
-func (r *Runner) requireAccount(ctx context.Context, fn config.Function) error {
+func (r *Runner) requireAccount(ctx context.Context, fn config.Resolved) error {
 	if fn.Release == nil {
 		return nil
 	}

@@ -82,7 +82,7 @@ func (r *Runner) starterOf(object manifests.Object) (starter, error) {
 // the manifest and not the declaration, so that running it tests the manifest.
 func SubscriptionOf(install *config.Install, spec knative.APIServerSourceSpec) (quiet.Subscription, error) {
 	subscription := quiet.Subscription{Function: spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
-	at := slices.IndexFunc(install.Selected, func(fn config.Function) bool { return fn.Name == subscription.Function })
+	at := slices.IndexFunc(install.Selected, func(fn config.Resolved) bool { return fn.Name == subscription.Function })
 	declared := install.Selected[at].Spec.Watches
 	for _, resource := range spec.Resources {
 		// Knative finds the plural by discovery.

@@ -23,7 +23,7 @@ const serviceSuffix = ".svc"
 
 // callWebhooks leads the API server to an operator's webhooks, through a relay like the source's.
 // Those that an earlier call led to are closed.
-func (r *Runner) callWebhooks(ctx context.Context, fn config.Function) error {
+func (r *Runner) callWebhooks(ctx context.Context, fn config.Resolved) error {
 	if stop := r.webhooks[fn.Name]; stop != nil {
 		defer stop()
 	}
@@ -49,7 +49,7 @@ func (r *Runner) callWebhooks(ctx context.Context, fn config.Function) error {
 	return nil
 }
 
-func (r *Runner) serveWebhooks(ctx context.Context, fn config.Function) (b bridge.Bridge, _ error) {
+func (r *Runner) serveWebhooks(ctx context.Context, fn config.Resolved) (b bridge.Bridge, _ error) {
 	var listeners [2]net.Listener
 	for i := range listeners {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")

@@ -71,7 +71,7 @@ func (s *subject) awaitPath(ctx context.Context, patience Patience, failed bool)
 
 // isActedOut is true if all that is examined was installed by `lull up`.
 func (s *subject) isActedOut() bool {
-	return s.File == nil && len(s.Functions) > 0 && !slices.ContainsFunc(s.Functions, func(fn installed.Function) bool { return !fn.ActedOut() })
+	return s.File == nil && len(s.Functions) > 0 && !slices.ContainsFunc(s.Functions, func(fn installed.Member) bool { return !fn.ActedOut() })
 }
 
 func (e *examination) knativeItself(ctx context.Context) error {

@@ -32,7 +32,7 @@ func (e *examination) sleep(ctx context.Context) error {
 }
 
 // stockLeftBehind finds the sources that a switch to the quiet one did not prune.
-func (e *examination) stockLeftBehind(ctx context.Context, fn installed.Function) error {
+func (e *examination) stockLeftBehind(ctx context.Context, fn installed.Member) error {
 	if !fn.GetsTimers() {
 		return nil
 	}

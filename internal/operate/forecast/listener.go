@@ -48,7 +48,7 @@ func newListener(source string) *listener {
 }
 
 // watchesOf are the watches that this sort of source would run.
-func (l *listener) watchesOf(fn config.Function) []function.Watch {
+func (l *listener) watchesOf(fn config.Resolved) []function.Watch {
 	if l.source == config.QuietSource {
 		return fn.Spec.Watches
 	}
@@ -65,7 +65,7 @@ func (l *listener) watchesOf(fn config.Function) []function.Watch {
 	return watches
 }
 
-func (l *listener) follow(fn config.Function, watch function.Watch, into *tally) {
+func (l *listener) follow(fn config.Resolved, watch function.Watch, into *tally) {
 	added := &feed{watch: watch, tally: into}
 	if l.source == config.StockSource {
 		// A Trigger sees an event's kind and action, and not which watch sent it.

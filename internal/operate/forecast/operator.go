@@ -132,7 +132,7 @@ func (s *subject) wakers(withOwn bool) []kube.Kind {
 
 // portsOf names the ports by which its manifests' Services lead to an operator: those for metrics
 // and probes in scraped, and the rest in served. A call to a declared webhook wakes it, so that is in neither.
-func portsOf(fn config.Function) (served, scraped []string) {
+func portsOf(fn config.Resolved) (served, scraped []string) {
 	if fn.Release == nil {
 		return nil, nil
 	}
@@ -165,6 +165,6 @@ func (f *Fit) lines(name string) []string {
 
 // Operator is a function with the habits that a run has shown, or that its record has.
 type Operator struct {
-	config.Function
+	config.Resolved
 	Habits preview.Habits
 }

@@ -32,7 +32,7 @@ func TestWhatMakesAnOperatorAFit(t *testing.T) {
 		"a forbidden kind":     {unseen: []string{"it is forbidden to list or watch pods"}, verdict: MayBeFit},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fn := config.Function{Hosted: &declaration.Operator{MaxSleep: metav1.Duration{Duration: c.maxSleep}}}
+			fn := config.Resolved{Hosted: &declaration.Operator{MaxSleep: metav1.Duration{Duration: c.maxSleep}}}
 			fn.SweepEvery, fn.IdleWindow = 6*time.Hour, 6*time.Second
 			c.habits.Watches = record.Watches{{Version: "v1", Resource: "pods", Kind: "Pod"}}
 			s := subject{function: fn, listener: newListener(config.QuietSource), tally: newTally(), habits: &c.habits, unseen: c.unseen}

@@ -29,7 +29,7 @@ type Options struct {
 	// Config needs only list and watch.
 	Config *rest.Config
 	// Functions are by source, since a function's default sweep period depends on it.
-	Functions map[string][]config.Function
+	Functions map[string][]config.Resolved
 	// Operators have the quiet source.
 	Operators []Operator
 	For       time.Duration
@@ -46,7 +46,7 @@ type Status struct {
 
 // subject is one function with one source.
 type subject struct {
-	function config.Function
+	function config.Resolved
 	listener *listener
 	tally    *tally
 	unseen   []string
@@ -104,7 +104,7 @@ func prepare(ctx context.Context, options Options) ([]*listener, []*subject, err
 		}
 	}
 	for _, operator := range options.Operators {
-		s := &subject{function: operator.Function, listener: quietOne, tally: newTally(), habits: &operator.Habits}
+		s := &subject{function: operator.Resolved, listener: quietOne, tally: newTally(), habits: &operator.Habits}
 		s.function.Spec.Watches = Waking(*operator.Hosted, operator.Habits.Watches)
 		for _, text := range operator.Habits.Unseen {
 			s.unseen = append(s.unseen, "lull could not see "+text)

@@ -112,7 +112,7 @@ func changesOf(function string, entry record.Entry) []Change {
 }
 
 // gapsIn keeps a short list from passing for a quiet night.
-func gapsIn(fn installed.Function, since time.Time) []string {
+func gapsIn(fn installed.Member, since time.Time) []string {
 	entries, last := fn.Record.History, fn.Record.LastChange
 	switch {
 	case !fn.Exists():

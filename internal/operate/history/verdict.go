@@ -26,7 +26,7 @@ const (
 
 // judge sets Now in each held change, from a plan with the installed settings.
 // It returns what limits the verdicts.
-func judge(ctx context.Context, in *installed.Installation, fn installed.Function, changes []Change) (notes []string) {
+func judge(ctx context.Context, in *installed.Installation, fn installed.Member, changes []Change) (notes []string) {
 	planned, err := plan(ctx, in, fn)
 	if err != nil {
 		notes = append(notes, "cannot tell what still differs: "+redact.Clip(err.Error(), 500))
@@ -51,7 +51,7 @@ func judge(ctx context.Context, in *installed.Installation, fn installed.Functio
 	return notes
 }
 
-func plan(ctx context.Context, in *installed.Installation, fn installed.Function) (report.Report, error) {
+func plan(ctx context.Context, in *installed.Installation, fn installed.Member) (report.Report, error) {
 	switch {
 	case fn.Live.External:
 		return report.Report{}, in.CannotPlan(fn.Name)

@@ -170,7 +170,7 @@ func withGuests(names []string, guests []guest) []string {
 
 // markGuests gives each function its binary, and refuses one that cannot run.
 func markGuests(install *config.Install, guests map[string]guest) error {
-	var runnable []config.Function
+	var runnable []config.Resolved
 	for _, fn := range install.Selected {
 		g, isGuest := guests[fn.Name]
 		switch {

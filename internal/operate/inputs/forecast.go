@@ -14,7 +14,7 @@ import (
 // Forecast gives the cluster, the functions and the operators of a sample. A name
 // may be that of another program's installed function.
 func (in Inputs) Forecast(ctx context.Context, names []string) (forecast.Options, error) {
-	options := forecast.Options{Functions: map[string][]config.Function{}}
+	options := forecast.Options{Functions: map[string][]config.Resolved{}}
 	names = in.NamesOrEnvironment(names)
 	if _, err := in.readFileOnce(); err != nil {
 		return options, err

@@ -91,7 +91,7 @@ func (in Inputs) Runnable(names []string, adjust ...func(*config.File)) (*config
 	return install, requireSettings(install.Selected...)
 }
 
-func requireSettings(functions ...config.Function) error {
+func requireSettings(functions ...config.Resolved) error {
 	for _, fn := range functions {
 		if fn.Unset != nil {
 			return fmt.Errorf("%w, in the environment or in lull.yaml", fn.Unset)

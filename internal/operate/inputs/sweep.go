@@ -60,7 +60,7 @@ func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Swee
 		case fn.On.Mode == kube.ServerDryRun:
 			return s, fmt.Errorf("%s: an operator's plan cannot be sent through admission: leave out --server-dry-run", fn.Name)
 		default:
-			if err := installed.RequireProgram(fn.Function); err != nil {
+			if err := installed.RequireProgram(fn.Resolved); err != nil {
 				return s, err
 			}
 		}
@@ -99,7 +99,7 @@ func (in Inputs) installedSweeper(ctx context.Context, names []string, mode kube
 	}
 	install := &config.Install{}
 	for _, name := range others {
-		install.Skipped = append(install.Skipped, config.Function{Unset: fmt.Errorf("%s: its code is in another program", name)})
+		install.Skipped = append(install.Skipped, config.Resolved{Unset: fmt.Errorf("%s: its code is in another program", name)})
 	}
 	return Sweeper{Install: install, functions: functions, connection: installation.Connection}, nil
 }
@@ -185,7 +185,7 @@ func (s Sweeper) sweepOwn(ctx context.Context) (report.Report, error) {
 
 func (s Sweeper) sweepExternal(ctx context.Context, fn installed.Runnable) (report.Report, error) {
 	if s.previews {
-		return fn.On.PlanOperator(ctx, fn.Function, s.File, s.apply)
+		return fn.On.PlanOperator(ctx, fn.Resolved, s.File, s.apply)
 	}
 	if fn.On.Mode != kube.Apply {
 		if err := s.connection.RequirePlanMode(ctx, fn.Name); err != nil {

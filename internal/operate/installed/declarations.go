@@ -40,16 +40,16 @@ func (in *Installation) Unserved(ctx context.Context) ([]Unserved, error) {
 }
 
 // foreignFunctions are declarations that lack a function's name or labels.
-func (in *Installation) foreignFunctions(ctx context.Context) ([]Function, error) {
+func (in *Installation) foreignFunctions(ctx context.Context) ([]Member, error) {
 	valid, invalid, err := declaration.List(ctx, in.Cluster, in.Namespace)
-	var functions []Function
+	var functions []Member
 	for _, d := range valid {
-		functions = append(functions, Function{Name: d.Name, Deployed: Deployed{Declaration: &d}})
+		functions = append(functions, Member{Name: d.Name, Deployed: Deployed{Declaration: &d}})
 	}
 	for _, bad := range invalid {
-		functions = append(functions, Function{Name: bad.Function, Deployed: Deployed{BadDeclaration: bad}})
+		functions = append(functions, Member{Name: bad.Function, Deployed: Deployed{BadDeclaration: bad}})
 	}
-	return slices.DeleteFunc(functions, func(fn Function) bool { return in.Find(fn.Name) != nil }), err
+	return slices.DeleteFunc(functions, func(fn Member) bool { return in.Find(fn.Name) != nil }), err
 }
 
 // whyUnserved gives "" for a function that is served.

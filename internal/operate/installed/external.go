@@ -70,7 +70,7 @@ func named(functions []*function.Function, name string) *function.Function {
 // DropExternal leaves other programs' functions out, and returns their names.
 func (in *Installation) DropExternal() []string {
 	var dropped []string
-	in.Functions = slices.DeleteFunc(in.Functions, func(fn Function) bool {
+	in.Functions = slices.DeleteFunc(in.Functions, func(fn Member) bool {
 		if fn.Live.External {
 			dropped = append(dropped, fn.Name)
 		}

@@ -29,7 +29,7 @@ type finalized struct {
 // finalizersOf gives those to strip, and notes on any that may stay. It prefers
 // the declaration to settings that only this shell supplies. But the user's
 // rights must not serve whoever wrote that ConfigMap, so the account has to agree.
-func (in *Installation) finalizersOf(ctx context.Context, fn Function) (finalizers []function.Finalizer, notes []string, err error) {
+func (in *Installation) finalizersOf(ctx context.Context, fn Member) (finalizers []function.Finalizer, notes []string, err error) {
 	switch {
 	case fn.Wanted.Hosted != nil, fn.isOperator():
 		// They are the operator's own, and stay for its Deployment.
@@ -80,7 +80,7 @@ func (in *Installation) withoutTwins(
 }
 
 // ownFinalizers adds those of the function as it runs, which a file may no longer describe.
-func (f Function) ownFinalizers() []function.Finalizer {
+func (f Member) ownFinalizers() []function.Finalizer {
 	finalizers := slices.Clone(f.Wanted.Spec.Finalizers)
 	if f.Service == nil || f.Live.External || f.Live.Access() != kube.Apply {
 		return finalizers

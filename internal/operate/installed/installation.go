@@ -27,14 +27,14 @@ type Installation struct {
 	File *config.Install
 	// Whole is true if neither names nor a file chose the functions.
 	Whole     bool
-	Functions []Function
+	Functions []Member
 
 	// own are this program's functions.
 	own []*function.Function
 }
 
-// Function is one function, as the cluster has it and as the user wants it.
-type Function struct {
+// Member is one function of an [Installation], as the cluster has it and as the user wants it.
+type Member struct {
 	Name string
 	Deployed
 	// Live is worked out from the cluster.
@@ -47,7 +47,7 @@ type Function struct {
 
 // Setup is a function with the choices made for it.
 type Setup struct {
-	config.Function
+	config.Resolved
 	// Invalid is a setting that the function would refuse.
 	Invalid error
 }
@@ -91,7 +91,7 @@ func Compare(ctx context.Context, c Connection, known []*function.Function, file
 		if err != nil {
 			return nil, err
 		}
-		fn.Wanted = Setup{Function: wanted}
+		fn.Wanted = Setup{Resolved: wanted}
 		switch {
 		case fn.Mode() == "":
 			fn.Live.Mode = wanted.Mode
@@ -104,11 +104,11 @@ func Compare(ctx context.Context, c Connection, known []*function.Function, file
 	return in, nil
 }
 
-func (c Connection) read(ctx context.Context, name string, own []*function.Function, environment map[string]string) (Function, error) {
+func (c Connection) read(ctx context.Context, name string, own []*function.Function, environment map[string]string) (Member, error) {
 	deployed, err := c.deployed(ctx, name)
 	// A Service that cannot be read may hold other settings.
 	if err := cmp.Or(err, deployed.forbidden); err != nil {
-		return Function{}, err
+		return Member{}, err
 	}
 	shared := config.Default()
 	shared.Namespace, shared.Source = c.Namespace, deployed.source()
@@ -116,14 +116,14 @@ func (c Connection) read(ctx context.Context, name string, own []*function.Funct
 	live := setupOf(name, named(own, name), deployed, environment)
 	period, err := c.sweepEvery(ctx, name, deployed)
 	if err != nil {
-		return Function{}, err
+		return Member{}, err
 	}
 	live.SweepEvery = cmp.Or(period, config.SweepEvery(live.Spec, shared.Source))
 	trigger, err := optional(ctx, c, knative.Triggers, record.Name(name))
 	if trigger != nil && trigger.Spec.Broker != manifests.OwnBroker {
 		shared.Broker = trigger.Spec.Broker
 	}
-	return Function{Name: name, Deployed: deployed, Live: live, Wanted: live, shared: shared}, err
+	return Member{Name: name, Deployed: deployed, Live: live, Wanted: live, shared: shared}, err
 }
 
 // setupOf goes by the declaration in the cluster if declared is nil.
@@ -168,8 +168,8 @@ func (in *Installation) Installs() []*config.Install {
 	return installs
 }
 
-func (f Function) asInstalled() *config.Install {
-	return &config.Install{File: f.shared, Selected: []config.Function{f.Live.Function}}
+func (f Member) asInstalled() *config.Install {
+	return &config.Install{File: f.shared, Selected: []config.Resolved{f.Live.Resolved}}
 }
 
 // Rendered gives the objects of installs, and each that they share only once.
@@ -215,7 +215,7 @@ func (in *Installation) Names() []string {
 }
 
 // Find returns a function by name, or nil.
-func (in *Installation) Find(name string) *Function {
+func (in *Installation) Find(name string) *Member {
 	index := slices.Index(in.Names(), name)
 	if index < 0 {
 		return nil

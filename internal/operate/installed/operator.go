@@ -89,7 +89,7 @@ func (d Deployed) held() string {
 }
 
 // operatorStatus is nil for any other function. After an error it gives what the record has.
-func (c Connection) operatorStatus(ctx context.Context, fn Function) (*OperatorStatus, error) {
+func (c Connection) operatorStatus(ctx context.Context, fn Member) (*OperatorStatus, error) {
 	declared, learnt, now := fn.Operator(), fn.learnt(), c.Clock.Now()
 	if declared == nil {
 		return nil, nil
@@ -115,7 +115,7 @@ func (c Connection) operatorStatus(ctx context.Context, fn Function) (*OperatorS
 	return s, function.Join(c.adviseOnDeployment(ctx, fn, s), c.adviseOnWebhooks(ctx, fn, s))
 }
 
-func (s *OperatorStatus) noteWasted(fn Function) {
+func (s *OperatorStatus) noteWasted(fn Member) {
 	learnt := fn.learnt()
 	var kinds []kube.Kind
 	var counts []string
@@ -137,7 +137,7 @@ func (s *OperatorStatus) noteWasted(fn Function) {
 }
 
 // adviseOnDeployment finds an operator that both lull and its Deployment are to run, or neither.
-func (c Connection) adviseOnDeployment(ctx context.Context, fn Function, s *OperatorStatus) error {
+func (c Connection) adviseOnDeployment(ctx context.Context, fn Member, s *OperatorStatus) error {
 	declared := fn.Operator()
 	if declared.Deployment == "" {
 		return nil
@@ -167,7 +167,7 @@ func (c Connection) scale(operator *declaration.Operator, replicas int) string {
 }
 
 // wayBack says how to have an uninstalled operator run again, unless its Deployment already does.
-func (c Connection) wayBack(ctx context.Context, fn Function) []string {
+func (c Connection) wayBack(ctx context.Context, fn Member) []string {
 	operator := cmp.Or(fn.Operator(), fn.Wanted.Hosted)
 	if operator == nil && !fn.isOperator() {
 		return nil

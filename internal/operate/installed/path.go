@@ -152,7 +152,7 @@ func (in *Installation) remarkOnPath(ctx context.Context, status *Status) {
 	}
 	gaps, err := in.Gaps(ctx, installs)
 	// A cluster without Knative has no path: its functions are run by hand, or by a CronJob.
-	if kube.IsMissingKind(err) && !slices.ContainsFunc(in.Functions, func(fn Function) bool { return fn.Service != nil }) {
+	if kube.IsMissingKind(err) && !slices.ContainsFunc(in.Functions, func(fn Member) bool { return fn.Service != nil }) {
 		status.note("Knative is not installed, so no change wakes a function")
 		return
 	}

@@ -23,7 +23,7 @@ func (c Connection) Preview(apply []objectfile.Object) preview.Options {
 }
 
 // RequireProgram fails for an operator in lull.yaml that cannot be run on this machine.
-func RequireProgram(fn config.Function) error {
+func RequireProgram(fn config.Resolved) error {
 	if fn.Binary == "" && fn.Release == nil {
 		return fmt.Errorf("%s cannot run on this machine: set functions.%[1]s.operator.binary, or operator.manifests", fn.Name)
 	}
@@ -32,7 +32,7 @@ func RequireProgram(fn config.Function) error {
 
 // Sandboxed is an operator in lull.yaml as a plan runs it: from its binary, or else from its
 // image. [RequireProgram] must have passed.
-func (c Connection) Sandboxed(fn config.Function, file config.File, apply []objectfile.Object) (preview.Operator, preview.Options) {
+func (c Connection) Sandboxed(fn config.Resolved, file config.File, apply []objectfile.Object) (preview.Operator, preview.Options) {
 	operator := preview.Operator{Name: fn.Name, Args: fn.Operator.Args, Env: file.OperatorWorkload(fn).Env, Image: fn.Image, Limits: c.Limits}
 	options := c.Preview(apply)
 	if fn.Binary != "" {
@@ -55,7 +55,7 @@ func (c Connection) Sandboxed(fn config.Function, file config.File, apply []obje
 }
 
 // PlanOperator previews an operator in lull.yaml, after applying some objects to the copy.
-func (c Connection) PlanOperator(ctx context.Context, fn config.Function, file config.File, apply []objectfile.Object) (report.Report, error) {
+func (c Connection) PlanOperator(ctx context.Context, fn config.Resolved, file config.File, apply []objectfile.Object) (report.Report, error) {
 	operator, options := c.Sandboxed(fn, file, apply)
 	done, err := operator.Plan(ctx, options)
 	if err != nil {
@@ -66,12 +66,12 @@ func (c Connection) PlanOperator(ctx context.Context, fn config.Function, file c
 
 // OperatorToForecast gives nil if fn is no operator. It runs one that can run here as a plan
 // does, and takes the habits of any other from its record.
-func (c Connection) OperatorToForecast(ctx context.Context, fn config.Function, file config.File) (*forecast.Operator, error) {
+func (c Connection) OperatorToForecast(ctx context.Context, fn config.Resolved, file config.File) (*forecast.Operator, error) {
 	if RequireProgram(fn) == nil {
 		c.Log.InfoContext(ctx, "Running "+fn.Name+" against a copy of the cluster, to learn its watches and its timers.")
 		operator, options := c.Sandboxed(fn, file, nil)
 		habits, err := operator.Observe(ctx, options)
-		return &forecast.Operator{Function: fn, Habits: habits}, err
+		return &forecast.Operator{Resolved: fn, Habits: habits}, err
 	}
 	deployed, err := c.deployed(ctx, fn.Name)
 	fn.Hosted = cmp.Or(fn.Hosted, deployed.Operator())
@@ -84,5 +84,5 @@ func (c Connection) OperatorToForecast(ctx context.Context, fn config.Function, 
 	learnt := deployed.learnt()
 	habits := preview.Habits{Watches: learnt.Watches, Controllers: learnt.Controllers}
 	habits.Unseen = []string{"its timers, since it was not run here: pass -f with a lull.yaml that has its operator.manifests or operator.binary"}
-	return &forecast.Operator{Function: fn, Habits: habits}, nil
+	return &forecast.Operator{Resolved: fn, Habits: habits}, nil
 }

@@ -15,7 +15,7 @@ import (
 // Runnable is a function as a command may run it. Where it is installed, the run
 // does no more than the install would: it writes only in its mode, by its settings and as its account.
 type Runnable struct {
-	config.Function
+	config.Resolved
 	// On has the run's mode, namespace and credentials.
 	On Connection
 }
@@ -49,7 +49,7 @@ func (in *Installation) Runnable(ctx context.Context) ([]Runnable, error) {
 		if err := fn.Wanted.Err(); err != nil {
 			return nil, fmt.Errorf("%w: correct that, or name other functions", err)
 		}
-		runnable, err := in.Prepare(ctx, fn.Wanted.Function, in.own, in.File == nil || !in.File.LeavesOut(fn.Name))
+		runnable, err := in.Prepare(ctx, fn.Wanted.Resolved, in.own, in.File == nil || !in.File.LeavesOut(fn.Name))
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (in *Installation) Runnable(ctx context.Context) ([]Runnable, error) {
 }
 
 // requireHere refuses to take the defaults for the settings of an install in another namespace.
-func (in *Installation) requireHere(ctx context.Context, fn Function) error {
+func (in *Installation) requireHere(ctx context.Context, fn Member) error {
 	if in.File != nil || fn.Exists() {
 		return nil
 	}
@@ -71,14 +71,14 @@ func (in *Installation) requireHere(ctx context.Context, fn Function) error {
 }
 
 // RequireInstalledSettings fails unless the function's Live settings are known to be the installed ones.
-func (in *Installation) RequireInstalledSettings(fn Function) error {
+func (in *Installation) RequireInstalledSettings(fn Member) error {
 	return unlessUnknown(fn.requireSettings(named(in.own, fn.Name), fn.Live.Variables), in.File != nil)
 }
 
 // Prepare makes fn runnable. own are this program's functions. If the user has
 // chosen its settings, a plan may try those. Otherwise it takes the installed ones.
-func (c Connection) Prepare(ctx context.Context, fn config.Function, own []*function.Function, chosen bool) (Runnable, error) {
-	r := Runnable{Function: fn, On: c}
+func (c Connection) Prepare(ctx context.Context, fn config.Resolved, own []*function.Function, chosen bool) (Runnable, error) {
+	r := Runnable{Resolved: fn, On: c}
 	if c.Mode == kube.Apply {
 		r.On.Mode = fn.Access()
 	}

@@ -126,7 +126,7 @@ func (in *Installation) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-func (in *Installation) statusOf(ctx context.Context, fn Function, letters []deadletter.Letter) (FunctionStatus, error) {
+func (in *Installation) statusOf(ctx context.Context, fn Member, letters []deadletter.Letter) (FunctionStatus, error) {
 	now, rec := in.Clock.Now(), fn.Record
 	row := FunctionStatus{
 		Name: fn.Name, Installed: fn.Exists(), Mode: fn.Live.Mode, Source: fn.source(), PausedSince: rec.Paused,
@@ -167,7 +167,7 @@ func (in *Installation) statusOf(ctx context.Context, fn Function, letters []dea
 }
 
 // sweepOverdue times a function that has never swept from its installation.
-func (in *Installation) sweepOverdue(ctx context.Context, fn Function) (bool, error) {
+func (in *Installation) sweepOverdue(ctx context.Context, fn Member) (bool, error) {
 	since := fn.Record.LastSweep
 	switch {
 	case !since.IsZero():
@@ -186,7 +186,7 @@ func (in *Installation) sweepOverdue(ctx context.Context, fn Function) (bool, er
 }
 
 // timerOverdue allows for the wait for a sweep where no source sends timers.
-func (f Function) timerOverdue(now time.Time) bool {
+func (f Member) timerOverdue(now time.Time) bool {
 	// An operator that is running keeps its own timers.
 	if f.ranWithin(now, record.TimerGrace) {
 		return false
@@ -197,7 +197,7 @@ func (f Function) timerOverdue(now time.Time) bool {
 	return f.Record.Timers.Overdue(now)
 }
 
-func (in *Installation) findingsOf(ctx context.Context, fn Function) ([]string, error) {
+func (in *Installation) findingsOf(ctx context.Context, fn Member) ([]string, error) {
 	if fn.Live.Spec.Faults == nil || !fn.Exists() || fn.Live.Err() != nil {
 		return nil, nil
 	}

@@ -33,7 +33,7 @@ func DescribeProblem(now time.Time, problem record.Problem) string {
 }
 
 // remarkOn puts into words what the row's fields show.
-func (in *Installation) remarkOn(row *FunctionStatus, fn Function) {
+func (in *Installation) remarkOn(row *FunctionStatus, fn Member) {
 	now := in.Clock.Now()
 	switch {
 	case !row.Installed:

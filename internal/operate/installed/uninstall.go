@@ -173,7 +173,7 @@ func (in *Installation) dropLetters(ctx context.Context) error {
 // requireRightNamespace catches a forgotten -n, with which a removal that finds
 // nothing would pass for a success.
 func (in *Installation) requireRightNamespace(ctx context.Context, removal Removal) error {
-	if slices.ContainsFunc(in.Functions, Function.Exists) {
+	if slices.ContainsFunc(in.Functions, Member.Exists) {
 		return nil
 	}
 	namespaces, err := in.elsewhere(ctx, removal.Functions...)

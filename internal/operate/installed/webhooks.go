@@ -27,7 +27,7 @@ func (d Deployed) isRelayed() bool {
 }
 
 // adviseOnWebhooks finds a Service that nothing would answer while its operator sleeps, and one that leads to the source in vain.
-func (c Connection) adviseOnWebhooks(ctx context.Context, fn Function, s *OperatorStatus) error {
+func (c Connection) adviseOnWebhooks(ctx context.Context, fn Member, s *OperatorStatus) error {
 	if !fn.isRelayed() {
 		return nil
 	}

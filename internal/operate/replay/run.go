@@ -155,7 +155,7 @@ func (r *Replay) deliver(ctx context.Context, item Item) (sender.Reply, error) {
 }
 
 // sweepInstead makes up for an event whose function cannot be run here.
-func (r *Replay) sweepInstead(ctx context.Context, fn installed.Function, item Item) (sender.Reply, error) {
+func (r *Replay) sweepInstead(ctx context.Context, fn installed.Member, item Item) (sender.Reply, error) {
 	if receiver.IsDryRun(&item.Event) || fn.Wanted.Access() == kube.Plan && fn.Live.Access() == kube.Apply {
 		if fn.Operator() != nil {
 			return sender.Reply{}, fmt.Errorf("%s is an operator, which has no dry run: preview it with %s plan -f lull.yaml", fn.Name, r.Installation.Program)
@@ -170,7 +170,7 @@ func (r *Replay) sweepInstead(ctx context.Context, fn installed.Function, item I
 
 // reasonToKeep says why a success may not have made the repair.
 func (r *Replay) reasonToKeep(name string, served kube.Mode) string {
-	fn := cmp.Or(r.Installation.Find(name), &installed.Function{})
+	fn := cmp.Or(r.Installation.Find(name), &installed.Member{})
 	switch {
 	case r.DryRun:
 		return "this is a dry run"
@@ -200,7 +200,7 @@ func (r *Replay) makeUpForOverflow(ctx context.Context, overflowed int) error {
 	if err := r.all(ctx, sweeps); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(in.Functions, func(fn installed.Function) bool { return r.reasonToKeep(fn.Name, fn.Wanted.Access()) != "" }) {
+	if slices.ContainsFunc(in.Functions, func(fn installed.Member) bool { return r.reasonToKeep(fn.Name, fn.Wanted.Access()) != "" }) {
 		return nil
 	}
 	if !in.Whole {
