@@ -155,7 +155,7 @@ func (p *planCommand) planOperator(cmd *cobra.Command, command []string) (report
 	return given.PlanOperator(cmd.Context(), operator, p.sweep.Apply, cmp.Or(p.namespace, metav1.NamespaceDefault))
 }
 
-// addSandboxFlag is for every command that may run an operator in order to look.
+// addSandboxFlag is for every command that may run an operator against a copy of the cluster.
 func (a *App) addSandboxFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.limits.AllowNetwork, "allow-network", false, "let an operator reach more than the copy of the cluster; those calls are then real")
 }

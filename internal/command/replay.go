@@ -89,7 +89,7 @@ func (r *replayCommand) gather(cmd *cobra.Command, files []string) (replay.Batch
 	}
 	batch, err := interruptibly(cmd.Context(), func() (replay.Batch, error) { return replay.FromFiles(files, r.filter) })
 	runsHere := r.send.URL == "" && !r.list && !r.send.curl
-	if err != nil || len(files) > 0 && !runsHere {
+	if err != nil || (len(files) > 0 && !runsHere) {
 		return batch, nil, err
 	}
 	given.ModeOptional = r.list

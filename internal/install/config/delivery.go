@@ -41,7 +41,7 @@ func (d Delivery) fittingRetries() int {
 // Retries is the number that Triggers are given. It is capped unless the file
 // names a Broker or a class that may have no channel.
 func (f File) Retries() int {
-	if f.Broker != "" || f.BrokerClass != "" && f.BrokerClass != channelBrokerClass {
+	if f.Broker != "" || (f.BrokerClass != "" && f.BrokerClass != channelBrokerClass) {
 		return f.Delivery.Retry
 	}
 	return f.Delivery.fittingRetries()

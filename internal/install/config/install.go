@@ -40,7 +40,7 @@ type Resolved struct {
 	Spec          function.Spec
 	// Variables are the function's settings, by variable.
 	Variables map[string]string
-	// SettingsDigest stands for those, or for an operator's arguments and variables.
+	// SettingsDigest is a hash of Variables, or of an operator's arguments and variables.
 	SettingsDigest string
 	// CronEvery is the CronJob's period. It stands in when no source can wake
 	// the function, so the quiet source does not lengthen it.
@@ -57,7 +57,7 @@ type Resolved struct {
 	Hosted *declaration.Operator
 	// Release is an operator's manifests, if the file names any.
 	Release *release.Release
-	// Withheld are the keys of those labels of its Deployment's pod that lull's must not have.
+	// Withheld are labels of the Deployment's pod that lull's pod leaves out, so that no webhook's Service selects it.
 	Withheld []string
 	// UnsafeAsleep says why one of its webhooks will keep it awake, if so.
 	UnsafeAsleep string
@@ -89,7 +89,7 @@ func (f File) Resolve(known []*function.Function, names []string, environment ma
 	if err != nil {
 		return nil, fmt.Errorf("functions: %w; an operator needs the key operator, and another program's file needs that program", err)
 	}
-	if _, hasAll := f.Functions[engine.All]; hasAll || f.Functions != nil && len(f.Functions) == 0 {
+	if _, hasAll := f.Functions[engine.All]; hasAll || (f.Functions != nil && len(f.Functions) == 0) {
 		return nil, errors.New("functions: name each function, or leave the key out for them all")
 	}
 	selected, everything, err := engine.Select(known, names)
@@ -148,7 +148,7 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	effective := f.Effective(fn.Workload)
 	if fn.Operator != nil {
 		effective = f.OperatorWorkload(fn)
-		// No variable has this name.
+		// The arguments go into the digest under a key that cannot be a variable's name.
 		given := map[string]string{"=args": fmt.Sprintf("%q", fn.Operator.Args)}
 		maps.Copy(given, effective.Env)
 		fn.SettingsDigest = declaration.SettingsDigest(given)

@@ -88,8 +88,9 @@ func (f Resolved) Command() []string {
 	return []string{"/manager"}
 }
 
-// OperatorWorkload is [File.Effective] for an operator's pod. The default limit is for lull's
-// own program, and a Deployment has what its cluster requires, so it takes only its own keys.
+// OperatorWorkload is [File.Effective] for an operator's pod. It has no default memory limit, since
+// that one is sized for lull's own program. An operator with a Deployment ignores the file's
+// top-level keys too, since the Deployment already has what the cluster requires.
 func (f File) OperatorWorkload(fn Resolved) Workload {
 	if fn.Release != nil {
 		return Workload{}.with(fn.Workload)

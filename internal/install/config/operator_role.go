@@ -105,7 +105,7 @@ func (r *roles) scope(object objectfile.Object) string {
 func (r *roles) isOperator(subject rbacv1.Subject) bool {
 	switch subject.Kind {
 	case rbacv1.ServiceAccountKind:
-		return r.account == "" || subject.Name == r.account && cmp.Or(subject.Namespace, r.home) == r.home
+		return r.account == "" || (subject.Name == r.account && cmp.Or(subject.Namespace, r.home) == r.home)
 	case rbacv1.GroupKind:
 		return r.account != "" && slices.Contains([]string{"system:serviceaccounts", "system:serviceaccounts:" + r.home}, subject.Name)
 	}

@@ -9,7 +9,7 @@ import (
 	"lull.dev/lull/internal/host/release"
 )
 
-// operatorWarnings takes fn before it gets a placeholder for its image.
+// operatorWarnings must be called before fn gets a placeholder image, or it could not warn of that.
 func (f File) operatorWarnings(fn Resolved) []string {
 	var warnings []string
 	warnIf := func(holds bool, format string, args ...any) {

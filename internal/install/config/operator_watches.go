@@ -65,7 +65,7 @@ func plural(kind string) string {
 
 // narrower resolves the keys of operator.watches.
 type narrower struct {
-	// known have names: the operator's CRDs, and then the built-in kinds.
+	// known are the kinds whose names and plurals are known: the operator's CRDs, and then the built-in kinds.
 	known     []kube.Kind
 	crds      [][]byte
 	watchable []function.Permission
@@ -139,7 +139,7 @@ func spelt(word string, kinds []kube.Kind) []kube.Kind {
 	name, group, hasGroup := strings.Cut(strings.ToLower(strings.TrimSpace(word)), ".")
 	var matching []kube.Kind
 	for _, kind := range kinds {
-		isNamed := name == kind.Plural || name == strings.ToLower(kind.Name) || kind.Name == "" && plural(name) == kind.Plural
+		isNamed := name == kind.Plural || name == strings.ToLower(kind.Name) || (kind.Name == "" && plural(name) == kind.Plural)
 		isNew := !slices.ContainsFunc(matching, func(other kube.Kind) bool { return other.Group == kind.Group })
 		if name != "" && isNamed && isNew && (!hasGroup || group == kind.Group) {
 			matching = append(matching, kind)

@@ -16,7 +16,7 @@ import (
 	"lull.dev/lull/internal/runtime/record"
 )
 
-// loadWebhooks reads those of fn's manifests.
+// loadWebhooks reads the webhooks in an operator's manifests into fn.
 func (f File) loadWebhooks(fn *Resolved) error {
 	found, err := fn.Release.Webhooks()
 	if err != nil {
@@ -39,7 +39,8 @@ func (f File) loadWebhooks(fn *Resolved) error {
 	return nil
 }
 
-// checkWebhook refuses one that could keep the pods that carry its own calls from being replaced.
+// checkWebhook refuses a webhook that must admit the pods through which it is called. If those
+// pods were down, nothing could start them again.
 func (f File) checkWebhook(fn Resolved, hook admissionv1.ValidatingWebhook) error {
 	needed := declaration.NeededToStartAPod(hook.Rules)
 	if needed == "" || (hook.FailurePolicy != nil && *hook.FailurePolicy == admissionv1.Ignore) {

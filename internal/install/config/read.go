@@ -47,8 +47,9 @@ func Read(path string) (File, error) {
 // Parse reads clean text. Several documents add up, as if they were one.
 func Parse(text []byte) (File, error) { return newReader().parse(text) }
 
-// reader fills a File from YAML nodes. The library's own decoding cannot take
-// keys in any letter case, and its errors name Go types and quote values.
+// reader fills a File from YAML nodes. No decoder that we link can replace it: the docs
+// promise keys in any spelling, such as sweep_every, and documents that add up. Those
+// decoders also take a key with no value for its default, and quote secrets in errors.
 type reader struct {
 	// set holds the line that each path was set on.
 	set    map[string]int

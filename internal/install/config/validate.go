@@ -104,7 +104,7 @@ func fitsCron(period time.Duration) bool {
 	if period <= 0 || period%time.Minute != 0 {
 		return false
 	}
-	return time.Hour%period == 0 || period%time.Hour == 0 && (24*time.Hour)%period == 0
+	return time.Hour%period == 0 || (period%time.Hour == 0 && (24*time.Hour)%period == 0)
 }
 
 func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }

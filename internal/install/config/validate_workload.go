@@ -80,7 +80,7 @@ func validateTolerations(tolerations []corev1.Toleration) error {
 		exists := t.Operator == corev1.TolerationOpExists
 		err := cmp.Or(
 			require(exists || t.Operator == "" || t.Operator == corev1.TolerationOpEqual, "operator", "Equal or Exists"),
-			require(isQualifiedName(t.Key) || exists && t.Key == "", "key", "a taint's key"),
+			require(isQualifiedName(t.Key) || (exists && t.Key == ""), "key", "a taint's key"),
 			require(!exists || t.Value == "", "value", "left out with the operator Exists"),
 			require(len(validation.IsValidLabelValue(t.Value)) == 0, "value", "a taint's value"),
 			require(slices.Contains(effects, t.Effect), "effect", "NoSchedule, PreferNoSchedule or NoExecute"),
@@ -93,6 +93,8 @@ func validateTolerations(tolerations []corev1.Toleration) error {
 	return nil
 }
 
+// validateAffinity is ours because the API server's own checks are in k8s.io/kubernetes, which
+// is not a library. apimachinery has only those of keys and label selectors, which this calls.
 func validateAffinity(affinity *corev1.Affinity) error {
 	if affinity == nil {
 		return nil
@@ -174,7 +176,7 @@ func (r Resources) validate() error {
 			return fmt.Errorf("resources has no %.60q: use cpu, memory or ephemeral-storage", name)
 		}
 		request := r.Requests[name]
-		if limit, limited := r.Limits[name]; request.Sign() < 0 || limited && request.Cmp(limit) > 0 {
+		if limit, limited := r.Limits[name]; request.Sign() < 0 || (limited && request.Cmp(limit) > 0) {
 			return fmt.Errorf("resources.requests.%s must be from 0 to its limit, %s", name, limit.String())
 		}
 	}

@@ -48,7 +48,7 @@ func Admit(pod corev1.PodSpec) Admission {
 	frozen := map[string]bool{}
 	for _, volume := range pod.Volumes {
 		a.volume(volume)
-		frozen[volume.Name] = volume.HostPath != nil || volume.Ephemeral != nil || volume.CSI != nil && !ptr.Deref(volume.CSI.ReadOnly, false)
+		frozen[volume.Name] = volume.HostPath != nil || volume.Ephemeral != nil || (volume.CSI != nil && !ptr.Deref(volume.CSI.ReadOnly, false))
 	}
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 		a.container(container, frozen)
@@ -66,7 +66,7 @@ func (a *Admission) fields(prefix string, of any, allowed string, flagged map[st
 	}
 	for field, content := range value.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		isEmpty := content.IsZero() || (content.Kind() == reflect.Slice || content.Kind() == reflect.Map) && content.Len() == 0
+		isEmpty := content.IsZero() || ((content.Kind() == reflect.Slice || content.Kind() == reflect.Map) && content.Len() == 0)
 		switch {
 		case isEmpty, slices.Contains(strings.Fields(allowed), name):
 		case flagged[name] != "":

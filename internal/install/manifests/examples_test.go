@@ -57,7 +57,7 @@ func TestEveryExampleAndFolder(t *testing.T) {
 	found := 0
 	require.NoError(t, filepath.WalkDir(rig.Root(), func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(rig.Root(), path)
-		if err != nil || !strings.HasPrefix(name, "deploy") && !strings.HasPrefix(name, "config") {
+		if err != nil || (!strings.HasPrefix(name, "deploy") && !strings.HasPrefix(name, "config")) {
 			return err
 		}
 		switch entry.Name() {

@@ -27,7 +27,7 @@ func Planner(install config.Install) (*knative.Service, []File) {
 
 	access := r.plannerAccount().Objects()
 	for _, object := range access {
-		// It is in no install's manifests, so pruning one would take it.
+		// No install renders these objects, so with this label a prune would delete them.
 		delete(object.GetLabels(), PartOfLabel)
 	}
 	variables = union(variables, r.authenticatorEnvironment(plannerName, record.Name(plannerName)))
@@ -38,7 +38,7 @@ func (r renderer) plannerAccount() Account {
 	account := Account{Component: plannerName, Namespace: r.Namespace, Name: record.Name(plannerName), Permissions: r.authenticatorPermissions()}
 	for _, fn := range r.Selected {
 		for _, permission := range Permissions(fn.Name, r.Namespace, fn.Spec, kube.Plan) {
-			// A plan that wrote a function's record would pass for its sweep.
+			// It may not write a function's Lease either, or its plans would count as that function's sweeps.
 			permission.Verbs = slices.DeleteFunc(permission.Verbs, func(verb string) bool { return verb != "get" && verb != "list" })
 			// A namespace that settings choose may not exist yet, or may change
 			// with the next `kn func deploy --env`.

@@ -50,7 +50,7 @@ func TestAStolenAccountIsConfined(t *testing.T) {
 	expect := func(what, refusal string, write func() error) {
 		rig.Eventually(t, what+" gives "+refusal, func() bool {
 			err := write()
-			return err == nil && refusal == "" || err != nil && refusal != "" && strings.Contains(err.Error(), refusal)
+			return (err == nil && refusal == "") || (err != nil && refusal != "" && strings.Contains(err.Error(), refusal))
 		})
 	}
 	dryRun := []string{metav1.DryRunAll}

@@ -22,7 +22,7 @@ func (e *examination) declarations(ctx context.Context) error {
 	unserved, err := e.Unserved(ctx)
 	for _, each := range unserved {
 		fix := e.reapply()
-		if fn := e.Find(each.Function); fn == nil || fn.Live.External && fn.Operator() == nil && e.File == nil {
+		if fn := e.Find(each.Function); fn == nil || (fn.Live.External && fn.Operator() == nil && e.File == nil) {
 			fix = "apply that function's manifests again, with the program that has it"
 		}
 		e.find(Problem, fix, "%s: %s", each.Function, each.Cause)

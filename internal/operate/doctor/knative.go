@@ -62,7 +62,7 @@ func (e *examination) neededFeatures() (features []manifests.Feature) {
 // isOn ignores case, as Knative does. Serving admits a pod's field unless its
 // flag is disabled, so "allowed" is enough there.
 func isOn(key, value string) bool {
-	return strings.EqualFold(value, "enabled") || strings.HasPrefix(key, "kubernetes.podspec-") && strings.EqualFold(value, "allowed")
+	return strings.EqualFold(value, "enabled") || (strings.HasPrefix(key, "kubernetes.podspec-") && strings.EqualFold(value, "allowed"))
 }
 
 func (e *examination) kinds(ctx context.Context) error {

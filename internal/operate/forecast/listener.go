@@ -107,7 +107,7 @@ func (l *listener) count(_ context.Context, e event.Event) error {
 		from.greeted = true
 		return nil
 	}
-	if l.began.IsZero() || from.actions != nil && !slices.Contains(from.actions, hint.Action) {
+	if l.began.IsZero() || (from.actions != nil && !slices.Contains(from.actions, hint.Action)) {
 		return nil
 	}
 	from.tally.add(time.Since(l.began), from.watch, hint)

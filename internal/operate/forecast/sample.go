@@ -197,7 +197,7 @@ func (s *subject) estimate(sampled time.Duration) Estimate {
 	switch {
 	case s.habits != nil:
 		estimate.Fit = s.fit(share, len(estimate.Unseen) > 0)
-	// For stock sources the quiet one is the remedy.
+	// A function that stock sources keep awake needs the quiet source, and no such advice.
 	case s.listener.source == config.QuietSource && share < Restless:
 		estimate.Restless = "wakes too often to gain much by sleeping: narrow its watches, or leave it running"
 	}

@@ -111,7 +111,7 @@ func changesOf(function string, entry record.Entry) []Change {
 	return changes
 }
 
-// gapsIn keeps a short list from passing for a quiet night.
+// gapsIn says why a history may be incomplete, so that few entries are not taken for few changes.
 func gapsIn(fn installed.Member, since time.Time) []string {
 	entries, last := fn.Record.History, fn.Record.LastChange
 	switch {
@@ -125,7 +125,7 @@ func gapsIn(fn installed.Member, since time.Time) []string {
 	return nil
 }
 
-// isFull allows for the room that dropping the largest of entries leaves.
+// isFull is true from three quarters of the limit, since dropping one large entry can free the rest.
 func isFull(entries record.History) bool {
 	data, _ := json.Marshal(entries) // Plain fields always encode.
 	return len(data) > record.MaxHistoryBytes*3/4

@@ -83,7 +83,7 @@ func (c Change) matches(planned kube.Change) bool {
 	return slices.ContainsFunc(planned.Fields, func(field kube.Field) bool {
 		return slices.ContainsFunc(c.Fields, func(path string) bool {
 			stem, clipped := strings.CutSuffix(path, "...")
-			return field.Path == path || clipped && strings.HasPrefix(field.Path, stem)
+			return field.Path == path || (clipped && strings.HasPrefix(field.Path, stem))
 		})
 	})
 }

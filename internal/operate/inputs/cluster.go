@@ -129,7 +129,7 @@ func (in Inputs) Select(ctx context.Context, names []string) (Selection, error) 
 		names = listed
 	}
 	functions, _, err := engine.Select(in.Functions, names)
-	if err != nil || s.All && in.File == "" {
+	if err != nil || (s.All && in.File == "") {
 		known, unlisted := s.WithExternal(ctx, in.Functions)
 		functions, _, err = engine.Select(known, names)
 		if s.All {

@@ -37,7 +37,7 @@ type Inputs struct {
 	// ModeOptional opens a File that gives a function no mode. It is for
 	// commands that neither render from the file nor write by it.
 	ModeOptional bool
-	// Limits and Progress are for an operator that is run in order to look.
+	// Limits and Progress are for an operator that a plan or a forecast runs on this machine.
 	Limits   preview.Limits
 	Progress io.Writer
 	// NewLogger is for functions that run in this process.

@@ -24,8 +24,8 @@ var (
 )
 
 // asAccount connects as an installed function's ServiceAccount, so that the RBAC and
-// the policies that confine it hold for a command too. already means that the user has that
-// account's own credentials.
+// the policies that confine it hold for a command too. already is true if the command runs
+// with that account's own token, as it does in the function's CronJob.
 func (c Connection) asAccount(ctx context.Context, name string, deployed Deployed) (_ Connection, already bool, _ error) {
 	account := record.Name(name)
 	if deployed.Service != nil {
@@ -36,7 +36,8 @@ func (c Connection) asAccount(ctx context.Context, name string, deployed Deploye
 	if err != nil || self.Status.UserInfo.Username == user {
 		return c, err == nil && c.Config.Impersonate.UserName == "", err
 	}
-	// The server would ask this of the real user, who with --as may have more rights than were meant.
+	// Impersonations do not nest: the server would check the real user, and not the one named
+	// by --as. So ask first whether that one may impersonate the account.
 	review, err := selfAccessReviews.Create(ctx, asker, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "impersonate", Resource: "serviceaccounts", Namespace: c.Namespace, Name: account},
 	}}, "")

@@ -33,7 +33,7 @@ type Connection struct {
 	Config *rest.Config
 	// Concurrency is how many calls may be in flight.
 	Concurrency int
-	// Limits and Progress are for an operator that is run in order to look.
+	// Limits and Progress are for an operator that a plan or a forecast runs on this machine.
 	Limits   preview.Limits
 	Progress io.Writer
 	// Program is the name that the user calls the command by.
@@ -101,14 +101,14 @@ func (c Connection) installedIn(name string, namespaces ...string) error {
 // nothingInstalled is the error for a namespace with no function in it.
 func (c Connection) nothingInstalled(ctx context.Context) error {
 	advice := "pass -n, or apply `" + c.Program + " manifests`"
-	// Without this look, the error is only less helpful.
+	// This search only improves the advice, so its own error is ignored.
 	if namespaces, _ := c.elsewhere(ctx); len(namespaces) > 0 {
 		advice = "pass -n " + strings.Join(namespaces, " or -n ")
 	}
 	return fmt.Errorf("no function is installed in the namespace %s: %s", c.Namespace, advice)
 }
 
-// optional reads an object that only refines the picture.
+// optional gives nil for an object that is missing, forbidden, or of a kind that the cluster lacks.
 func optional[T any](ctx context.Context, c Connection, resource kube.Resource[T], name string) (*T, error) {
 	object, err := resource.Get(ctx, c.Reader(), c.Namespace, name)
 	return object, unlessHidden(err)

@@ -78,7 +78,7 @@ func (d Deployed) annotation(key string) string {
 	return d.Record.Lease.Annotations[key]
 }
 
-// deployed reads all that the user may.
+// deployed reads as much of a function as the user may. What is forbidden is noted in the result.
 func (c Connection) deployed(ctx context.Context, name string) (Deployed, error) {
 	var d Deployed
 	var leaseErr, serviceErr, declarationErr error
@@ -86,7 +86,7 @@ func (c Connection) deployed(ctx context.Context, name string) (Deployed, error)
 	d.Declaration, declarationErr = declaration.Get(ctx, c.Cluster, c.Namespace, name)
 	namespace := cmp.Or(d.Declaration, &declaration.Declaration{}).ServiceNamespace(c.Namespace)
 	d.Service, serviceErr = knative.Services.Get(ctx, c.Reader(), namespace, name)
-	// RBAC answers before the server looks for the kind.
+	// A user with no rights is forbidden even where the cluster lacks the kind.
 	for _, err := range []error{leaseErr, serviceErr} {
 		if apierrors.IsForbidden(err) {
 			d.forbidden = cmp.Or(d.forbidden, err)

@@ -122,7 +122,8 @@ func (c Connection) RequestSweep(ctx context.Context, name string) error {
 	return c.awaitSweep(ctx, name, c.Clock.Now())
 }
 
-// awaitSweep relies on one write both clearing the timer and owing the rest of the sweep.
+// awaitSweep waits until neither the sweep nor the rest of it is owed. The function replaces
+// the first with the second in one write, so no read can fall between them.
 func (c Connection) awaitSweep(ctx context.Context, name string, asked time.Time) error {
 	for range sweepWait / sweepPoll {
 		if err := c.Clock.Sleep(ctx, sweepPoll); err != nil {

@@ -26,15 +26,15 @@ type finalized struct {
 	} `json:"spec"`
 }
 
-// finalizersOf gives those to strip, and notes on any that may stay. It prefers
-// the declaration to settings that only this shell supplies. But the user's
-// rights must not serve whoever wrote that ConfigMap, so the account has to agree.
+// finalizersOf gives the finalizers to strip, and notes on any that may stay. With no file
+// or Service to give the function's settings, it takes them from the declaration. Whoever can
+// edit that ConfigMap could name another controller's, so the ServiceAccount must list them too.
 func (in *Installation) finalizersOf(ctx context.Context, fn Member) (finalizers []function.Finalizer, notes []string, err error) {
 	switch {
 	case fn.Wanted.Hosted != nil, fn.isOperator():
 		// They are the operator's own, and stay for its Deployment.
 		return nil, nil, nil
-	// In the second case nothing gives the mode, and in plan mode they would be upstream's.
+	// Our own function with an unknown mode may only plan, and its finalizers are then upstream's.
 	case fn.Wanted.External && fn.Declaration == nil, fn.BadDeclaration != nil && fn.Mode() == "" && in.File == nil:
 		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
 	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):

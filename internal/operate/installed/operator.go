@@ -56,7 +56,7 @@ func (d Deployed) Operator() *declaration.Operator {
 	return cmp.Or(d.Declaration, &declaration.Declaration{}).Operator
 }
 
-// isOperator holds too for one that release 603d3f5 installed.
+// isOperator is also true for an operator that release 603d3f5 installed, which has no [Deployed.Operator].
 func (d Deployed) isOperator() bool {
 	return d.Declaration != nil && (d.Declaration.Operator != nil || d.Declaration.Adapted)
 }

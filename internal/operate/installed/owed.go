@@ -70,7 +70,7 @@ func DescribeFailing(now time.Time, failing []record.FailingKey) []string {
 	return lines
 }
 
-// NameOfKey puts a key into words, which for lull's own keys do not name it.
+// NameOfKey describes a key for a message. lull's own keys are described by what they stand for.
 func NameOfKey(key string) string {
 	switch key {
 	case function.AllKeys, record.RestOfSweep:

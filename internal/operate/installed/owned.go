@@ -39,7 +39,8 @@ var (
 )
 
 // wakersAndAccess go first, so that a copy that is still draining cannot put a
-// finalizer back. Here and in theRest, an object goes before its witness.
+// finalizer back. Here and in theRest, a kind goes before the one that [witnessFor] gives
+// for it, since that says which install it belongs to.
 func wakersAndAccess() []kube.Kind {
 	return []kube.Kind{
 		builtIn("monitoring.coreos.com", "PrometheusRule", true),

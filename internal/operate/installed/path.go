@@ -128,7 +128,7 @@ func (s *survey) unseen(part Gap, fix, format string, args ...any) {
 	s.add(Gap{Part: part.Part, Component: part.Component, OfKnative: part.OfKnative, Unseen: true, Cause: fmt.Sprintf(format, args...), Fix: fix})
 }
 
-// unread returns any error but the user's lack of a right, which it records.
+// unread records a forbidden read as a part that could not be checked, and returns any other error.
 func (s *survey) unread(part Gap, kind kube.Kind, namespace string, err error) error {
 	if !apierrors.IsForbidden(err) {
 		return err

@@ -44,8 +44,8 @@ func (s *survey) object(ctx context.Context, o knativeObject) error {
 		gap, found, err = s.sourcePods(ctx, part, live, gap, found)
 	}
 	if found {
-		// What an old revision still serves is not what was applied, and never will be.
-		gap.Blocks = gap.Blocks || gap.Failed() && len(live.Status.Conditions) > 0
+		// A rollout that has failed for good blocks, even though an old revision still serves.
+		gap.Blocks = gap.Blocks || (gap.Failed() && len(live.Status.Conditions) > 0)
 		s.add(gap)
 	}
 	return err

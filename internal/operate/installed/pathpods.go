@@ -49,7 +49,9 @@ func (s *survey) project(ctx context.Context, project knative.Project, deploymen
 		}
 	}
 	for _, deployment := range deployments {
-		if deployment.Status.AvailableReplicas > 0 && WantsPods(deployment) || !WantsPods(deployment) && !slices.Contains(needed, deployment.Name) {
+		isUp := WantsPods(deployment) && deployment.Status.AvailableReplicas > 0
+		isSpare := !WantsPods(deployment) && !slices.Contains(needed, deployment.Name)
+		if isUp || isSpare {
 			continue
 		}
 		gap, err := s.unavailable(ctx, partOf(deployment.Name), deployment)
@@ -119,8 +121,8 @@ func (s *survey) withRolloutFailure(ctx context.Context, gap Gap, deployment *ap
 		return gap, nil
 	}
 	for _, condition := range deployment.Status.Conditions {
-		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue ||
-			condition.Type == appsv1.DeploymentProgressing && condition.Status == corev1.ConditionFalse {
+		if (condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue) ||
+			(condition.Type == appsv1.DeploymentProgressing && condition.Status == corev1.ConditionFalse) {
 			gap.Cause, gap.Pending = joinCauses(gap.Cause, condition.Message), false
 			return gap, nil
 		}

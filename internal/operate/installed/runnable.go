@@ -58,7 +58,8 @@ func (in *Installation) Runnable(ctx context.Context) ([]Runnable, error) {
 	return prepared, nil
 }
 
-// requireHere refuses to take the defaults for the settings of an install in another namespace.
+// requireHere catches a forgotten -n, with which a function that is installed in another
+// namespace would run with its default settings.
 func (in *Installation) requireHere(ctx context.Context, fn Member) error {
 	if in.File != nil || fn.Exists() {
 		return nil
@@ -118,7 +119,7 @@ func (c Connection) Prepare(ctx context.Context, fn config.Resolved, own []*func
 		return r, nil
 	}
 	account, isAccount, err := r.On.asAccount(ctx, fn.Name, deployed)
-	// Its CronJob is the install itself, whatever an overlay has made of it.
+	// A run with the account's own token is the function's CronJob, whose settings are the installed ones.
 	if r.On.Mode == kube.Apply && !isAccount {
 		err = cmp.Or(unlessUnknown(deployed.requireSettings(declared, fn.Variables), chosen), err)
 	}

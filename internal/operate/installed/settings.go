@@ -15,7 +15,7 @@ import (
 
 var errUnknownSettings = errors.New("no Service or declaration in sight gives its settings: pass -f with the file that was applied")
 
-// unlessUnknown takes the user's word for settings that nothing can confirm.
+// unlessUnknown drops [errUnknownSettings] if the user chose the settings, since nothing contradicts them.
 func unlessUnknown(err error, chosen bool) error {
 	if chosen && errors.Is(err, errUnknownSettings) {
 		return nil

@@ -54,7 +54,7 @@ func (c Connection) adviseOnWebhooks(ctx context.Context, fn Member, s *Operator
 	return c.adviseOnRouting(ctx, s)
 }
 
-// adviseOnRouting cannot tell how the API server reaches a Service, since it shows its flags to nobody.
+// adviseOnRouting warns by version alone, since the API server does not show whether it has the flag.
 func (c Connection) adviseOnRouting(ctx context.Context, s *OperatorStatus) error {
 	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(c.Config))
 	if err != nil {

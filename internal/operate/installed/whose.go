@@ -16,8 +16,9 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// witnessFor gives, for a kind in which several installs have objects side by
-// side, the kind whose object of the same name says which account it is about.
+// witnessFor reports whether several installs can have objects of a kind side by side. If so,
+// it gives the kind that says whose an object is: a role's binding names an install's account,
+// as does an admission policy. The witness has the same name as the object.
 func witnessFor(kind kube.Kind) (_ kube.Kind, shared bool) {
 	switch kind {
 	case clusterRoles, clusterRoleBindings:
@@ -57,9 +58,9 @@ func (w *witness) install() string {
 	return ""
 }
 
-// withoutOtherInstalls keeps those of objects that are this install's. The account
-// counts before the label, which releases up to 603d3f5 did not write and an
-// overlay does not move. What has neither is ours if no other install has that part.
+// withoutOtherInstalls keeps the objects that are this install's. It goes by the account that
+// the witness names, and only then by the install label, which release 603d3f5 did not write and
+// an overlay does not update. An object with neither is ours if no other namespace has its function.
 func (c Connection) withoutOtherInstalls(ctx context.Context, objects []Owned, witnesses kube.Kind, selector string) ([]Owned, error) {
 	found, err := kube.Resource[witness]{Kind: witnesses}.List(ctx, c.Reader(), kube.Query{Labels: selector})
 	if err != nil {

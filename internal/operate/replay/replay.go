@@ -76,9 +76,9 @@ type Filter struct{ Function, Kind, Name string }
 func (f Filter) Apply(items []Item) []Item {
 	return slices.DeleteFunc(items, func(item Item) bool {
 		hint := item.Hint
-		return f.Function != "" && hint.Function != "" && !strings.EqualFold(f.Function, hint.Function) ||
-			f.Kind != "" && !spells(f.Kind, kindOf(hint)) ||
-			f.Name != "" && f.Name != hint.Object.Name && f.Name != hint.Object.Namespace+"/"+hint.Object.Name
+		return (f.Function != "" && hint.Function != "" && !strings.EqualFold(f.Function, hint.Function)) ||
+			(f.Kind != "" && !spells(f.Kind, kindOf(hint))) ||
+			(f.Name != "" && f.Name != hint.Object.Name && f.Name != hint.Object.Namespace+"/"+hint.Object.Name)
 	})
 }
 
