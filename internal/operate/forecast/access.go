@@ -43,7 +43,7 @@ func scopesOf(watch function.Watch) []scope {
 type obstacles map[scope]string
 
 // findObstacles tries each scope once, and all side by side. Functions share most of
-// them, and a server can take 0.1 s over a list while its cache catches up.
+// them, and hundreds of tries in a row would take seconds.
 func findObstacles(ctx context.Context, cluster *rest.Config, watches []function.Watch) (obstacles, error) {
 	unlimited := rest.CopyConfig(cluster)
 	unlimited.QPS = -1
