@@ -23,8 +23,15 @@ linters:
     depguard:
       rules:
         functions:
+          list-mode: lax
           files: ["**/functions/**", "!$test"]
+          allow:
+            - lull.dev/lull/functions
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/shared/function$
+            - lull.dev/lull/shared/kube
           deny:
+            - {pkg: lull.dev/lull, desc: "what only one function needs goes in its own folder"}
             - {pkg: net/http, desc: a function sees no HTTP}
             - {pkg: github.com/cloudevents, desc: a function sees no CloudEvent}
         cold-start:

@@ -6,7 +6,6 @@ import (
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/bundled/demo"
 	"lull.dev/lull/internal/bundled/ec2sim"
-	"lull.dev/lull/internal/bundled/guard"
 	"lull.dev/lull/internal/command"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/scaffold"
@@ -23,7 +22,7 @@ func stock() command.Program {
 		Extras: []command.Extra{
 			{Group: command.TryGroup, New: demo.Command},
 			{Group: command.TryGroup, New: scaffold.Command},
-			{Group: command.InstallGroup, New: guard.Command},
+			{Group: command.InstallGroup, New: guardCommand},
 		},
 		Simulations: []runner.Simulation{ec2sim.ForUp},
 	}

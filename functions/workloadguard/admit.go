@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/bundled/workload"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/bundled/workload"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/shared/kube"
 )
 

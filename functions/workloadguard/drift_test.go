@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/bundled/guard"
-	"lull.dev/lull/internal/bundled/workload"
+	"lull.dev/lull/functions/workloadguard/guard"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"
 	"lull.dev/lull/shared/kube"

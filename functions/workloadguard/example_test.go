@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/bundled/guard"
+	"lull.dev/lull/functions/workloadguard/guard"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"

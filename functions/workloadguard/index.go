@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/bundled/workload"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/shared/kube"
 )
 

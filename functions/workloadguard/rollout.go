@@ -6,7 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/bundled/workload"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/bundled/workload"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"

@@ -1,4 +1,4 @@
-// Package guard is `lull guard`: it makes a WorkloadGuard from live workloads.
+// Package guard drafts a WorkloadGuard from live workloads, for `lull guard`.
 package guard
 
 import (
@@ -48,7 +48,7 @@ func Select(name, namespace string, arguments []string) (Selection, error) {
 		return s, fmt.Errorf("a guard holds 1 to %d workloads, not %d", api.MaxWorkloads, len(s.workloads))
 	}
 	s.name = cmp.Or(name, s.workloads[0].name)
-	return s, checkName(s.name)
+	return s, CheckName(s.name)
 }
 
 func kindSpelt(spelling string) (kube.Kind, bool) {

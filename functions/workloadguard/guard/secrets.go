@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/internal/base/fieldpath"
-	"lull.dev/lull/internal/bundled/workload"
 )
 
 // The patterns are compiled on first use, to keep them out of a cold start.

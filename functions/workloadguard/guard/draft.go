@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/functions/workloadguard/api"
+	"lull.dev/lull/functions/workloadguard/internal/workload"
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/bundled/workload"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -85,7 +85,8 @@ func (s Selection) Draft(ctx context.Context, client *kube.Client) (Draft, error
 // Refresh is the name of a stored guard whose manifests are to be brought up to date.
 type Refresh string
 
-func checkName(name string) error {
+// CheckName refuses a name that no guard can have.
+func CheckName(name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return fmt.Errorf("%q cannot be the name of a guard: use lower-case letters, digits, dots and dashes", name)
 	}

@@ -1,16 +1,16 @@
-package guard
+package main
 
 import (
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/functions/workloadguard/guard"
 	"lull.dev/lull/internal/command"
 	"lull.dev/lull/shared/kube"
 )
 
-// Command is `lull guard`.
-func Command(a *command.App) *cobra.Command {
+func guardCommand(a *command.App) *cobra.Command {
 	var name, namespace, refresh string
 	var allowSecrets bool
 	cmd := &cobra.Command{
@@ -24,7 +24,7 @@ If a manifest seems to hold a secret, it names the field and prints no guard.`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"daemonset/", "deployment/"},
 			cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, err := sourceOf(cmd, refresh, name, namespace, args)
+			source, err := guardSource(cmd, refresh, name, namespace, args)
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ If a manifest seems to hold a secret, it names the field and prints no guard.`,
 			if err != nil {
 				return err
 			}
-			draft, err := Export(cmd.Context(), cluster.NewClient(kube.Always(kube.Plan)), source, allowSecrets)
+			draft, err := guard.Export(cmd.Context(), cluster.NewClient(kube.Always(kube.Plan)), source, allowSecrets)
 			if err != nil {
 				return err
 			}
@@ -55,13 +55,13 @@ If a manifest seems to hold a secret, it names the field and prints no guard.`,
 	return cmd
 }
 
-func sourceOf(cmd *cobra.Command, refresh, name, namespace string, args []string) (Source, error) {
+func guardSource(cmd *cobra.Command, refresh, name, namespace string, args []string) (guard.Source, error) {
 	given := cmd.Flags().Changed
 	if !given("refresh") {
-		return Select(name, namespace, args)
+		return guard.Select(name, namespace, args)
 	}
 	if len(args) > 0 || given("name") || given("namespace") {
 		return nil, errors.New("--refresh takes the workloads and the name from the guard: give it no arguments, --name or -n")
 	}
-	return Refresh(refresh), checkName(refresh)
+	return guard.Refresh(refresh), guard.CheckName(refresh)
 }
