@@ -188,6 +188,38 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drifts:
+                description: One entry for each workload that differed from its manifest
+                  when it was last seen.
+                items:
+                  description: Drift outlasts its workload, and decides whether that
+                    is recreated.
+                  properties:
+                    message:
+                      description: Its line of the Drifted condition.
+                      maxLength: 1024
+                      type: string
+                    replicasOnly:
+                      description: Whether the workload differed in nothing but its
+                        replicas.
+                      type: boolean
+                    revision:
+                      description: A digest of the manifest's spec, so that an edit
+                        of the manifest ends a hold.
+                      maxLength: 128
+                      type: string
+                    workload:
+                      description: The workload, as "Kind namespace/name".
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - message
+                  - revision
+                  - workload
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -232,6 +264,28 @@ spec:
                   - namespace
                   type: object
                 maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              yields:
+                description: One entry for each workload or target that is skipped
+                  because an older guard names it.
+                items:
+                  description: Yield lets a change to an older guard wake the guard
+                    that gave way to it.
+                  properties:
+                    guard:
+                      description: The older guard's name.
+                      maxLength: 1024
+                      type: string
+                    message:
+                      description: Its line of the Degraded condition.
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - guard
+                  - message
+                  type: object
+                maxItems: 66
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

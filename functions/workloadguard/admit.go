@@ -10,9 +10,6 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// namedByOlderGuard is read back from stored messages, so it must not change.
-const namedByOlderGuard = "already named by the older guard "
-
 // entry is a valid item of spec.workloads.
 type entry struct {
 	workload.Manifest
@@ -26,6 +23,7 @@ type duties struct {
 	targets []target
 	// complaints has a line for each thing that was skipped.
 	complaints []string
+	yields     []api.Yield
 	// whole means that there are entries, and that all are valid.
 	whole bool
 }
@@ -49,7 +47,7 @@ func admit(g *api.WorkloadGuard, holders map[identity]string, namespaces []strin
 		case !slices.Contains(namespaces, ref.Namespace):
 			d.complain(ref, "its namespace is not in WORKLOADGUARD_NAMESPACES")
 		case holders[id] != "":
-			d.complain(ref, namedByOlderGuard+holders[id])
+			d.yield(ref, holders[id])
 		case repeated:
 			d.complain(ref, fmt.Sprintf("already named by spec.workloads[%d]", first))
 		default:
@@ -62,7 +60,7 @@ func admit(g *api.WorkloadGuard, holders map[identity]string, namespaces []strin
 	d.whole = len(d.complaints) == 0
 	for _, t := range targetsOf(g.Spec.ReportTo) {
 		if holder := holders[identityOf(t.ref())]; holder != "" {
-			d.complain(t.ref(), namedByOlderGuard+holder)
+			d.yield(t.ref(), holder)
 		} else {
 			d.targets = append(d.targets, t)
 		}
@@ -74,9 +72,18 @@ func (d *duties) complain(ref kube.Ref, cause string) {
 	d.complaints = append(d.complaints, line(ref, cause))
 }
 
-// line is one line of a message (WG-11). An invalid entry may hold any text,
-// so both halves are cut to a size at which a full guard's message still fits.
+func (d *duties) yield(ref kube.Ref, holder string) {
+	d.complain(ref, namedByOlderGuard+holder)
+	d.yields = append(d.yields, api.Yield{Guard: holder, Message: line(ref, namedByOlderGuard+holder)})
+}
+
+// halfLine bounds each half of a line, so that a full guard's message still fits.
+// An invalid entry may hold any text.
+const halfLine = api.MaxMessage/api.MaxWorkloads/2 - 64
+
+func nameOf(ref kube.Ref) string { return redact.Clip(ref.String(), halfLine) }
+
+// line is one line of a message (WG-11).
 func line(ref kube.Ref, cause string) string {
-	const half = api.MaxMessage/api.MaxWorkloads/2 - 64
-	return redact.Clip(ref.String(), half) + ": " + redact.Clip(cause, half)
+	return nameOf(ref) + ": " + redact.Clip(cause, halfLine)
 }

@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/shared/kube"
 )
 
 // Condition types.
@@ -30,19 +28,6 @@ const (
 	reasonCreateFailed = "ApplyOperatorConfig"
 	reasonHung         = "RolloutHung"
 )
-
-func sameStatus(a, b api.Status) bool { return equality.Semantic.DeepEqual(a, b) }
-
-func messageOf(g *api.WorkloadGuard, conditionType string) string {
-	if c := kube.FindCondition(g.Status.Conditions, conditionType); c != nil {
-		return c.Message
-	}
-	return ""
-}
-
-func linesOf(g *api.WorkloadGuard, conditionType string) []string {
-	return strings.Split(messageOf(g, conditionType), "\n")
-}
 
 // storedLine is the line of a stored condition that starts with prefix, or empty.
 func storedLine(g *api.WorkloadGuard, conditionType, prefix string) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,11 +23,13 @@ const (
 // verdict is what a pass makes of a guard's workloads. Its lists of strings
 // are lines of a message, in the order of the entries.
 type verdict struct {
-	unreadable, invalid, failed, unsettled, hung, drifts []string
+	unreadable, invalid, failed, unsettled, hung []string
 	// down are the hung workloads that have no available pod.
 	down []string
 
 	rollouts []api.Rollout
+	drifts   []api.Drift
+	yields   []api.Yield
 	// hangsAt are the times at which workloads will be hung if nothing changes.
 	hangsAt []time.Time
 	// serving means that all entries are valid, and have settled or wait on purpose.
@@ -39,10 +40,10 @@ type verdict struct {
 
 // judge needs no client and no clock of its own.
 func judge(g *api.WorkloadGuard, d duties, sightings []sighting, now metav1.Time, hangTimeout time.Duration) verdict {
-	v := verdict{invalid: d.complaints}
+	v := verdict{invalid: d.complaints, yields: d.yields}
 	for _, s := range sightings {
-		if drift := s.drift(); drift != "" {
-			v.drifts = append(v.drifts, drift)
+		if drift := s.drift(); drift != nil {
+			v.drifts = append(v.drifts, *drift)
 		}
 		if s.readErr != nil {
 			v.unreadable = append(v.unreadable, line(s.ref, cannotRead+briefly(s.readErr)))
@@ -120,12 +121,17 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 	// With a workload unknown, anything else that we said could be wrong (WG-6).
 	if len(v.unreadable) > 0 {
 		status := g.Status
-		// These lines are how an older guard's event, when it is redelivered, finds this guard again.
-		yields := slices.DeleteFunc(linesOf(g, degraded), func(stored string) bool { return !strings.Contains(stored, namedByOlderGuard) })
-		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, slices.Concat(v.unreadable, yields))
+		// The yields stay, so that an older guard's event finds this guard again when it is redelivered.
+		status.Yields = storedYields(g)
+		lines := slices.Clone(v.unreadable)
+		for _, yield := range status.Yields {
+			lines = append(lines, yield.Message)
+		}
+		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, lines)
 		status.Conditions = kube.WithConditions(status.Conditions, now.Time, unreadable)
 		// A hold rests on this, and cannot wait for another workload to be readable.
 		if len(v.drifts) > 0 {
+			status.Drifts = v.drifts
 			status.Conditions = kube.WithConditions(status.Conditions, now.Time, v.drifted())
 		}
 		return status
@@ -134,6 +140,8 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 		ObservedGeneration: g.Generation,
 		Conditions:         kube.WithConditions(g.Status.Conditions, now.Time, v.available(previous), v.progressing(), v.degraded()),
 		Rollouts:           v.rollouts,
+		Drifts:             v.drifts,
+		Yields:             v.yields,
 	}
 	// A status from before there was a Drifted is not worth a write to say False.
 	if len(v.drifts) == 0 && kube.FindCondition(status.Conditions, drifted) == nil && sameStatus(status, g.Status) {
@@ -145,7 +153,7 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 
 func (v verdict) drifted() api.Condition {
 	if len(v.drifts) > 0 {
-		return condition(drifted, metav1.ConditionTrue, "ManifestOutOfDate", v.drifts)
+		return condition(drifted, metav1.ConditionTrue, "ManifestOutOfDate", driftLines(v.drifts))
 	}
 	return condition(drifted, metav1.ConditionFalse, "", nil)
 }

@@ -3,53 +3,66 @@ package workloadguard
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/shared/function"
 )
 
-// driftLine is stored, and is the only record of a drift once the workload is
-// gone. It names the manifest's revision, so that editing the manifest ends a hold.
-func (e entry) driftLine(paths []string) string {
-	return line(e.ref, "differs from manifest "+e.Revision()+" in "+strings.Join(paths, ", "))
-}
+const replicasPath = "spec.replicas"
 
-func (e entry) storedDrift(g *api.WorkloadGuard) string {
-	if messageOf(g, drifted) == "" {
-		return ""
+// driftIn is the entry's drift from the manifest that it has now, or nil.
+func (e entry) driftIn(stored []api.Drift) *api.Drift {
+	for _, drift := range stored {
+		if drift.Workload == nameOf(e.ref) && drift.Revision == e.Revision() {
+			return &drift
+		}
 	}
-	return storedLine(g, drifted, e.driftLine(nil))
+	return nil
 }
 
-// isHeldBy reports whether a drift keeps the workload from being recreated (WG-17). With no
+// holds reports whether a drift keeps its workload from being recreated (WG-17). With no
 // policy, scaling alone does not: the manifest still has the version that ran.
-func (e entry) isHeldBy(drift string, policy api.DriftPolicy) bool {
-	if drift == "" || policy == api.Restore {
+func holds(drift *api.Drift, policy api.DriftPolicy) bool {
+	if drift == nil || policy == api.Restore {
 		return false
 	}
-	return policy == api.Hold || drift != e.driftLine([]string{"spec.replicas"})
+	return policy == api.Hold || !drift.ReplicasOnly
 }
 
-// drift is the workload's line of Drifted, or empty (WG-16). One that is missing
-// or unreadable stays as it was last seen.
-func (s sighting) drift() string {
+// drift is nil for a workload that is as its manifest says (WG-16). One that is
+// missing or unreadable stays as it was last seen.
+func (s sighting) drift() *api.Drift {
 	if s.live == nil {
 		return s.lastDrift
 	}
 	paths := s.Drift(s.live.Spec.Shape)
 	if len(paths) == 0 {
-		return ""
+		return nil
 	}
-	return s.driftLine(paths)
+	return &api.Drift{
+		Workload: nameOf(s.ref), Revision: s.Revision(), ReplicasOnly: slices.Equal(paths, []string{replicasPath}),
+		Message: line(s.ref, differsFromManifest+s.Revision()+" in "+strings.Join(paths, ", ")),
+	}
+}
+
+func driftLines(drifts []api.Drift) []string {
+	var lines []string
+	for _, drift := range drifts {
+		lines = append(lines, drift.Message)
+	}
+	return lines
 }
 
 // warnOfDrift tells of each drift when it begins, and when it comes to mean a hold. The condition says it from then on.
 func warnOfDrift(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, sightings []sighting) {
 	for _, s := range sightings {
 		drift := s.drift()
-		held := s.isHeldBy(drift, g.Spec.OnDrift)
-		if drift == "" || s.lastDrift != "" && (s.hold || !held) {
+		held := holds(drift, g.Spec.OnDrift)
+		begins := drift != nil && s.lastDrift == nil
+		becomesHold := held && !s.hold
+		if !begins && !becomesHold {
 			continue
 		}
 		consequence := "would bring it back as the manifest has it"
@@ -58,7 +71,7 @@ func warnOfDrift(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard,
 		}
 		pass.Warn(ctx, pass.Kube, function.Announcement{
 			Kind: api.Resource.Kind, About: g, From: functionName, Reason: drifted, Topic: fmt.Sprint(s.live.UID, s.live.Generation, s.Revision()),
-			Message: fmt.Sprintf("%s. A deletion %s. To print the guard up to date, run: lull guard --refresh %s", drift, consequence, g.Name),
+			Message: fmt.Sprintf("%s. A deletion %s. To print the guard up to date, run: lull guard --refresh %s", drift.Message, consequence, g.Name),
 		})
 	}
 }

@@ -66,8 +66,8 @@ func requireGuarded(w *functiontest.World) {
 	}
 	live := liveAgent(w)
 	if live == nil {
-		require.Contains(w, messageOf(g, drifted), agent, "the agent was not restored")
-		require.Contains(w, messageOf(g, degraded), agent+": not recreated")
+		require.Contains(w, find(g.Status.Conditions, drifted).Message, agent, "the agent was not restored")
+		require.Contains(w, find(g.Status.Conditions, degraded).Message, agent+": not recreated")
 	}
 	require.Equal(w, g.Generation, g.Status.ObservedGeneration)
 	if live == nil || live.Status.NumberReady < 3 || live.Status.ObservedGeneration < live.Generation {

@@ -28,12 +28,15 @@ type claim struct {
 	created    time.Time
 	// objects are its workloads, valid or not, and its targets.
 	objects []identity
-	// yieldsTo are the older guards that its stored status complains of.
+	// yieldsTo are the older guards that its stored status names.
 	yieldsTo []string
 }
 
 func claimOf(g *api.WorkloadGuard) *claim {
-	c := &claim{guard: g.Name, uid: g.UID, generation: g.Generation, created: g.CreationTimestamp.Time, yieldsTo: yieldsTo(g)}
+	c := &claim{guard: g.Name, uid: g.UID, generation: g.Generation, created: g.CreationTimestamp.Time}
+	for _, yield := range storedYields(g) {
+		c.yieldsTo = append(c.yieldsTo, strings.Clone(yield.Guard)) // In the old form it would keep a whole message in memory.
+	}
 	for _, entry := range g.Spec.Workloads {
 		c.objects = append(c.objects, identityOf(workload.Ref(entry)))
 	}
@@ -41,16 +44,6 @@ func claimOf(g *api.WorkloadGuard) *claim {
 		c.objects = append(c.objects, identityOf(t.ref()))
 	}
 	return c
-}
-
-func yieldsTo(g *api.WorkloadGuard) []string {
-	var holders []string
-	for _, complaint := range linesOf(g, degraded) {
-		if _, holder, found := strings.Cut(complaint, namedByOlderGuard); found {
-			holders = append(holders, strings.Clone(holder))
-		}
-	}
-	return holders
 }
 
 func byAge(a, b *claim) int {
@@ -107,7 +100,7 @@ func (x *index) vouchesFor(g *api.WorkloadGuard) bool {
 	}
 	stored := kube.FindCondition(g.Status.Conditions, degraded)
 	mayHideRival := stored != nil && stored.Reason == reasonUnreadable
-	return !mayHideRival && len(yieldsTo(g)) == 0 && len(x.holdersBefore(g)) == 0
+	return !mayHideRival && len(storedYields(g)) == 0 && len(x.holdersBefore(g)) == 0
 }
 
 // directory keeps a process's latest index. The server cannot select guards by

@@ -107,7 +107,7 @@ func (r reconciler) treat(ctx context.Context, pass *function.Pass, g *api.Workl
 	result.written = true
 	// A newer invocation may have found nothing to write while ours was on its way.
 	// If that was about an older guard, this status or the last one names it.
-	if len(holders) > 0 || len(yieldsTo(g)) > 0 {
+	if len(holders) > 0 || len(storedYields(g)) > 0 {
 		err = r.recheckHolders(ctx, pass.Kube, g, holders)
 	}
 	return result, function.Join(err, recheckWorkloads(ctx, pass.Kube, sightings))

@@ -3,6 +3,7 @@ package workloadguard
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,17 +20,18 @@ type sighting struct {
 	// live is nil if the workload is missing or could not be read.
 	live               *liveWorkload
 	readErr, createErr error
-	// lastDrift is its line of the stored Drifted condition, if that is about this manifest.
-	lastDrift string
+	// lastDrift is the stored one, if that is about this manifest.
+	lastDrift *api.Drift
 	// hold means that it must not be recreated from this manifest.
 	hold bool
 }
 
 func sightingsOf(g *api.WorkloadGuard, entries []entry) []sighting {
 	sightings := make([]sighting, len(entries))
+	drifts := storedDrifts(g)
 	for i, e := range entries {
-		lastDrift := e.storedDrift(g)
-		sightings[i] = sighting{entry: e, lastDrift: lastDrift, hold: e.isHeldBy(lastDrift, g.Spec.OnDrift)}
+		lastDrift := e.driftIn(drifts)
+		sightings[i] = sighting{entry: e, lastDrift: lastDrift, hold: holds(lastDrift, g.Spec.OnDrift)}
 	}
 	return sightings
 }
@@ -68,7 +70,7 @@ func restore(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, sig
 	if err != nil {
 		return err
 	}
-	if current == nil || current.Generation != g.Generation || messageOf(current, drifted) != messageOf(g, drifted) {
+	if current == nil || current.Generation != g.Generation || !slices.Equal(storedDrifts(current), storedDrifts(g)) {
 		return function.ErrStale
 	}
 	return function.TryAll(ctx, missing, func(s *sighting) error { return s.create(ctx, pass, g) })
@@ -114,11 +116,11 @@ func (s *sighting) create(ctx context.Context, pass *function.Pass, g *api.Workl
 // recreation is for whoever deleted the workload on purpose, and wonders why it is back (WG-17).
 func (s sighting) recreation(g *api.WorkloadGuard, uid string) function.Announcement {
 	message := fmt.Sprintf("%s was missing, and has been created from guard %s", s.ref, g.Name)
-	if s.lastDrift != "" {
+	if s.lastDrift != nil {
 		message += ", though it had drifted from that manifest"
 	}
 	return function.Announcement{
-		Kind: api.Resource.Kind, About: g, From: functionName, Warning: s.lastDrift != "", Reason: "Recreated", Topic: s.ref.String() + uid,
+		Kind: api.Resource.Kind, About: g, From: functionName, Warning: s.lastDrift != nil, Reason: "Recreated", Topic: s.ref.String() + uid,
 		Message: message + ". To stop guarding it, take it out of spec.workloads, or run: kubectl delete workloadguard " + g.Name,
 	}
 }

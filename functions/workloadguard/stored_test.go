@@ -56,8 +56,58 @@ func TestTheSecondStoredFormatHolds(t *testing.T) {
 	fresh.Status = api.Status{}
 	written := statusOf(&fresh, `{metadata: {uid: 6f1c, generation: 4}, spec: {replicas: 3},
   status: {observedGeneration: 4, replicas: 4, updatedReplicas: 1, availableReplicas: 2, unavailableReplicas: 2}}`)
-	require.JSONEq(t, asJSON(t, stored.Status), asJSON(t, written))
+	migrated := stored.Status
+	migrated.Drifts = storedDrifts(&stored)
+	require.JSONEq(t, asJSON(t, migrated), asJSON(t, written))
 	require.Contains(t, find(statusOf(&stored, "null").Conditions, degraded).Message, "onDrift is Hold")
+}
+
+func TestTheThirdStoredFormatHolds(t *testing.T) {
+	golden, err := os.ReadFile("testdata/guard-v1alpha1-fields.yaml")
+	require.NoError(t, err)
+	w := suite.NewWorld(t)
+	w.Apply(string(golden))
+	stored := functiontest.Get(w, api.Resource, "", antrea)
+
+	again := api.WorkloadGuard{TypeMeta: stored.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: antrea, Generation: 1}, Spec: stored.Spec}
+	d := admit(&again, map[identity]string{identityOf(clusterOperators.Ref("", antrea)): "first"}, []string{system})
+	sightings := sightingsOf(&again, d.entries)
+	sightings[0].live = sightingOf(t, kube.Deployments.Kind, `{spec: {replicas: 3}, status: {replicas: 3, updatedReplicas: 3, availableReplicas: 3}}`).live
+	now := metav1.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
+	again.Status = judge(&again, d, sightings, now, 10*time.Minute).status(&again, nil, now)
+	require.YAMLEq(t, string(golden), asJSON(t, again))
+	require.Equal(t, again.Status.Drifts, storedDrifts(stored))
+	require.Equal(t, again.Status.Yields, storedYields(stored))
+
+	// An earlier release changes the conditions, and leaves the fields as they are.
+	stored.Status.Drifts, stored.Status.Yields = []api.Drift{{Message: "withdrawn"}}, []api.Yield{{Message: "withdrawn"}}
+	require.Equal(t, again.Status.Drifts, storedDrifts(stored))
+	require.Equal(t, again.Status.Yields, storedYields(stored))
+	stored.Status.Conditions = nil
+	require.Empty(t, storedDrifts(stored))
+	require.Empty(t, storedYields(stored))
+}
+
+func TestHoldsAndYieldsOutlastACRDThatPrunesTheirFields(t *testing.T) {
+	w := suite.NewWorld(t)
+	prune := func() {
+		for _, g := range functiontest.List(w, api.Resource) {
+			w.MergePatch(api.Resource.Kind, "", g.Name, `{"status":{"drifts":null,"yields":null}}`, "status")
+		}
+	}
+	upgraded(w, "")
+	declare(w, noTargets, func(g *api.WorkloadGuard) { g.Name, g.Spec.Workloads = "newer", entries(w, controllerManifest()) })
+	w.Sweep().Succeeded()
+	prune()
+	w.Sweep().Succeeded().WroteNothing()
+
+	removeController(w)
+	require.Empty(t, controllerEvent(w).Succeeded().Matching(functiontest.Call{Verb: "create", Resource: "deployments"}))
+	prune()
+	controllerEvent(w).Succeeded().WroteNothing()
+
+	w.Remove(api.Resource.Kind, "", antrea)
+	wrote(w.Event(function.Delete, api.Resource.Kind, "", antrea).Succeeded(), createController, "patch workloadguards/status newer")
 }
 
 // Until its manifests are applied again, a new image runs with the earlier CRD and RBAC.

@@ -130,6 +130,45 @@ type Status struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
 	Rollouts []Rollout `json:"rollouts,omitempty"`
+
+	// One entry for each workload that differed from its manifest when it was last seen.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	Drifts []Drift `json:"drifts,omitempty"`
+
+	// One entry for each workload or target that is skipped because an older guard names it.
+	// +kubebuilder:validation:MaxItems=66
+	// +listType=atomic
+	Yields []Yield `json:"yields,omitempty"`
+}
+
+// Drift outlasts its workload, and decides whether that is recreated.
+type Drift struct {
+	// The workload, as "Kind namespace/name".
+	// +kubebuilder:validation:MaxLength=1024
+	Workload string `json:"workload"`
+
+	// A digest of the manifest's spec, so that an edit of the manifest ends a hold.
+	// +kubebuilder:validation:MaxLength=128
+	Revision string `json:"revision"`
+
+	// Whether the workload differed in nothing but its replicas.
+	ReplicasOnly bool `json:"replicasOnly,omitempty"`
+
+	// Its line of the Drifted condition.
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
+}
+
+// Yield lets a change to an older guard wake the guard that gave way to it.
+type Yield struct {
+	// The older guard's name.
+	// +kubebuilder:validation:MaxLength=1024
+	Guard string `json:"guard"`
+
+	// Its line of the Degraded condition.
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
 }
 
 // Condition has the form that OpenShift uses, in which a reason is optional.
