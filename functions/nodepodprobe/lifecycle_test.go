@@ -126,7 +126,7 @@ var entryScenarios = []functiontest.Scenario{
 	}},
 	{Name: "a pod event without a node gives no key", Run: func(w *functiontest.World) {
 		require.Empty(w, rig.Of(w).Deliver(podDeleted("unbound", "")).Succeeded().Calls)
-		require.Empty(w, rig.Of(w).Event(function.Update, kube.Pods.Kind, games, "p1").Succeeded().Calls)
+		require.Empty(w, rig.Of(w).Deliver(rig.Hint(function.Update, kube.Pods.Kind, games, "p1")).Succeeded().Calls)
 	}},
 	{Name: "a refusal to prune withholds no marks", Run: func(w *functiontest.World) {
 		setEntries(w, getPod(w, "p1"), addPod(w, "ended", fixtures.InPhase(corev1.PodFailed)))

@@ -22,7 +22,7 @@ func TestARivalIsBrakedAndOutlasted(t *testing.T) {
 	outcome := fixtures.Fight(w, process, nppHint(), func() {
 		w.MergePatch(kube.Pods.Kind, games, "p1", `{"metadata":{"labels":{"healthy":"rival"}}}`)
 	})
-	require.LessOrEqual(t, len(outcome.Matching(fixtures.Pattern(patchOfP1))), 15)
+	require.LessOrEqual(t, len(outcome.Matching(patchOfP1)), 15)
 	rig.Of(w).RequireProblem(record.Contested, kube.Pods.Ref(games, "p1"), "field manager")
 
 	twoPodsNeedMarks(w)

@@ -48,7 +48,7 @@ func TestARivalIsBrakedAndOutlasted(t *testing.T) {
 	offloadedPod(w, "p", "v")
 	process := rig.Of(w).Start()
 	outcome := fixtures.Fight(w, process, echo("p"), func() { removeMark(w, "p") })
-	require.LessOrEqual(t, len(outcome.Matching(fixtures.Pattern(patchOfP))), 15)
+	require.LessOrEqual(t, len(outcome.Matching(patchOfP)), 15)
 	rig.Of(w).RequireProblem(record.Contested, kube.Pods.Ref(shop, "p"))
 
 	offloadedPod(w, "q", "v")
@@ -85,6 +85,6 @@ func TestNothingIsKeptOfALargePodButItsLabels(t *testing.T) {
 		require.Less(t, pod.Size(), 1<<10, pod.Name)
 	}
 
-	read := rig.Of(w).Event(function.Update, kube.Nodes.Kind, "", "v").Succeeded().BytesRead
+	read := rig.Of(w).Deliver(rig.Hint(function.Update, kube.Nodes.Kind, "", "v")).Succeeded().BytesRead
 	require.Less(t, read, 3*len(bulk), "only the annotation may be read, once listed and once patched")
 }

@@ -11,7 +11,6 @@ import (
 
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/functions/workloadguard/internal/workload"
-	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"
@@ -23,7 +22,7 @@ func TestADenialWithNewTextEachTimeCostsFewWrites(t *testing.T) {
 	guarded(w)
 	removeAgent(w)
 	denials := 0
-	rig.Of(w).Intercept(fixtures.Pattern(agentCreate), func(*http.Request, rig.Call, rig.Next) (*http.Response, error) {
+	rig.Of(w).Intercept(agentCreate, func(*http.Request, rig.Call, rig.Next) (*http.Response, error) {
 		denials++
 		return rig.Denial(fmt.Sprint("request ", denials)), nil
 	})
@@ -34,8 +33,8 @@ func TestADenialWithNewTextEachTimeCostsFewWrites(t *testing.T) {
 		w.Advance(time.Second)
 	}
 	require.LessOrEqual(t, denials, 15)
-	require.Len(t, all.Matching(fixtures.Pattern(guardWrite)), 1)
-	require.Len(t, all.Matching(fixtures.Pattern(operatorWrite)), 1)
+	require.Len(t, all.Matching(guardWrite), 1)
+	require.Len(t, all.Matching(operatorWrite), 1)
 	require.Contains(t, message(w, "Degraded"), "an admission webhook denied it")
 
 	spec, err := Function.Configure(rig.Of(w).Settings)

@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"lull.dev/lull/functions/workloadguard/api"
-	"lull.dev/lull/internal/test/fixtures"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"
@@ -77,7 +76,7 @@ var targetScenarios = []functiontest.Scenario{
 	{Name: "a target whose CRD is not installed is skipped", Run: func(w *functiontest.World) {
 		takeOver(w)
 		// Other scenarios need the CRD, so ask the server for a version it lacks.
-		rig.Of(w).Intercept(fixtures.Pattern(operatorRead), func(request *http.Request, _ rig.Call, next rig.Next) (*http.Response, error) {
+		rig.Of(w).Intercept(operatorRead, func(request *http.Request, _ rig.Call, next rig.Next) (*http.Response, error) {
 			request.URL.Path = strings.Replace(request.URL.Path, "/v1/", "/v0/", 1)
 			return next()
 		})

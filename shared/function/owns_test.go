@@ -41,7 +41,7 @@ func keysWorld(t *testing.T, watch function.Watch) (w *rig.World, deliver func(s
 			},
 		}
 	})
-	w = rig.Suite{Function: noting}.NewWorld(t)
+	w = rig.NewWorld(t, noting, nil)
 	return w, func(hint sources.Hint) []string {
 		keys = nil
 		w.Send(hint).Succeeded()

@@ -8,32 +8,25 @@ import (
 	"lull.dev/lull/internal/test/trial"
 )
 
-// Call is one request from the function to the API server. As a pattern, its
-// empty fields match anything, and a Name like "web-*" matches by its prefix.
-type Call struct {
-	// Verb is get, list, create, patch or delete, or check for a dry run.
-	Verb string
-	// Resource is as in RBAC: "pods", "pods/status".
-	Resource        string
-	Namespace, Name string
-	// Body is the JSON that a write sent. A pattern ignores it.
-	Body []byte
-}
-
-// String gives "patch pods/status shop/web".
-func (c Call) String() string { return c.inner().String() }
-
-func (c Call) inner() rig.Call {
-	return rig.Call{Verb: c.Verb, Resource: c.Resource, Namespace: c.Namespace, Name: c.Name}
-}
+// Call is one request from the function to the API server. It has these fields:
+//
+//	Verb             get, list, create, patch or delete, or check for a dry run
+//	Resource         as in RBAC: "pods", "pods/status"
+//	Namespace, Name  the object's
+//	Group, Query     the resource's API group, and the URL's parameters
+//	Body             the JSON that a write sent
+//
+// A pattern uses the first four. Its empty fields match anything, and a Name like
+// "web-*" matches by its prefix. String gives "patch pods/status shop/web".
+type Call = rig.Call
 
 // pattern refuses a verb that no call has, since its check could never fail.
-func (w *World) pattern(c Call) rig.Call {
+func (w *World) pattern(c Call) Call {
 	w.Helper()
 	if !slices.Contains([]string{"", "get", "list", "create", "patch", "delete", "check"}, c.Verb) {
 		w.Fatalf("no call has the verb %q: use get, list, create, patch, delete or check", c.Verb)
 	}
-	return c.inner()
+	return c
 }
 
 // Before runs action once, just before the function's next matching call is

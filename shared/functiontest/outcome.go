@@ -21,14 +21,7 @@ type Outcome struct {
 }
 
 func (w *World) outcomeOf(inner rig.Outcome) Outcome {
-	return Outcome{Changes: inner.Changes, Notes: inner.Notes, Calls: callsOf(inner.Calls), world: w, inner: inner}
-}
-
-func callsOf(inner []rig.Call) (calls []Call) {
-	for _, c := range inner {
-		calls = append(calls, Call{Verb: c.Verb, Resource: c.Resource, Namespace: c.Namespace, Name: c.Name, Body: c.Body})
-	}
-	return calls
+	return Outcome{Changes: inner.Changes, Notes: inner.Notes, Calls: inner.Calls, world: w, inner: inner}
 }
 
 // Succeeded requires that the function returned no error and had no write refused.
@@ -54,7 +47,7 @@ func (o Outcome) Final(mentions ...string) Outcome {
 }
 
 // Wrote requires that exactly these writes were sent, in any order, whether or
-// not they succeeded. Each is spelt as [Call.String] does: "create secrets
+// not they succeeded. Each is spelt as a [Call] prints: "create secrets
 // shop/tls", "patch pods/status shop/web", "delete namespaces preview-1".
 func (o Outcome) Wrote(writes ...string) Outcome {
 	o.world.Helper()
@@ -70,10 +63,10 @@ func (o Outcome) WroteNothing() Outcome {
 }
 
 // Writes are the calls that tried to change something.
-func (o Outcome) Writes() []Call { return callsOf(o.inner.Writes()) }
+func (o Outcome) Writes() []Call { return o.inner.Writes() }
 
 // Matching are the calls that fit a pattern.
 func (o Outcome) Matching(pattern Call) []Call {
 	o.world.Helper()
-	return callsOf(o.inner.Matching(o.world.pattern(pattern)))
+	return o.inner.Matching(o.world.pattern(pattern))
 }

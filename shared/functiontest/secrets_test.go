@@ -48,7 +48,7 @@ func TestASecretThatAFunctionReadsIsShownNowhere(t *testing.T) {
 			},
 		}
 	})
-	w := rig.Suite{Function: fn}.NewWorld(t)
+	w := rig.NewWorld(t, fn, nil)
 	rig.Create(w, kube.Secrets, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "tls"},
 		StringData: map[string]string{"bundle": "first-Zq81x\nsecond-Zq82x\n", "stage": "production"},

@@ -76,7 +76,7 @@ func (s Suite) NewWorld(t testing.TB) *World {
 		requireSetting(t, s.Function, variable)
 	}
 	takeTurn(t)
-	inner := rig.Suite{Function: s.Function, Settings: s.Settings, CRDs: s.CRDs}.NewWorld(t)
+	inner := rig.NewWorld(t, s.Function, s.Settings, s.CRDs...)
 	w := &World{TB: tester{inner}, rig: inner}
 	if s.Setup != nil {
 		s.Setup(w)

@@ -23,7 +23,7 @@ const namespace = "kube"
 
 func newWorld(t *testing.T) *rig.World {
 	idle := function.Declare("idle", "", func(struct{}) function.Spec { return function.Spec{} })
-	w := rig.Suite{Function: idle}.NewWorld(t)
+	w := rig.NewWorld(t, idle, nil)
 	rig.Create(w, kube.Pods, pod("a"))
 	return w
 }

@@ -42,7 +42,7 @@ func bearer(w *rig.World, namespace, name, audience string) string {
 
 func TestTheTriggersOfDeclaredFunctionsAreAdmitted(t *testing.T) {
 	idle := function.Declare("idle", "", func(struct{}) function.Spec { return function.Spec{} })
-	w := rig.Suite{Function: idle}.NewWorld(t)
+	w := rig.NewWorld(t, idle, nil)
 	long := strings.Repeat("long", 8)
 	for _, name := range []string{"stranger", long} {
 		d := declaration.Declaration{Name: name, Mode: kube.Apply, Source: declaration.Stock, SweepEvery: time.Hour}

@@ -33,7 +33,7 @@ type box struct {
 func newBox(t *testing.T, data map[string]string) box { return newBoxOf(t, functions.All()[0], data) }
 
 func newBoxOf(t *testing.T, fn *function.Function, data map[string]string) box {
-	w := rig.Suite{Function: fn}.NewWorld(t)
+	w := rig.NewWorld(t, fn, nil)
 	rig.Create(w, kube.ConfigMaps, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: rig.Namespace, Name: deadletter.StoreName}, Data: data,
 	})

@@ -35,14 +35,14 @@ type toy struct {
 
 func newToy(t *testing.T, keys ...string) *toy {
 	toy := &toy{keys: keys, runs: map[string]int{}, before: func(context.Context, string) error { return nil }}
-	toy.World = rig.Suite{Function: function.Declare("toy", "", func(struct{}) function.Spec {
+	toy.World = rig.NewWorld(t, function.Declare("toy", "", func(struct{}) function.Spec {
 		return function.Spec{
 			Watches:     []function.Watch{{Kind: kube.Nodes.Kind, On: []function.Action{function.Add}}},
 			Permissions: []function.Permission{{Kind: kube.Nodes.Kind, Verbs: []string{"get", "patch"}}},
 			Reconcile:   toy.reconcile,
 			Sweep:       func(context.Context, *function.Pass) (function.Lap, error) { return function.Lap{Keys: toy.keys}, nil },
 		}
-	})}.NewWorld(t)
+	}), nil)
 	return toy
 }
 

@@ -28,7 +28,7 @@ type marker struct {
 
 func newMarker(t *testing.T, nodes ...string) *marker {
 	m := &marker{reconcile: mark, keys: nodes}
-	m.World = rig.Suite{Function: function.Declare("marker", "", func(struct{}) function.Spec {
+	m.World = rig.NewWorld(t, function.Declare("marker", "", func(struct{}) function.Spec {
 		return function.Spec{
 			Watches:     []function.Watch{{Kind: kube.Nodes.Kind, On: []function.Action{function.Add}}},
 			Permissions: []function.Permission{{Kind: kube.Nodes.Kind, Verbs: []string{"get", "patch", "create", "delete"}}},
@@ -37,7 +37,7 @@ func newMarker(t *testing.T, nodes ...string) *marker {
 			Exclusive:   m.exclusive,
 			TimerSlack:  m.slack,
 		}
-	})}.NewWorld(t)
+	}), nil)
 	for _, name := range nodes {
 		rig.Create(m.World, kube.Nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"want": "yes"}}})
 	}

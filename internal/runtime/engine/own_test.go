@@ -25,17 +25,17 @@ func TestNoSweepRunsLullsOwnObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var ran sync.Map
-			w := rig.Suite{Function: function.Declare("reader", "", func(struct{}) function.Spec {
+			w := rig.NewWorld(t, function.Declare("reader", "", func(struct{}) function.Spec {
 				return function.Spec{
 					Watches:     []function.Watch{{Kind: kube.ConfigMaps.Kind, On: []function.Action{function.Add}}},
 					Permissions: []function.Permission{{Kind: kube.ConfigMaps.Kind, Verbs: []string{"list"}}},
 					Reconcile:   func(_ context.Context, _ *function.Pass, key string) error { ran.Store(key, true); return nil },
 					Sweep:       sweep,
 				}
-			})}.NewWorld(t)
+			}), nil)
 			w.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: lull-system, name: lull-deadletters, labels: {app.kubernetes.io/part-of: lull}}}`)
 			w.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: lull-system, name: theirs}}`)
-			w.Sweep().Succeeded()
+			w.Deliver(rig.Ping()).Succeeded()
 			_, own := ran.Load("lull-system/lull-deadletters")
 			_, theirs := ran.Load("lull-system/theirs")
 			require.False(t, own)

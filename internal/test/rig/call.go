@@ -14,34 +14,27 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// Call is one request from the function to the API server. As a pattern, its
-// empty fields match anything, and a Name like "web-*" matches by its prefix.
+// Call is functiontest.Call, whose comment describes it. Authors see all that it exports.
 type Call struct {
-	// Verb is get, list, create, patch or delete, or check for a dry run.
-	Verb string
-	// Resource is as in RBAC: "pods", "pods/status".
-	Resource        string
-	Namespace, Name string
+	Verb, Resource, Namespace, Name string
 
-	// Group is the resource's. Like Query and Body, it is no part of a pattern.
+	// These are no part of a pattern.
 	Group string
 	Query url.Values
 	Body  []byte
 }
 
+// String gives "patch pods/status shop/web".
 func (c Call) String() string {
 	return strings.TrimSpace(c.Verb + " " + c.Resource + " " + strings.Trim(c.Namespace+"/"+c.Name, "/"))
 }
 
-// IsWrite reports whether the call could change something.
-func (c Call) IsWrite() bool { return c.Verb != "get" && c.Verb != "list" && !c.IsDryRun() }
+// IsWrite reports whether a call could change something.
+func IsWrite(c Call) bool { return c.Verb != "get" && c.Verb != "list" && c.Verb != "check" }
 
-// IsDryRun reports whether the call only asks if a write would be accepted.
-func (c Call) IsDryRun() bool { return c.Verb == "check" }
-
-// IsRecord reports whether the call is for a function's Leases or its declaration.
-func (c Call) IsRecord() bool {
-	return c.Resource == kube.Leases.Plural && c.Namespace == Namespace || c.isDeclaration()
+// IsRecord reports whether a call is for a function's Leases or its declaration.
+func IsRecord(c Call) bool {
+	return (c.Resource == kube.Leases.Plural && c.Namespace == Namespace) || c.isDeclaration()
 }
 
 func (c Call) isDeclaration() bool {
@@ -57,8 +50,8 @@ func (c Call) isProblemEvent() bool {
 	return event.Reason == record.Refused || event.Reason == record.Contested
 }
 
-// Matches reports whether a call fits the pattern c.
-func (c Call) Matches(call Call) bool {
+// matches reports whether a call fits the pattern c.
+func (c Call) matches(call Call) bool {
 	if prefix, starred := strings.CutSuffix(c.Name, "*"); starred && strings.HasPrefix(call.Name, prefix) {
 		c.Name = ""
 	}

@@ -52,7 +52,7 @@ var shared struct {
 	inMain bool
 }
 
-// Main is the TestMain of a package that uses [Shared] or a [Suite].
+// Main is the TestMain of a package that uses [Shared] or a [World].
 func Main(m *testing.M) {
 	shared.inMain = true
 	code := m.Run()

@@ -37,18 +37,6 @@ func Hint(action function.Action, kind kube.Kind, namespace, name string) source
 // Ping is a new request for a sweep.
 func Ping() sources.Hint { return sources.Hint{ID: uuid.NewString(), Sweep: true} }
 
-// Event delivers a reference event about an object.
-func (w *World) Event(action function.Action, kind kube.Kind, namespace, name string) Outcome {
-	w.Helper()
-	return w.Deliver(Hint(action, kind, namespace, name))
-}
-
-// Sweep delivers a ping.
-func (w *World) Sweep() Outcome {
-	w.Helper()
-	return w.Deliver(Ping())
-}
-
 // Send delivers an event with no plan before it. Use it inside a hook, or
 // where a plan cannot foresee the writes, and say why.
 func (w *World) Send(hint sources.Hint) Outcome {
@@ -167,7 +155,7 @@ func (p *Process) Do(request *http.Request) Outcome {
 	p.tap.mu.Lock()
 	defer p.tap.mu.Unlock()
 	for _, call := range p.tap.calls {
-		if call.IsRecord() || call.isProblemEvent() {
+		if IsRecord(call) || call.isProblemEvent() {
 			outcome.EngineCalls = append(outcome.EngineCalls, call)
 		} else {
 			outcome.Calls = append(outcome.Calls, call)

@@ -30,10 +30,10 @@ type hook struct {
 // matches keeps a staged race from being spent on a call for the record that
 // its pattern does not name, and a hook on ConfigMaps off the declaration.
 func (h *hook) matches(call Call) bool {
-	if h.once && call.IsRecord() && h.pattern.Resource == "" || call.isDeclaration() && h.pattern.Name == "" {
+	if h.once && IsRecord(call) && h.pattern.Resource == "" || call.isDeclaration() && h.pattern.Name == "" {
 		return false
 	}
-	return h.pattern.Matches(call)
+	return h.pattern.matches(call)
 }
 
 // Intercept handles matching calls until [World.Heal]. Plans are not intercepted.
@@ -151,7 +151,7 @@ func (t *tap) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.calls = append(t.calls, call)
 	t.mu.Unlock()
 	response, err := t.send(request, call)
-	if err == nil && !call.IsRecord() {
+	if err == nil && !IsRecord(call) {
 		response.Body = countedBody{response.Body, &t.bytesRead}
 	}
 	return response, err

@@ -38,12 +38,12 @@ type Outcome struct {
 
 // Matching are the calls that fit a pattern.
 func (o Outcome) Matching(pattern Call) []Call {
-	return slices.DeleteFunc(slices.Clone(o.Calls), func(call Call) bool { return !pattern.Matches(call) })
+	return slices.DeleteFunc(slices.Clone(o.Calls), func(call Call) bool { return !pattern.matches(call) })
 }
 
 // Writes are the calls that tried to change something, failed ones too.
 func (o Outcome) Writes() []Call {
-	return slices.DeleteFunc(slices.Clone(o.Calls), func(call Call) bool { return !call.IsWrite() })
+	return slices.DeleteFunc(slices.Clone(o.Calls), func(call Call) bool { return !IsWrite(call) })
 }
 
 // Succeeded requires 200 or 204.

@@ -100,6 +100,6 @@ func (w *World) Plan(hint sources.Hint) Outcome {
 	w.Helper()
 	// A plan's waits must not use up the scenario's time.
 	plan := w.process(kube.Plan, &Clock{now: w.Clock.Now()}, false).post(hint, "/?dryRun=true")
-	require.False(w, slices.ContainsFunc(plan.EngineCalls, Call.IsWrite), "a plan wrote: %v", plan.EngineCalls)
+	require.False(w, slices.ContainsFunc(plan.EngineCalls, IsWrite), "a plan wrote: %v", plan.EngineCalls)
 	return plan.WroteNothing()
 }

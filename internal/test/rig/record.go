@@ -83,13 +83,6 @@ func (w *World) AdvanceToTimer() {
 	w.Clock.Advance(max(0, timers[0].At.Sub(w.Clock.Now())))
 }
 
-// Wake moves the clock on to the earliest stored timer, and delivers its ping.
-func (w *World) Wake() Outcome {
-	w.Helper()
-	w.AdvanceToTimer()
-	return w.Deliver(TimerPing())
-}
-
 // RequireProblem requires that the record lists a problem with an object, whose
 // cause mentions each text, and that the problem has a Warning Event.
 func (w *World) RequireProblem(problemType record.ProblemType, object kube.Ref, mentions ...string) {

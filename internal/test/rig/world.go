@@ -15,17 +15,10 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// Suite is a function and what each of its worlds starts with.
-type Suite struct {
-	Function *function.Function
-	// Settings are environment variables.
-	Settings map[string]string
-	// CRDs take the place of stand-ins.
-	CRDs [][]byte
-}
-
-// World is an empty cluster, a function and a clock. It is the test too, so
-// pass it to require.
+// World is the inside of a functiontest.World, and a test too, so pass it to require.
+//
+// That type and functiontest.Outcome wrap the rig's, and are no aliases of them:
+// an alias would export all of this to authors, and hide its methods from go doc.
 type World struct {
 	testing.TB
 	*Cluster
@@ -61,23 +54,24 @@ type World struct {
 	sending, sent atomic.Int64
 }
 
-// NewWorld makes a world that is emptied when the test ends.
-func (s Suite) NewWorld(t testing.TB) *World {
+// NewWorld makes a world that is emptied when the test ends. settings are by
+// variable, and crds take the place of stand-ins.
+func NewWorld(t testing.TB, fn *function.Function, settings map[string]string, crds ...[]byte) *World {
 	t.Helper()
 	w := &World{
-		TB: t, Cluster: Shared(t), Function: s.Function,
+		TB: t, Cluster: Shared(t), Function: fn,
 		Settings: map[string]string{}, Mode: kube.Apply, Timeout: engine.DefaultTimeout,
 		Clock: &Clock{},
 		kinds: map[string]kube.Kind{},
 	}
-	maps.Copy(w.Settings, s.Settings)
+	maps.Copy(w.Settings, settings)
 	t.Cleanup(w.empty)
 	w.EnsureNamespace(t, Namespace)
-	for _, lease := range manifests.Leases(s.Function.Name, Namespace) {
+	for _, lease := range manifests.Leases(fn.Name, Namespace) {
 		Create(w, kube.Leases, lease)
 	}
-	w.Define(t, s.CRDs...)
-	if spec, err := s.Function.Configure(w.Settings); err == nil || function.IsUnset(err) {
+	w.Define(t, crds...)
+	if spec, err := fn.Configure(w.Settings); err == nil || function.IsUnset(err) {
 		w.adopt(spec)
 	}
 	return w

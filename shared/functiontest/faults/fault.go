@@ -58,7 +58,7 @@ const (
 
 func purposeOf(call rig.Call) purpose {
 	switch {
-	case !call.IsRecord():
+	case !rig.IsRecord(call):
 		return ""
 	case bytes.Count(call.Body, []byte(`"lull.dev/`)) == 1 && bytes.Contains(call.Body, []byte(`\"failure\":`)):
 		return storesRetry
@@ -110,14 +110,14 @@ func (s site) shape() string {
 	return s.verb + " " + s.resource + string(s.purpose)
 }
 
-func (s site) isRecord() bool { return s.call().IsRecord() }
+func (s site) isRecord() bool { return rig.IsRecord(s.call()) }
 func (s site) isEvent() bool  { return s.resource == kube.Events.Plural }
 
 // isNamed is false for a list, and for a create with generateName.
 func (s site) isNamed() bool { return s.name != "" && !strings.HasSuffix(s.name, "*") }
 
 // isRepair holds for a write that the function makes for its own purpose.
-func (s site) isRepair() bool { return s.call().IsWrite() && !s.isRecord() && !s.isEvent() }
+func (s site) isRepair() bool { return rig.IsWrite(s.call()) && !s.isRecord() && !s.isEvent() }
 
 // observed is a call of a run without faults.
 type observed struct {
@@ -145,7 +145,7 @@ func (s Matrix) faultsAt(call observed) []Fault {
 	if !call.outside {
 		all = append(all, Conflict)
 	}
-	isWrite, isCheck := call.call().IsWrite(), call.call().IsDryRun()
+	isWrite, isCheck := rig.IsWrite(call.call()), call.verb == "check"
 	// A read leaves no trace, so to die after it is to die before it.
 	if isWrite {
 		all = append(all, DiesAfter)
@@ -198,7 +198,7 @@ func (i injection) isLikeAnother() bool {
 	if i.at.outside {
 		return false
 	}
-	return i.fault == Gone && i.at.verb != "list" || (i.fault == Throttled || i.fault == DiesBefore) && !i.at.call().IsWrite()
+	return i.fault == Gone && i.at.verb != "list" || (i.fault == Throttled || i.fault == DiesBefore) && !rig.IsWrite(i.at.call())
 }
 
 // coldOrWarm is a case as a short run takes it. Each fault that is warm there has

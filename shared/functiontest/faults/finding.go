@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/functiontest"
 )
 
@@ -89,8 +88,4 @@ func (f Finding) String() string {
 		lines = append(lines, "(- without the fault, + with it)", strings.TrimSuffix(cmp.Diff(f.Want, f.Got), "\n"))
 	}
 	return strings.Join(append(lines, advice[f.Problem]), "\n")
-}
-
-func publicCall(c rig.Call) functiontest.Call {
-	return functiontest.Call{Verb: c.Verb, Resource: c.Resource, Namespace: c.Namespace, Name: c.Name, Body: c.Body}
 }

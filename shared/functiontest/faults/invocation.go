@@ -117,7 +117,7 @@ func (v *invocation) intercept(request *http.Request, call rig.Call, next rig.Ne
 		}
 		if judged {
 			trial.Alone(func() {
-				if harm := safe(v.stage.public, publicCall(call), before); harm != nil {
+				if harm := safe(v.stage.public, call, before); harm != nil {
 					v.stage.Errorf("the Matrix's Safe refuses %q: %v", call, harm)
 				}
 			})
@@ -181,7 +181,7 @@ func (v *invocation) gate(ctx context.Context, at site, body []byte, perform fun
 	defer v.inFlight.Done()
 	return v.strike(ctx, i, func() bool {
 		succeeded := perform()
-		if succeeded && at.call().IsWrite() {
+		if succeeded && rig.IsWrite(at.call()) {
 			v.stage.noteWrite(at, body)
 		}
 		v.mu.Lock()
@@ -222,7 +222,7 @@ func (v *invocation) strike(ctx context.Context, i injection, perform func() boo
 			rival := v.stage.invoke(nil, v.hint, nil)
 			v.rivalStatus = rival.status
 			v.rivalWrote = slices.ContainsFunc(rival.calls, func(call observed) bool {
-				return call.succeeded && call.call().IsWrite() && !call.isRecord()
+				return call.succeeded && rig.IsWrite(call.call()) && !call.isRecord()
 			})
 		})
 		perform()
@@ -234,7 +234,7 @@ func (v *invocation) strike(ctx context.Context, i injection, perform func() boo
 
 func (v *invocation) race(i injection, perform func() bool) {
 	change := func() { v.stage.change(i) }
-	if !i.at.call().IsWrite() {
+	if !rig.IsWrite(i.at.call()) {
 		perform()
 		trial.Alone(change)
 		return

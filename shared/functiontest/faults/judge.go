@@ -79,7 +79,7 @@ const unstableNames = "Runs can be compared only if names are the same in each: 
 func (c *trials) judge(i injection, found []Finding) {
 	var counted []string
 	for _, finding := range found {
-		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, publicCall(i.at.call())
+		finding.Scenario, finding.Sweep, finding.Fault, finding.At = c.scenario.Name, c.sweep, i.fault, i.at.call()
 		finding.Warm, finding.Case = i.warm, found
 		reason, err := c.excuse(finding)
 		line := fmt.Sprintf("excused: cases with %s: %s", finding.Problem, reason)

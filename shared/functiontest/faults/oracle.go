@@ -60,7 +60,7 @@ func (s *stage) repairs() map[string][]functiontest.Call {
 	made := map[string][]functiontest.Call{}
 	for _, write := range s.writes {
 		if write.isRepair() && !s.removesOwnSpare(write.site) {
-			call, name := publicCall(write.call()), s.Starred(write.call().String())
+			call, name := write.call(), s.Starred(write.call().String())
 			call.Body = write.body
 			made[name] = append(made[name], call)
 		}

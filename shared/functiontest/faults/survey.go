@@ -93,7 +93,7 @@ func (s Matrix) witness(w *rig.World, hint sources.Hint, deliver func() rig.Outc
 	mu.Lock()
 	defer mu.Unlock()
 	calls = append(calls, outcome.Calls...)
-	d := delivery{sweep: hint.Sweep, timer: hint.Timer, idle: !slices.ContainsFunc(calls, rig.Call.IsWrite)}
+	d := delivery{sweep: hint.Sweep, timer: hint.Timer, idle: !slices.ContainsFunc(calls, rig.IsWrite)}
 	for _, call := range calls {
 		d.shapes = append(d.shapes, siteOf(call, false).shape())
 	}
