@@ -77,6 +77,17 @@ func TestARolloutByPercentageReadsInProportionToTheNodes(t *testing.T) {
 	require.LessOrEqual(t, read[20], 5*read[5])
 }
 
+func TestARolloutPodByPodListsThePodsOnceForEachTurn(t *testing.T) {
+	const nodes = 8
+	w := suite.NewWorld(t)
+	withReadyPods(w, numbered(nodes)...)
+	useImage(w, "uft:2")
+	last, replaced := rollOut(w, rig.Of(w).Start(), 1)
+	require.Equal(t, nodes, replaced)
+	require.Len(t, last.Matching(listOfNodes), 2, "one for the sweep, and one for all the turns after it")
+	require.LessOrEqual(t, len(last.Matching(listOfPods)), 3+nodes, "one for each turn, and three to begin and end")
+}
+
 func TestPodsThatTurnReadyTogetherShareOneList(t *testing.T) {
 	w := suite.NewWorld(t)
 	nodes := numbered(10)

@@ -88,6 +88,10 @@ func (r *run) roll(ctx context.Context, listed *fleet, first string) (*fleet, er
 // rollAmong counts the pods of these nodes, and gives the free turns to first and
 // then by name. No other copy can spend the same turns meanwhile. It returns the
 // fleet as it leaves it, or nil if the count was not usable.
+//
+// Every wave lists all the pods, though a fixed budget then reads quadratically. The
+// server cannot select pods by readiness, and a count kept from events would miss a
+// pod whose event is late or went to another copy, and so exceed the budget (FC-16).
 func (r *run) rollAmong(ctx context.Context, nodes map[string]*nodeState, first string, usable func(*fleet) bool) (left *fleet, err error) {
 	err = r.pass.Exclusively(ctx, func(ctx context.Context) error {
 		all, err := r.listPodsAndAgents(ctx)
