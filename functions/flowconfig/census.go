@@ -7,21 +7,20 @@ import (
 )
 
 const (
-	// censusLife is no longer than the engine's shortest retry, which so counts anew.
+	// censusLife is no longer than the engine's shortest retry, so a retry always counts the fleet again.
 	censusLife = time.Minute
 	nodesLife  = 5 * time.Minute
 )
 
-// census is what a process remembers of its last look at the whole fleet, after
-// which it did all that could be done. An event that tells it nothing new needs
-// no look of its own, so a wave of pods that turn Ready costs one list, and so do
-// a minute's events while a rollout waits or none is under way.
+// census is a process's last count of the whole fleet, taken once it had given out every free turn. An
+// event that shows nothing new reuses it. So a wave of pods that turn Ready costs one list, as does a
+// minute of events while a rollout waits or none is under way.
 type census struct {
 	key       string
 	taken     time.Time
 	sightings map[string]sighting
 	whyWait   string
-	// noneWaits holds for as long as the CRs are these.
+	// noneWaits means that no pod needed a turn. That stays true until a CR differs from agents.
 	noneWaits bool
 	agents    []*nodeAgent
 
@@ -73,8 +72,8 @@ func (c *controller) forgetCount(ctx context.Context) error {
 	return nil
 }
 
-// covers is false for the key that took the census, which may hold the timer and
-// the record of a refusal: a pass that skipped the work would clear them.
+// covers reports whether an event can reuse the census. The key that took it never can: that key may hold a
+// refusal and the timer for its retry, which a pass that skipped the work would clear.
 func (c census) covers(key string, cause outcome, now time.Time) bool {
 	if key == c.key || key == rolloutKey || now.Sub(c.taken) >= censusLife {
 		return false

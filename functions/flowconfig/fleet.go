@@ -63,8 +63,8 @@ func poolsOf(nodes map[string]*nodeState) sets.Set[corev1.ResourceName] {
 	return pools
 }
 
-// anyMayWait is false if the pods and CRs alone show that no rollout is under
-// way, which spares the list of nodes.
+// anyMayWait is false if the pods and CRs alone show that no rollout is under way. The nodes then need not
+// be listed.
 func (p policy) anyMayWait(all inventory) bool {
 	for _, pod := range all.pods {
 		if pod.ours && pod.ready && !p.isCurrentOnAnyNode(pod, all.agents) {
@@ -74,8 +74,9 @@ func (p policy) anyMayWait(all inventory) bool {
 	return false
 }
 
-// isCurrentOnAnyNode takes the pod's count on trust, because a pod whose count
-// changed does not wait. Only the oldest CR can lose a node to no other.
+// isCurrentOnAnyNode reports whether the pod needs no turn, whatever its node is like. It uses the pod's
+// own count of VFs, because a pod whose count changed does not wait. It accepts only the oldest CR as
+// owner, because an older CR might win the node from any other.
 func (p policy) isCurrentOnAnyNode(pod *podState, agents []*nodeAgent) bool {
 	if len(agents) == 0 || pod.owner != agents[0].UID {
 		return false

@@ -39,9 +39,9 @@ func (p policy) matches(pod *podState, winner claim) bool {
 	return !surplus && equals(limit, winner.count) && pod.networks == winner.networks()
 }
 
-// resized reports whether the pod holds a CR's pool, in a number that the node
-// no longer has. A pod whose networks still fit the count had its limit altered
-// by a webhook, which must not let every pod skip the queue.
+// resized reports whether the node's number of VFs has changed since the pod was made. Both the pod's limit
+// and its networks must disagree with the node. A webhook can alter the limit alone, and that must not let
+// every pod skip its turn.
 func resized(seen observation, agent *nodeAgent) bool {
 	if agent == nil {
 		return false

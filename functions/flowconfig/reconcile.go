@@ -57,8 +57,8 @@ func (c *controller) reconcile(ctx context.Context, pass *function.Pass, key str
 	if err != nil {
 		return err
 	}
-	// A pod that is Ready, or is no longer wanted, may have held the rollout up.
-	// If it was missing, only its node's event tells.
+	// A node whose pod is now Ready, or that no longer wants one, may have been holding the rollout up. A pod's
+	// event tells of that, or the node's own event if there is no pod.
 	freesTurn := (isPod || done.seen.pod == nil) && done.standing == settled && slices.ContainsFunc(done.seen.agents, (*nodeAgent).active)
 	if freesTurn || done.standing == waiting || done.standing == stranded {
 		return r.advance(ctx, done)

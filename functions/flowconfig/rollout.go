@@ -76,8 +76,8 @@ func (r *run) survey(ctx context.Context, cause outcome) (*fleet, error) {
 	return f, nil
 }
 
-// roll takes the lock only if the listed fleet has a free turn. An old list can
-// only delay a pod: one that has become Ready since sends an event of its own.
+// roll takes the lock only if the listed fleet has a free turn. If the list is out of date, no turn is
+// lost: a pod that has become Ready since sends an event of its own.
 func (r *run) roll(ctx context.Context, listed *fleet, first string) (*fleet, error) {
 	if listed.freeTurns() == 0 {
 		return listed, nil

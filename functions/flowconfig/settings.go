@@ -44,7 +44,7 @@ type budget struct {
 func (b *budget) UnmarshalText(text []byte) error {
 	digits, percent := strings.CutSuffix(string(text), "%")
 	amount, err := strconv.Atoi(digits)
-	if err != nil || amount < 1 || percent && amount > 100 {
+	if err != nil || amount < 1 || (percent && amount > 100) {
 		return errors.New("give a whole number from 1 up, or a percentage from 1% to 100%")
 	}
 	*b = budget{amount, percent}

@@ -34,7 +34,7 @@ func (c *controller) sweep(ctx context.Context, pass *function.Pass) (function.L
 	}
 	isSettled := func(ctx context.Context, pass *function.Pass, key string) (bool, error) {
 		v, isNode := listed.verdicts[key]
-		if !isNode || v.action != leave && v.action != roll {
+		if !isNode || (v.action != leave && v.action != roll) {
 			return false, nil
 		}
 		runOf(pass, key).report(ctx, v)

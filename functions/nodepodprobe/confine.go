@@ -40,7 +40,7 @@ func onlyPruning() function.Confinement {
 	}}
 }
 
-// onlyEmpty closes the other way to an entry.
+// onlyEmpty keeps this account from adding an entry by creating a NodePodProbe that has one.
 func onlyEmpty() function.Confinement {
 	return function.Confinement{Kind: nodePodProbes.Kind, Create: true, Checks: []function.Check{
 		{Expression: "size(object.?spec.?podProbes.orValue([])) == 0", Message: "a new NodePodProbe must be empty"},

@@ -71,8 +71,7 @@ func (m *marking) warn(about *podProbeMarker, reason, format string, args ...any
 	m.warnings = append(m.warnings, warning{about, reason, fmt.Sprintf(format, args...)})
 }
 
-// markingOf starts from the marks that the pod has, so whatever no result
-// speaks of stays (NP-17).
+// markingOf starts from the marks that the pod has, so a mark that no result concerns stays (NP-17).
 func markingOf(pod *corev1.Pod, results []result, markers catalog) marking {
 	m := marking{before: pod, after: markable(pod)}
 	setBy := map[corev1.PodConditionType]string{}

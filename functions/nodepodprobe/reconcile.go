@@ -36,8 +36,8 @@ func (r run) converge(ctx context.Context, name string) error {
 	return function.Converge(maxPasses, func() error { return r.reconcileOnce(ctx, name) })
 }
 
-// reconcileOnce reads the NodePodProbe before all else (NP-1). A pod that is
-// listed later and is not there has gone; it cannot be one that is yet to come.
+// reconcileOnce reads the NodePodProbe before the pods (NP-1). So an entry whose pod is not listed is for a
+// pod that has gone, and never for one that is about to be created.
 func (r run) reconcileOnce(ctx context.Context, name string) error {
 	client := r.pass.Kube
 	npp, err := nodePodProbes.Get(ctx, client, "", name)

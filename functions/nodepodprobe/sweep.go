@@ -36,7 +36,7 @@ func sweep(ctx context.Context, pass *function.Pass) (function.Lap, error) {
 		hasOpenEntry[claim.node] = true
 	}
 	isSettled := func(_ context.Context, _ *function.Pass, node string) (bool, error) {
-		return steps[node] == leave || steps[node] == serve && !hasOpenEntry[node], nil
+		return steps[node] == leave || (steps[node] == serve && !hasOpenEntry[node]), nil
 	}
 	reconcileListed := func(ctx context.Context, pass *function.Pass, node string) error {
 		return run{pass: pass, listed: markers}.converge(ctx, node)
@@ -104,7 +104,7 @@ func eachRunningPod(ctx context.Context, client *kube.Client, namespaces map[str
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		query.Namespace = namespace
-		// An entry may name anything. No pod can settle such a one.
+		// An entry's namespace may be any text. No pod is in one that is not valid, so its entries stay open.
 		if len(validation.IsDNS1123Label(query.Namespace)) > 0 {
 			continue
 		}

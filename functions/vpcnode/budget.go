@@ -15,21 +15,21 @@ const (
 	maxEntries = 64
 )
 
-// budget is stored in the function's Lease, since an interface takes its tags with
-// it. A deletion is entered before it is tried, so that a crash cannot hide one.
+// budget counts recent deletions against the cap. It is stored in the function's Lease, since a tag would
+// vanish with its interface. A deletion is entered before it is tried, so that a crash cannot hide one.
 type budget struct {
 	// Deletions has the oldest first.
 	Deletions []deletion `json:"deletions"`
 }
 
-// deletion is one interface's, or with no ID stands for several up to that time.
+// deletion is of one interface. With no ID, it stands for Count deletions made up to At.
 type deletion struct {
 	ID    string    `json:"id,omitempty"`
 	Count int       `json:"count"`
 	At    time.Time `json:"at"`
 }
 
-// budgetAt keeps the stored deletions that still count. What cannot be read counts as the whole of any cap.
+// budgetAt keeps the stored deletions that still count. If they cannot be read, it takes the cap for spent.
 func budgetAt(now time.Time, stored json.RawMessage) *budget {
 	b := &budget{}
 	if len(stored) > 0 && json.Unmarshal(stored, b) != nil {

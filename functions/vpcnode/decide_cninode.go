@@ -64,7 +64,7 @@ func mustRetire(cni *cniNode, node *corev1.Node) bool {
 // inheritsFeatures holds for as long as the instance is the same: the VPC CNI adds
 // its features only when it starts, so they must outlive the CNINode (VN-5).
 func inheritsFeatures(cni *cniNode, node *corev1.Node) bool {
-	return node != nil && (staleness(cni, node) == "" || instanceOf(node) != "" && cni.Spec.Tags[instanceTag] == instanceOf(node))
+	return node != nil && (staleness(cni, node) == "" || (instanceOf(node) != "" && cni.Spec.Tags[instanceTag] == instanceOf(node)))
 }
 
 func offersPodENIs(node *corev1.Node) bool {
@@ -95,8 +95,8 @@ func featuresOf(node *corev1.Node) (features []feature, saved bool) {
 	return nil, false
 }
 
-// wasJustReplaced reports whether a Node took the place of another so lately that no
-// sweep need have looked for that one's leaks (VN-23).
+// wasJustReplaced reports whether a Node replaced another within the last sweep period, so that the old
+// instance's leaks may not have been looked for yet (VN-23).
 func wasJustReplaced(node *corev1.Node, now time.Time) bool {
 	at, err := time.Parse(time.RFC3339, node.Annotations[replacedAnnotation])
 	return err == nil && now.Sub(at).Abs() < sweepPeriod

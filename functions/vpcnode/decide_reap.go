@@ -100,8 +100,8 @@ func (c *census) whyUnused(s suspect) string {
 		return "this trunk is attached to nothing"
 	case s.use == byCNI && s.available && s.instance != "" && !c.isNode(s.instance):
 		return "this interface of the VPC CNI is attached to nothing, and its instance is no Node"
-	// Only for our own Nodes are the pods we listed all the pods there are.
-	case s.use == asBranch && !c.claimed[s.id] && (s.available || !s.attached && c.isNode(c.carriers[s.trunk])):
+	// We list only this cluster's pods, so an associated branch is known to be unused only on one of our Nodes.
+	case s.use == asBranch && !c.claimed[s.id] && (s.available || (!s.attached && c.isNode(c.carriers[s.trunk]))):
 		return "no pod names this branch"
 	}
 	return ""

@@ -74,7 +74,7 @@ func newHistory(w *functiontest.World, seed uint64) *history {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		// A lagging read may hide an attachment, which EC2 then defends.
-		if _, held := h.pods[id]; held || value.Attachment.Instance != "" && h.behaviour.Lag == 0 {
+		if _, held := h.pods[id]; held || (value.Attachment.Instance != "" && h.behaviour.Lag == 0) {
 			h.harm = append(h.harm, id)
 		}
 		return next()

@@ -135,7 +135,8 @@ func (s iamScope) markAndDelete(name string, tagged condition) []statement {
 	const kept = "aws:ResourceTag/" + keepTag
 	deleting, marking := tagged, tagged
 	deleting.ArnLike, deleting.Null = s.inVPC(), map[string]string{kept: "true"}
-	// Lifting a mark protects an interface, so it rests on no key that a tagging call might lack.
+	// Removing the unused mark protects an interface, so that right must not depend on a condition key that a
+	// tagging call might lack.
 	marking.AllEqual = map[string]string{"aws:TagKeys": unusedSinceTag}
 	// DeleteTags with no keys removes every tag, and would pass ForAllValues.
 	marking.Null = map[string]string{kept: "true", "aws:TagKeys": "false"}

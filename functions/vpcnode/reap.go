@@ -61,8 +61,8 @@ func (v *invocation) reap(ctx context.Context) error {
 	return function.Join(v.deleteOverdue(ctx, due.overdue), v.awaitTerminations(ctx, seen))
 }
 
-// reapAt sets a timer, so that leaks go whatever the sweep period (VN-23). With the
-// switch off no tag is set, and each wake would only ask for the next.
+// reapAt sets a timer, so that leaks are deleted whatever the sweep period (VN-23). It sets none while
+// reaping is off: no interface is then tagged, so each wake would only set the next timer.
 func (v *invocation) reapAt(at time.Time) {
 	if v.Reap {
 		v.pass.WakeKeyAt(reapKey, at)
@@ -133,8 +133,8 @@ func (v *invocation) takeCensus(ctx context.Context) (*census, error) {
 	return seen, v.findCarriers(ctx, seen)
 }
 
-// findSpared looks at the instances of available interfaces that may yet be wanted: the trunk
-// that we have still to attach, and the VPC CNI's while a Node could be any instance (VN-19).
+// findSpared finds the available interfaces that their instance may still want (VN-19): a trunk that we
+// have yet to attach, and the VPC CNI's interfaces while some Node does not say which instance it is.
 func (v *invocation) findSpared(ctx context.Context, seen *census) error {
 	doubtful := map[string][]suspect{}
 	for _, s := range seen.suspects {
@@ -160,7 +160,7 @@ func (v *invocation) findSpared(ctx context.Context, seen *census) error {
 				return err
 			}
 			for _, s := range doubtful[id] {
-				seen.spared[s.id] = s.use == byCNI || asks && (!hasTrunk || trunk.id == s.id)
+				seen.spared[s.id] = s.use == byCNI || (asks && (!hasTrunk || trunk.id == s.id))
 			}
 		}
 	}

@@ -52,8 +52,9 @@ func (v *invocation) checkCluster(ctx context.Context, seen *census) error {
 	return v.checkNoInstancesRun(ctx, seen)
 }
 
-// checkNoInstancesRun tells a cluster that has lost its Nodes from an empty one
-// beside it. One instance may be the last Node's.
+// checkNoInstancesRun is for a cluster with no Node on EC2. If several instances with the interfaces still
+// run, we are probably connected to the wrong cluster. One is allowed: it may be the last Node's, and about
+// to stop.
 func (v *invocation) checkNoInstancesRun(ctx context.Context, seen *census) error {
 	if len(seen.hosts) < 2 {
 		return nil

@@ -30,8 +30,8 @@ func (v *invocation) reconcile(ctx context.Context, name string) error {
 }
 
 func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
-	// In this order, a Node that is absent is not one about to be seen,
-	// and features that a rival saved before it let the CNINode go are read (VN-1).
+	// Read the CNINode first (VN-1). A Node that is then missing has gone, and is not about to appear. The Node
+	// also has any features that another copy saved on it before deleting the CNINode.
 	cni, err := cniNodes.Get(ctx, v.provisioner, "", name)
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (v *invocation) reconcileOnce(ctx context.Context, name string) error {
 		}
 	}
 	// An instance that has left may have leaked interfaces. A sweep reaps anyway.
-	hasLeft := node == nil || cni != nil && staleness(cni, node) != "" || wasJustReplaced(node, v.pass.Now())
+	hasLeft := node == nil || (cni != nil && staleness(cni, node) != "") || wasJustReplaced(node, v.pass.Now())
 	if hasLeft && !v.pass.InSweep {
 		v.reapAt(v.pass.Now().Add(reapDelay))
 	}
@@ -88,7 +88,8 @@ func (v *invocation) prepareSuccessor(ctx context.Context, cni *cniNode, node *c
 			return nil, err
 		}
 	}
-	// The stale CNINode is the only sign that an instance left, and a timer is stored only after the pass.
+	// Only the stale CNINode shows that an instance has left, and the timer for its leaks is stored after the
+	// pass. Note it on the Node first, so that a crash in between still leads to a reap.
 	if v.Reap && staleness(cni, node) != "" && !wasJustReplaced(node, v.pass.Now()) {
 		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, replacedAnnotation, timestamp(v.pass.Now()))
 	}
@@ -155,7 +156,7 @@ func (v *invocation) advertise(ctx context.Context, cni *cniNode, node *corev1.N
 		return v.publish(ctx, cni, node, verdict{why: "it is not managed"})
 	}
 	table, err := v.limits()
-	if err != nil || !v.pass.InSweep && table.needsNoLook(role, node) {
+	if err != nil || (!v.pass.InSweep && table.needsNoLook(role, node)) {
 		return err
 	}
 	found, err := (&setUp{invocation: v, cni: cni, node: node, role: role, table: table}).run(ctx)
@@ -172,8 +173,8 @@ func (v *invocation) advertise(ctx context.Context, cni *cniNode, node *corev1.N
 func (v *invocation) publish(ctx context.Context, cni *cniNode, node *corev1.Node, found verdict) error {
 	changed := found.state != stateOf(node)
 	event := function.Announcement{Kind: kube.Nodes.Kind, About: node, From: functionName}
-	// An attached trunk is a fact whoever wins the patch. Announcing it first,
-	// under a name that rivals share, gives one Event even across a crash.
+	// The trunk is attached whichever copy wins the patch, so announce it first. All copies give the Event the
+	// same name, so there is one, even after a crash.
 	if changed && found.key == podENICapacity {
 		event.Reason, event.Message = "NodeTrunkInitiated", "the trunk interface is attached, and "+found.why
 		event.Topic = fmt.Sprint(stateOf(node), found.state, cni.UID, cni.Generation)
@@ -184,7 +185,7 @@ func (v *invocation) publish(ctx context.Context, cni *cniNode, node *corev1.Nod
 			return err
 		}
 	}
-	// A failure may rest on an old read, so only the winner of the patch tells of it.
+	// A failure may rest on an old read, so only the copy whose patch succeeded announces it.
 	if changed && found.outcome != "" && found.outcome != ready {
 		event.Reason, event.Message, event.Topic = found.outcome, found.why, node.ResourceVersion
 		v.pass.Warn(ctx, v.provisioner, event)

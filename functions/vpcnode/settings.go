@@ -59,7 +59,7 @@ func (s settings) Validate() error {
 		"AWS_REGION is %.60q: give a region such as eu-west-1", s.Region)
 	check(s.Grace >= minGrace, "VPCNODE_GRACE is %s: give at least 5m, so that an interface being set up is never taken for a leak", s.Grace)
 	check(s.MaxDeletions >= 0, "VPCNODE_MAX_DELETIONS is %d: give 1 or more, or 0 to tag leaks and delete none", s.MaxDeletions)
-	check(s.AllocatorAccount == "" || len(s.AllocatorAccount) == 12 && madeOf(s.AllocatorAccount, digits),
+	check(s.AllocatorAccount == "" || (len(s.AllocatorAccount) == 12 && madeOf(s.AllocatorAccount, digits)),
 		"VPCNODE_ALLOCATOR_ACCOUNT is %.60q: give the account's 12 digits, in quotes if the file is YAML", s.AllocatorAccount)
 	endpoint, err := url.Parse(s.Endpoint)
 	isURL := err == nil && (endpoint.Scheme == "https" || endpoint.Scheme == "http") && endpoint.Host != "" && endpoint.User == nil

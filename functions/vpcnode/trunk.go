@@ -199,7 +199,8 @@ func (s *setUp) create(ctx context.Context, order trunkOrder) (string, error) {
 	return s.created, nil
 }
 
-// attach succeeds only if it was held back. A real attachment must be waited for.
+// attach returns nil only if the call was held back, as in a plan. After a real one it returns notYet,
+// since EC2 takes time to attach.
 func (s *setUp) attach(ctx context.Context, trunk, instance string, index int) error {
 	if s.AllocatorAccount != "" && s.granted != trunk {
 		if err := s.ec2.grantAttach(ctx, s.provisioner, trunk, s.AllocatorAccount); err != nil {

@@ -103,7 +103,7 @@ func (s sighting) whyNotCreated(g *api.WorkloadGuard) string {
 	case s.createErr == nil:
 		return ""
 	case errors.Is(s.createErr, function.ErrPutOff):
-		// Nothing was sent, so the last answer stands.
+		// The brake held the create back, so keep the line about the server's last answer.
 		last := storedLine(g, degraded, line(s.ref, cannotCreate))
 		return cmp.Or(last, line(s.ref, cannotCreate+"put off, because it keeps being deleted or refused"))
 	}
@@ -118,7 +118,7 @@ func (v verdict) needsHistory() bool {
 // status is the guard's next status. previous is Available as it last stood,
 // on the guard or on a target, or nil.
 func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav1.Time) api.Status {
-	// With a workload unknown, anything else that we said could be wrong (WG-6).
+	// While a workload cannot be read, the other conditions cannot be judged, and stay as they are (WG-6).
 	if len(v.unreadable) > 0 {
 		status := g.Status
 		// The yields stay, so that an older guard's event finds this guard again when it is redelivered.
@@ -129,7 +129,7 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 		}
 		unreadable := condition(degraded, metav1.ConditionTrue, reasonUnreadable, lines)
 		status.Conditions = kube.WithConditions(status.Conditions, now.Time, unreadable)
-		// A hold rests on this, and cannot wait for another workload to be readable.
+		// Store drifts even now: if a drifted workload is deleted next, only this record holds it back.
 		if len(v.drifts) > 0 {
 			status.Drifts = v.drifts
 			status.Conditions = kube.WithConditions(status.Conditions, now.Time, v.drifted())
@@ -143,7 +143,7 @@ func (v verdict) status(g *api.WorkloadGuard, previous *api.Condition, now metav
 		Drifts:             v.drifts,
 		Yields:             v.yields,
 	}
-	// A status from before there was a Drifted is not worth a write to say False.
+	// An earlier release stored no Drifted condition. Do not write its status only to add Drifted=False.
 	if len(v.drifts) == 0 && kube.FindCondition(status.Conditions, drifted) == nil && sameStatus(status, g.Status) {
 		return status
 	}

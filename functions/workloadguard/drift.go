@@ -55,7 +55,8 @@ func driftLines(drifts []api.Drift) []string {
 	return lines
 }
 
-// warnOfDrift tells of each drift when it begins, and when it comes to mean a hold. The condition says it from then on.
+// warnOfDrift warns when a drift begins, and again when it would first hold its workload back. After that
+// only the condition shows it.
 func warnOfDrift(ctx context.Context, pass *function.Pass, g *api.WorkloadGuard, sightings []sighting) {
 	for _, s := range sightings {
 		drift := s.drift()

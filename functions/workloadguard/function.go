@@ -33,7 +33,7 @@ var Function = function.Declare(functionName, "Recreates deleted workloads and r
 				Kind: api.Resource.Kind,
 				// A deletion may leave a workload to a newer guard.
 				On: []function.Action{function.Add, function.Update, function.Delete},
-				// The event for our own write of a status also reaches the targets, should the writer have died.
+				// Our own write of a status wakes us too, so the targets are updated even if the writer died first.
 				Fields: []string{"metadata.generation", "status"},
 				Keys:   r.guards.guardAndRivals,
 			},

@@ -51,7 +51,7 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 			pass.Note("%s is skipped: the cluster does not serve %s", t.ref(), t.Kind)
 			return nil
 		}
-		if err != nil || live == nil && !t.isClusterOperator() {
+		if err != nil || (live == nil && !t.isClusterOperator()) {
 			return err
 		}
 		// Read after the target: whoever publishes newer conditions from here
@@ -90,12 +90,12 @@ func publish(ctx context.Context, pass *function.Pass, t target, from outcome) e
 // spec nor a newer pass has overtaken it.
 func (o outcome) versionHolds(stored *api.WorkloadGuard) bool {
 	rollingOut := kube.FindCondition(stored.Status.Conditions, progressing)
-	settled := o.overtaken || rollingOut != nil && rollingOut.Status == metav1.ConditionFalse
+	settled := o.overtaken || (rollingOut != nil && rollingOut.Status == metav1.ConditionFalse)
 	return o.version != "" && stored.Generation == o.guard.Generation && settled
 }
 
-// confirm catches the newer invocation that caused no conflict, because the
-// target already showed its conditions until we wrote.
+// confirm returns ErrStale if the guard's conditions changed while we published them. A newer invocation
+// causes no conflict if it found its conditions on the target already, and so wrote nothing.
 func confirm(ctx context.Context, client *kube.Client, published *api.WorkloadGuard) error {
 	return function.Recheck(ctx, client, api.Resource, "", published.Name, func(now *api.WorkloadGuard) bool {
 		return now == nil || reflect.DeepEqual(now.Status.Conditions, published.Status.Conditions)

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxPasses is a pass and three more (WG-12).
+	// maxPasses allows three restarts after a conflict (WG-12).
 	maxPasses = 4
 	// maxAtOnce bounds memory in a burst of events: each pass holds a guard's manifests in several forms.
 	maxAtOnce = 16
@@ -88,7 +88,7 @@ func (r reconciler) treat(ctx context.Context, pass *function.Pass, g *api.Workl
 	if err != nil {
 		return outcome{}, err
 	}
-	// What a process remembers is never the ground for a create.
+	// A create must not rest on a remembered list: an older guard may have named the workload since.
 	if remembered && slices.ContainsFunc(sightings, sighting.needsCreate) {
 		if err := r.recheckHolders(ctx, pass.Kube, g, holders); err != nil {
 			return outcome{}, err
@@ -105,8 +105,8 @@ func (r reconciler) treat(ctx context.Context, pass *function.Pass, g *api.Workl
 		return result, err
 	}
 	result.written = true
-	// A newer invocation may have found nothing to write while ours was on its way.
-	// If that was about an older guard, this status or the last one names it.
+	// While our write was on its way, a newer invocation may have seen a change and found nothing to write. So
+	// read again what the status rests on. Older guards matter only if this status or the last names one.
 	if len(holders) > 0 || len(storedYields(g)) > 0 {
 		err = r.recheckHolders(ctx, pass.Kube, g, holders)
 	}
@@ -154,7 +154,7 @@ func (r reconciler) assess(ctx context.Context, pass *function.Pass, g *api.Work
 		}
 		var err error
 		previous, err = readAvailability(ctx, pass.Kube, t)
-		// A guess could turn Available off in the middle of a rollout.
+		// Report the target as unreadable. To guess its Available could turn that off in the middle of a rollout.
 		if err != nil {
 			result.unreadable = append(result.unreadable, line(t.ref(), cannotRead+briefly(err)))
 			result.failure = function.Join(result.failure, err)
@@ -164,8 +164,9 @@ func (r reconciler) assess(ctx context.Context, pass *function.Pass, g *api.Work
 	return result
 }
 
-// keepVersionOf lets a change that came in mid-pass count as one that came after it.
-// The earlier pass has stored Available, which a rollout keeps, so its version goes with that (WG-15).
+// keepVersionOf keeps the version from an earlier pass that found every workload settled, stored its status
+// and was then restarted by a change. That pass stored Available, so the version that goes with it must
+// still be published (WG-15).
 func (o *outcome) keepVersionOf(earlier outcome) {
 	sameSpec := earlier.written && o.guard != nil && o.guard.UID == earlier.guard.UID && o.guard.Generation == earlier.guard.Generation
 	if sameSpec && o.version == "" {

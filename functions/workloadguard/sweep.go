@@ -33,7 +33,8 @@ func (r reconciler) sweep(ctx context.Context, pass *function.Pass) (function.La
 	if err != nil {
 		return function.Lap{}, err
 	}
-	// Earlier manifests grant no list. Each guard's own gets then do the work, and report any fault.
+	// The manifests of an earlier release do not allow this list. Each guard then gets its own workloads, and
+	// reports any that it cannot read.
 	if err := seen.listWorkloads(ctx, pass.Kube, r.Namespaces); err != nil {
 		pass.Log.WarnContext(ctx, "cannot list the workloads, so each is read by itself", "error", err)
 	}

@@ -207,7 +207,7 @@ func (r *region) delete(id string, now time.Time) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if value.Attachment.Instance != "" || value.Trunk != "" && r.behaviour.BranchesResistDeletion {
+	if value.Attachment.Instance != "" || (value.Trunk != "" && r.behaviour.BranchesResistDeletion) {
 		return nil, r.inUse(id)
 	}
 	r.revise(id, nil, now)

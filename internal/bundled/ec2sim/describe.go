@@ -115,7 +115,7 @@ func (r *region) choose(p params, from listing) (ids []string, nextToken string,
 // page's token is "gap:" or "page:", then the last id sent.
 func (r *region) page(p params, ids []string) (page []string, nextToken string, err error) {
 	size, err := strconv.Atoi(p.get("MaxResults"))
-	if err != nil || size < 1 || (size < 5 || size > 1000) && !r.behaviour.AnyMaxResults {
+	if err != nil || size < 1 || ((size < 5 || size > 1000) && !r.behaviour.AnyMaxResults) {
 		return nil, "", refuse(codeInvalid, "MaxResults must be from 5 to 1000")
 	}
 	step, last, _ := strings.Cut(cmp.Or(p.get("NextToken"), "gap:"), ":")

@@ -27,10 +27,10 @@ type hook struct {
 	once      bool
 }
 
-// matches keeps a staged race from being spent on a call for the record that
-// its pattern does not name, and a hook on ConfigMaps off the declaration.
+// matches keeps hooks off lull's own calls, unless the pattern asks for them. A Before or After must name a
+// resource to catch a call for the record, and any hook must name the declaration to catch a call for that.
 func (h *hook) matches(call Call) bool {
-	if h.once && IsRecord(call) && h.pattern.Resource == "" || call.isDeclaration() && h.pattern.Name == "" {
+	if (h.once && IsRecord(call) && h.pattern.Resource == "") || (call.isDeclaration() && h.pattern.Name == "") {
 		return false
 	}
 	return h.pattern.matches(call)

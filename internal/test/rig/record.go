@@ -43,9 +43,9 @@ func (w *World) RequireTimer(key string, after time.Duration) {
 	}
 }
 
-// isStampedAt reports whether the server, which keeps real time, gave some
-// object that creationTimestamp. A timer that counts from it is off by as much
-// as it is from the clock's start.
+// isStampedAt reports whether some object has that creationTimestamp. The server keeps real time, so a
+// timer that counts from such a stamp is off by the gap between the stamp and the start of the world's
+// clock.
 func (w *World) isStampedAt(when time.Time) bool {
 	return slices.ContainsFunc(w.Kinds(), func(kind kube.Kind) bool {
 		objects, err := w.Objects(w.Context(), kind, "")

@@ -26,9 +26,9 @@ type Shape struct {
 	Template corev1.PodTemplateSpec `json:"template"`
 }
 
-// Drift gives the paths at which live differs in a field that the manifest sets.
-// Fields that only live has are taken for the server's defaults. It adds no list
-// and no item to one, so those are drift.
+// Drift gives the paths at which live differs in a field that the manifest sets. A field that only live has
+// is taken for a default of the server's. The server adds no list or list item, so one that only live has
+// is drift.
 func (m Manifest) Drift(live Shape) []string {
 	declared := treeOf(m.shape)
 	keepEmpty(declared, m.Object.Object["spec"])
@@ -51,15 +51,16 @@ func treeOf(shape Shape) (tree any) {
 // empty stands for a value that the manifest spells out, and that the types drop.
 type empty struct{}
 
-// keepEmpty puts back the empty values that the server leaves empty: false, a list
-// and a variable's value. It gives any other text or number a default.
+// keepEmpty restores the empty values that the manifest spells out and the Go types drop: false, an empty
+// list and a variable's empty value. It skips other empty strings and zeros, which the server replaces with
+// defaults.
 func keepEmpty(declared, written any) {
 	switch declared := declared.(type) {
 	case map[string]any:
 		fields, _ := written.(map[string]any)
 		for key, value := range fields {
 			items, isList := value.([]any)
-			if declared[key] == nil && (value == any(false) || isList && len(items) == 0 || key == "value" && value == "") {
+			if declared[key] == nil && (value == any(false) || (isList && len(items) == 0) || (key == "value" && value == "")) {
 				declared[key] = empty{}
 			}
 			keepEmpty(declared[key], value)
@@ -91,7 +92,7 @@ func differences(path string, declared, live any) []string {
 		for _, key := range slices.Compact(keys) {
 			paths = append(paths, differences(fieldpath.Join(path, key), declared[key], fields[key])...)
 		}
-		// The presence of one such as emptyDir is all that it says.
+		// An empty mapping such as emptyDir means something just by being there.
 		if len(declared) == 0 && fields == nil {
 			return []string{path}
 		}
