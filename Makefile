@@ -33,24 +33,40 @@ control-plane: build
 # What tests run besides Go. See rig.Program.
 TEST_PROGRAMS := curl git kubectl make
 
-# Fault matrices replay scenarios that have just run under the race detector, and would take half as long again.
+# These build and test other modules, or kill processes and wait for them. make test-long runs them.
+LONG := internal/scaffold test/chaos test/knfunc
+# go test starts packages in the order given, and test/blackbox takes longest.
+QUICK = ./test/blackbox $(filter-out $(addprefix lull.dev/lull/,$(LONG)),$(shell go list ./...))
+
+# Fault matrices replay scenarios that have run under the race detector, so they do without it.
 MATRICES = $(sort $(dir $(shell grep -rlw --include='*_test.go' --exclude-dir=testdata '^func TestFaults' .)))
+QUICK_MATRIX := ./functions/podstatus/
 
 # It compiles every dependency once more, for 32-bit Arm, so make soak runs it.
 CROSS_BUILD := ^TestScaffoldBuildsForArm$$
 
-.PHONY: test
-test: control-plane ## Run the tests against a real API server, with the race detector
+GO_TEST = CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$|$(CROSS_BUILD)'
+
+.PHONY: test-setup
+test-setup: control-plane
 	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
 	@test -d ../shared/testdata || echo "No ../shared/testdata: tests use stand-in CRDs, and skip the checks against recorded events and upstream schemas."
 	@for program in $(TEST_PROGRAMS); do \
 		command -v $$program >/dev/null || echo "No $$program on PATH: the tests that need it are skipped, or fail if CI=true."; \
 	done
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$|$(CROSS_BUILD)' ./...
-	go test -timeout 30m -run '^TestFaults$$' $(MATRICES)
+
+.PHONY: test
+test: test-setup ## Run the tests against a real API server, with the race detector
+	@$(GO_TEST) $(QUICK)
+	go test -timeout 30m -run '^TestFaults$$' $(QUICK_MATRIX)
 	go -C shared/adapt test ./...
 	go -C test/operators test -timeout 30m ./...
 	go -C test/bench test ./...
+
+.PHONY: test-long
+test-long: test-setup ## Run the slow tests that make test leaves out
+	$(GO_TEST) $(addprefix ./,$(LONG))
+	go test -timeout 30m -run '^TestFaults$$' $(filter-out $(QUICK_MATRIX),$(MATRICES))
 
 .PHONY: compat
 compat: control-plane ## Run only the checks against each release, which make test includes

@@ -23,7 +23,7 @@ jobs:
       fail-fast: false
       matrix:
         # checks is .ci/run. The others are targets of make.
-        target: [checks, demo, image, dist, e2e]
+        target: [checks, test-long, demo, image, dist, e2e]
     env:
       TARGET: ${{ matrix.target }}
     steps:
@@ -48,6 +48,9 @@ jobs:
 
       - name: Allow the user namespaces that a plan's sandbox is made of
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
+      - if: matrix.target == 'checks' || matrix.target == 'test-long'
+        run: echo "::notice::There is no ../shared/testdata here, so the checks against upstream CRDs, schemas and recorded events are skipped."
 
       - if: matrix.target == 'checks'
         run: .ci/run
