@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"lull.dev/lull/internal/base/failure"
 )
 
 type permanentError struct{ error }
@@ -28,22 +30,10 @@ func Permanent(err error) error {
 // IsPermanent reports whether err is [Permanent]. Joined errors are permanent
 // only if all of them are.
 func IsPermanent(err error) bool {
-	return inEveryBranch(err, func(err error) bool {
-		_, ok := err.(permanentError) //nolint:errorlint // inEveryBranch walks the tree.
+	return err != nil && failure.All(err, func(err error) bool {
+		_, ok := err.(permanentError) //nolint:errorlint // failure.All unwraps.
 		return ok
 	})
-}
-
-// inEveryBranch reports whether each of the joined errors is or wraps one that
-// matches. errors.Is and errors.As would settle for any one of them.
-func inEveryBranch(err error, matches func(error) bool) bool {
-	if err == nil || matches(err) {
-		return err != nil
-	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !inEveryBranch(err, matches) })
-	}
-	return inEveryBranch(errors.Unwrap(err), matches)
 }
 
 // ErrPutOff is in the error of a write that lull's brake did not let through,

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -37,7 +38,7 @@ func ReconcileObject[T any](r kube.Resource[T], reconcile func(ctx context.Conte
 			}
 			return reconcile(ctx, pass, object)
 		})
-		if !inEveryBranch(err, isNotOwned) {
+		if err == nil || !failure.All(err, isNotOwned) {
 			return err
 		}
 		pass.Note("%v", err)
@@ -59,7 +60,7 @@ func splitKey(kind kube.Kind, key string) (namespace, name string, ok bool) {
 }
 
 func isNotOwned(err error) bool {
-	return err == kube.ErrNotOwned //nolint:errorlint // inEveryBranch walks the tree.
+	return err == kube.ErrNotOwned //nolint:errorlint // failure.All unwraps.
 }
 
 // SweepAll is the Sweep of a function whose keys name objects of one kind: it

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/redact"
 )
 
@@ -82,14 +83,8 @@ func isReplaced(err error) bool {
 // IgnoreNotFound is nil for a write whose object had already gone, and err
 // otherwise. Of joined errors it keeps those that are not NotFound.
 func IgnoreNotFound(err error) error {
-	var rest []error
-	all := branches(err)
-	for _, branch := range all {
-		if !apierrors.IsNotFound(branch) {
-			rest = append(rest, branch)
-		}
-	}
-	if len(rest) == len(all) {
+	gone, rest := failure.Split(err, isNotFound)
+	if len(gone) == 0 {
 		return err
 	}
 	var joined error
@@ -103,25 +98,16 @@ func IgnoreNotFound(err error) error {
 	return joined
 }
 
-// branches splits err at every join. errors.As would settle for the first branch.
-func branches(err error) []error {
-	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
-		if joined, ok := inner.(interface{ Unwrap() []error }); ok {
-			var all []error
-			for _, branch := range joined.Unwrap() {
-				all = append(all, branches(branch)...)
-			}
-			return all
-		}
-	}
-	return []error{err}
+func isNotFound(err error) bool {
+	_, ok := err.(apierrors.APIStatus)
+	return ok && apierrors.IsNotFound(err)
 }
 
 // IsTransient reports whether the same call may well succeed unchanged: it was
 // throttled, timed out, got no answer, met a server fault or a full quota, or came
 // before admission was ready for it. Joined errors are transient if any of them is.
 func IsTransient(err error) bool {
-	return slices.ContainsFunc(branches(err), isTransient)
+	return !failure.All(err, isLasting)
 }
 
 // passingCauses end by themselves. Only the message tells them from any other 403.
@@ -132,15 +118,15 @@ var passingCauses = []string{
 	"cannot find RESTMapping",         // Admission learns of an owner's new CRD within 30 s.
 }
 
-func isTransient(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
+func isLasting(err error) bool {
+	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // failure.All unwraps.
 	if !ok {
-		return err != nil
+		return false
 	}
 	if status.ErrStatus.Code == http.StatusForbidden {
-		return slices.ContainsFunc(passingCauses, func(cause string) bool { return strings.Contains(status.ErrStatus.Message, cause) })
+		return !slices.ContainsFunc(passingCauses, func(cause string) bool { return strings.Contains(status.ErrStatus.Message, cause) })
 	}
-	return !slices.Contains([]int32{
+	return slices.Contains([]int32{
 		http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
 		http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
 	}, status.ErrStatus.Code)

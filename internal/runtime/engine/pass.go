@@ -2,14 +2,13 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
@@ -55,7 +54,7 @@ func (r *run) newPass(key string) *keyPass {
 
 // end hands the pass to the run. A key that has failed is owed again.
 func (p *keyPass) end(err error) {
-	p.finished = all(err, func(err error) bool { return isPutOff(err) || isPassingRefusal(err) || function.IsPermanent(err) })
+	p.finished = failure.All(err, func(err error) bool { return isPutOff(err) || isPassingRefusal(err) || function.IsPermanent(err) })
 	p.asked, p.paysTimer = p.timersAskedFor(), true
 	switch {
 	case !p.finished:
@@ -89,7 +88,7 @@ func (r *run) reconcile(ctx context.Context, t *task) error {
 	default:
 		p.end(err)
 	}
-	if r.timersAreSent && all(err, isPutOff) {
+	if r.timersAreSent && failure.All(err, isPutOff) {
 		return nil
 	}
 	return err
@@ -102,26 +101,14 @@ func (e putOffError) Error() string { return function.ErrPutOff.Error() + ": " +
 func (putOffError) Unwrap() error   { return function.ErrPutOff }
 
 func isPutOff(err error) bool {
-	_, ok := err.(putOffError) //nolint:errorlint // all walks the tree.
+	_, ok := err.(putOffError) //nolint:errorlint // failure.All unwraps.
 	return ok
 }
 
 // isPassingRefusal reports a refusal that may end within the Broker's retries.
 func isPassingRefusal(err error) bool {
-	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // all walks the tree.
+	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // failure.All unwraps.
 	return ok && apierrors.IsForbidden(status) && kube.IsTransient(status)
-}
-
-// all reports whether every branch of err has an error that matches.
-func all(err error, matches func(error) bool) bool {
-	if err == nil || matches(err) {
-		return true
-	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !all(err, matches) })
-	}
-	inner := errors.Unwrap(err)
-	return inner != nil && all(inner, matches)
 }
 
 // gate brakes a write, and notes it if it is refused, whatever the function
