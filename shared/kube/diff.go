@@ -48,7 +48,9 @@ func metadataOf(root tree) tree {
 	return subtree(root, "metadata")
 }
 
-// mergePatch is the JSON merge patch from one tree to another.
+// mergePatch is the JSON merge patch from one tree to another. The json-patch
+// library tells a null from an absent field, which the server does not: with it,
+// a function that sets a field to nil would write on every pass.
 func mergePatch(from, to tree) tree {
 	patch := tree{}
 	for _, key := range fielddiff.Keys(from, to) {

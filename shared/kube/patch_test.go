@@ -14,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/test/rig"
@@ -192,6 +193,18 @@ func TestUnusualNamesReachTheirObjects(t *testing.T) {
 		require.Equal(t, name, role.Name)
 		require.NoError(t, roles.Delete(t.Context(), w.Client(), role, ""))
 	}
+}
+
+func TestANullIsNoDifferenceFromAnAbsentField(t *testing.T) {
+	w := newWorld(t)
+	client, pods := w.Client(), kube.Resource[unstructured.Unstructured]{Kind: kube.Pods.Kind}
+	before, err := pods.Get(t.Context(), client, namespace, "a")
+	require.NoError(t, err)
+	after := before.DeepCopy()
+	require.NoError(t, unstructured.SetNestedField(after.Object, nil, "spec", "activeDeadlineSeconds"))
+	_, err = pods.Patch(t.Context(), client, before, after, kube.Edit{})
+	require.NoError(t, err)
+	require.Empty(t, client.Changes())
 }
 
 func TestAJoinedFaultSurvivesIgnoreNotFound(t *testing.T) {
