@@ -11,8 +11,14 @@ import (
 	"lull.dev/lull/internal/base/fielddiff"
 )
 
-// Ensure merges three ways, as kubectl apply does. Server-side apply would need
-// the right to write in order to plan, and a request that writes on every pass.
+// Ensure merges three ways, as kubectl apply does, and not by server-side apply:
+//
+//   - A plan may not write, so it cannot ask the server to merge. apimachinery's
+//     field manager needs the schema, which takes longer to parse than a whole
+//     launch may take, and which [Custom] does not have.
+//   - The server keeps the defaults of earlier values. A child would keep a pull
+//     policy or an account that it no longer asks for, and a Deployment could not
+//     change its strategy to Recreate.
 //
 // The record of what was set has the form of the object. In it, a merged list is
 // an object by the identity of its items, and each single value is a digest.
