@@ -36,7 +36,7 @@ If a manifest seems to hold a secret, it names the field and prints no guard.`,
 			if err != nil {
 				return err
 			}
-			draft, err := guard.Export(cmd.Context(), cluster.NewClient(kube.Always(kube.Plan)), source, allowSecrets)
+			draft, err := guard.Export(cmd.Context(), cluster.NewClient(kube.Plan), source, allowSecrets)
 			if err != nil {
 				return err
 			}

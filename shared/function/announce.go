@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/shared/kube"
 )
@@ -39,7 +40,7 @@ func (p *Pass) Announce(ctx context.Context, client *kube.Client, a Announcement
 	// Without this read, a plan would list the Event for ever.
 	existing, err := kube.Events.Metadata().Get(ctx, client, event.Namespace, event.Name)
 	// If only the read failed, the name still keeps the Event from repeating.
-	if err == nil && existing == nil || kube.IsTransient(err) {
+	if err == nil && existing == nil || failure.IsTransient(err) {
 		_, err = kube.Events.Create(ctx, client, event, a.Reason+": "+a.Message)
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -68,7 +67,7 @@ func isStale(err error) bool {
 const maxParallel = 64
 
 // TryAll calls try for every item, in parallel, whatever fails, and reports
-// the failures as one error in the order of items.
+// the failures as one error in the order of items. A panic in try is a failure.
 func TryAll[T any](ctx context.Context, items []T, try func(T) error) error {
 	errs := make([]error, len(items))
 	var group errgroup.Group
@@ -79,7 +78,7 @@ func TryAll[T any](ctx context.Context, items []T, try func(T) error) error {
 			break
 		}
 		group.Go(func() error {
-			errs[i] = Recover(func() error { return try(item) })
+			errs[i] = failure.Recover(func() error { return try(item) })
 			return nil
 		})
 	}
@@ -119,15 +118,4 @@ func (f failures) Error() string {
 		causes = append(causes, fmt.Sprintf("and %d more", len(f)-shown))
 	}
 	return fmt.Sprintf("%d failed: %s", len(f), strings.Join(causes, "; "))
-}
-
-// Recover turns a panic in run into an error. Use it in any goroutine that a
-// function starts itself, where a panic would end the process.
-func Recover(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return run()
 }

@@ -98,7 +98,8 @@ type Spec struct {
 	// events and send no timers. Zero means 30 minutes.
 	SweepEvery time.Duration
 	// QuietSweepEvery is the default with the quiet source, where a sweep is only
-	// a safety net. Zero means 6 hours.
+	// a safety net. Zero means 6 hours. Neither period follows from the other: one
+	// stands in for timers, and the other finds what no watch can report.
 	QuietSweepEvery time.Duration
 	// TimerSlack is the share of its delay, from 0 to 1, by which a timer may be
 	// late, so that keys share a wake. With zero, timers are on time.
@@ -186,17 +187,6 @@ type Permission struct {
 	Namespace string
 	// Names limits the rule to these objects.
 	Names []string
-}
-
-// RequiredKinds are the custom kinds without which the function cannot work.
-func (s Spec) RequiredKinds() []kube.Kind {
-	var kinds []kube.Kind
-	for _, permission := range s.Permissions {
-		if kind := permission.Kind; kind.Custom && !kind.Optional && !slices.Contains(kinds, kind) {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
 }
 
 // Confinement narrows what the function's account may change in an object,

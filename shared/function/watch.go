@@ -96,13 +96,6 @@ type Subject struct {
 	Owners []metav1.OwnerReference
 }
 
-// Covers reports whether an object of the watch's kind is within its
-// Namespaces and Names.
-func (w Watch) Covers(namespace, name string) bool {
-	return (len(w.Namespaces) == 0 || slices.Contains(w.Namespaces, namespace)) &&
-		(len(w.Names) == 0 || slices.Contains(w.Names, name))
-}
-
 func (w Watch) validate() error {
 	if len(w.On) == 0 && len(w.Fields) == 0 {
 		return errors.New("it has neither On nor Fields, so nothing would wake the function")

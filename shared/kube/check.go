@@ -23,7 +23,7 @@ import (
 // In [Plan] mode it asks nothing and returns nil, because a dry run needs the
 // permission to write.
 func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, replaced ...*T) error {
-	mode, err := c.mode(ctx)
+	mode, err := c.hooks.Mode(ctx)
 	if err != nil || mode == Plan {
 		return err
 	}

@@ -17,10 +17,10 @@ import (
 func TestCheckCreate(t *testing.T) {
 	w := newWorld(t)
 	gated := 0
-	client := w.Client().Through(func(_ context.Context, _ kube.Change, write func() error) error {
+	client := w.Client().WithHooks(kube.Hooks{Gate: func(_ context.Context, _ kube.Change, write func() error) error {
 		gated++
 		return write()
-	})
+	}})
 	require.NoError(t, kube.Pods.CheckCreate(t.Context(), client, pod("a")), "its predecessor holds the name")
 	require.NoError(t, kube.Pods.CheckCreate(t.Context(), client, pod("b")))
 	require.Nil(t, rig.Get(w, kube.Pods, namespace, "b"))

@@ -22,27 +22,15 @@ const (
 	ServerDryRun Mode = "server-dry-run"
 )
 
-// ModeFunc gives the mode. It is asked before each write and never before a
-// read, so it may wait for a read that is still under way.
-type ModeFunc func(context.Context) (Mode, error)
-
-// Always is the ModeFunc of a mode that is known in advance.
-func Always(mode Mode) ModeFunc {
-	return func(context.Context) (Mode, error) { return mode, nil }
-}
-
 // Client serves one invocation. It is safe for concurrent use.
 type Client struct {
 	cluster *Cluster
-	mode    ModeFunc
 	journal *journal
-	gate    Gate
+	hooks   Hooks
 	// withholds is set by HoldUnless.
 	withholds bool
 	// manager is the field manager, if it is not the usual one.
 	manager string
-	// noteOwn is set by NotingOwn.
-	noteOwn func(Ref)
 }
 
 // journal is what the clients of one invocation share.
@@ -63,9 +51,9 @@ type journal struct {
 }
 
 // NewClient starts an empty record of changes.
-func (c *Cluster) NewClient(mode ModeFunc) *Client {
+func (c *Cluster) NewClient(mode Mode) *Client {
 	shared := &journal{plannedView: view{}, withheldView: view{}, withheldPatches: map[Ref][]withheldPatch{}}
-	return &Client{cluster: c, mode: mode, journal: shared}
+	return &Client{cluster: c, journal: shared, hooks: always(mode)}
 }
 
 // HoldUnless gives a client that shares c's record, and holds its writes back
@@ -75,7 +63,7 @@ func (c *Client) HoldUnless(allowed bool) *Client {
 	if allowed {
 		return c
 	}
-	return &Client{cluster: c.cluster, mode: Always(Plan), journal: c.journal, withholds: true}
+	return &Client{cluster: c.cluster, journal: c.journal, hooks: always(Plan), withholds: true}
 }
 
 // Changes lists the writes so far, made or held, in the order they ended.
@@ -94,7 +82,7 @@ func (c *Client) Changes() []Change {
 // held back. A create that learns its object's name may set it on the change.
 // When made is false the caller goes on with a placeholder.
 func (c *Client) Perform(ctx context.Context, change Change, write func(*Change) error) (made bool, err error) {
-	mode, err := c.mode(ctx)
+	mode, err := c.hooks.Mode(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -89,7 +89,7 @@ func identityOf(ref Ref) tree {
 
 // foreseeAlreadyExists fails as the server would, for a create that it will not see.
 func (r Resource[T]) foreseeAlreadyExists(ctx context.Context, c *Client, ref Ref) error {
-	mode, err := c.mode(ctx)
+	mode, err := c.hooks.Mode(ctx)
 	if err != nil || ref.Name == "" {
 		return err
 	}

@@ -26,7 +26,7 @@ func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: 
 func clientIn(w *rig.World, mode kube.Mode) *kube.Client {
 	cluster, err := kube.Connect(w.Config, 4)
 	require.NoError(w, err)
-	return cluster.NewClient(kube.Always(mode))
+	return cluster.NewClient(mode)
 }
 
 // family is an owner and its children of one kind, each named "child".
@@ -62,7 +62,7 @@ func (f family[T]) ensure(text string) []string {
 	reads := []function.Permission{{Kind: f.kind.Kind, Verbs: []string{"get"}}, {Kind: kube.ConfigMaps.Kind, Verbs: []string{"get"}}}
 	reader, err := kube.Connect(f.Account(f, reads), 4)
 	require.NoError(f, err)
-	plan, apply := reader.NewClient(kube.Always(kube.Plan)), f.Client()
+	plan, apply := reader.NewClient(kube.Plan), f.Client()
 	var generations []int64
 	for _, client := range []*kube.Client{plan, apply} {
 		made, err := f.kind.Ensure(f.Context(), client, f.owner, f.parse(text), "")

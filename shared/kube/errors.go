@@ -103,31 +103,28 @@ func isNotFound(err error) bool {
 	return ok && apierrors.IsNotFound(err)
 }
 
-// IsTransient reports whether the same call may well succeed unchanged: it was
-// throttled, timed out, got no answer, met a server fault or a full quota, or came
-// before admission was ready for it. Joined errors are transient if any of them is.
-func IsTransient(err error) bool {
-	return !failure.All(err, isLasting)
-}
-
-// passingCauses end by themselves. Only the message tells them from any other 403.
-var passingCauses = []string{
-	"exceeded quota",                  // Pods that are ending free it.
-	"status unknown for quota",        // A new quota has yet to be counted.
-	"not yet ready to handle request", // The API server has just started.
-	"cannot find RESTMapping",         // Admission learns of an owner's new CRD within 30 s.
-}
-
-func isLasting(err error) bool {
-	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // failure.All unwraps.
+// IsRefused reports whether the server turned a write down for a cause that
+// lasts: RBAC, validation, an admission webhook or policy, a quota, or a
+// namespace that is missing or terminating. Conflicts and faults are not refusals.
+func IsRefused(err error) bool {
+	failure, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return false
 	}
-	if status.ErrStatus.Code == http.StatusForbidden {
-		return !slices.ContainsFunc(passingCauses, func(cause string) bool { return strings.Contains(status.ErrStatus.Message, cause) })
+	status := failure.ErrStatus
+	switch {
+	case isDenial(status):
+		return true
+	case status.Code == http.StatusNotFound:
+		return status.Details != nil && status.Details.Kind == "namespaces"
 	}
-	return slices.Contains([]int32{
-		http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
-		http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
-	}, status.ErrStatus.Code)
+	refusals := []int32{http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
+	return slices.Contains(refusals, status.Code) && !isReplaced(err)
+}
+
+// isDenial recognises the refusals that only their message gives away. A webhook
+// chooses its own code and reason, and a scope that lacks a quota is answered with 500.
+func isDenial(status metav1.Status) bool {
+	return strings.HasPrefix(status.Message, `admission webhook "`) ||
+		strings.HasPrefix(status.Message, "insufficient quota to match these scopes")
 }

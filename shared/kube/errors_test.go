@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -21,6 +22,6 @@ func TestOnlyARefusalThatEndsByItselfIsTransient(t *testing.T) {
 	} {
 		err := apierrors.NewForbidden(corev1.Resource("pods"), "web", errors.New(message))
 		require.True(t, kube.IsRefused(err), message)
-		require.Equal(t, transient, kube.IsTransient(err), message)
+		require.Equal(t, transient, failure.IsTransient(err), message)
 	}
 }

@@ -18,7 +18,7 @@ func inEveryMode(t *testing.T, story func(*rig.World, *kube.Client)) {
 	for _, mode := range []kube.Mode{kube.Apply, kube.Plan, kube.ServerDryRun} {
 		t.Run(string(mode), func(t *testing.T) {
 			w := newWorld(t)
-			story(w, w.Admin.NewClient(kube.Always(mode)))
+			story(w, w.Admin.NewClient(mode))
 		})
 	}
 }
@@ -95,7 +95,7 @@ func TestAPlanChecksANameWithTheRightsItHas(t *testing.T) {
 	for verb, seesIt := range map[string]bool{"list": true, "watch": false} {
 		cluster, err := kube.Connect(w.Account(t, []function.Permission{{Kind: kube.Pods.Kind, Verbs: []string{verb}}}), 1)
 		require.NoError(t, err)
-		_, err = kube.Pods.Create(t.Context(), cluster.NewClient(kube.Always(kube.Plan)), pod("a"), "")
+		_, err = kube.Pods.Create(t.Context(), cluster.NewClient(kube.Plan), pod("a"), "")
 		require.Equal(t, seesIt, apierrors.IsAlreadyExists(err), err)
 		require.Equal(t, seesIt, err != nil, err)
 	}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -52,7 +53,7 @@ func through(w *rig.World, concurrency int, intercept func(*http.Request, http.R
 	})
 	cluster, err := kube.Connect(config, concurrency)
 	require.NoError(w, err)
-	return cluster.NewClient(kube.Always(kube.Apply))
+	return cluster.NewClient(kube.Apply)
 }
 
 func TestListIsWholeOrFails(t *testing.T) {
@@ -74,7 +75,7 @@ func TestListIsWholeOrFails(t *testing.T) {
 
 	expired = true
 	pods, err = kube.Pods.List(t.Context(), client, query)
-	require.True(t, kube.IsTransient(err), err)
+	require.True(t, failure.IsTransient(err), err)
 	require.Nil(t, pods)
 }
 
@@ -129,7 +130,7 @@ func TestPlanSeesItsOwnWritesAndMakesNone(t *testing.T) {
 			unbound = rig.Create(w, kube.Pods, unbound)
 			bound := rig.Create(w, kube.Pods, pod("bound"))
 			before := rig.List(w, kube.Pods)
-			plan := w.Admin.NewClient(kube.Always(mode))
+			plan := w.Admin.NewClient(mode)
 
 			meta := rig.Get(w, kube.Pods.Metadata(), namespace, "a")
 			relabelled := meta.DeepCopy()
@@ -166,9 +167,9 @@ func TestServerDryRunMeetsValidation(t *testing.T) {
 	w := newWorld(t)
 	invalid := pod("invalid")
 	invalid.Spec.Containers = nil
-	_, err := kube.Pods.Create(t.Context(), w.Admin.NewClient(kube.Always(kube.Plan)), invalid, "")
+	_, err := kube.Pods.Create(t.Context(), w.Admin.NewClient(kube.Plan), invalid, "")
 	require.NoError(t, err)
-	_, err = kube.Pods.Create(t.Context(), w.Admin.NewClient(kube.Always(kube.ServerDryRun)), invalid, "")
+	_, err = kube.Pods.Create(t.Context(), w.Admin.NewClient(kube.ServerDryRun), invalid, "")
 	require.True(t, apierrors.IsInvalid(err), err)
 }
 

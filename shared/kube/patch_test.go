@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -213,7 +214,7 @@ func TestAJoinedFaultSurvivesIgnoreNotFound(t *testing.T) {
 	for _, err := range []error{
 		errors.Join(gone, broken), function.Join(broken, gone), fmt.Errorf("sweep: %w", function.Join(gone, errors.Join(gone, broken))),
 	} {
-		require.True(t, kube.IsTransient(err), err)
+		require.True(t, failure.IsTransient(err), err)
 		rest := kube.IgnoreNotFound(err)
 		require.ErrorIs(t, rest, broken)
 		require.False(t, apierrors.IsNotFound(rest), rest)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -71,9 +72,9 @@ func TestAPageThatIsCutShortFails(t *testing.T) {
 	for _, size := range []int64{0, 3, 1000, 5 * largeSize} {
 		client := reading(w, func(body io.Reader) io.Reader { return io.LimitReader(body, size) })
 		_, err := kube.ConfigMaps.List(t.Context(), client, kube.Query{Namespace: namespace})
-		require.True(t, kube.IsTransient(err), err)
+		require.True(t, failure.IsTransient(err), err)
 		_, err = kube.Resource[asJSON](kube.ConfigMaps).List(t.Context(), client, kube.Query{Namespace: namespace})
-		require.True(t, kube.IsTransient(err), err)
+		require.True(t, failure.IsTransient(err), err)
 	}
 }
 

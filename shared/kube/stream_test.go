@@ -43,7 +43,7 @@ func TestTheServerMaySendOnlyALittleAhead(t *testing.T) {
 	defer server.Close()
 	cluster, err := kube.Connect(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, 1)
 	require.NoError(t, err)
-	_, err = kube.Pods.Create(t.Context(), cluster.NewClient(kube.Always(kube.Apply)), pod("a"), "")
+	_, err = kube.Pods.Create(t.Context(), cluster.NewClient(kube.Apply), pod("a"), "")
 	require.Error(t, err, "the server hangs up")
 	require.NotEmpty(t, windows)
 	require.EqualValues(t, 256<<10, <-windows)

@@ -57,7 +57,7 @@ func (c *Client) send(ctx context.Context, kind Kind, request *rest.Request) ([]
 
 // commit is the one place where a change can leave the process.
 func (c *Client) commit(ctx context.Context, kind Kind, change Change, send sendFunc) (body []byte, held bool, err error) {
-	mode, err := c.mode(ctx)
+	mode, err := c.hooks.Mode(ctx)
 	if err != nil {
 		return nil, false, err
 	}

@@ -169,7 +169,7 @@ func (c *cluster) resolveInstalls(with setup) error {
 	return nil
 }
 
-func (c *cluster) reader() *kube.Client { return c.admin.NewClient(kube.Always(kube.Plan)) }
+func (c *cluster) reader() *kube.Client { return c.admin.NewClient(kube.Plan) }
 
 func (c *cluster) recordOf(ctx context.Context, function string) (record.Stored, error) {
 	return record.Read(ctx, c.admin, c.install.Namespace, function)

@@ -186,7 +186,7 @@ func TestUpRunsAnOperatorFromItsImageAndItsManifests(t *testing.T) {
 	require.NoError(t, err)
 	cluster, err := kube.Connect(admin, 1)
 	require.NoError(t, err)
-	deployment, err := kube.Deployments.Get(t.Context(), cluster.NewClient(kube.Always(kube.Plan)), "sites-system", "sites-controller-manager")
+	deployment, err := kube.Deployments.Get(t.Context(), cluster.NewClient(kube.Plan), "sites-system", "sites-controller-manager")
 	require.NoError(t, err)
 	require.Zero(t, *deployment.Spec.Replicas)
 }

@@ -98,7 +98,7 @@ func playChapter(ctx context.Context, options Options, plane *controlplane.Contr
 	}
 	s := &stage{
 		Options: options, ctx: ctx, function: fn, file: config.Default(),
-		plane: plane, applier: applier, client: cluster.NewClient(kube.Always(kube.Apply)),
+		plane: plane, applier: applier, client: cluster.NewClient(kube.Apply),
 	}
 	s.file.Mode = string(kube.Apply)
 	s.print("\n== %s: %s ==", fn.Name, fn.Summary)

@@ -38,7 +38,7 @@ func (s *Session) simulate(throwaway bool) (stop func(), _ error) {
 		return stop, err
 	}
 	for _, simulation := range s.Simulations {
-		simulator, err := simulation.Start(cluster.NewClient(kube.Always(kube.Plan)), throwaway)
+		simulator, err := simulation.Start(cluster.NewClient(kube.Plan), throwaway)
 		if err != nil {
 			return stop, err
 		}

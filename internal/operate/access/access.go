@@ -28,7 +28,7 @@ type question struct {
 // last, since no repair depends on them.
 func Missing(ctx context.Context, cluster *kube.Cluster, namespace, account string, permissions []function.Permission) ([]string, error) {
 	questions := questionsOf(permissions)
-	client := cluster.NewClient(kube.Always(kube.Apply))
+	client := cluster.NewClient(kube.Apply)
 	err := function.TryAll(ctx, questions, func(q *question) error {
 		review, err := reviews.Create(ctx, client, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:               authn.Username(namespace, account),

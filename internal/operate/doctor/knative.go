@@ -11,6 +11,7 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/runtime/engine"
 
 	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/shared/kube"
@@ -67,7 +68,7 @@ func isOn(key, value string) bool {
 
 func (e *examination) kinds(ctx context.Context) error {
 	for _, fn := range e.Functions {
-		kinds := fn.Wanted.Spec.RequiredKinds()
+		kinds := engine.RequiredKinds(fn.Wanted.Spec)
 		for _, watch := range fn.Wanted.Spec.Watches {
 			if watch.Kind.Custom && !slices.Contains(kinds, watch.Kind) {
 				kinds = append(kinds, watch.Kind)

@@ -31,7 +31,7 @@ func (c Connection) asAccount(ctx context.Context, name string, deployed Deploye
 	if deployed.Service != nil {
 		account = cmp.Or(deployed.Service.Spec.Template.Spec.ServiceAccountName, "default")
 	}
-	user, asker := authn.Username(c.Namespace, account), c.Cluster.NewClient(kube.Always(kube.Apply))
+	user, asker := authn.Username(c.Namespace, account), c.Cluster.NewClient(kube.Apply)
 	self, err := selfReviews.Create(ctx, asker, &authenticationv1.SelfSubjectReview{}, "")
 	if err != nil || self.Status.UserInfo.Username == user {
 		return c, err == nil && c.Config.Impersonate.UserName == "", err

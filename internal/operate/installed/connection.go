@@ -44,7 +44,7 @@ type Connection struct {
 }
 
 // Reader is a client that cannot write.
-func (c Connection) Reader() *kube.Client { return c.Cluster.NewClient(kube.Always(kube.Plan)) }
+func (c Connection) Reader() *kube.Client { return c.Cluster.NewClient(kube.Plan) }
 
 // Suggest spells one of the program's commands, for this cluster and namespace.
 func (c Connection) Suggest(args ...string) string {

@@ -22,7 +22,7 @@ func (in *Installation) Prune(ctx context.Context, mode kube.Mode) (engine.Resul
 	case len(drift.Missing) > 0:
 		return result, fmt.Errorf("the cluster lacks the %s, %s", drift.Missing[0], refusal)
 	}
-	client := in.Cluster.NewClient(kube.Always(mode))
+	client := in.Cluster.NewClient(mode)
 	for _, object := range drift.Leftovers {
 		// One at a time, so that a policy outlasts the rights that it narrows.
 		if err = object.remove(ctx, client, "the file no longer renders it"); err != nil {

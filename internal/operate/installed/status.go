@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -202,7 +203,7 @@ func (in *Installation) findingsOf(ctx context.Context, fn Member) ([]string, er
 		return nil, nil
 	}
 	var findings []string
-	err := function.Recover(func() (err error) {
+	err := failure.Recover(func() (err error) {
 		findings, err = fn.Live.Spec.Faults(ctx, &function.Pass{Kube: in.Reader(), Log: in.Log, Clock: in.Clock})
 		return err
 	})

@@ -88,7 +88,7 @@ func (r Removal) String() string {
 // functions' finalizers. It deletes no CRD, no Namespace, nothing from an operator's
 // own manifests, and nothing that a function made or guards.
 func (in *Installation) Uninstall(ctx context.Context, removal Removal, mode kube.Mode) (engine.Result, error) {
-	client := in.Cluster.NewClient(kube.Always(mode))
+	client := in.Cluster.NewClient(mode)
 	result := engine.Result{Function: "uninstall"}
 	for _, fn := range in.Functions {
 		if fn.Wanted.Access() == kube.Plan && len(fn.ownFinalizers()) > 0 {

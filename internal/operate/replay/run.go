@@ -114,7 +114,7 @@ func (r *Replay) one(ctx context.Context, item Item) (outcome string, err error)
 
 func concerns(hint sources.Hint, watches []function.Watch) bool {
 	return slices.ContainsFunc(watches, func(watch function.Watch) bool {
-		return hint.Concerns(watch.Kind) && watch.Covers(hint.Object.Namespace, hint.Object.Name)
+		return hint.Concerns(watch.Kind) && engine.InScope(watch, hint.Object.Namespace, hint.Object.Name)
 	})
 }
 

@@ -72,7 +72,7 @@ func (a *Authenticator) Admit(ctx context.Context, authorization string) error {
 	if _, known := a.admitted.Get(digest); known {
 		return nil
 	}
-	review, err := TokenReviews.Create(ctx, a.cluster.NewClient(kube.Always(kube.Apply)), &authenticationv1.TokenReview{
+	review, err := TokenReviews.Create(ctx, a.cluster.NewClient(kube.Apply), &authenticationv1.TokenReview{
 		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{a.audience}},
 	}, "")
 	switch {

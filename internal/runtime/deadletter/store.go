@@ -145,7 +145,7 @@ func decode(text string) (letter Letter) {
 }
 
 func (s *Store) get(ctx context.Context) (*corev1.ConfigMap, error) {
-	stored, err := kube.ConfigMaps.Get(ctx, s.Cluster.NewClient(kube.Always(kube.Plan)), s.Namespace, StoreName)
+	stored, err := kube.ConfigMaps.Get(ctx, s.Cluster.NewClient(kube.Plan), s.Namespace, StoreName)
 	if stored != nil && cmp.Or(stored.Data[versionKey], version) != version {
 		return nil, fmt.Errorf("ConfigMap %s/%s has format %.20q, and this release reads %s: use the newer lull",
 			s.Namespace, StoreName, stored.Data[versionKey], version)
@@ -167,7 +167,7 @@ func (s *Store) update(ctx context.Context, edit func(data map[string]string)) e
 		}
 		wanted.Data[versionKey] = version
 		edit(wanted.Data)
-		_, err = kube.ConfigMaps.Patch(ctx, s.Cluster.NewClient(kube.Always(kube.Apply)), stored, wanted, kube.Edit{})
+		_, err = kube.ConfigMaps.Patch(ctx, s.Cluster.NewClient(kube.Apply), stored, wanted, kube.Edit{})
 		return err
 	})
 }

@@ -27,7 +27,7 @@ func (i Invalid) Unwrap() error { return i.Cause }
 func List(ctx context.Context, cluster *kube.Cluster, namespace string) (valid []Declaration, invalid []Invalid, err error) {
 	// A ConfigMap can hold 1 MiB, and a page is held whole.
 	query := kube.Query{Namespace: namespace, Labels: Label, PageSize: 25}
-	err = kube.ConfigMaps.Each(ctx, cluster.NewClient(kube.Always(kube.Plan)), query, func(configMap *corev1.ConfigMap) {
+	err = kube.ConfigMaps.Each(ctx, cluster.NewClient(kube.Plan), query, func(configMap *corev1.ConfigMap) {
 		d, err := Decode(configMap)
 		if err != nil {
 			invalid = append(invalid, Invalid{Function: FunctionOf(configMap.Name), ConfigMap: configMap.Name, Cause: err})
@@ -44,7 +44,7 @@ func List(ctx context.Context, cluster *kube.Cluster, namespace string) (valid [
 // Get reads one function's declaration, and gives nil if there is none. One
 // that cannot be used gives an [Invalid].
 func Get(ctx context.Context, cluster *kube.Cluster, namespace, function string) (*Declaration, error) {
-	configMap, err := kube.ConfigMaps.Get(ctx, cluster.NewClient(kube.Always(kube.Plan)), namespace, ConfigMapName(function))
+	configMap, err := kube.ConfigMaps.Get(ctx, cluster.NewClient(kube.Plan), namespace, ConfigMapName(function))
 	if configMap == nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -25,7 +26,7 @@ func (e *Engine) Keys(ctx context.Context, hint sources.Hint) ([]string, error) 
 	if hint.Sweep || hint.Timer {
 		return []string{function.AllKeys}, nil
 	}
-	pass := &function.Pass{Kube: e.runtime.Cluster.NewClient(kube.Always(kube.Plan)), Log: e.runtime.Log, Clock: e.runtime.Clock}
+	pass := &function.Pass{Kube: e.runtime.Cluster.NewClient(kube.Plan), Log: e.runtime.Log, Clock: e.runtime.Clock}
 	pass.Log = pass.Kube.Secrets().Logger(pass.Log)
 	var keys []string
 	for _, single := range hint.Split() {
@@ -53,7 +54,7 @@ func (e *Engine) keysOfObject(ctx context.Context, pass *function.Pass, hint sou
 		if err != nil {
 			return nil, err
 		}
-		if !watch.Covers(subject.Namespace, subject.Name) {
+		if !InScope(watch, subject.Namespace, subject.Name) {
 			continue
 		}
 		if watch.Keys == nil {
@@ -61,7 +62,7 @@ func (e *Engine) keysOfObject(ctx context.Context, pass *function.Pass, hint sou
 			continue
 		}
 		for _, state := range statesOf(subject, hint, watch) {
-			err = function.Recover(func() error {
+			err = failure.Recover(func() error {
 				mapped, err := watch.Keys(ctx, pass, state)
 				keys = append(keys, mapped...)
 				return err
@@ -72,6 +73,12 @@ func (e *Engine) keysOfObject(ctx context.Context, pass *function.Pass, hint sou
 		}
 	}
 	return keys, nil
+}
+
+// InScope reports whether an object of a watch's kind is within its Namespaces and Names.
+func InScope(watch function.Watch, namespace, name string) bool {
+	return (len(watch.Namespaces) == 0 || slices.Contains(watch.Namespaces, namespace)) &&
+		(len(watch.Names) == 0 || slices.Contains(watch.Names, name))
 }
 
 // statesOf gives the subject with its labels and owners, if the watch asks for

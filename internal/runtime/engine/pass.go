@@ -46,7 +46,7 @@ func (r *run) newPass(key string) *keyPass {
 	p := &keyPass{run: r, key: key}
 	runtime := r.engine.runtime
 	p.Pass = &function.Pass{
-		Kube: r.client.Through(p.gate), Log: r.client.Secrets().Logger(runtime.Log), Clock: runtime.Clock,
+		Kube: r.client.WithHooks(kube.Hooks{Gate: p.gate}), Log: r.client.Secrets().Logger(runtime.Log), Clock: runtime.Clock,
 		InSweep: r.sweep, Deadline: r.deadline, Key: key, Record: r,
 	}
 	return p
@@ -71,7 +71,7 @@ func (r *run) reconcile(ctx context.Context, t *task) error {
 	unlock, err := r.engine.keys.lock(ctx, passID{t.key, r.dryRun})
 	if err == nil {
 		defer unlock()
-		err = r.client.Secrets().Error(function.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) }))
+		err = r.client.Secrets().Error(failure.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) }))
 	}
 	if r.held.Load() && (!r.sweep || t.unlisted) {
 		p.owes = append(p.owes, r.heldOver(t.key))
@@ -108,7 +108,7 @@ func isPutOff(err error) bool {
 // isPassingRefusal reports a refusal that may end within the Broker's retries.
 func isPassingRefusal(err error) bool {
 	status, ok := err.(*apierrors.StatusError) //nolint:errorlint // failure.All unwraps.
-	return ok && apierrors.IsForbidden(status) && kube.IsTransient(status)
+	return ok && apierrors.IsForbidden(status) && failure.IsTransient(status)
 }
 
 // gate brakes a write, and notes it if it is refused, whatever the function

@@ -54,3 +54,14 @@ func covers(wide, narrow function.Permission) bool {
 	return wide.Kind == narrow.Kind && len(wide.Names) == 0 &&
 		(wide.Namespace == "" || wide.Namespace == narrow.Namespace) && !slices.ContainsFunc(narrow.Verbs, lacks)
 }
+
+// RequiredKinds are the custom kinds without which a function cannot work.
+func RequiredKinds(spec function.Spec) []kube.Kind {
+	var kinds []kube.Kind
+	for _, permission := range spec.Permissions {
+		if kind := permission.Kind; kind.Custom && !kind.Optional && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}

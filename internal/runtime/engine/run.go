@@ -78,7 +78,7 @@ type run struct {
 func (e *Engine) begin(ctx context.Context, opts options) *run {
 	r := &run{options: opts, engine: e, id: rand.Text(), began: time.Now(), ctx: ctx, work: ctx, cancel: func() {}}
 	r.permit.asked = e.runtime.Clock.Now()
-	r.client = e.runtime.Cluster.NewClient(r.writeMode)
+	r.client = e.runtime.Cluster.NewClient(opts.mode).WithHooks(kube.Hooks{Mode: r.writeMode})
 	if opts.timeout > 0 {
 		working := opts.timeout * 88 / 100
 		r.deadline = e.runtime.Clock.Now().Add(working)

@@ -188,7 +188,7 @@ func (r *run) amendProblems(rec *record.Record) {
 // function's changes, so they have a client of their own.
 func (r *run) announce(known, problems record.Problems) {
 	runtime := r.engine.runtime
-	pass := &function.Pass{Kube: runtime.Cluster.NewClient(kube.Always(kube.Apply)), Log: runtime.Log, Clock: runtime.Clock}
+	pass := &function.Pass{Kube: runtime.Cluster.NewClient(kube.Apply), Log: runtime.Log, Clock: runtime.Clock}
 	if r.held.Load() {
 		return
 	}

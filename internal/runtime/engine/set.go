@@ -96,7 +96,7 @@ func (s *Set) each(ctx context.Context, run func(*Engine) (Result, error)) ([]Re
 	results := make([]Result, len(s.Engines))
 	err := function.TryAll(ctx, s.Engines, func(e *Engine) error {
 		result, err := run(e)
-		if missing, ok := errors.AsType[*kube.MissingKindError](err); ok && s.Lenient && slices.Contains(e.Spec.RequiredKinds(), missing.Kind) {
+		if missing, ok := errors.AsType[*kube.MissingKindError](err); ok && s.Lenient && slices.Contains(RequiredKinds(e.Spec), missing.Kind) {
 			_, said := s.skipped.LoadOrStore(e.Name, true)
 			if !said {
 				e.runtime.Log.InfoContext(ctx, "skipped", "cause", missing)

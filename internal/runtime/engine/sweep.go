@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -76,8 +77,9 @@ func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Curs
 	var lap function.Lap
 	listing := r.newPass(function.AllKeys)
 	var own sync.Map
-	listing.Kube = listing.Kube.NotingOwn(func(ref kube.Ref) { own.Store(path.Join(ref.Namespace, ref.Name), true) })
-	unlistable := function.Recover(func() (err error) {
+	noteOwn := func(ref kube.Ref) { own.Store(path.Join(ref.Namespace, ref.Name), true) }
+	listing.Kube = listing.Kube.WithHooks(kube.Hooks{ListedOwn: noteOwn})
+	unlistable := failure.Recover(func() (err error) {
 		lap, err = r.engine.Spec.Sweep(ctx, listing.Pass)
 		return err
 	})

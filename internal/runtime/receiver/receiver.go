@@ -14,8 +14,8 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	"golang.org/x/sync/semaphore"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )
 
@@ -94,7 +94,7 @@ func (rc *receiver) invoke(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	var delivery Delivery
 	var results []engine.Result
-	err := function.Recover(func() (err error) {
+	err := failure.Recover(func() (err error) {
 		body := &meteredBody{budget: rc.bodyBytes}
 		defer body.release()
 		if err := rc.check(ctx, w, r); err != nil {

@@ -38,7 +38,7 @@ type annex struct {
 }
 
 func (s Stored) readAnnex(ctx context.Context, cluster *kube.Cluster) (*annex, error) {
-	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Always(kube.Plan)), s.namespace, AnnexName(s.function))
+	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Plan), s.namespace, AnnexName(s.function))
 	if lease == nil {
 		return &annex{}, err
 	}
@@ -165,7 +165,7 @@ func (s Stored) writeAnnex(ctx context.Context, cluster *kube.Cluster, found *an
 		}
 		return nil, errOutrun
 	}
-	client := cluster.NewClient(kube.Always(kube.Apply))
+	client := cluster.NewClient(kube.Apply)
 	wanted.lease, err = kube.Leases.Patch(ctx, client, found.lease, wanted.onto(found.lease, s.Lease.ResourceVersion), kube.Edit{})
 	return &wanted, err
 }

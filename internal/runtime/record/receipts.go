@@ -20,7 +20,7 @@ func ReceiptsName(function string) string { return Name(function) + ".receipts" 
 func WriteReceipts(ctx context.Context, cluster *kube.Cluster, namespace, function string, ids []string) error {
 	bare := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: ReceiptsName(function)}}
 	write := func() error {
-		_, err := kube.Leases.Patch(ctx, cluster.NewClient(kube.Always(kube.Apply)), bare, receiptsOnto(bare, ids), kube.Edit{AnyVersion: true})
+		_, err := kube.Leases.Patch(ctx, cluster.NewClient(kube.Apply), bare, receiptsOnto(bare, ids), kube.Edit{AnyVersion: true})
 		return err
 	}
 	if err := write(); !apierrors.IsNotFound(err) {

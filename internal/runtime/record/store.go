@@ -31,7 +31,7 @@ type Stored struct {
 // and history, that is the first and the last few.
 func Read(ctx context.Context, cluster *kube.Cluster, namespace, function string) (Stored, error) {
 	stored := Stored{namespace: namespace, function: function}
-	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Always(kube.Plan)), namespace, Name(function))
+	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Plan), namespace, Name(function))
 	if lease != nil {
 		stored.Record, stored.Lease = Decode(lease), lease
 	}
@@ -127,7 +127,7 @@ func (s Stored) write(ctx context.Context, cluster *kube.Cluster, wanted Record)
 	// Both sides are encoded, so that what this release cannot read and does
 	// not change is left as it is.
 	before := Decode(s.Lease).onto(s.Lease)
-	lease, err := kube.Leases.Patch(ctx, cluster.NewClient(kube.Always(kube.Apply)), before, wanted.onto(s.Lease), kube.Edit{})
+	lease, err := kube.Leases.Patch(ctx, cluster.NewClient(kube.Apply), before, wanted.onto(s.Lease), kube.Edit{})
 	if err == nil {
 		s.Record, s.Lease = wanted, lease
 	}
@@ -136,5 +136,5 @@ func (s Stored) write(ctx context.Context, cluster *kube.Cluster, wanted Record)
 
 func (s Stored) reserve(ctx context.Context, cluster *kube.Cluster, name string) error {
 	labels := map[string]string{PartOfLabel: PartOf, NameLabel: s.function}
-	return kube.Leases.Reserve(ctx, cluster.NewClient(kube.Always(kube.Apply)), s.namespace, name, labels, "")
+	return kube.Leases.Reserve(ctx, cluster.NewClient(kube.Apply), s.namespace, name, labels, "")
 }

@@ -146,7 +146,7 @@ func watches(e *engine.Engine, hint sources.Hint) bool {
 	return hint.Sweep || slices.ContainsFunc(e.Spec.Watches, func(watch function.Watch) bool {
 		return slices.ContainsFunc(hint.Split(), func(single sources.Hint) bool {
 			object := watch.Kind.Ref(single.Object.Namespace, single.Object.Name)
-			return single.Concerns(watch.Kind) && watch.Covers(object.Namespace, object.Name)
+			return single.Concerns(watch.Kind) && engine.InScope(watch, object.Namespace, object.Name)
 		})
 	})
 }

@@ -105,7 +105,7 @@ func start(flags ...string) (*Cluster, error) {
 }
 
 // Client is an administrator's client.
-func (c *Cluster) Client() *kube.Client { return c.Admin.NewClient(kube.Always(kube.Apply)) }
+func (c *Cluster) Client() *kube.Client { return c.Admin.NewClient(kube.Apply) }
 
 // Eventually waits for a condition. The limit is generous because it is only
 // ever reached by a test that fails.

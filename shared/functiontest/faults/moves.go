@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/internal/test/trial"
 	"lull.dev/lull/shared/function"
@@ -128,7 +129,7 @@ func isReported(watches []function.Watch, action function.Action, o object) bool
 		selector, err := labels.Parse(watch.Selector)
 		return err == nil && selector.Matches(labels.Set(o.GetLabels())) &&
 			watch.Kind.String() == o.kind.String() && slices.Contains(watch.On, action) &&
-			watch.Covers(o.GetNamespace(), o.GetName()) && watch.FieldSelector == "" && isOwnedAsAsked(watch, o)
+			engine.InScope(watch, o.GetNamespace(), o.GetName()) && watch.FieldSelector == "" && isOwnedAsAsked(watch, o)
 	})
 }
 
