@@ -3,7 +3,6 @@ package engine
 import (
 	"hash/maphash"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -12,21 +11,24 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// An object's allowance is a token bucket, kept as the time at which it will be
-// full again. Each cost is the time that the bucket takes to earn it back.
+// The brake has a token bucket for each object, kept as the time at which it will
+// be full again. A cost is the time that the bucket takes to earn it back.
 const (
-	// repeatCost is paid by a write that does again what we had already done.
+	// repeatCost is for a write that follows one of ours that was undone or refused.
 	repeatCost = 20 * time.Second
-	// stepCost is paid by a write that follows on from our last one, as when a
-	// node flaps. It only bounds a function that keeps waking itself.
+	// stepCost is for any other write. It stops a function that keeps waking
+	// itself, and lets one follow a node that flaps.
 	stepCost = repeatCost / 50
-	// allowance is ten repeats, the first write included.
+	// allowance is how far a repeat may drain the bucket.
 	allowance = 10 * repeatCost
-	// reserve lets steps go on while repeats are put off, and lets a replacement
-	// that has begun with a delete reach its create.
-	reserve = 3 * repeatCost
+	// A replacement takes up to this many writes after its delete: a patch of the
+	// finalizers, a create and a patch of the status.
+	maxFollowUps = 3
+	// reserve is how much further other writes may drain it, so that the brake
+	// never leaves an object deleted that was to be replaced.
+	reserve = maxFollowUps * repeatCost
 
-	// An object is remembered for so long after a write, and so many objects.
+	// These bound how long, and how much, a process remembers of its writes.
 	remembered    = 10 * time.Minute
 	maxRemembered = 4096
 	maxFields     = 32
@@ -42,23 +44,15 @@ type brake struct {
 // written is what the brake remembers of one object.
 type written struct {
 	at, full time.Time
-	verb     kube.Verb
-	refused  bool
+	// verb is that of our last write, and empty before the first.
+	verb    kube.Verb
+	refused bool
 	// deleted lasts from our delete, or our removal of a finalizer, to our create.
 	deleted bool
-	// toFinish counts the writes that may still belong to a repeat: after a
-	// delete a patch of finalizers and a create, and after a create its status.
-	toFinish int
-	// owners is a hash of the owners that we last created the object with.
-	owners uint64
+	// followUps is how many more writes may belong to the last repeat. Each costs as much.
+	followUps int
 	// values has a hash of what we last set, by a hash of its path.
 	values map[uint64]uint64
-}
-
-// isFinishedBy reports whether a write completes the last repeat. It is then
-// paid for as one, but may dip into the reserve.
-func (w *written) isFinishedBy(verb kube.Verb) bool {
-	return w.toFinish > 0 && !w.refused && (verb == kube.Patch || verb == kube.Create && w.deleted)
 }
 
 func newBrake() *brake {
@@ -67,7 +61,7 @@ func newBrake() *brake {
 
 // charge is the brake's answer about one write.
 type charge struct {
-	// repeat is true if the write does again what we had already done.
+	// repeat is true if the write costs repeatCost.
 	repeat bool
 	// full is when the allowance will be whole again.
 	full time.Time
@@ -82,40 +76,38 @@ func (b *brake) draw(now time.Time, change kube.Change, shared time.Time, excuse
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	object := b.recall(now, change.Object)
-	undone := b.isUndone(object, change) || object.verb == "" && shared.After(now)
-	finishing := object.isFinishedBy(change.Verb)
-	repeat := object.refused || finishing || undone && !excused
-	cost, limit := stepCost, allowance
-	if repeat {
-		cost = repeatCost
+	// A new process takes a bucket that others have drawn on for a fight.
+	undone := b.isUndone(object, change) || (object.verb == "" && shared.After(now))
+	cost, limit, followUps := stepCost, allowance+reserve, 0
+	switch {
+	case object.refused || (undone && !excused):
+		cost, limit, followUps = repeatCost, allowance, followUpsOf(change.Verb)
+	case object.followUps > 0 && change.Verb != kube.Delete:
+		cost, followUps = repeatCost, object.followUps-1
 	}
-	if !repeat || finishing {
-		limit += reserve
-	}
-	full := latest(now, object.full, shared)
+	repeat, full := cost == repeatCost, latest(now, object.full, shared)
 	if wait := full.Add(cost).Sub(now) - limit; wait > 0 {
 		return charge{repeat: repeat, full: full, wait: wait}
 	}
-	object.at, object.full = now, full.Add(cost)
-	switch {
-	case change.Verb == kube.Delete && repeat:
-		object.toFinish = 2
-	case change.Verb == kube.Create && repeat:
-		object.toFinish = 1
-	case finishing:
-		object.toFinish--
-	default:
-		object.toFinish = 0
-	}
+	object.at, object.full, object.followUps = now, full.Add(cost), followUps
 	return charge{repeat: repeat, full: object.full}
+}
+
+func followUpsOf(verb kube.Verb) int {
+	switch verb {
+	case kube.Delete:
+		return maxFollowUps
+	case kube.Create:
+		return 1 // Its status.
+	}
+	return 0
 }
 
 // isUndone reports whether another writer seems to have undone our last write.
 func (b *brake) isUndone(object *written, change kube.Change) bool {
 	switch change.Verb {
 	case kube.Create:
-		// A child that went with its owner, and comes back with the next, was not undone.
-		return object.verb != "" && !object.deleted && (object.owners == 0 || object.owners == b.ownersIn(change))
+		return object.verb != "" && !object.deleted
 	case kube.Delete:
 		return object.verb != ""
 	}
@@ -123,17 +115,6 @@ func (b *brake) isUndone(object *written, change kube.Change) bool {
 		left, ours := object.values[maphash.String(b.seed, field.Path)]
 		return ours && left != maphash.Bytes(b.seed, field.From)
 	})
-}
-
-// ownersIn hashes the owner references that a create sets. It is zero for none.
-func (b *brake) ownersIn(change kube.Change) uint64 {
-	var hash uint64
-	for _, field := range change.Fields {
-		if strings.HasPrefix(field.Path, "metadata.ownerReferences") {
-			hash += maphash.Bytes(b.seed, field.To)
-		}
-	}
-	return hash
 }
 
 // remember notes a write that was made or refused.
@@ -150,7 +131,7 @@ func (b *brake) remember(now time.Time, change kube.Change, refused bool) {
 	case change.Verb == kube.Delete, slices.ContainsFunc(change.Fields, removesFinalizer):
 		object.deleted = true
 	case change.Verb == kube.Create:
-		object.deleted, object.owners = false, b.ownersIn(change)
+		object.deleted = false
 	}
 	if change.Verb != kube.Patch || len(object.values) >= maxFields {
 		clear(object.values)

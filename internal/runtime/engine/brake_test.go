@@ -118,6 +118,33 @@ func TestHonestBurstsAreNotHeldUp(t *testing.T) {
 	})
 }
 
+func TestAFunctionThatKeepsWakingItselfIsSlowed(t *testing.T) {
+	m := newMarker(t, "a")
+	writes := 0
+	m.reconcile = func(ctx context.Context, pass *function.Pass, key string) error {
+		for ; writes < 1000; writes++ {
+			change := kube.Change{Verb: kube.Patch, Object: kube.Nodes.Ref("", key)}
+			if _, err := pass.Kube.Perform(ctx, change, func(*kube.Change) error { return nil }); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	m.Send(quiet("a")).Succeeded()
+	require.Equal(t, 650, writes)
+	m.RequireProblem(record.Contested, kube.Nodes.Ref("", "a"), "more than twice a second")
+}
+
+func TestAReplacementThatHasBegunFinishes(t *testing.T) {
+	m := newMarker(t, "a")
+	m.reconcile = replace
+	m.fight(1, func(round int) {
+		require.NotNil(t, rig.Get(m.World, kube.Nodes, "", "a"), "round %d", round)
+		m.patchAs("rival", "a", `{"metadata":{"labels":{"mark":"no"}}}`)
+	})
+	m.RequireProblem(record.Contested, kube.Nodes.Ref("", "a"))
+}
+
 func TestARefusalIsFinalSeenAndTriedAgain(t *testing.T) {
 	m := newMarker(t, "a")
 	m.Refuse(rig.Call{Verb: "patch", Resource: "nodes"}, http.StatusForbidden)
