@@ -40,7 +40,7 @@ func (p *Pass) Announce(ctx context.Context, client *kube.Client, a Announcement
 	// Without this read, a plan would list the Event for ever.
 	existing, err := kube.Events.Metadata().Get(ctx, client, event.Namespace, event.Name)
 	// If only the read failed, the name still keeps the Event from repeating.
-	if err == nil && existing == nil || failure.IsTransient(err) {
+	if (err == nil && existing == nil) || failure.IsTransient(err) {
 		_, err = kube.Events.Create(ctx, client, event, a.Reason+": "+a.Message)
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {

@@ -21,7 +21,7 @@ func (p *Pass) WakeAt(t time.Time) { p.WakeKeyAt(p.Key, t) }
 func (p *Pass) WakeKeyAt(key string, t time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if earlier, asked := p.wakes[key]; t.IsZero() || asked && earlier.Before(t) {
+	if earlier, asked := p.wakes[key]; t.IsZero() || (asked && earlier.Before(t)) {
 		return
 	}
 	if p.wakes == nil {

@@ -53,7 +53,7 @@ func (a authorship) isOursAlone() bool { return a.ours != nil && len(a.others) =
 
 // othersSetAField is false for a writer that only shares the object itself.
 func (a authorship) othersSetAField() bool {
-	return slices.ContainsFunc(a.others, func(fields tree) bool { return len(fields) > 1 || len(fields) == 1 && fields["."] == nil })
+	return slices.ContainsFunc(a.others, func(fields tree) bool { return len(fields) > 1 || (len(fields) == 1 && fields["."] == nil) })
 }
 
 // covers reports whether no part of want has been removed. Where the server
@@ -63,7 +63,7 @@ func (a authorship) covers(live, want any) bool {
 	case tree:
 		live, ok := live.(tree)
 		for key, value := range want {
-			ok = ok && live[key] != nil && (len(a.ours) == 0 || a.at("f:"+key).ours != nil && a.at("f:"+key).covers(live[key], value))
+			ok = ok && live[key] != nil && (len(a.ours) == 0 || (a.at("f:"+key).ours != nil && a.at("f:"+key).covers(live[key], value)))
 		}
 		return ok
 	case []any:
@@ -78,7 +78,7 @@ func (a authorship) coversItems(want []any) bool {
 	for _, item := range want {
 		found := false
 		for step := range a.ours {
-			found = found || namesItem(step, item) && a.at(step).covers(item, item)
+			found = found || (namesItem(step, item) && a.at(step).covers(item, item))
 		}
 		if !found {
 			return false

@@ -97,7 +97,7 @@ func (r Resource[T]) quotaUse(object *T, name string) resource.Quantity {
 	var use resource.Quantity
 	pod, isPod := any(object).(*corev1.Pod)
 	ended := isPod && hasEnded(pod)
-	if name == "count/"+r.String() || name == r.Plural && !ended {
+	if name == "count/"+r.String() || (name == r.Plural && !ended) {
 		use.Set(1)
 		return use
 	}

@@ -98,7 +98,7 @@ func (r Resource[T]) EnsureAbsent(ctx context.Context, c *Client, owner Owner, n
 func (r Resource[T]) wantedChild(owner Owner, want *T) (tree, Ref, error) {
 	given := metaOf(want)
 	ref := r.Ref(cmp.Or(given.GetNamespace(), owner.ref().Namespace), given.GetName())
-	if ref.Name == "" || r.Namespaced && ref.Namespace == "" {
+	if ref.Name == "" || (r.Namespaced && ref.Namespace == "") {
 		return nil, ref, errors.New("a child needs a name, and a namespace if its kind has them")
 	}
 	child, err := clone(want)

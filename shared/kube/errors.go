@@ -43,7 +43,7 @@ func explain(kind Kind, err error) error {
 	case apierrors.IsInvalid(err) && details != nil:
 		// A refusal quotes what it refuses: a value, a whole struct or a diff.
 		for _, cause := range details.Causes {
-			if mayQuoteSecret(cause) || kind.isSecret() && mayQuoteData(cause) {
+			if mayQuoteSecret(cause) || (kind.isSecret() && mayQuoteData(cause)) {
 				status.ErrStatus.Message = strings.ReplaceAll(status.ErrStatus.Message, cause.Message, string(cause.Type))
 			}
 		}

@@ -44,7 +44,7 @@ func (c *Client) heldIn(kind Kind, namespace string) view {
 	held := maps.Clone(c.view())
 	scope := kind.Ref(namespace, "")
 	maps.DeleteFunc(held, func(ref Ref, _ heldWrites) bool {
-		return ref.Kind != scope.Kind || ref.APIVersion != scope.APIVersion || scope.Namespace != "" && ref.Namespace != scope.Namespace
+		return ref.Kind != scope.Kind || ref.APIVersion != scope.APIVersion || (scope.Namespace != "" && ref.Namespace != scope.Namespace)
 	})
 	return held
 }

@@ -137,7 +137,7 @@ func (p position) mergeObject() (value, record tree) {
 // choosesAnother reports whether want may choose another member of a union than live.
 func choosesAnother(live, want tree) bool {
 	for key, value := range want {
-		if live[key] == nil || key == "type" && !reflect.DeepEqual(live[key], value) {
+		if live[key] == nil || (key == "type" && !reflect.DeepEqual(live[key], value)) {
 			return true
 		}
 	}

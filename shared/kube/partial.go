@@ -198,11 +198,11 @@ func identity(item any) string {
 }
 
 func shareAValue(a, b any) bool {
-	return isScalar(a) && a != nil && a == b || anyPart(a, b, shareAValue)
+	return (isScalar(a) && a != nil && a == b) || anyPart(a, b, shareAValue)
 }
 
 func lacksAField(known, live any) bool {
-	return known == nil && live != nil || anyPart(live, known, func(live, known any) bool { return lacksAField(known, live) })
+	return (known == nil && live != nil) || anyPart(live, known, func(live, known any) bool { return lacksAField(known, live) })
 }
 
 // anyPart reports whether test holds for a field or an item of a, and what b has in its place.

@@ -269,5 +269,5 @@ func (r Resource[T]) ignores(field string, edit Edit) bool {
 
 // mayBeCustom does not rely on Custom being set. The group of every CRD has a dot.
 func (r Resource[T]) mayBeCustom() bool {
-	return r.Custom || strings.Contains(r.Group, ".") && !isBuiltIn(reflect.TypeFor[T]())
+	return r.Custom || (strings.Contains(r.Group, ".") && !isBuiltIn(reflect.TypeFor[T]()))
 }

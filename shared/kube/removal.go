@@ -23,7 +23,7 @@ func (r removals) narrow(patch, from tree, parent reflect.Type, path []string) {
 	for key, value := range patch {
 		known, wasTree := from[key].(tree)
 		nested, isTree := value.(tree)
-		if !wasTree || !isTree && value != nil {
+		if !wasTree || (!isTree && value != nil) {
 			continue
 		}
 		field, at := fieldType(parent, key), append(slices.Clip(path), key)
@@ -73,7 +73,7 @@ func (r removals) removal(known tree, parent, field reflect.Type, path []string)
 func covers(known, live tree) bool {
 	for key, value := range live {
 		nested, isTree := value.(tree)
-		if known[key] == nil || isTree && !covers(subtree(known, key), nested) {
+		if known[key] == nil || (isTree && !covers(subtree(known, key), nested)) {
 			return false
 		}
 	}

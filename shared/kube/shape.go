@@ -50,7 +50,7 @@ func (s shape) isPointer() bool { return s.parent != nil && s.field.Type.Kind() 
 
 // isSelector is true where a key that someone adds changes what ours mean.
 func (s shape) isSelector() bool {
-	return s.typ == reflect.TypeFor[metav1.LabelSelector]() || s.is(reflect.Map) && strings.HasSuffix(s.field.Name, "Selector")
+	return s.typ == reflect.TypeFor[metav1.LabelSelector]() || (s.is(reflect.Map) && strings.HasSuffix(s.field.Name, "Selector"))
 }
 
 // isUnion is true for a struct whose members exclude each other.
@@ -166,7 +166,7 @@ func structField(parent reflect.Type, key string) (found reflect.StructField, ok
 	}
 	for field := range parent.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == key || name == "" && field.Name == key {
+		if name == key || (name == "" && field.Name == key) {
 			return field, true
 		}
 		if name == "" && field.Anonymous && !ok {

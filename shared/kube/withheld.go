@@ -54,7 +54,7 @@ func undoLists(from, to, patch, undo tree) error {
 		}
 		live, wasList := undo[key].([]any)
 		before, isList := held.([]any)
-		if !wasList && !isList || !reflect.DeepEqual(from[key], held) {
+		if (!wasList && !isList) || !reflect.DeepEqual(from[key], held) {
 			continue
 		}
 		after, _ := to[key].([]any)

@@ -35,7 +35,7 @@ func (m *marker) fight(copies int, rival func(round int)) (writes int) {
 // replace keeps the node, and replaces it if its label is wrong.
 func replace(ctx context.Context, pass *function.Pass, key string) error {
 	node, err := kube.Nodes.Get(ctx, pass.Kube, "", key)
-	if err != nil || node != nil && node.Labels["mark"] == "yes" {
+	if err != nil || (node != nil && node.Labels["mark"] == "yes") {
 		return err
 	}
 	if node != nil {

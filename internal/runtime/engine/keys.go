@@ -84,7 +84,7 @@ func InScope(watch function.Watch, namespace, name string) bool {
 // statesOf gives the subject with its labels and owners, if the watch asks for
 // them, and then with the former ones: a former owner has lost a child.
 func statesOf(subject function.Subject, hint sources.Hint, watch function.Watch) []function.Subject {
-	if hint.Metadata == nil || !watch.Metadata && watch.OwnedBy.Name == "" {
+	if hint.Metadata == nil || (!watch.Metadata && watch.OwnedBy.Name == "") {
 		return []function.Subject{subject}
 	}
 	var states []function.Subject
@@ -139,7 +139,7 @@ func isReference(field, value string) bool {
 // isName is strict for the built-in kinds that are, and for custom kinds, which
 // all are. Others allow names such as system:node and 2001:db8::1.
 func isName(kind kube.Kind, name string) bool {
-	strict := kind.Custom || kind.Group == "" && kind.Name != kube.Events.Name || kind.Group == "apps" || kind.Group == "batch"
+	strict := kind.Custom || (kind.Group == "" && kind.Name != kube.Events.Name) || kind.Group == "apps" || kind.Group == "batch"
 	if strict {
 		return len(validation.IsDNS1123Subdomain(name)) == 0
 	}

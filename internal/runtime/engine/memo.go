@@ -23,7 +23,7 @@ func (r *run) Remember(ctx context.Context, edit func(json.RawMessage) json.RawM
 	var invalid error
 	err = r.update(ctx, func(rec *record.Record) {
 		memo := edit(rec.Memo)
-		if len(memo) > record.MaxMemoBytes || len(memo) > 0 && !json.Valid(memo) {
+		if len(memo) > record.MaxMemoBytes || (len(memo) > 0 && !json.Valid(memo)) {
 			invalid = fmt.Errorf("what a function remembers must be JSON of at most %d bytes", record.MaxMemoBytes)
 			return
 		}

@@ -33,7 +33,7 @@ type debts struct {
 func (r *run) readDebts() (debts, error) {
 	stored, err := r.stored()
 	later := stored.Timers.Of(record.LaterTimers)
-	whole := later.Key != "" && (r.sweep || r.timers && later.IsDue(r.now()) || !r.timers && later.IsFailing())
+	whole := later.Key != "" && (r.sweep || (r.timers && later.IsDue(r.now())) || (!r.timers && later.IsFailing()))
 	if whole {
 		stored, err = stored.Whole(r.work, r.engine.runtime.Cluster)
 	}

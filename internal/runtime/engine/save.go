@@ -82,7 +82,7 @@ func (r *run) save(result Result, failure error) (Result, error) {
 
 	isNew := func(timer record.Timer) bool { return !debts.byKey[timer.Key].At.Equal(timer.At) }
 	owesMore := slices.ContainsFunc(wanted.Timers, isNew)
-	result.recorded = err == nil || failure == nil && !owesMore
+	result.recorded = err == nil || (failure == nil && !owesMore)
 	if err == nil {
 		result.ReviewLetters = r.complete || hasRecovered(found.Record, wanted) || debts.byKey[record.DeadLetters].Key != ""
 	}
@@ -113,7 +113,7 @@ func (r *run) amend(rec *record.Record, result Result) {
 		brakes = append(brakes, p.brakes...)
 	}
 	// Old entries do no harm, and are not worth a write of their own.
-	if len(brakes) > 0 || len(result.Changes) > 0 && r.mode == kube.Apply {
+	if len(brakes) > 0 || (len(result.Changes) > 0 && r.mode == kube.Apply) {
 		rec.Brakes = rec.Brakes.With(now, brakes...)
 	}
 	if r.moved {

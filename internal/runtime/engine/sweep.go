@@ -37,7 +37,7 @@ func (r *run) resumeSweep(ctx context.Context, hints []sources.Hint) error {
 	stored, _ := r.stored() // With no record, the lap starts at the first key.
 	// A wake is no news itself. What it comes for is in the record.
 	events := eventIDs(slices.DeleteFunc(slices.Clone(hints), func(hint sources.Hint) bool { return hint.Timer }))
-	restart := r.owesNewSweep() || r.revision != "" && stored.SweptBy != r.revision
+	restart := r.owesNewSweep() || (r.revision != "" && stored.SweptBy != r.revision)
 	r.routinely = r.routinely && !restart
 	if !restart && len(events) == 0 && r.foundTimer(record.RestOfSweep).Key == "" {
 		// A sweep that ran meanwhile has paid it.
@@ -152,7 +152,7 @@ func (r *run) runTasks(ctx context.Context, tasks []*task, workers int) []error 
 	var running sync.WaitGroup
 	left := len(tasks)
 	for i, task := range tasks {
-		if task.solo || i > 0 && tasks[i-1].solo {
+		if task.solo || (i > 0 && tasks[i-1].solo) {
 			running.Wait()
 		}
 		if task.solo && i > 0 && r.timeout > 0 && time.Since(r.began) > r.timeout/5 {

@@ -135,7 +135,7 @@ func (c *trials) casesLike(example Case) (cases []injection) {
 		if example.Fault == "" {
 			return []injection{{fault: Broken, at: call.site, warm: true}}
 		}
-		applies := slices.Contains(c.faultsAt(call), example.Fault) || example.Fault.isFight() && call.canBeFought() && !c.timer
+		applies := slices.Contains(c.faultsAt(call), example.Fault) || (example.Fault.isFight() && call.canBeFought() && !c.timer)
 		if applies && strings.HasPrefix(call.call().String(), example.At) {
 			cases = append(cases, injection{fault: example.Fault, at: call.site}.coldAndWarm()...)
 		}

@@ -198,7 +198,7 @@ func (i injection) isLikeAnother() bool {
 	if i.at.outside {
 		return false
 	}
-	return i.fault == Gone && i.at.verb != "list" || (i.fault == Throttled || i.fault == DiesBefore) && !rig.IsWrite(i.at.call())
+	return (i.fault == Gone && i.at.verb != "list") || ((i.fault == Throttled || i.fault == DiesBefore) && !rig.IsWrite(i.at.call()))
 }
 
 // coldOrWarm is a case as a short run takes it. Each fault that is warm there has
@@ -210,7 +210,7 @@ func (i injection) coldOrWarm() injection {
 
 // changesInputs holds if the run without faults is no longer the one to match.
 func (i injection) changesInputs() bool {
-	return i.fault == Overtaken || (i.fault == Deleted || i.fault == Recreated) && !i.at.isRecord()
+	return i.fault == Overtaken || ((i.fault == Deleted || i.fault == Recreated) && !i.at.isRecord())
 }
 
 // takesRecord holds if the function cannot keep its timers, whatever it does.

@@ -60,7 +60,7 @@ func (s *stage) fight(hint sources.Hint, i injection) (found []Finding, fought b
 	// Only the quiet source sends timers.
 	hint.Quiet = true
 	// The allowance may let the last round's write through, which leaves nothing to repair.
-	for round := 0; round < fightRounds || !fought && round < fightRounds+2; round++ {
+	for round := 0; round < fightRounds || (!fought && round < fightRounds+2); round++ {
 		if round > 0 && round < fightRounds {
 			s.Clock.Advance(fightDuration / fightRounds)
 		}

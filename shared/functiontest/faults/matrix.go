@@ -154,7 +154,7 @@ func (m *matrix) casesOf(d delivery, calls []observed) (cases []injection) {
 			m.tally.add(len(faults), "left out: cases at many like calls in one delivery, but for the first, middle and last")
 		case rig.Soak() && call.isRecord() && call.purpose != storesTimers && m.covered[key] >= maxRecordRounds:
 			m.tally.add(len(faults), "left out: cases at the record, whose calls are the engine's, after a few rounds of every fault")
-		case (!d.whole || !rig.Soak() && call.isRecord()) && m.covered[key] > 0:
+		case (!d.whole || (!rig.Soak() && call.isRecord())) && m.covered[key] > 0:
 			m.tally.add(len(faults), "left out: cases at a verb and resource that has had every fault (LULL_SOAK=1 runs them)")
 		default:
 			m.covered[key]++

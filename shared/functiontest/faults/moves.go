@@ -117,7 +117,7 @@ func (s *stage) makeUsual(name string, pick func(int) int) Move {
 		create(s.World, o)
 	}
 	// What goes with a Namespace may be watched or not.
-	if rig.IsNamespace(o.kind) && action == function.Delete || !isReported(s.spec().Watches, action, o) {
+	if (rig.IsNamespace(o.kind) && action == function.Delete) || !isReported(s.spec().Watches, action, o) {
 		move.LeftToSweep = "no watch is sure to report that"
 	}
 	return move

@@ -127,7 +127,7 @@ func (e ending) lostTimers(reference ending) (found []Finding) {
 	for _, key := range slices.Sorted(maps.Keys(reference.timers.due)) {
 		due := reference.timers.due[key]
 		cameDue := reference.timers.now < due && due <= e.timers.now
-		served := cameDue || wentFurther && !reference.lastingTimers.cover(key)
+		served := cameDue || (wentFurther && !reference.lastingTimers.cover(key))
 		if !served && !e.timers.cover(key) {
 			found = append(found, Finding{Problem: LostTimer, Object: key, Want: "a timer after " + due.String()})
 		}
