@@ -38,7 +38,7 @@ func (r Resource[T]) CheckCreate(ctx context.Context, c *Client, object *T, repl
 		return nil
 	}
 	if mode == Apply && IsRefused(err) {
-		// The gate learns of it as of any refused write, and nothing more is sent.
+		// Pass the refusal through the gate, so that it is recorded. Nothing more is sent.
 		err = c.throughGate(ctx, Change{Verb: Create, Object: ref}, func() error { return err })
 	}
 	return fmt.Errorf("dry run of creating %s: %w", ref, err)

@@ -93,8 +93,8 @@ func (r Resource[T]) EnsureAbsent(ctx context.Context, c *Client, owner Owner, n
 	return owner.recheck(ctx, c)
 }
 
-// wantedChild is what want sets, with the owner's marks, less the child's identity
-// and what the server keeps.
+// wantedChild is the fields that want sets, with the owner's label and annotation.
+// It leaves out the name, the status and the metadata that the server sets.
 func (r Resource[T]) wantedChild(owner Owner, want *T) (tree, Ref, error) {
 	given := metaOf(want)
 	ref := r.Ref(cmp.Or(given.GetNamespace(), owner.ref().Namespace), given.GetName())
@@ -195,8 +195,8 @@ func (r Resource[T]) writeChild(ctx context.Context, c *Client, live, next, afre
 	return stored, err
 }
 
-// withoutFieldsRecord spares readers the record, which only repeats the other
-// fields of a change. Where there are no others, it stays.
+// withoutFieldsRecord leaves lull.dev/fields out of a change that has other fields,
+// since it only repeats them.
 func withoutFieldsRecord(fields []Field) []Field {
 	if len(fields) < 2 {
 		return fields

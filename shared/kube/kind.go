@@ -52,7 +52,7 @@ func (k Kind) Ref(namespace, name string) Ref {
 // Resource reads and writes a kind as the Go type T, which must embed
 // metav1.ObjectMeta. T needs only the fields in use: writes are patches, so
 // other fields survive. To keep those of a list's items, a patch first gets the
-// object. An item that you edit is known by its name or type, or else by its place.
+// object. An item that you edit is known by its name, key or type.
 type Resource[T any] struct{ Kind }
 
 // Metadata is the same kind without spec and status, which spares the server

@@ -30,7 +30,7 @@ type position struct {
 	// last is the record of what was wanted the last time.
 	last    any
 	managed authorship
-	// afresh leaves out the defaults beside whatever has changed.
+	// afresh drops the server's defaults from each object in which a wanted field has changed.
 	afresh bool
 }
 
@@ -163,7 +163,7 @@ func (p position) withdraw() any {
 		}
 		return rest
 	}
-	// The defaults of a probe, say, are not valid without it.
+	// Remove the whole struct: the defaults that would be left of a probe, say, are not valid.
 	goesWhole := p.shape.is(reflect.Struct) && !encodesItself(p.shape.typ) && (p.shape.isPointer() || p.shape.parent == nil)
 	if goesWhole && (!p.shape.hasIndependentFields() || !p.managed.othersSetAField()) {
 		return nil

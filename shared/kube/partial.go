@@ -25,7 +25,7 @@ type listRef struct {
 	path   string
 }
 
-// everyList is the path that is noted if the decoder may have left some unnamed.
+// everyList stands for all of an object's lists, when it has more unknown fields than the decoder reports.
 const everyList = ""
 
 var errNoIdentity = errors.New("cannot tell which item was edited, to keep the fields that its Go type lacks: " +
@@ -81,7 +81,8 @@ func (p partialLists) has(path string) bool {
 	return this || every
 }
 
-// complete puts what from lacks back into the lists of a patch of it. Both are at path.
+// complete adds, to the items of each list in patch, the live fields that from lacks.
+// patch and from are both at path.
 func (p partialLists) complete(patch, from tree, path []string) error {
 	for key, value := range patch {
 		at := append(slices.Clip(path), key)
@@ -146,7 +147,7 @@ func editedItems(live, from, to []any) (edited []any, err error) {
 			}
 			continue
 		}
-		// An item that may be an edit of one that is gone can neither take its fields nor drop them.
+		// This may be a new item or an edit of a removed one. A wrong guess would copy or lose unknown fields.
 		for j, old := range from {
 			if !slices.Contains(found, j) && identity(old) == identity(to[i]) && shareAValue(old, to[i]) && lacksAField(old, live[j]) {
 				return nil, errNoIdentity

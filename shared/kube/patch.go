@@ -149,9 +149,9 @@ func (r Resource[T]) patch(ctx context.Context, c *Client, before, after, afresh
 		}
 		call.body, call.fallback = refine(mergePatch(from, to)), merge
 	}
-	// An object that a plan has created is all that there is of it.
+	// An object that only a plan has created has no live fields to keep.
 	if !edit.Strategic && c.heldFor(ref).created == nil {
-		// What a plan holds stays as its type has it.
+		// Complete copies, since a plan keeps merge, which must have only T's fields.
 		call.body, call.fallback = runtime.DeepCopyJSON(call.body), runtime.DeepCopyJSON(call.fallback)
 		lists := partialLists{client: c, object: ref, live: readLive}
 		for _, body := range []tree{call.body, call.fallback} {

@@ -13,8 +13,8 @@ const maxEvents = 16
 // soloPrefix sorts solo keys after the others.
 const soloPrefix = "~"
 
-// task is one key of a run, and what became of it.
-type task struct {
+// queuedPass is a pass that a run has yet to make, and then what became of it.
+type queuedPass struct {
 	key string
 	// position is the key's name in a saved cursor.
 	position  string
@@ -53,12 +53,12 @@ func startingCursor(saved *record.Cursor, events []string, restart bool) record.
 
 // queue orders the work: interrupted keys, the rest of the lap, failed keys.
 // Keys that hang thus hold up the others for two invocations at most.
-func queue(cursor record.Cursor, lap function.Lap, failed []string) []*task {
-	unqueued := map[string]*task{}
+func queue(cursor record.Cursor, lap function.Lap, failed []string) []*queuedPass {
+	unqueued := map[string]*queuedPass{}
 	var positions []string
 	add := func(prefix string, keys []string) {
 		for _, key := range keys {
-			unqueued[prefix+key] = &task{key: key, position: prefix + key, solo: prefix != ""}
+			unqueued[prefix+key] = &queuedPass{key: key, position: prefix + key, solo: prefix != ""}
 			positions = append(positions, prefix+key)
 		}
 	}
@@ -67,14 +67,14 @@ func queue(cursor record.Cursor, lap function.Lap, failed []string) []*task {
 	slices.Sort(positions)
 	start, _ := slices.BinarySearch(positions, cursor.Next)
 	positions = slices.Concat(positions[start:], positions[:start])
-	positions = slices.DeleteFunc(positions, func(position string) bool { return !remains(cursor, position) })
+	positions = slices.DeleteFunc(positions, func(position string) bool { return !isLeftToRun(cursor, position) })
 
-	var tasks []*task
+	var passes []*queuedPass
 	take := func(some []string, firstTry bool) {
 		for _, position := range some {
-			if task := unqueued[position]; task != nil {
-				task.firstTry = firstTry
-				tasks = append(tasks, task)
+			if queued := unqueued[position]; queued != nil {
+				queued.firstTry = firstTry
+				passes = append(passes, queued)
 				delete(unqueued, position)
 			}
 		}
@@ -84,10 +84,10 @@ func queue(cursor record.Cursor, lap function.Lap, failed []string) []*task {
 	for _, key := range failed {
 		take([]string{key, soloPrefix + key}, false)
 	}
-	return tasks
+	return passes
 }
 
-func remains(cursor record.Cursor, position string) bool {
+func isLeftToRun(cursor record.Cursor, position string) bool {
 	fromNext, beforeStop := position >= cursor.Next, position < cursor.Stop
 	if cursor.Next < cursor.Stop {
 		return !cursor.Lapped && fromNext && beforeStop
@@ -95,17 +95,17 @@ func remains(cursor record.Cursor, position string) bool {
 	return !cursor.Lapped && (fromNext || beforeStop)
 }
 
-// remainder is the cursor after tasks have run. It owes no key that has failed, since the key's timer does.
-func remainder(cursor record.Cursor, tasks []*task) record.Cursor {
+// remainder is the cursor after passes have run. It owes no key that has failed, since the key's timer does.
+func remainder(cursor record.Cursor, passes []*queuedPass) record.Cursor {
 	rest := record.Cursor{Events: cursor.Events, Next: cursor.Stop, Stop: cursor.Stop, Lapped: true}
-	for _, task := range tasks {
+	for _, queued := range passes {
 		switch {
-		case !task.started && task.firstTry:
+		case !queued.started && queued.firstTry:
 			if rest.Lapped {
-				rest.Next, rest.Lapped = task.position, false
+				rest.Next, rest.Lapped = queued.position, false
 			}
-		case task.interrupted && task.firstTry, (task.interrupted || !task.started) && slices.Contains(cursor.Interrupted, task.position):
-			rest.Interrupted = append(rest.Interrupted, task.position)
+		case queued.interrupted && queued.firstTry, (queued.interrupted || !queued.started) && slices.Contains(cursor.Interrupted, queued.position):
+			rest.Interrupted = append(rest.Interrupted, queued.position)
 		}
 	}
 	return rest

@@ -38,19 +38,19 @@ func newModel(keys, budget int) *model {
 
 func (m *model) deliver(event string) (complete bool) {
 	cursor := startingCursor(m.cursor, []string{event}, false)
-	tasks := queue(cursor, m.lap, m.failed)
-	for i, task := range tasks[:min(m.budget, len(tasks))] {
-		task.started = true
-		if m.runs[task.key]++; m.failing[task.key] || m.hanging[task.key] {
-			task.err = errors.New("failed")
-			m.failed = append(slices.DeleteFunc(m.failed, func(key string) bool { return key == task.key }), task.key)
+	passes := queue(cursor, m.lap, m.failed)
+	for i, queued := range passes[:min(m.budget, len(passes))] {
+		queued.started = true
+		if m.runs[queued.key]++; m.failing[queued.key] || m.hanging[queued.key] {
+			queued.err = errors.New("failed")
+			m.failed = append(slices.DeleteFunc(m.failed, func(key string) bool { return key == queued.key }), queued.key)
 		}
-		if m.hanging[task.key] {
-			task.interrupted = i > 0
+		if m.hanging[queued.key] {
+			queued.interrupted = i > 0
 			break
 		}
 	}
-	m.cursor = new(remainder(cursor, tasks))
+	m.cursor = new(remainder(cursor, passes))
 	return m.cursor.IsFinished()
 }
 

@@ -1,6 +1,9 @@
-// Package engine runs functions: it maps a hint to keys, merges passes over
-// the same key, sweeps, brakes and locks, and keeps the record with its timers.
-// It knows nothing of HTTP.
+// Package engine runs functions: it maps a hint to keys, sweeps, brakes and locks,
+// and keeps the record with its timers. It knows nothing of HTTP.
+//
+// A pass is one call of the function for one key. A run is the passes that share
+// a client and one write of the record: that of one key, those of a sweep, or
+// those whose timers are due. An invocation is all that one event causes.
 package engine
 
 import (
@@ -40,9 +43,9 @@ type Engine struct {
 	Name string
 	Spec function.Spec
 
-	runtime          Runtime
-	passes, receipts merger
-	// claims holds the timers that wakes are treating, and AllKeys while one sweeps.
+	runtime        Runtime
+	runs, receipts merger
+	// claims holds the timers that wakes are running, and AllKeys while a wake sweeps.
 	claims     sync.Map
 	brake      *brake
 	unfinished unfinished
@@ -123,13 +126,13 @@ func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hin
 			results[index].recorded = true
 			return nil
 		}
-		id := passID{key, dryRun}
+		id := scopedKey{key, dryRun}
 		if key == dueKeys {
-			// Wakes share no pass, so that a slow key makes no other timer late.
+			// Wakes share no run, so that a slow key makes no other timer late.
 			id.key += hint.ID
 		}
-		results[index], err = e.passes.join(ctx, id, hint, func(hints []sources.Hint) (Result, error) {
-			result, err := e.runPass(context.WithoutCancel(ctx), key, hints, dryRun)
+		results[index], err = e.runs.join(ctx, id, hint, func(hints []sources.Hint) (Result, error) {
+			result, err := e.runKey(context.WithoutCancel(ctx), key, hints, dryRun)
 			if err == nil && !dryRun {
 				e.unfinished.note(hints, key)
 			}
@@ -147,17 +150,17 @@ func (e *Engine) HandleKeys(ctx context.Context, keys []string, hint sources.Hin
 	return total, err
 }
 
-func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, dryRun bool) (Result, error) {
+func (e *Engine) runKey(ctx context.Context, key string, hints []sources.Hint, dryRun bool) (Result, error) {
 	opts := options{
 		mode: e.runtime.Mode, timeout: e.runtime.Timeout, dryRun: dryRun, revision: e.revision(hints[len(hints)-1]),
 		sweep: key == function.AllKeys, timers: key == dueKeys, trigger: hints[0].String(),
 	}
-	// A sweep needs no redelivery either: the next one will do.
+	// A write that is put off in a sweep needs no redelivery, since the next sweep makes it.
 	opts.timersAreSent = opts.isBatch() || slices.ContainsFunc(hints, func(hint sources.Hint) bool { return hint.Quiet })
 	run := e.begin(ctx, opts)
 	defer run.cancel()
 	began := false
-	err := run.asDeclared(func(ctx context.Context) error {
+	err := run.lockedIfExclusive(func(ctx context.Context) error {
 		began = true
 		switch {
 		case opts.sweep:
@@ -165,12 +168,12 @@ func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, 
 		case opts.timers:
 			return run.runTimers(ctx)
 		}
-		if err := run.reconcile(ctx, &task{key: key, reconcile: e.Spec.Reconcile}); err != nil {
+		if err := run.runPass(ctx, &queuedPass{key: key, reconcile: e.Spec.Reconcile}); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 		return nil
 	})
-	// The lock was not to be had. Timers that are due stand as they are.
+	// Without the lock no pass began, so the key is owed. Timers that are due are owed already.
 	if !began && !opts.timers {
 		run.newPass(key).end(err)
 	}
@@ -182,7 +185,7 @@ func (e *Engine) runPass(ctx context.Context, key string, hints []sources.Hint, 
 func (e *Engine) Sweep(ctx context.Context, mode kube.Mode) (Result, error) {
 	run := e.begin(ctx, options{mode: mode, dryRun: mode != kube.Apply, sweep: true, trigger: "sweep command"})
 	defer run.cancel()
-	result, err := run.finish(run.asDeclared(run.wholeSweep))
+	result, err := run.finish(run.lockedIfExclusive(run.wholeSweep))
 	result.Keys = []string{function.AllKeys}
 	return result, err
 }

@@ -27,7 +27,7 @@ var errLocked = errors.New("another copy holds the lock")
 // keyLocks has a lock for each key that is in use in this process.
 type keyLocks struct{ held sync.Map }
 
-func (k *keyLocks) lock(ctx context.Context, id passID) (unlock func(), err error) {
+func (k *keyLocks) lock(ctx context.Context, id scopedKey) (unlock func(), err error) {
 	released := make(chan struct{})
 	for {
 		other, taken := k.held.LoadOrStore(id, released)
@@ -44,7 +44,7 @@ func (k *keyLocks) lock(ctx context.Context, id passID) (unlock func(), err erro
 
 // Exclusively serves [function.Pass.Exclusively].
 func (r *run) Exclusively(ctx context.Context, step func(context.Context) error) error {
-	unlock, err := r.engine.steps.lock(ctx, passID{dryRun: r.dryRun})
+	unlock, err := r.engine.steps.lock(ctx, scopedKey{dryRun: r.dryRun})
 	if err != nil {
 		return err
 	}
@@ -55,12 +55,12 @@ func (r *run) Exclusively(ctx context.Context, step func(context.Context) error)
 	return r.withLease(ctx, step)
 }
 
-// asDeclared runs a whole invocation under the lock if the function asks for that.
-func (r *run) asDeclared(work func(context.Context) error) error {
+// lockedIfExclusive runs a whole invocation under the lock if the function asks for that.
+func (r *run) lockedIfExclusive(work func(context.Context) error) error {
 	if !r.engine.Spec.Exclusive {
 		return work(r.work)
 	}
-	unlock, err := r.engine.invocations.lock(r.work, passID{dryRun: r.dryRun})
+	unlock, err := r.engine.invocations.lock(r.work, scopedKey{dryRun: r.dryRun})
 	if err != nil {
 		return err
 	}

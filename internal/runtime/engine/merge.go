@@ -8,21 +8,22 @@ import (
 	"lull.dev/lull/sources"
 )
 
-type passID struct {
+// scopedKey keeps a dry run of a key from sharing, or waiting for, a real one.
+type scopedKey struct {
 	key    string
 	dryRun bool
 }
 
-// merger lets requests for one key share passes. A request never shares a pass
+// merger lets requests for one key share runs. A request never shares a run
 // that has begun, whose reads may be older than the request's cause.
 type merger struct {
 	mu sync.Mutex
-	// waiting has an entry while a pass runs for that id. It holds the pass
-	// that runs next, if any request has asked for one.
-	waiting map[passID]*sharedPass
+	// waiting has an entry while a run is under way for that id. It holds the
+	// next run, if any request has asked for one.
+	waiting map[scopedKey]*sharedRun
 }
 
-type sharedPass struct {
+type sharedRun struct {
 	hints  []sources.Hint
 	run    func([]sources.Hint) (Result, error)
 	done   chan struct{}
@@ -30,45 +31,45 @@ type sharedPass struct {
 	err    error
 }
 
-func (m *merger) join(ctx context.Context, id passID, hint sources.Hint, run func([]sources.Hint) (Result, error)) (Result, error) {
+func (m *merger) join(ctx context.Context, id scopedKey, hint sources.Hint, run func([]sources.Hint) (Result, error)) (Result, error) {
 	hint.Body = nil
 	m.mu.Lock()
-	pass, running := m.waiting[id]
-	if pass == nil {
-		pass = &sharedPass{run: run, done: make(chan struct{})}
+	next, running := m.waiting[id]
+	if next == nil {
+		next = &sharedRun{run: run, done: make(chan struct{})}
 	}
-	pass.hints = append(pass.hints, hint)
+	next.hints = append(next.hints, hint)
 	if m.waiting == nil {
-		m.waiting = map[passID]*sharedPass{}
+		m.waiting = map[scopedKey]*sharedRun{}
 	}
-	m.waiting[id] = pass
+	m.waiting[id] = next
 	if !running {
 		go m.drain(id)
 	}
 	m.mu.Unlock()
 
 	select {
-	case <-pass.done:
-		return pass.result, pass.err
+	case <-next.done:
+		return next.result, next.err
 	case <-ctx.Done():
 		return Result{}, fmt.Errorf("%s: still waiting for an earlier pass: %w", id.key, ctx.Err())
 	}
 }
 
-func (m *merger) drain(id passID) {
-	for pass := m.take(id); pass != nil; pass = m.take(id) {
-		pass.result, pass.err = pass.run(pass.hints)
-		close(pass.done)
+func (m *merger) drain(id scopedKey) {
+	for next := m.take(id); next != nil; next = m.take(id) {
+		next.result, next.err = next.run(next.hints)
+		close(next.done)
 	}
 }
 
-func (m *merger) take(id passID) *sharedPass {
+func (m *merger) take(id scopedKey) *sharedRun {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	pass := m.waiting[id]
+	next := m.waiting[id]
 	m.waiting[id] = nil
-	if pass == nil {
+	if next == nil {
 		delete(m.waiting, id)
 	}
-	return pass
+	return next
 }

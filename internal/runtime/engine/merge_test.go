@@ -15,7 +15,7 @@ func TestRequestsShareOnlyAPassThatBeginsAfterThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m merger
 		release, answers := make(chan struct{}), make(chan string, 10)
-		request := func(ctx context.Context, name string, id passID) {
+		request := func(ctx context.Context, name string, id scopedKey) {
 			go func() {
 				result, err := m.join(ctx, id, sources.Hint{ID: name}, func(hints []sources.Hint) (Result, error) {
 					<-release
@@ -26,11 +26,11 @@ func TestRequestsShareOnlyAPassThatBeginsAfterThem(t *testing.T) {
 			synctest.Wait()
 		}
 		impatient, hangUp := context.WithCancel(t.Context())
-		request(t.Context(), "first", passID{key: "k"})
-		request(impatient, "impatient", passID{key: "k"})
-		request(t.Context(), "third", passID{key: "k"})
-		request(t.Context(), "plan", passID{key: "k", dryRun: true})
-		request(t.Context(), "other", passID{key: "j"})
+		request(t.Context(), "first", scopedKey{key: "k"})
+		request(impatient, "impatient", scopedKey{key: "k"})
+		request(t.Context(), "third", scopedKey{key: "k"})
+		request(t.Context(), "plan", scopedKey{key: "k", dryRun: true})
+		request(t.Context(), "other", scopedKey{key: "j"})
 		hangUp()
 		synctest.Wait()
 		close(release)

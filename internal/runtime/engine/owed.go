@@ -24,7 +24,7 @@ const (
 type debts struct {
 	byKey  map[string]record.Timer
 	timers record.Timers
-	// whole means that they include those of the annex, and refill that some of those are due.
+	// whole means that the annex was read too, and refill that some of its timers are due.
 	whole, refill bool
 }
 
@@ -47,7 +47,8 @@ func (r *run) foundTimer(key string) record.Timer {
 	return found.byKey[key]
 }
 
-// owesNewSweep is false for a timer that is not due, which may stand for keys that a lap has passed.
+// owesNewSweep ignores a sweep's timer that is not due yet. That timer must outlast
+// this lap, since it may stand for keys whose own timers had no room.
 func (r *run) owesNewSweep() bool {
 	timer := r.foundTimer(function.AllKeys)
 	return timer.IsDue(r.now()) || timer.IsFailing()
@@ -70,7 +71,7 @@ func (r *run) retry(key string, err error) record.Timer {
 		failure.Since = earlier.Failure.Since
 	}
 	timer := record.NewTimer(key, now, now.Add(record.Backoff(now.Sub(failure.Since), leastRetry)))
-	// A redelivery that fails puts off no timer.
+	// Keep an earlier timer, or redeliveries that fail would keep postponing it.
 	if earlier.At.After(now) && !earlier.At.After(timer.At) {
 		timer = earlier
 	}
@@ -85,23 +86,24 @@ func (r *run) heldOver(key string) record.Timer {
 	return timer
 }
 
-// amendTimers replaces the timers of the passes' keys. One that has been set or
-// joined meanwhile may rest on newer reads, and stands. So an event's pass joins
-// a timer that it asks for again, where a sweep spares the write.
+// amendTimers replaces the timers of the passes' keys. A timer that another run
+// has written since this one began may rest on newer reads, so it stays. To be
+// seen in that way, an event's pass writes a timer again even if it is unchanged.
+// A run of many keys does not, which saves it a write.
 func (r *run) amendTimers(rec *record.Record, passes []*keyPass) {
-	paid := map[string]bool{}
+	replaced := map[string]bool{}
 	var owed record.Timers
 	for _, p := range passes {
-		paid[p.key] = paid[p.key] || p.paysTimer
+		replaced[p.key] = replaced[p.key] || p.replacesTimer
 		owed = append(owed, p.owes...)
-		// What a plan would do later is as little done as what it would do now.
+		// A plan reports the function's timers, and stores none.
 		if r.mode == kube.Apply {
 			owed = append(owed, p.asked...)
 		}
 	}
 	wanted := record.Timers{}.With(owed...).ByKey()
 	kept := rec.Timers.Where(func(timer record.Timer) bool {
-		if !paid[timer.Key] || r.foundTimer(timer.Key).ID() != timer.ID() {
+		if !replaced[timer.Key] || r.foundTimer(timer.Key).ID() != timer.ID() {
 			return true
 		}
 		again := wanted[timer.Key]
@@ -160,18 +162,18 @@ func isOwnKey(key string) bool {
 	return slices.Contains([]string{function.AllKeys, record.RestOfSweep, record.DeadLetters, record.LaterTimers}, key)
 }
 
-// runTimers treats the keys that are due, but for those that another run is treating.
+// runTimers makes a pass over each key that is due, unless another run has claimed it.
 func (r *run) runTimers(ctx context.Context) error {
 	found, err := r.debts()
 	if err != nil {
 		return fmt.Errorf("cannot read the timers: %w", err)
 	}
 	due := found.timers.Due(r.now()).Where(func(timer record.Timer) bool { return !isOwnKey(timer.Key) && r.claim(timer) })
-	var tasks []*task
+	var passes []*queuedPass
 	for _, timer := range due {
-		tasks = append(tasks, &task{key: timer.Key, reconcile: r.engine.Spec.Reconcile})
+		passes = append(passes, &queuedPass{key: timer.Key, reconcile: r.engine.Spec.Reconcile})
 	}
-	return function.Join(r.runTasks(ctx, tasks, sweepWorkers)...)
+	return function.Join(r.runQueue(ctx, passes, sweepWorkers)...)
 }
 
 // claim keeps the process's other runs from a timer until this one has saved.

@@ -121,18 +121,18 @@ func TestThousandsOfDeadlinesAreMetAndCostPassesInProportion(t *testing.T) {
 		m.keys = append(m.keys, fmt.Sprint("key-", i))
 		at[m.keys[i]] = began.Add(time.Minute + time.Duration(turn/atOnce)*time.Second)
 	}
-	treated := m.alarms(at)
+	reconciled := m.alarms(at)
 	m.keys = append(m.keys, "broken")
 	m.failOn(isTrue(), "broken")
 	process := m.Start()
 	process.Send(rig.Ping()).Retryable("broken")
 
-	passes, met := len(treated()), 0
+	passes, met := len(reconciled()), 0
 	for next := m.nextWake(); !next.IsZero() && next.Before(began.Add(10*time.Minute)); next = m.nextWake() {
 		require.Less(t, len(m.lease().Annotations[record.TimersAnnotation]), 8<<10, "every pass reads the Lease")
 		m.Clock.Set(next)
 		process.Send(rig.TimerPing())
-		for _, key := range treated() {
+		for _, key := range reconciled() {
 			if passes++; at[key].Equal(next) {
 				met++
 			}
@@ -175,7 +175,7 @@ func TestNoTimerIsLostWhereverAWriteOfTheRecordFails(t *testing.T) {
 				m.keys = append(m.keys, fmt.Sprint("key-", i))
 				at[m.keys[i]] = m.Clock.Now().Add(time.Duration(1+i/30) * time.Minute)
 			}
-			treated := m.alarms(at)
+			reconciled := m.alarms(at)
 			m.Send(rig.Ping()).Succeeded()
 			// The first keys ask for later, so one save moves timers both ways.
 			for _, key := range m.keys[:30] {
@@ -189,10 +189,10 @@ func TestNoTimerIsLostWhereverAWriteOfTheRecordFails(t *testing.T) {
 				return next()
 			})
 			for next := m.nextWake(); !next.IsZero(); next = m.nextWake() {
-				treated()
+				reconciled()
 				m.Clock.Set(slices.MaxFunc([]time.Time{next, m.Clock.Now()}, time.Time.Compare))
 				m.Send(rig.TimerPing())
-				for _, key := range treated() {
+				for _, key := range reconciled() {
 					if at[key].Equal(m.Clock.Now()) {
 						delete(at, key)
 					}

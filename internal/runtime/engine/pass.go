@@ -30,11 +30,11 @@ type keyPass struct {
 	// finished is false after a failure that another try may cure. The key's
 	// earlier problems then stand.
 	finished bool
-	// paysTimer means that the timer that the run found gives way to asked and owes.
-	paysTimer bool
-	// asked are the function's timers, and owes the engine's own.
+	// replacesTimer means that asked and owes take the place of the key's earlier timer.
+	replacesTimer bool
+	// asked are the timers that the function asked for, and owes those that the engine adds.
 	asked, owes record.Timers
-	// saved means that those are stored.
+	// saved means that both are in the record.
 	saved bool
 
 	mu       sync.Mutex
@@ -55,7 +55,7 @@ func (r *run) newPass(key string) *keyPass {
 // end hands the pass to the run. A key that has failed is owed again.
 func (p *keyPass) end(err error) {
 	p.finished = failure.All(err, func(err error) bool { return isPutOff(err) || isPassingRefusal(err) || function.IsPermanent(err) })
-	p.asked, p.paysTimer = p.timersAskedFor(), true
+	p.asked, p.replacesTimer = p.timersAskedFor(), true
 	switch {
 	case !p.finished:
 		p.owes = append(p.owes, p.run.retry(p.key, err))
@@ -65,25 +65,25 @@ func (p *keyPass) end(err error) {
 	p.run.collect(p)
 }
 
-// reconcile treats one key, after any other pass over it in this process.
-func (r *run) reconcile(ctx context.Context, t *task) error {
-	p := r.newPass(t.key)
-	unlock, err := r.engine.keys.lock(ctx, passID{t.key, r.dryRun})
+// runPass waits for any other pass over the key in this process.
+func (r *run) runPass(ctx context.Context, queued *queuedPass) error {
+	p := r.newPass(queued.key)
+	unlock, err := r.engine.keys.lock(ctx, scopedKey{queued.key, r.dryRun})
 	if err == nil {
 		defer unlock()
-		err = r.client.Secrets().Error(failure.Recover(func() error { return t.reconcile(ctx, p.Pass, t.key) }))
+		err = r.client.Secrets().Error(failure.Recover(func() error { return queued.reconcile(ctx, p.Pass, queued.key) }))
 	}
-	if r.held.Load() && (!r.sweep || t.unlisted) {
-		p.owes = append(p.owes, r.heldOver(t.key))
+	if r.held.Load() && (!r.sweep || queued.unlisted) {
+		p.owes = append(p.owes, r.heldOver(queued.key))
 	}
-	t.interrupted = err != nil && ctx.Err() != nil && t.late
+	queued.interrupted = err != nil && ctx.Err() != nil && queued.late
 	switch {
-	case t.interrupted:
+	case queued.interrupted:
 		// It has not failed, and its timer or the cursor still owes it.
 		p.asked = p.timersAskedFor()
 		r.collect(p)
-	case t.unlisted && function.IsPermanent(err):
-		// Nothing could ever clear a final failure of a key that no sweep lists.
+	case queued.unlisted && function.IsPermanent(err):
+		// Record no failure: no later sweep would list the key, so nothing would clear it.
 		p.end(nil)
 	default:
 		p.end(err)
@@ -116,12 +116,12 @@ func isPassingRefusal(err error) bool {
 func (p *keyPass) gate(ctx context.Context, change kube.Change, write func() error) error {
 	// An Event has a name that keeps it from repeating, and is never worth a retry.
 	if change.Object.Kind == kube.Events.Name {
-		return p.run.inSight(write)
+		return p.run.trackWrite(write)
 	}
 	if err := p.drawAllowance(ctx, change); err != nil {
 		return err
 	}
-	err := p.run.inSight(write)
+	err := p.run.trackWrite(write)
 	refused := kube.IsRefused(err) || function.IsPermanent(err)
 	if err == nil || refused {
 		p.run.engine.brake.remember(p.Now(), change, refused)

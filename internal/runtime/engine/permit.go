@@ -18,9 +18,9 @@ import (
 // permit is what a run last learnt of whether it may write.
 type permit struct {
 	mu sync.Mutex
-	// asked is when the reads that it rests on began.
+	// asked is when the run began to read the record and the declaration.
 	asked time.Time
-	// granted means that those have been read.
+	// granted means that both reads have succeeded.
 	granted bool
 	// hold says why the run may not write. It lasts for the run, since what the
 	// function does next may rest on a write that was held back.
@@ -40,8 +40,8 @@ func (rt Runtime) pausedNote(name string) string {
 // age is absolute, since the clock may have been set back to the server's.
 func (p *permit) age(now time.Time) time.Duration { return now.Sub(p.asked).Abs() }
 
-// untilSlow is how long a write that has been permitted may take unseen. It fails
-// if another of the run's writes has met a hold since.
+// untilSlow is how long a permitted write may take before the record must list it
+// for `lull pause`. It fails if another of the run's writes has met a hold since.
 func (r *run) untilSlow() (time.Duration, error) {
 	r.permit.mu.Lock()
 	defer r.permit.mu.Unlock()

@@ -61,18 +61,23 @@ type run struct {
 	plannedMemo *json.RawMessage
 	// passes are those that have something for the record.
 	passes []*keyPass
-	// claimed are the timers that the run treats, and alarms store the ones that it asks for.
+	// claimed are the due timers whose keys this run has taken.
 	claimed []record.TimerID
-	alarms  []*time.Timer
+	// alarms save the timers that fall due before the run ends.
+	alarms []*time.Timer
 
 	// saving is held while timers are stored. It guards ended, and each pass's saved.
 	saving sync.Mutex
 	ended  bool
 
 	// What a sweep leaves for the record.
-	cursor                     *record.Cursor
-	covers                     []string
-	moved, complete, routinely bool
+	cursor *record.Cursor
+	// covers are the events that the lap answers.
+	covers []string
+	// moved means that cursor is to be saved, and complete that every key was reached.
+	moved, complete bool
+	// scheduled means that only the schedule asked for the sweep, so an event was missed if it writes.
+	scheduled bool
 }
 
 func (e *Engine) begin(ctx context.Context, opts options) *run {
@@ -91,7 +96,7 @@ func (e *Engine) begin(ctx context.Context, opts options) *run {
 	r.debts, r.declared = sync.OnceValues(r.readDebts), sync.OnceValues(r.readDeclaration)
 	if !opts.dryRun {
 		r.stored = sync.OnceValues(r.readRecord)
-		// Beside the function's first read, so the pause costs no latency.
+		// Read alongside the function's first call, so that checking for a pause adds no latency.
 		go r.stored() //nolint:errcheck // Whoever needs the record asks again, and gets the error.
 	}
 	return r

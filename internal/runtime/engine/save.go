@@ -29,7 +29,7 @@ func (r *run) update(ctx context.Context, edit func(*record.Record)) error {
 func (r *run) updateBy(
 	ctx context.Context, write func(record.Stored, context.Context, *kube.Cluster, func(*record.Record)) error, edit func(*record.Record),
 ) error {
-	unlock, err := r.engine.saves.lock(ctx, passID{})
+	unlock, err := r.engine.saves.lock(ctx, scopedKey{})
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (r *run) amend(rec *record.Record, result Result) {
 	case r.moved:
 		rec.SweptBy = r.revision
 	case rec.SweptBy != r.revision:
-		// The revision that swept has missed what this one was sent.
+		// The revision that last swept did not get this event, so it must sweep again.
 		rec.SweptBy = ""
 	}
 	if r.complete {
@@ -132,7 +132,7 @@ func (r *run) amend(rec *record.Record, result Result) {
 	}
 }
 
-// amendCursor leaves another copy's lap alone if that is for an event which this run's is not for.
+// amendCursor keeps another copy's cursor if that lap answers an event which this one does not.
 func (r *run) amendCursor(rec *record.Record) {
 	theirs := rec.Cursor
 	found, _ := r.stored() // With no record, no cursor was found.
@@ -153,7 +153,7 @@ func (r *run) amendChanges(rec *record.Record, now time.Time, changes []kube.Cha
 	rec.History = history
 	made := slices.DeleteFunc(slices.Clone(changes), func(change kube.Change) bool { return change.Held })
 	// The first sweep is the initial sync, which no event could have done.
-	if r.routinely && len(made) > 0 && !rec.LastSweep.IsZero() {
+	if r.scheduled && len(made) > 0 && !rec.LastSweep.IsZero() {
 		rec.Missed = &record.Missed{Count: cmp.Or(rec.Missed, &record.Missed{}).Count + len(made), Time: now}
 	}
 	if len(made) > 0 {

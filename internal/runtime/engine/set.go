@@ -91,7 +91,7 @@ func (s *Set) Sweep(ctx context.Context, mode kube.Mode) ([]Result, error) {
 	})
 }
 
-// each returns the results of the functions that had a key to treat.
+// each returns the results of the functions that had a key to run.
 func (s *Set) each(ctx context.Context, run func(*Engine) (Result, error)) ([]Result, error) {
 	results := make([]Result, len(s.Engines))
 	err := function.TryAll(ctx, s.Engines, func(e *Engine) error {

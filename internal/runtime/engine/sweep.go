@@ -33,14 +33,14 @@ func (r *run) resumeSweep(ctx context.Context, hints []sources.Hint) error {
 	if r.dryRun {
 		return r.wholeSweep(ctx)
 	}
-	r.routinely = !slices.ContainsFunc(hints, func(hint sources.Hint) bool { return !hint.Sweep || hint.Quiet || hint.Timer })
+	r.scheduled = !slices.ContainsFunc(hints, func(hint sources.Hint) bool { return !hint.Sweep || hint.Quiet || hint.Timer })
 	stored, _ := r.stored() // With no record, the lap starts at the first key.
-	// A wake is no news itself. What it comes for is in the record.
+	// A wake does not ask for a new lap. The record says what it is for.
 	events := eventIDs(slices.DeleteFunc(slices.Clone(hints), func(hint sources.Hint) bool { return hint.Timer }))
 	restart := r.owesNewSweep() || (r.revision != "" && stored.SweptBy != r.revision)
-	r.routinely = r.routinely && !restart
+	r.scheduled = r.scheduled && !restart
 	if !restart && len(events) == 0 && r.foundTimer(record.RestOfSweep).Key == "" {
-		// A sweep that ran meanwhile has paid it.
+		// Another sweep has done the work since the wake was sent.
 		return nil
 	}
 	if restart {
@@ -73,7 +73,7 @@ func eventID(hint sources.Hint) string {
 // sweepFrom returns the cursor that a redelivery or a wake goes on from, or nil
 // if every key has been reached and none has failed.
 func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Cursor, error) {
-	paysTimer := r.owesNewSweep()
+	replacesTimer := r.owesNewSweep()
 	var lap function.Lap
 	listing := r.newPass(function.AllKeys)
 	var own sync.Map
@@ -92,18 +92,18 @@ func (r *run) sweepFrom(ctx context.Context, cursor record.Cursor) (*record.Curs
 		errs = append(errs, fmt.Errorf("sweep: %w", unlistable))
 	}
 	// Only now, since the lap's reconciler may go on using the pass that listed it.
-	r.endListing(listing, unlistable, paysTimer)
+	r.endListing(listing, unlistable, replacesTimer)
 	if r.complete && len(errs) == 0 {
 		return nil, nil
 	}
 	return &cursor, function.Join(errs...)
 }
 
-// endListing moves the debt for a sweep that has begun to [record.RestOfSweep].
-func (r *run) endListing(listing *keyPass, err error, paysTimer bool) {
+// endListing replaces the timer that asked for a sweep with one for [record.RestOfSweep].
+func (r *run) endListing(listing *keyPass, err error, replacesTimer bool) {
 	listing.asked, listing.finished = listing.timersAskedFor(), true
-	// A command saves no cursor, so only its whole lap pays anything.
-	listing.paysTimer = paysTimer && (r.timeout > 0 || r.complete)
+	// A command saves no cursor, so it clears the timer only after a whole lap.
+	listing.replacesTimer = replacesTimer && (r.timeout > 0 || r.complete)
 	r.collect(listing)
 	if r.timeout == 0 {
 		return
@@ -115,7 +115,7 @@ func (r *run) endListing(listing *keyPass, err error, paysTimer bool) {
 	rest.end(err)
 }
 
-// runLap passes over the keys in own, which name lull's own objects.
+// runLap skips the keys in own, which name lull's own objects.
 func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap, own *sync.Map) (record.Cursor, []error) {
 	// With stock sources, nothing but a sweep would ever run these.
 	stored, _ := r.stored() // With no record, no key is waiting.
@@ -127,46 +127,46 @@ func (r *run) runLap(ctx context.Context, cursor record.Cursor, lap function.Lap
 		Insert(troubled...).Delete(lap.Keys...).Delete(lap.Solo...)
 	lap.Keys = slices.Concat(lap.Keys, unlisted.UnsortedList())
 
-	tasks := queue(cursor, lap, troubled)
-	for _, task := range tasks {
-		task.reconcile, task.unlisted = lap.Reconcile, unlisted.Has(task.key)
-		if lap.Reconcile == nil || task.unlisted {
-			task.reconcile = r.engine.Spec.Reconcile
+	passes := queue(cursor, lap, troubled)
+	for _, queued := range passes {
+		queued.reconcile, queued.unlisted = lap.Reconcile, unlisted.Has(queued.key)
+		if lap.Reconcile == nil || queued.unlisted {
+			queued.reconcile = r.engine.Spec.Reconcile
 		}
-		if _, isOwn := own.Load(task.key); isOwn {
+		if _, isOwn := own.Load(queued.key); isOwn {
 			// The empty pass clears whatever the key still owes.
-			task.reconcile = func(context.Context, *function.Pass, string) error { return nil }
+			queued.reconcile = func(context.Context, *function.Pass, string) error { return nil }
 		}
 	}
 	workers := sweepWorkers
 	if lap.Serial {
 		workers = 1
 	}
-	errs := r.runTasks(ctx, tasks, workers)
-	return remainder(cursor, tasks), errs
+	errs := r.runQueue(ctx, passes, workers)
+	return remainder(cursor, passes), errs
 }
 
-// runTasks starts tasks in order until the deadline, and returns what failed.
-func (r *run) runTasks(ctx context.Context, tasks []*task, workers int) []error {
+// runQueue starts passes in order until the deadline, and returns what failed.
+func (r *run) runQueue(ctx context.Context, passes []*queuedPass, workers int) []error {
 	slots := make(chan struct{}, workers)
 	var running sync.WaitGroup
-	left := len(tasks)
-	for i, task := range tasks {
-		if task.solo || (i > 0 && tasks[i-1].solo) {
+	left := len(passes)
+	for i, queued := range passes {
+		if queued.solo || (i > 0 && passes[i-1].solo) {
 			running.Wait()
 		}
-		if task.solo && i > 0 && r.timeout > 0 && time.Since(r.began) > r.timeout/5 {
+		if queued.solo && i > 0 && r.timeout > 0 && time.Since(r.began) > r.timeout/5 {
 			break
 		}
 		slots <- struct{}{}
 		if ctx.Err() != nil {
 			break
 		}
-		task.started, task.late = true, i >= workers && !task.solo
+		queued.started, queued.late = true, i >= workers && !queued.solo
 		left--
 		running.Go(func() {
 			defer func() { <-slots }()
-			task.err = r.reconcile(ctx, task)
+			queued.err = r.runPass(ctx, queued)
 		})
 	}
 	running.Wait()
@@ -175,9 +175,9 @@ func (r *run) runTasks(ctx context.Context, tasks []*task, workers int) []error 
 	if left > 0 {
 		errs = append(errs, fmt.Errorf("sweep: %d keys remain for the next delivery: %w", left, context.DeadlineExceeded))
 	}
-	for _, task := range tasks {
-		if task.err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", task.key, task.err))
+	for _, queued := range passes {
+		if queued.err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", queued.key, queued.err))
 		}
 	}
 	return errs

@@ -17,8 +17,8 @@ import (
 )
 
 // alarms makes the function ask for each key's time until that has come, and
-// returns a function that lists the keys treated since it was last called.
-func (m *marker) alarms(at map[string]time.Time) (treated func() []string) {
+// returns a function that lists the keys reconciled since it was last called.
+func (m *marker) alarms(at map[string]time.Time) (reconciled func() []string) {
 	var mu sync.Mutex
 	var keys []string
 	m.reconcile = func(_ context.Context, pass *function.Pass, key string) error {
@@ -41,24 +41,24 @@ func TestATimerRunsItsKeyAloneAndIsThenCleared(t *testing.T) {
 	m := newMarker(t, "a", "b", "c")
 	m.slack = 0.1
 	start := m.Clock.Now().UTC()
-	treated := m.alarms(map[string]time.Time{"a": start.Add(100 * time.Second), "b": start.Add(time.Hour)})
+	reconciled := m.alarms(map[string]time.Time{"a": start.Add(100 * time.Second), "b": start.Add(time.Hour)})
 	m.Send(rig.Ping()).Succeeded()
 	require.Equal(t, record.Timers{
 		{Key: "a", At: start.Add(100 * time.Second), By: start.Add(110 * time.Second), DelaySeconds: 100},
 		{Key: "b", At: start.Add(time.Hour), By: start.Add(66 * time.Minute), DelaySeconds: 3600},
 	}, m.Record().Timers)
-	treated()
+	reconciled()
 
 	m.Clock.Advance(time.Second)
 	before := m.lease().ResourceVersion
 	m.Send(rig.TimerPing()).Succeeded()
-	require.Empty(t, treated(), "an early or forged timer event runs nothing")
+	require.Empty(t, reconciled(), "an early or forged timer event runs nothing")
 	require.Equal(t, before, m.lease().ResourceVersion)
-	treated()
+	reconciled()
 
 	m.Clock.Advance(100 * time.Second)
 	m.Send(rig.TimerPing()).Succeeded()
-	require.Equal(t, []string{"a"}, treated())
+	require.Equal(t, []string{"a"}, reconciled())
 	require.Equal(t, []string{"b"}, m.Record().Timers.Keys())
 	require.Equal(t, start, m.Record().LastSweep, "a timer is no sweep")
 }
@@ -118,12 +118,12 @@ func TestAnOlderPassLeavesANewerTimer(t *testing.T) {
 
 func TestASweepRunsDueKeysThatItDoesNotList(t *testing.T) {
 	m := newMarker(t)
-	treated := m.alarms(map[string]time.Time{"gone": m.Clock.Now().Add(time.Minute)})
+	reconciled := m.alarms(map[string]time.Time{"gone": m.Clock.Now().Add(time.Minute)})
 	m.Send(quiet("gone")).Succeeded()
-	treated()
+	reconciled()
 	m.Clock.Advance(time.Minute)
 	m.Send(rig.Ping()).Succeeded()
-	require.Equal(t, []string{"gone"}, treated())
+	require.Equal(t, []string{"gone"}, reconciled())
 	require.Empty(t, m.Record().Timers)
 }
 

@@ -9,7 +9,7 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// maxUnfinished is as many events as a process treats at once.
+// maxUnfinished is as many events as a process takes at once.
 const maxUnfinished = 64
 
 // unfinished remembers which keys of an event have succeeded, until all have. An
@@ -36,7 +36,7 @@ func (u unfinished) begin(hint sources.Hint) *sync.Map {
 	return succeeded
 }
 
-// note is called by the pass, since that may outlast the delivery that began it.
+// note is called by the run, since that may outlast the delivery that began it.
 func (u unfinished) note(hints []sources.Hint, key string) {
 	for _, hint := range hints {
 		if succeeded, known := u.events.Get(eventKeyOf(hint)); known {

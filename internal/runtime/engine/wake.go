@@ -41,7 +41,7 @@ func (e *Engine) wake(ctx context.Context, hint sources.Hint) (Result, error) {
 	return result, err
 }
 
-// revision is the process's own. One that was deployed without takes the source's word.
+// revision is the process's own. A process that was deployed without one takes the event's.
 func (e *Engine) revision(hint sources.Hint) string { return cmp.Or(e.runtime.Revision, hint.Revision) }
 
 // isMeantFor reports whether the quiet source sent an event for this revision.
@@ -55,7 +55,7 @@ func (e *Engine) isMeantFor(hint sources.Hint) bool {
 func (e *Engine) acknowledge(ctx context.Context, hint sources.Hint) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockWait)
 	defer cancel()
-	_, err := e.receipts.join(ctx, passID{}, hint, func(hints []sources.Hint) (Result, error) {
+	_, err := e.receipts.join(ctx, scopedKey{}, hint, func(hints []sources.Hint) (Result, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.runtime.Timeout)
 		defer cancel()
 		return Result{}, record.WriteReceipts(ctx, e.runtime.Cluster, e.runtime.Namespace, e.Name, eventIDs(hints))

@@ -18,14 +18,15 @@ type slowWrites struct {
 	renewal *time.Timer
 }
 
-// inSight makes a write, and lists the run in the record for as long as that is slow.
-func (r *run) inSight(write func() error) error {
+// trackWrite makes a write. If it is slow, the record lists the run until it ends,
+// so that `lull pause` waits for it.
+func (r *run) trackWrite(write func() error) error {
 	left, err := r.untilSlow()
 	if err != nil {
 		return err
 	}
 	if left <= 0 {
-		// The read that permitted it was slow, so a pause may have come and returned.
+		// The read that permitted it was slow, so `lull pause` may have run since.
 		defer r.endSlowWrite()
 		if err := r.beginSlowWrite(); err != nil {
 			return err

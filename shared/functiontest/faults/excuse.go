@@ -76,7 +76,7 @@ func (e Excuse) judge(t testing.TB, f Finding) error {
 	return nil
 }
 
-// spoilt is the finding with an empty object in the place of each state that the fault led to.
+// spoilt replaces each state that the fault led to with an empty object, which Expect must refuse.
 func (f Finding) spoilt() Finding {
 	const empty = "{}"
 	emptied := func(objects map[string]string) map[string]string {

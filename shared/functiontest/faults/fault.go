@@ -146,7 +146,7 @@ func (s Matrix) faultsAt(call observed) []Fault {
 		all = append(all, Conflict)
 	}
 	isWrite, isCheck := rig.IsWrite(call.call()), call.verb == "check"
-	// A read leaves no trace, so to die after it is to die before it.
+	// A read changes nothing, so a crash after it is the same as a crash before it.
 	if isWrite {
 		all = append(all, DiesAfter)
 	}
@@ -201,8 +201,8 @@ func (i injection) isLikeAnother() bool {
 	return (i.fault == Gone && i.at.verb != "list") || ((i.fault == Throttled || i.fault == DiesBefore) && !rig.IsWrite(i.at.call()))
 }
 
-// coldOrWarm is a case as a short run takes it. Each fault that is warm there has
-// a cold one that is much like it: a 500, a deletion, or a rival's newer inputs.
+// coldOrWarm picks one way to try a case, for a short run. A fault is tried warm
+// only if a similar one is tried cold: a 500, a deletion, or a rival's newer inputs.
 func (i injection) coldOrWarm() injection {
 	i.warm = (i.fault == ReplyLost || i.fault == Recreated || i.fault == Rival) && !i.at.isRecord()
 	return i

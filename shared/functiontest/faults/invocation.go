@@ -18,7 +18,7 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// patience is only ever used up by a test that fails.
+// patience bounds a wait, and runs out only in a test that fails.
 const patience = 30 * time.Second
 
 // brakeRecovery is enough for an object to earn back its whole allowance.

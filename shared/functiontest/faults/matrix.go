@@ -70,8 +70,8 @@ func (s Matrix) runMatrix(t *testing.T) {
 	if len(deliveries) == 0 && !t.Failed() {
 		t.Fatal("no scenario delivers an event, so there is no call to put a fault at")
 	}
-	// The earlier in its scenario, the cheaper to replay. But the second goes
-	// before the first, at which a warm process has nothing to remember.
+	// Earlier deliveries are cheaper to replay. The second goes before the first,
+	// because at the first a warm process has nothing to remember yet.
 	slices.SortStableFunc(deliveries, func(a, b delivery) int {
 		return cmp.Or(cmp.Compare(max(a.index, 2), max(b.index, 2)), cmp.Compare(b.index, a.index))
 	})

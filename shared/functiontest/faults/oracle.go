@@ -20,7 +20,7 @@ type ending struct {
 	writes map[string][]functiontest.Call
 }
 
-// timers are the keys' times, and the clock's. All count from the delivery.
+// timers holds when each key is due, and the present time. Both count from the delivery.
 type timers struct {
 	due map[string]time.Duration
 	now time.Duration

@@ -59,8 +59,8 @@ func (s Matrix) takeOver(public *functiontest.World) *stage {
 	return taken
 }
 
-// warmUp gives a history's deliveries to one process. Its moves take no time, so
-// that process can take them for a fight.
+// warmUp gives a history's deliveries to one process. The moves take no time, so
+// that process's brake may mistake them for a fight.
 func (s *stage) warmUp() { s.warm, s.outwaitsBrake = s.KeepWarm(), true }
 
 func (s *stage) spec() function.Spec {
