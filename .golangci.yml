@@ -48,11 +48,23 @@ linters:
             - lull.dev/lull/internal/base
           deny:
             - {pkg: lull.dev/lull, desc: base knows nothing of functions}
+        stored:
+          list-mode: lax
+          files: ["${base-path}/internal/stored/**", "${base-path}/internal/relay/**", "!$test"]
+          allow:
+            - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/shared/function
+            - lull.dev/lull/shared/kube
+          deny:
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
         runtime:
           list-mode: lax
           files: ["${base-path}/internal/runtime/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/shared/function
             - lull.dev/lull/shared/kube
@@ -68,6 +80,8 @@ linters:
           files: ["${base-path}/internal/host/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/internal/host
             - lull.dev/lull/shared/function
@@ -80,6 +94,8 @@ linters:
           files: ["${base-path}/internal/install/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
@@ -93,6 +109,8 @@ linters:
           files: ["${base-path}/internal/operate/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
@@ -107,6 +125,8 @@ linters:
           files: ["${base-path}/internal/local/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
@@ -122,6 +142,8 @@ linters:
           files: ["${base-path}/internal/command/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/internal/runtime
             - lull.dev/lull/internal/host
             - lull.dev/lull/internal/install
@@ -147,12 +169,13 @@ linters:
           files: ["${base-path}/sources/**", "!$test"]
           allow:
             - lull.dev/lull/internal/base
-            - lull.dev/lull/internal/runtime
+            - lull.dev/lull/internal/stored
+            - lull.dev/lull/internal/relay
             - lull.dev/lull/shared/function
             - lull.dev/lull/shared/kube
             - lull.dev/lull/sources
           deny:
-            - {pkg: lull.dev/lull, desc: a source runs in a pod}
+            - {pkg: lull.dev/lull, desc: "see the layout in docs/architecture.md"}
         shared-code:
           files: ["${base-path}/internal/**", "${base-path}/shared/**", "!${base-path}/internal/bundled/**", "!$test"]
           deny:

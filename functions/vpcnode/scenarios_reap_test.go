@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"

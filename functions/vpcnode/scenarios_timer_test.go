@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/bundled/ec2sim"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/functiontest"

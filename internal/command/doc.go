@@ -1,3 +1,3 @@
 // Package command is the command line for any list of functions: flags and
-// printing, and no logic. It imports every group but bundled.
+// printing, and no logic.
 package command

@@ -13,7 +13,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/operate/external"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 )
 

@@ -1,3 +1,3 @@
 // Package install turns lull.yaml into objects: the file's format, manifests,
-// Knative's types and func.yaml. It imports base and runtime.
+// Knative's types and func.yaml.
 package install

@@ -1,3 +1,3 @@
 // Package local runs lull on this machine: a control plane, the runner behind
-// `lull up`, and stand-in CRDs. It imports base, runtime, install and operate.
+// `lull up`, and stand-in CRDs.
 package local

@@ -1,4 +1,3 @@
 // Package operate reads and steers an installation: which settings hold for a
 // command, and status, history, doctor, forecast, replay, pause and uninstall.
-// It imports base, runtime and install.
 package operate

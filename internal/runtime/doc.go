@@ -1,4 +1,3 @@
-// Package runtime holds what runs in a function's pod or in the source's: the
-// engine, the record, the receiver, authentication, dead letters and telemetry.
-// It imports no group but base.
+// Package runtime holds what runs in a pod: the engine, the receiver,
+// authentication, dead letters, telemetry, and the start of a function or the source.
 package runtime

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

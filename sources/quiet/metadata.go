@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )

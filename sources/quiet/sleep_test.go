@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/relay"
+	"lull.dev/lull/internal/relay"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

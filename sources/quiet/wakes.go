@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // rolloutDeadline outlasts the 10 minutes after which Knative gives a revision up.

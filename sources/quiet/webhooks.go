@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/relay"
+	"lull.dev/lull/internal/relay"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -26,7 +26,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/forecast"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // schedule is how a function is installed, and what its sweep did.

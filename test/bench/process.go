@@ -18,9 +18,9 @@ import (
 	"lull.dev/lull/internal/bundled/ec2sim"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/sources"
 )
 

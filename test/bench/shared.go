@@ -14,7 +14,7 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

@@ -10,7 +10,7 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/doctor"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )

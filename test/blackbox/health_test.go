@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )

@@ -9,8 +9,8 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
@@ -89,7 +89,7 @@ func doctorGuidesAnOperatorsCutOver(t *testing.T, s site) {
 }
 
 func anOperatorOfTheReleaseCanBeUninstalled(t *testing.T, s site) {
-	s.apply("%s", readInRepository(t, "internal/runtime/declaration/testdata/declaration-v1.yaml"))
+	s.apply("%s", readInRepository(t, "internal/stored/declaration/testdata/declaration-v1.yaml"))
 	require.Contains(t, s.Run("status", "widgets").Stdout, "widgets")
 	s.Run("uninstall", "widgets").Exits(0, "its finalizers stay")
 	require.Nil(t, s.get(kube.ConfigMaps.Kind, rig.Namespace, declaration.ConfigMapName("widgets")))

@@ -14,7 +14,7 @@ import (
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

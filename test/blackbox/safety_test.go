@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"

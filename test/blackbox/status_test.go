@@ -11,7 +11,7 @@ import (
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/history"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )

@@ -17,7 +17,7 @@ import (
 
 	"lull.dev/lull/functions/podstatus"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

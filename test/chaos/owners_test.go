@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/kubeconfig"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"

@@ -16,7 +16,7 @@ import (
 	"lull.dev/lull/functions/workloadguard"
 	"lull.dev/lull/functions/workloadguard/api"
 	"lull.dev/lull/internal/base/child"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"

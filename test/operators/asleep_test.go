@@ -23,11 +23,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/activator"
 	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/shared/function"

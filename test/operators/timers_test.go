@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // worthASleep is a timer for which lull stops the program, though its start is slow.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // Habits are what decides how well an operator would sleep.

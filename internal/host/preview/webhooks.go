@@ -14,7 +14,7 @@ import (
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/host/replica"
 	"lull.dev/lull/internal/host/sandbox"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // webhooks are the admission webhooks that the operator itself serves, as its manifests show them.

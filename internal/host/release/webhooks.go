@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"lull.dev/lull/internal/base/objectfile"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // Webhooks are those in the manifests that the Deployment's pod serves.

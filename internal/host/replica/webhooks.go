@@ -13,7 +13,7 @@ import (
 
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/host/bridge"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // CallWebhooks has the copy call those of the objects' webhooks that an operator serves. It needs [Options.Webhooks].

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/host/proxy"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/runtime/relay"
+	"lull.dev/lull/internal/relay"
 	"lull.dev/lull/sources"
 )
 

@@ -13,7 +13,7 @@ import (
 	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/proxy"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 const (

@@ -18,11 +18,11 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/relay"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/runtime/record"
-	"lull.dev/lull/internal/runtime/relay"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/sources"
 )
 

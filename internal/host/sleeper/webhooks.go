@@ -15,8 +15,8 @@ import (
 
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/host/proxy"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/host/operatorlog"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 const (

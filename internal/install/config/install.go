@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/host/release"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

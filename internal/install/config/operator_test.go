@@ -13,7 +13,7 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // project is the files of a Kubebuilder project, by name. Its lull.yaml is as release 603d3f5 took it.

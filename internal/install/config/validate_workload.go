@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // validateWorkload checks the last of layers, alone and over those below it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // PrometheusRule is the Prometheus Operator's object.

@@ -14,8 +14,8 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/authn"
 	"lull.dev/lull/internal/runtime/deadletter"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

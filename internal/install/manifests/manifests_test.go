@@ -15,7 +15,7 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"

@@ -19,7 +19,7 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

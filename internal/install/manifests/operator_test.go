@@ -18,7 +18,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // queues resolves testdata/queues.yaml, with pairs of old and new text replaced.

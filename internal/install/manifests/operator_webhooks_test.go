@@ -10,7 +10,7 @@ import (
 	"lull.dev/lull/functions"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 const queuesWebhook = `apiVersion: v1

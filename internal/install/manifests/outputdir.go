@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // WriteDir writes folders under dir, beside the functions that earlier runs put

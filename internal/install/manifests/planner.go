@@ -6,8 +6,8 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // SettingsHashVariable is read by no program. Eventing compares only the fields

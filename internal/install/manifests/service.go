@@ -10,8 +10,8 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // requestTimeout is the least that outlasts an invocation. Knative makes it the pod's

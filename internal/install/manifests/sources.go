@@ -13,8 +13,8 @@ import (
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

@@ -19,9 +19,9 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

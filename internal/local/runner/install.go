@@ -22,8 +22,8 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/kube"
 )
 

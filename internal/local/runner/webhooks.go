@@ -13,8 +13,8 @@ import (
 
 	"lull.dev/lull/internal/host/bridge"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/relay"
+	"lull.dev/lull/internal/relay"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -17,7 +17,7 @@ import (
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/base/child"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

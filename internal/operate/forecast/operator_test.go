@@ -10,8 +10,8 @@ import (
 
 	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 )
 
 func TestWhatMakesAnOperatorAFit(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

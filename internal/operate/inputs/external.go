@@ -11,9 +11,9 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/installed"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 )
 

@@ -16,8 +16,8 @@ import (
 	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

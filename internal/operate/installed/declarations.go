@@ -9,8 +9,8 @@ import (
 
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // Unserved is a function that the quiet source or the dead-letter sink cannot serve.

@@ -13,9 +13,9 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

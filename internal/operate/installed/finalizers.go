@@ -12,7 +12,7 @@ import (
 	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/operate/access"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 )
 

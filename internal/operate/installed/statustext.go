@@ -12,7 +12,7 @@ import (
 
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // Ago is an age as kubectl prints it, or "never".

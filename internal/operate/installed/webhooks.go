@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/kube"
 )
 

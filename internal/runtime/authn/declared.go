@@ -7,8 +7,8 @@ import (
 
 	"knative.dev/pkg/kmeta"
 
-	"lull.dev/lull/internal/runtime/declaration"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // Declared stands, in place of an account's name, for the Trigger of every

@@ -18,8 +18,8 @@ import (
 
 	"lull.dev/lull/internal/base/fieldpath"
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"

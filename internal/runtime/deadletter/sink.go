@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 

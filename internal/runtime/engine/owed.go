@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

@@ -10,7 +10,7 @@ import (
 
 	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

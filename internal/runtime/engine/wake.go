@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources"
 )

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"lull.dev/lull/internal/runtime/record"
+	"lull.dev/lull/internal/stored/record"
 )
 
 // slowWrites are those of a run that `lull pause` can only learn of from the record.

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"lull.dev/lull/internal/runtime/deadletter"
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 )
 

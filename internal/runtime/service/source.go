@@ -10,10 +10,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/runtime/declaration"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/sender"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/sources/quiet"
 )

@@ -12,7 +12,7 @@ import (
 
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/local/standin"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

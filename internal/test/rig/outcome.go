@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"lull.dev/lull/internal/runtime/record"
 	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 	"lull.dev/lull/sources"
 )

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/redact"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 const (

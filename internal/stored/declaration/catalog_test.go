@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )

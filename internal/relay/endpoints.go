@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"lull.dev/lull/internal/base/ownership"
-	"lull.dev/lull/internal/runtime/declaration"
+	"lull.dev/lull/internal/stored/declaration"
 )
 
 // advertiser keeps one more EndpointSlice for each Service, which names the relay's pod.
