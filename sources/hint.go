@@ -158,7 +158,7 @@ func (h Hint) Concerns(kind kube.Kind) bool {
 		return false
 	}
 	groupVersion, err := schema.ParseGroupVersion(h.Object.APIVersion)
-	return h.Object.APIVersion == "" || err == nil && groupVersion.Group == kind.Group
+	return h.Object.APIVersion == "" || (err == nil && groupVersion.Group == kind.Group)
 }
 
 // String gives "sweep" or "update Node n1".

@@ -65,5 +65,5 @@ func (h Hint) bodyHasMetadata() bool {
 
 // decodeSmall reports whether a member is absent, or small and well-formed.
 func decodeSmall(member json.RawMessage, into any) bool {
-	return member == nil || len(member) <= maxMetadataBytes && json.Unmarshal(member, into) == nil
+	return member == nil || (len(member) <= maxMetadataBytes && json.Unmarshal(member, into) == nil)
 }

@@ -101,7 +101,7 @@ func (s *Source) OwesPing() (owes bool) {
 	defer s.mu.Unlock()
 	for _, sub := range s.subscribers {
 		sub.pinger.mu.Lock()
-		owes = owes || !s.options.Stock && !sub.pinger.owedSince.IsZero()
+		owes = owes || (!s.options.Stock && !sub.pinger.owedSince.IsZero())
 		sub.pinger.mu.Unlock()
 	}
 	return owes

@@ -183,7 +183,7 @@ func (f *filter) observe(ctx context.Context, action function.Action, o object) 
 	}
 	wanted := slices.Contains(f.watch.On, action)
 	if action == function.Update {
-		wanted = f.anyChange || f.hashes != nil && (changed || metadata.changed())
+		wanted = f.anyChange || (f.hashes != nil && (changed || metadata.changed()))
 	}
 	if !wanted || f.isOwn(f.watch.Kind, o) {
 		return nil

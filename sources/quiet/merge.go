@@ -28,7 +28,7 @@ func mergeKeyOf(hint sources.Hint) mergeKey {
 		text, _ := json.Marshal([]*sources.Metadata{hint.Metadata, hint.Previous}) // Strings always encode.
 		key.metadata, owned = string(text), len(hint.Metadata.Owners) > 0
 	}
-	if owned || key.keyFields != "" && key.keyFields != "{}" {
+	if owned || (key.keyFields != "" && key.keyFields != "{}") {
 		key.object.Namespace, key.object.Name = "", ""
 	}
 	return key

@@ -35,7 +35,7 @@ func watchFamily(ctx context.Context, root *child.Process) (map[int]usage, error
 		}
 		for _, entry := range entries {
 			pid, err := strconv.Atoi(entry.Name())
-			if _, known := parents[pid]; err != nil || known && !belongs(pid) {
+			if _, known := parents[pid]; err != nil || (known && !belongs(pid)) {
 				continue
 			}
 			if used, alive := usageOf(pid); alive {

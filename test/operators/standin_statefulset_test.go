@@ -67,7 +67,7 @@ func (t *turn) reportStatefulSet(set *appsv1.StatefulSet) {
 			status.UpdatedReplicas++
 		}
 	}
-	if status.CurrentRevision == "" || status.UpdatedReplicas == *set.Spec.Replicas && status.ReadyReplicas == *set.Spec.Replicas {
+	if status.CurrentRevision == "" || (status.UpdatedReplicas == *set.Spec.Replicas && status.ReadyReplicas == *set.Spec.Replicas) {
 		status.CurrentRevision = status.UpdateRevision
 	}
 	reported := set.DeepCopy()

@@ -32,7 +32,7 @@ func escape(value string) string {
 	var escaped strings.Builder
 	for i, b := range []byte(value) {
 		atEdge := i == 0 || i == len(value)-1
-		if b < ' ' || b > '~' || b == '%' || b == '"' || b == ' ' && atEdge {
+		if b < ' ' || b > '~' || b == '%' || b == '"' || (b == ' ' && atEdge) {
 			fmt.Fprintf(&escaped, "%%%02X", b)
 		} else {
 			escaped.WriteByte(b)

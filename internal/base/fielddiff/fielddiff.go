@@ -26,7 +26,7 @@ func Leaves(path string, from, to any) []Leaf {
 		return isTree && len(object) == 0
 	}
 	return slices.DeleteFunc(Stored(path, from, to), func(leaf Leaf) bool {
-		return leaf.From == nil && isEmptyObject(leaf.To) || leaf.To == nil && isEmptyObject(leaf.From)
+		return (leaf.From == nil && isEmptyObject(leaf.To)) || (leaf.To == nil && isEmptyObject(leaf.From))
 	})
 }
 

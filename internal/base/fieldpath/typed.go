@@ -57,5 +57,5 @@ func isOmitted(field reflect.Value, options string) bool {
 	if !strings.Contains(options, "omitempty") || field.Kind() == reflect.Struct {
 		return false
 	}
-	return field.IsZero() || (field.Kind() == reflect.Map || field.Kind() == reflect.Slice) && field.Len() == 0
+	return field.IsZero() || ((field.Kind() == reflect.Map || field.Kind() == reflect.Slice) && field.Len() == 0)
 }

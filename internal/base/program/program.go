@@ -22,7 +22,7 @@ func SetName(path string) { name = nameOf(path) }
 
 func nameOf(path string) string {
 	base := strings.Map(func(r rune) rune {
-		isPlain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '_'
+		isPlain := ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') || ('0' <= r && r <= '9') || r == '.' || r == '_'
 		if isPlain {
 			return r
 		}

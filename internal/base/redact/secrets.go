@@ -178,7 +178,7 @@ func reachOfLine(key, line string) reach {
 func reachOfSetting(name, value string) reach {
 	name = strings.ToLower(name)
 	isVague := !mentionsSecret(name) && (strings.HasSuffix(name, "key") || strings.HasSuffix(name, "auth"))
-	if mayBeWord(value) && (isVague || name == "token" && len(value) <= maxCommonBytes) {
+	if mayBeWord(value) && (isVague || (name == "token" && len(value) <= maxCommonBytes)) {
 		name = ""
 	}
 	return reachOf(name, value)

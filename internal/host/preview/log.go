@@ -174,7 +174,7 @@ func (l *operatorLog) progress() (reconciling string, news time.Time) {
 func (l *operatorLog) isStarting() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.isManager && !l.hasWorkers || len(l.unstarted()) > 0
+	return (l.isManager && !l.hasWorkers) || len(l.unstarted()) > 0
 }
 
 // unstarted are the controllers whose caches have yet to fill, as when a CRD is missing.

@@ -70,7 +70,7 @@ func (s *supervisor) ownsSocket(n *notification, name string) bool {
 	}
 	// All that the program can write to is on the root's tmpfs.
 	var socket, root unix.Stat_t
-	return unix.Stat(path, &socket) != nil || unix.Stat("/", &root) == nil && socket.Dev == root.Dev
+	return unix.Stat(path, &socket) != nil || (unix.Stat("/", &root) == nil && socket.Dev == root.Dev)
 }
 
 // record notes a call that leads nowhere. On loopback, that is a connection to a port at which

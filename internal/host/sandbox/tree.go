@@ -138,7 +138,7 @@ func (t tree) folder(path string) (*node, error) {
 	n := t.Root
 	for _, name := range split(resolved) {
 		child := n.Children[name]
-		if child == nil || child.Kind != kindFolder && child.Kind != kindHostFolder {
+		if child == nil || (child.Kind != kindFolder && child.Kind != kindHostFolder) {
 			child = newFolder()
 			n.Children[name] = child
 		}

@@ -167,7 +167,7 @@ func (r *run) hasHandlers() bool {
 		// A reconcile must not be kept from seeing its own writes for long.
 		return time.Since(latest(r.launched, activity.Election.Won)) >= mostHeld+r.startTime() && (progress.begun > 0 || quiet >= mostHeld)
 	}
-	return activity.InThePast && quiet >= handlersAdded && !child.UsageOf(r.process.Pid).Runnable || quiet >= mostHeld
+	return (activity.InThePast && quiet >= handlersAdded && !child.UsageOf(r.process.Pid).Runnable) || quiet >= mostHeld
 }
 
 func (r *run) startTime() time.Duration {

@@ -198,7 +198,7 @@ func (t *trigger) sendWithRetries(ctx context.Context, to *sender.Sender, e even
 		reply, err := to.Send(ctx, e)
 		<-t.sending
 		failure, failed := errors.AsType[*sender.Failure](err)
-		if !failed || attempt == 0 && ctx.Err() == nil {
+		if !failed || (attempt == 0 && ctx.Err() == nil) {
 			observe(reply.Report, failure)
 		}
 		if !failed || !failure.Retryable() || attempt == t.retries {

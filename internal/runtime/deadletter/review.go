@@ -97,7 +97,7 @@ func (r *review) consider(ctx context.Context, letter Letter) error {
 		return fmt.Errorf("%s: %w", hint, err)
 	}
 	isSweep := slices.Contains(keys, function.AllKeys)
-	if r.troubled.HasAny(keys...) || isSweep && r.troubled.Len() > 0 {
+	if r.troubled.HasAny(keys...) || (isSweep && r.troubled.Len() > 0) {
 		return nil
 	}
 	unswept := isSweep && r.record.LastSweep.Before(letter.Time)

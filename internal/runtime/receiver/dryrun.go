@@ -30,7 +30,7 @@ func parseDryRun(rawQuery string) (bool, error) {
 		for _, value := range values {
 			isTrue := strings.EqualFold(value, "true")
 			dryRun = dryRun || isTrue
-			if !strings.EqualFold(name, "dryRun") || !isTrue && !strings.EqualFold(value, "false") {
+			if !strings.EqualFold(name, "dryRun") || (!isTrue && !strings.EqualFold(value, "false")) {
 				err = errors.ErrUnsupported
 			}
 		}

@@ -112,7 +112,7 @@ func (p *page) whole(sign, indent, name string, v *value) {
 
 func (p *page) changed(f field) {
 	from, to := f.from.inline(), f.to.inline()
-	isShort := len(from)+len(to) <= width || f.from.isScalar() && f.to.isScalar()
+	isShort := len(from)+len(to) <= width || (f.from.isScalar() && f.to.isScalar())
 	if isShort && !f.from.isText() && !f.to.isText() {
 		p.mark("~", f.path+": "+from+" → "+to)
 		return

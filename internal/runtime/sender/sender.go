@@ -41,7 +41,7 @@ type Sender struct {
 // New checks the URL. The sender follows no redirect, which would turn the POST
 // into a GET that succeeds.
 func New(target string) (*Sender, error) {
-	if parsed, err := url.Parse(target); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if parsed, err := url.Parse(target); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
 		return nil, fmt.Errorf("%.100q is not a URL such as http://127.0.0.1:8080", target)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()

@@ -98,7 +98,7 @@ func (t throttled) Unwrap() error { return t.error }
 // withRetryAfter reads the header of a 429 or 503, which has seconds or a date.
 func withRetryAfter(err error) error {
 	failure, ok := errors.AsType[*Failure](err)
-	if !ok || failure.Status != http.StatusTooManyRequests && failure.Status != http.StatusServiceUnavailable {
+	if !ok || (failure.Status != http.StatusTooManyRequests && failure.Status != http.StatusServiceUnavailable) {
 		return err
 	}
 	// A number that is out of range is read as the largest.

@@ -45,7 +45,7 @@ type Telemetry struct {
 func Start(ctx context.Context, environment map[string]string, serviceName string, log *slog.Logger) (*Telemetry, error) {
 	traces, badTraces := wanted(environment, "TRACES")
 	metrics, badMetrics := wanted(environment, "METRICS")
-	if err := cmp.Or(badTraces, badMetrics); err != nil || !traces && !metrics {
+	if err := cmp.Or(badTraces, badMetrics); err != nil || (!traces && !metrics) {
 		return nil, err
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("telemetry", "error", err) }))

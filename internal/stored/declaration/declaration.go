@@ -123,7 +123,7 @@ func HasOwner(watch function.Watch, object metav1.Object) bool {
 // NeedsWholeObjects reports whether a stock source must send more than
 // references. It cannot send a part of an object, so a Secret goes without.
 func NeedsWholeObjects(watch function.Watch) bool {
-	wanted := len(watch.KeyFields) > 0 && !watch.QuietKeyFields || CarriesMetadata(watch)
+	wanted := (len(watch.KeyFields) > 0 && !watch.QuietKeyFields) || CarriesMetadata(watch)
 	return wanted && !IsSecret(watch.Kind)
 }
 

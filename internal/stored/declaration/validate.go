@@ -158,7 +158,7 @@ func validateWatch(watch function.Watch) error {
 func testsAGuess(path fieldpath.Path) bool {
 	for i := 1; i < len(path); i++ {
 		isArgument := path[i-1].Key == "args" || path[i-1].Key == "command"
-		if path[i].Where == "value" || isArgument && !path[i].Every {
+		if path[i].Where == "value" || (isArgument && !path[i].Every) {
 			return true
 		}
 	}

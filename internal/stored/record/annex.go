@@ -134,7 +134,7 @@ func (s Stored) writeWhole(ctx context.Context, cluster *kube.Cluster, found *an
 	kept, wanted := split(whole)
 	wereSoon, wereLater := Decode(s.Lease).Timers.ByKey(), found.timers.ByKey()
 	gainsTimers := slices.ContainsFunc(wanted.timers, func(t Timer) bool { return wereSoon[t.Key].Key != "" || wereLater[t.Key] != t })
-	gains := gainsTimers || len(wanted.history) > 0 && !reflect.DeepEqual(found.history, wanted.history)
+	gains := gainsTimers || (len(wanted.history) > 0 && !reflect.DeepEqual(found.history, wanted.history))
 	if gains || len(found.timers) > len(wanted.timers) {
 		kept.Moves++
 	}
