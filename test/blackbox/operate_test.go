@@ -34,6 +34,7 @@ func TestOperating(t *testing.T) {
 		{"no command writes for a shadow", noCommandWritesForAShadow},
 		{"a sweep does not drop installed settings", aSweepKeepsInstalledSettings},
 		{"one team's file leaves the other's function alone", oneTeamLeavesTheOtherAlone},
+		{"uninstall sees a function that has no Lease and no declaration", aFunctionWithOnlyATriggerIsLeftAlone},
 		{"the quiet source goes when only stock functions remain", theSourceGoesWithTheLastQuietFunction},
 		{"an install in another namespace keeps its source's rights", anotherNamespaceKeepsItsRoles},
 		{"a trial in another namespace is apart", aTrialInAnotherNamespaceIsApart},

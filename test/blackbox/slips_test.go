@@ -92,6 +92,18 @@ func oneTeamLeavesTheOtherAlone(t *testing.T, s site) {
 	s.Run("uninstall", "--yes", "-f", b).Exits(0, "deleted ContainerSource lull-system/lull-source")
 }
 
+// The first release has no declarations and makes no Lease, and Argo CD applies none.
+func aFunctionWithOnlyATriggerIsLeftAlone(t *testing.T, s site) {
+	a := s.install(teamA)
+	s.install(teamB)
+	for _, lease := range []string{"", ".annex", ".receipts"} {
+		s.remove(kube.Leases.Kind, rig.Namespace, "lull-workloadguard"+lease)
+	}
+	s.remove(kube.ConfigMaps.Kind, rig.Namespace, "lull-workloadguard-declaration")
+	s.Run("uninstall", "--yes", "-f", a).Exits(0, "what functions share stays, for workloadguard")
+	require.True(t, s.has(knative.Services.Kind, "workloadguard"))
+}
+
 func theSourceGoesWithTheLastQuietFunction(t *testing.T, s site) {
 	s.install(teamA)
 	quiet := s.install(teamB)

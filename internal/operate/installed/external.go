@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/internal/stored/record"
@@ -26,7 +27,8 @@ func (c Connection) present(ctx context.Context) ([]string, error) {
 	var names []string
 	var failed error
 	// Declarations alone would not do: `pause all` must work for a user who may list only Leases.
-	for _, kind := range []kube.Kind{kube.Leases.Kind, kube.ConfigMaps.Kind} {
+	// Under Argo CD a function of the first release has neither, and an uninstall must not take it along.
+	for _, kind := range []kube.Kind{kube.Leases.Kind, knative.Triggers.Kind, kube.ConfigMaps.Kind} {
 		query := kube.Query{Namespace: c.Namespace, Labels: ownLabel}
 		if kind == kube.ConfigMaps.Kind {
 			query.Labels += "," + declaration.Label
