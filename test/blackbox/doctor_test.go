@@ -81,6 +81,16 @@ functions:
 	require.Contains(t, s.findings("file", "-f", noImage, "--image", "example.com/lull:2"), "image")
 }
 
+func doctorSeesAServiceLeftBehind(t *testing.T, s site) {
+	stock := strings.Replace(teamA, "quiet", "stock", 1)
+	s.install(inPlanMode(stock))
+	file := writeFile(t, stock)
+	// This prints all but the Service, which is left to `kn func deploy`.
+	s.apply("%s", s.Run("manifests", "-f", file, "--func-dir", t.TempDir()).Exits(0).Stdout)
+	require.Contains(t, s.findings("file", "-f", file), "the Service of podstatus is not the one")
+	require.Empty(t, s.findings("file", "-f", s.install(stock)))
+}
+
 func doctorsFixesAreSafeToPaste(t *testing.T, s site) {
 	file := s.install(teamA)
 	s.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,

@@ -50,6 +50,7 @@ func TestOperating(t *testing.T) {
 		{"declarations that cannot be served are seen", unservedDeclarationsAreSeen},
 		{"history says what changed and why", historySaysWhatChanged},
 		{"doctor compares all that is rendered", doctorComparesAllThatIsRendered},
+		{"doctor sees a Service that an apply did not reach", doctorSeesAServiceLeftBehind},
 		{"doctor's fixes are safe to paste", doctorsFixesAreSafeToPaste},
 		{"doctor checks feature flags", doctorChecksFeatureFlags},
 		{"doctor sees through an overlay", doctorSeesThroughAnOverlay},

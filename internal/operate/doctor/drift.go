@@ -28,6 +28,9 @@ func (e *examination) drift(ctx context.Context) error {
 	for _, name := range drift.OtherImage {
 		e.find(Warning, showDiff, "%s is installed with another image than the file's", name)
 	}
+	for _, name := range drift.Behind {
+		e.find(Warning, "with kn func, deploy it again; otherwise "+e.reapply(), "the Service of %s is not the one that the file renders", name)
+	}
 	for _, left := range drift.Leftovers {
 		e.find(Warning, "once the file is applied: "+e.Suggest(e.withFile("prune")...), "%s is in the cluster and not in the file", left.Ref())
 	}

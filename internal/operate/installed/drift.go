@@ -10,6 +10,7 @@ import (
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/deadletter"
+	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
@@ -24,6 +25,9 @@ type Drift struct {
 	Changed []string
 	// OtherImage names those that differ only in the image, if the file has one.
 	OtherImage []string
+	// Behind names those whose declaration is the file's, and whose Service is of another
+	// revision, as when an apply fails part-way or `kn func deploy` has not followed it.
+	Behind []string
 	// Leftovers were rendered earlier for the file's functions, in any namespace,
 	// and are not now. `kubectl apply` leaves those in force.
 	Leftovers []Owned
@@ -62,11 +66,14 @@ func (in *Installation) compareDeclaration(rendered manifests.Object, live Owned
 	if err != nil {
 		return
 	}
-	switch declared := in.Find(wanted.Name).Declaration; {
+	fn := in.Find(wanted.Name)
+	switch declared := fn.Declaration; {
 	case declared == nil, live.Annotations[manifests.RenderedAnnotation] != configMap.Annotations[manifests.RenderedAnnotation]:
 		drift.Changed = append(drift.Changed, wanted.Name)
 	case in.File.Image != config.DefaultImage && declared.Revision != wanted.Revision:
 		drift.OtherImage = append(drift.OtherImage, wanted.Name)
+	case fn.Service != nil && fn.Variables()[service.RevisionVariable] != declared.Revision:
+		drift.Behind = append(drift.Behind, wanted.Name)
 	}
 }
 
