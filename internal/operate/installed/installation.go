@@ -179,7 +179,8 @@ func Rendered(installs []*config.Install) ([]manifests.Object, error) {
 	for _, install := range installs {
 		folders, err := manifests.Render(install)
 		// Another program's declaration may have been edited by hand, and must not hide the rest.
-		if err != nil && !install.Selected[0].External {
+		// A file's operator is External too, and its error is the user's to see.
+		if err != nil && (!install.Selected[0].External || install.Selected[0].Operator != nil) {
 			return nil, err
 		}
 		for _, object := range manifests.Objects(folders...) {
