@@ -36,16 +36,14 @@ func storedDrifts(g *api.WorkloadGuard) []api.Drift {
 
 // storedYields reads the old form in the same cases as [storedDrifts].
 func storedYields(g *api.WorkloadGuard) []api.Yield {
-	lines := linesOf(g, degraded)
-	withdrawn := func(y api.Yield) bool { return !slices.Contains(lines, y.Message) }
-	if len(g.Status.Yields) > 0 && !slices.ContainsFunc(g.Status.Yields, withdrawn) {
-		return g.Status.Yields
-	}
 	var yields []api.Yield
-	for _, message := range lines {
+	for _, message := range linesOf(g, degraded) {
 		if _, holder, found := strings.Cut(message, namedByOlderGuard); found {
 			yields = append(yields, api.Yield{Guard: holder, Message: message})
 		}
+	}
+	if slices.EqualFunc(g.Status.Yields, yields, func(a, b api.Yield) bool { return a.Message == b.Message }) {
+		return g.Status.Yields
 	}
 	return yields
 }

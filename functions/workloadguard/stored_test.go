@@ -83,6 +83,9 @@ func TestTheThirdStoredFormatHolds(t *testing.T) {
 	stored.Status.Drifts, stored.Status.Yields = []api.Drift{{Message: "withdrawn"}}, []api.Yield{{Message: "withdrawn"}}
 	require.Equal(t, again.Status.Drifts, storedDrifts(stored))
 	require.Equal(t, again.Status.Yields, storedYields(stored))
+	stored.Status.Yields = again.Status.Yields
+	kube.FindCondition(stored.Status.Conditions, degraded).Message += "\nDeployment kube-system/other: already named by the older guard second"
+	require.Len(t, storedYields(stored), 2)
 	stored.Status.Conditions = nil
 	require.Empty(t, storedDrifts(stored))
 	require.Empty(t, storedYields(stored))
