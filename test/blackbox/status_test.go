@@ -113,7 +113,7 @@ func unservedDeclarationsAreSeen(t *testing.T, s site) {
 	declare("podstatus", "{")
 	requireSeen("lull-podstatus-declaration cannot be used")
 	s.remove(kube.ConfigMaps.Kind, rig.Namespace, "lull-podstatus-declaration")
-	requireSeen("it has no declaration, so the quiet source sends it nothing")
+	requireSeen("it has no declaration, so no quiet source serves it")
 
 	s.install(teamA)
 	s.remove(clusterRoles, "", "lull-podstatus-source")

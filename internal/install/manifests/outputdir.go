@@ -133,6 +133,9 @@ func (o outputDir) requireFit(name string, folders []Folder) (quiet bool, err er
 			return false, o.misfit(name, "has another namespace, broker or authentication")
 		}
 	}
+	if !o.has(path.Join(name, declarationFile)) {
+		return false, o.misfit(name, "has no "+declarationFile)
+	}
 	var configMap corev1.ConfigMap
 	if err := o.read(path.Join(name, declarationFile), &configMap); err != nil {
 		return false, err

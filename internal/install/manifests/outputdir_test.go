@@ -93,7 +93,7 @@ func TestWriteDirWritesNothingThatWouldBreakWhatIsThere(t *testing.T) {
 		{file: "namespace: other", refusal: "another namespace"},
 		{file: "broker: theirs", refusal: "another namespace, broker"},
 		{file: "authentication: {enabled: true}", refusal: "or authentication"},
-		{file: "source: quiet", remove: "workloadguard/declaration.yaml", refusal: "declaration.yaml"},
+		{file: "source: quiet", remove: "workloadguard/declaration.yaml", refusal: "has no declaration.yaml: render it in the same run"},
 		{file: "source: quiet", overwrite: "kustomization.yaml", refusal: "was not written by lull"},
 	} {
 		dir := t.TempDir()

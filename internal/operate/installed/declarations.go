@@ -58,7 +58,7 @@ func (in *Installation) whyUnserved(ctx context.Context, d Deployed) (string, er
 	case d.BadDeclaration != nil:
 		return d.BadDeclaration.Error(), nil
 	case d.Service != nil && d.Declaration == nil && d.undeclared == nil:
-		return "it has no declaration, so the quiet source sends it nothing", nil
+		return "it has no declaration, so no quiet source serves it, and the dead-letter sink does not know it", nil
 	case d.GetsTimers():
 		return in.missingSourceRights(ctx, d)
 	}
