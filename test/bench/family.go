@@ -71,7 +71,7 @@ func usageOf(pid int) (used usage, alive bool) {
 	// proc_pid_stat(5): utime and stime are the 12th and 13th fields after the name, in hundredths of a second.
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
 	var user, system, kibibytes float64
-	if len(fields) < 13 || !scan("Name", &used.name) || !scan("PPid", &used.parent) || !scan(peak, &kibibytes) {
+	if len(fields) < 13 || !scan("Name", &used.name) || !scan("PPid", &used.parent) || !scan("VmHWM", &kibibytes) {
 		return used, false
 	}
 	_, err := fmt.Sscan(fields[11]+" "+fields[12], &user, &system)

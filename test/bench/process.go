@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"lull.dev/lull/internal/base/child"
@@ -153,31 +152,4 @@ func (p *process) stop() {
 		p.running.Stop(0)
 	}
 	p.log.Close()
-}
-
-// The fields of /proc/PID/status that memory reads. Both count the pages of the
-// binary as well as the heap.
-const (
-	resident = "VmRSS"
-	peak     = "VmHWM"
-)
-
-// memory is in MiB.
-func (p *process) memory(field string) (float64, error) {
-	used, err := memoryOf(p.running.Pid, field)
-	if err != nil {
-		return 0, p.failure()
-	}
-	return used, nil
-}
-
-func memoryOf(pid int, field string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, value, _ := strings.Cut(string(status), field+":")
-	var kibibytes float64
-	_, err = fmt.Sscan(value, &kibibytes)
-	return kibibytes / 1024, err
 }

@@ -161,9 +161,8 @@ func (c *cluster) launch(ctx context.Context, who contender, m *marks, into *con
 	if err != nil {
 		return errors.Join(err, p.failure())
 	}
-	used, err := p.memory(peak)
-	into.Launch, into.LaunchMemory = append(into.Launch, took), append(into.LaunchMemory, used)
-	return err
+	into.Launch = append(into.Launch, took)
+	return errors.Join(p.sampleMemory(peak, &into.LaunchMemory), p.sampleMemory(charged, &into.LaunchCharge))
 }
 
 // runWarm times a contender that is already running. lull's events come from
@@ -192,10 +191,7 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 	if err := c.repairs(ctx, who, m, into); err != nil {
 		return errors.Join(err, p.failure())
 	}
-	most, noPeak := p.memory(peak)
-	used, err := p.memory(resident)
-	into.BusyMemory, into.Memory = append(into.BusyMemory, most), append(into.Memory, used)
-	return errors.Join(noPeak, err)
+	return errors.Join(p.sampleMemory(peak, &into.BusyMemory), p.sampleMemory(resident, &into.Memory), p.sampleMemory(charged, &into.Charge))
 }
 
 func (c *cluster) repairs(ctx context.Context, who contender, m *marks, into *contenderResults) error {

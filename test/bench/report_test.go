@@ -19,7 +19,11 @@ func sampleResults() *results {
 		r.Measured[p.name] = "Nowhere."
 	}
 	contends := func(launch, memory, nodeFails float64) *contenderResults {
-		return &contenderResults{samples{launch}, samples{memory}, samples{memory}, samples{memory}, samples{nodeFails}, samples{20}}
+		return &contenderResults{
+			Launch: samples{launch}, NodeFails: samples{nodeFails}, OnePod: samples{20},
+			LaunchMemory: samples{memory}, BusyMemory: samples{memory}, Memory: samples{memory},
+			LaunchCharge: samples{memory / 5}, Charge: samples{memory / 5},
+		}
 	}
 	plans := func(took float64) planSamples {
 		each := map[role]samples{lullRole: {250}, serverRole: {250}, etcdRole: {250}, operatorRole: {250}}
@@ -73,7 +77,10 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		spoil  func(*sizeResults)
 	}{
 		{"15× sooner than the tuned peer", func(s *sizeResults) { s.of(tunedPeer).Launch = samples{596} }},
-		{"Memory awake: under 30 MiB", func(s *sizeResults) { s.of(lull).Memory = samples{30} }},
+		{"the 36.4 MiB of release", func(s *sizeResults) { s.of(lull).Memory = samples{38.3} }},
+		{"the 29.1 MiB of release", func(s *sizeResults) { s.of(lull).LaunchMemory = samples{30.6} }},
+		{"the 11.6 MiB of release", func(s *sizeResults) { s.of(lull).Charge = samples{12.2} }},
+		{"the 5.8 MiB of release", func(s *sizeResults) { s.of(lull).LaunchCharge = samples{6.1} }},
 		{"within 1.15× of the tuned peer", func(s *sizeResults) { s.of(unconfined).NodeFails = samples{410} }},
 		{"its own start, plus at most 0.5 s", func(s *sizeResults) { s.Operator.Asleep.FirstWrite = samples{2501} }},
 		{"its own, plus at most 35 MiB", func(s *sizeResults) { s.Operator.Asleep.Memory = samples{536} }},

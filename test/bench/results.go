@@ -36,7 +36,13 @@ func (s *sizeResults) of(who contender) *contenderResults {
 	return s.Contenders[who]
 }
 
-type contenderResults struct{ Launch, LaunchMemory, BusyMemory, Memory, NodeFails, OnePod samples }
+type contenderResults struct {
+	Launch, NodeFails, OnePod samples
+	// Resident sets: the peaks of a launch and of the warm repairs, and just after those.
+	LaunchMemory, BusyMemory, Memory samples
+	// What a pod is charged just after a launch, and just after the warm repairs.
+	LaunchCharge, Charge samples
+}
 
 type noiseResults struct {
 	// Quiet and Stock count invocations.
