@@ -9,7 +9,7 @@ import (
 // Hooks are how lull's engine steers a client. A function has no use for them.
 type Hooks struct {
 	// Mode is asked before each write and never before a read, so it may wait for
-	// a read that is still under way.
+	// a read that is still under way. It can hold a write back, and cannot release one.
 	Mode func(context.Context) (Mode, error)
 	// Gate is called for each write that is not held back, with secrets unmasked.
 	// It either calls write or returns an error.
@@ -26,7 +26,12 @@ func always(mode Mode) Hooks {
 func (c *Client) WithHooks(hooks Hooks) *Client {
 	hooked := *c
 	if hooks.Mode != nil {
-		hooked.hooks.Mode = hooks.Mode
+		hooked.hooks.Mode = func(ctx context.Context) (Mode, error) {
+			if mode, err := hooks.Mode(ctx); err != nil || mode != Apply {
+				return mode, err
+			}
+			return c.hooks.Mode(ctx)
+		}
 	}
 	if hooks.Gate != nil {
 		hooked.hooks.Gate = hooks.Gate
