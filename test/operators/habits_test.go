@@ -219,7 +219,7 @@ func listsInAHandler(q *quirky) {
 	changes.Go(func() {
 		for i := 0; busy.Err() == nil; i++ {
 			if err := q.Patch(q.Context(), &corev1.Secret{ObjectMeta: named(i % count)}, mergePatch(`{"stringData":{"n":"%d"}}`, i)); err != nil {
-				q.T.Error(err)
+				q.Error(err)
 				return
 			}
 			time.Sleep(20 * time.Millisecond)
