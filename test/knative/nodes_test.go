@@ -32,14 +32,16 @@ status:
 ---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
-metadata: {namespace: kube-node-lease, name: %[1]s}`
+metadata: {namespace: kube-node-lease, name: %[1]s}
+spec: {renewTime: %[5]q}`
 
 // join adds the node, and renews its Lease as a kubelet would. Otherwise
 // Kubernetes would declare it lost, which is an event that no case asked for.
 func (c cluster) join(n node) {
 	c.t.Helper()
 	// With no new heartbeat, it would be taken for an earlier node of that name, long silent.
-	c.create(nodeYAML, n.name, n.labels, n.providerID, n.resources, time.Now().Format(time.RFC3339))
+	// With no first renewTime, the node controller would count none of the later ones.
+	c.create(nodeYAML, n.name, n.labels, n.providerID, n.resources, time.Now().UTC().Format(metav1.RFC3339Micro))
 	ctx, stop := context.WithCancel(c.ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
