@@ -90,7 +90,7 @@ func (s *Source) Timers() (count int) {
 func (s *Source) PingAwaitsRetry() (awaits bool) {
 	s.inOutbox("f", func(out *outbox) {
 		ping := out.queue.items[mergeKey{}]
-		awaits = ping != nil && ping.retry
+		awaits = ping != nil && ping.waiting != nil && ping.waiting.wasTried()
 	})
 	return awaits
 }

@@ -38,7 +38,7 @@ type filter struct {
 	hashes map[uint64]uint64
 	// metadata has the same keys. It is nil unless events carry metadata.
 	metadata map[uint64]*packedMetadata
-	// keyed has them too, with each object's key fields. It is nil unless those can change unseen.
+	// keyed has the same keys, with each object's key fields. It is nil unless the watch sends updates and has any.
 	keyed map[uint64]unique.Handle[string]
 	seed  maphash.Seed
 }
@@ -190,7 +190,7 @@ func (f *filter) observe(ctx context.Context, action function.Action, o object) 
 	}
 	hint := f.hint(action, o)
 	hint.Metadata, hint.Previous = metadata.unpack()
-	// The object that the key fields named before has lost this one.
+	// The object that the former key fields named is concerned too.
 	if former != nil {
 		hint.Body = former
 		if err := f.out.post(ctx, hint, f.watch.Patience); err != nil {

@@ -20,21 +20,23 @@ type limits struct {
 	// calm is how long a function's watches must all stand before its ping, and
 	// pingWait how long the ping waits for a watch that keeps failing.
 	calm, pingWait time.Duration
-	// rollout paces the wakes of a function whose declared revision has not swept.
+	// rollout bounds the wait between wakes of a function whose declared revision has not swept.
 	rollout backoff
 
-	// send outlasts a Broker that answers only after all its own retries.
-	send  time.Duration
+	// send is how long a call to the sink may stay open. It outlasts a Broker that
+	// answers only after all its own retries.
+	send time.Duration
+	// retry paces the tries of an event that the sink refuses.
 	retry backoff
-	// receipt is the least wait for one: a cold start and an invocation.
+	// receipt is the least wait for a receipt, which takes a cold start and an invocation.
 	receipt time.Duration
 	// retryAfter caps the delay that a sink may ask for.
 	retryAfter time.Duration
-	// lane is how many sends of one kind run at once. Each that has taken longer
-	// than slow makes room for more, until a function has sends of them.
+	// lane is how many sends of one lane run at once, and sends is the most for a
+	// function. A send that has taken longer than slow widens its lane.
 	lane, sends int
 	slow        time.Duration
-	// backlog counts the objects in a function's waiting events.
+	// backlog is how many objects a function's waiting events may stand for.
 	backlog int
 	// deleteBytes bounds the deletes that wait beyond those.
 	deleteBytes int

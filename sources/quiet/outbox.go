@@ -26,9 +26,9 @@ type outbox struct {
 	wakes   wakes
 	// wakesFail lets an outage be logged once.
 	wakesFail bool
-	// awakeUntil is how long a further invocation would cost no wake of its own.
+	// awakeUntil is the time until which the function is taken to have a pod.
 	awakeUntil time.Time
-	// lastSweep is from the Lease.
+	// lastSweep is from the Lease. A sweep that ends before ignoreSweepsUntil releases no patient events.
 	lastSweep, ignoreSweepsUntil time.Time
 }
 
@@ -83,7 +83,7 @@ func (o *outbox) awaitRevision() {
 	o.edit(func(now time.Time) { o.wakes.pinged = now })
 }
 
-// wakeFor queues an event, and with it all that was waiting for a wake.
+// wakeFor queues an event, and the patient events with it.
 func (o *outbox) wakeFor(now time.Time, hint sources.Hint) {
 	o.queue.add(now, hint)
 	if hint.Sweep {
@@ -111,8 +111,8 @@ func (o *outbox) noteReceipts(ids []string) {
 	o.edit(func(time.Time) { o.queue.confirm(ids) })
 }
 
-// noteRecord takes what the function owes. Of the other writes to its Lease only
-// the end of a sweep counts, which shows that something else has woken it.
+// noteRecord takes what the function owes from its Lease. If that shows a sweep that
+// has just ended, the function is awake, so the patient events go now.
 func (o *outbox) noteRecord(r leaseRecord) {
 	o.edit(func(now time.Time) { o.takeRecord(now, r) })
 }
@@ -120,7 +120,7 @@ func (o *outbox) noteRecord(r leaseRecord) {
 func (o *outbox) takeRecord(now time.Time, r leaseRecord) {
 	justSwept := r.lastSweep.After(o.lastSweep) && now.Sub(r.lastSweep) < o.limits.awake
 	if r.sweptBy != o.wakes.sweptBy && r.sweptBy == o.wakes.declared {
-		// The revision has arrived, so what was dropped on its way can follow.
+		// The declared revision now gets the traffic, so the events that missed it are sent again.
 		o.queue.hurry(now)
 	}
 	o.wakes.noteTimers(now, r.timers)
@@ -135,30 +135,28 @@ func (o *outbox) takeRecord(now time.Time, r leaseRecord) {
 func (o *outbox) run(ctx context.Context) {
 	var sends sync.WaitGroup
 	defer sends.Wait()
-	alarm := time.NewTimer(time.Hour)
-	defer alarm.Stop()
-	for {
+	for ctx.Err() == nil {
+		o.mu.Lock()
 		deliveries, next := o.step(time.Now())
 		for _, d := range deliveries {
-			sends.Go(func() { o.deliver(ctx, d) })
+			sends.Go(o.call(ctx, d))
 		}
-		alarm.Stop()
+		o.mu.Unlock()
+
+		var alarm <-chan time.Time
 		if !next.IsZero() {
-			alarm.Reset(time.Until(next))
+			alarm = time.After(time.Until(next))
 		}
 		select {
 		case <-o.changed:
-		case <-alarm.C:
+		case <-alarm:
 		case <-ctx.Done():
-			return
 		}
 	}
 }
 
 // step does what is due. It returns the sends to start, and when to look again.
 func (o *outbox) step(now time.Time) (start []*delivery, next time.Time) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	if deadline := o.patient.deadline; !deadline.IsZero() && !now.Before(deadline) {
 		o.noteAwake(now)
 	}
@@ -167,42 +165,38 @@ func (o *outbox) step(now time.Time) (start []*delivery, next time.Time) {
 	return append(start, wake...), earliest(o.wakes.next(o.awakeUntil), nextSend, o.patient.deadline)
 }
 
-// wakeIfDue gives a delivery that is of no item, and so holds up no later one.
 func (o *outbox) wakeIfDue(now time.Time) []*delivery {
 	if next := o.wakes.next(o.awakeUntil); next.IsZero() || now.Before(next) {
 		return nil
 	}
 	o.releasePatient(now)
-	// A timer that only shares a wake does not prolong it, or a row of them
-	// would keep the function awake where their slack lets them share one.
+	// Only a timer that has used up its slack prolongs the time awake. Otherwise
+	// each early timer would draw the next one in, and the function would never sleep.
 	if !now.Before(o.wakes.timers.Next()) {
 		o.noteAwake(now)
 	}
 	o.wakes.markSent(now)
-	return []*delivery{{hint: sources.Hint{Sweep: true, Timer: true, Revision: o.wakes.declared}}}
+	return []*delivery{{pending: pending{hint: sources.Hint{Sweep: true, Timer: true, Revision: o.wakes.declared}}}}
 }
 
-func (o *outbox) deliver(ctx context.Context, d *delivery) {
+// call prepares a delivery's call to the sink, so that the queue can hang up from now on.
+func (o *outbox) call(ctx context.Context, d *delivery) func() {
 	limit := o.limits.send
 	if d.item == nil {
 		limit = o.limits.receipt
 	}
 	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	go func() {
-		select {
-		case <-d.hangUp:
-			cancel()
-		case <-limited.Done():
+	d.hangUp = cancel
+	return func() {
+		defer cancel()
+		err := o.send(limited, d.hint)
+		if ctx.Err() != nil {
+			return
 		}
-	}()
-	err := o.send(limited, d.hint)
-	if ctx.Err() != nil {
-		return
-	}
-	o.edit(func(now time.Time) { o.finish(now, d, err) })
-	if o.room != nil && err == nil {
-		<-o.room
+		o.edit(func(now time.Time) { o.finish(now, d, err) })
+		if o.room != nil && err == nil {
+			<-o.room
+		}
 	}
 }
 

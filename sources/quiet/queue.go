@@ -13,13 +13,14 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// queue holds one function's events until the function writes their receipts. A
-// Broker's acceptance proves nothing, and counts only for a function that knows no
-// revisions. The queue has no clock, lock or goroutine of its own.
+// queue holds one function's events until the function writes their receipts. For
+// a function that knows no revisions, the sink's acceptance counts as a receipt.
+// The queue has no clock, lock or goroutine of its own.
 //
-// Events are sent in lanes, each with a few sends at once: one lane per kind,
-// one for pings and one for retries. So neither a burst of one kind nor events
-// that keep failing can hold up the rest.
+// client-go's workqueue would not keep what docs/quiet-source.md promises. It cannot
+// withdraw a waiting key, as a receipt and a full backlog must. It can bring a key's
+// time forward but not put it off, as a burst and Retry-After must. And its fixed
+// workers would either flood a healthy sink or all be taken by keys that hang.
 type queue struct {
 	limits limits
 	log    *slog.Logger
@@ -31,94 +32,103 @@ type queue struct {
 	items map[mergeKey]*item
 	// deletes wait for room among the items.
 	deletes deletes
-	// lingering counts the deliveries that no item waits for any more.
-	lingering int
 	// bursts has the end of each burst that is under way.
 	bursts map[mergeKey]time.Time
-	// failing counts the items that have failed, so that an outage is logged once.
-	failing int
+	// failures counts the failed tries of each item that has any.
+	failures map[mergeKey]int
+	// lingering counts the deliveries that are still open, though no item waits for them.
+	lingering int
 }
 
 // item has an event that is waiting, one that is being sent, or both.
 type item struct {
 	key     mergeKey
-	waiting *sources.Hint
+	waiting *pending
 	sending *delivery
-	// due is when the waiting event may go, and heldSince when it began to wait.
-	due, heldSince time.Time
-	// notBefore is the sink's own request, which holds for newer events too.
+	// notBefore is from the sink's Retry-After, which holds for newer events too.
 	notBefore time.Time
-	// retry means that the waiting event has been tried.
-	retry    bool
-	failures int
-	// firstTried is when the event was first sent, and hasDelete that no ping can replace it.
-	firstTried time.Time
-	hasDelete  bool
 }
 
-// delivery is one try of an event.
+// pending is an event that has no receipt yet.
+type pending struct {
+	hint sources.Hint
+	// due is when it is to be sent. Once it has been, that is when it is to be sent again.
+	due time.Time
+	// queued is when it began to wait, and firstTried is zero until it has been sent.
+	queued, firstTried time.Time
+	// hasDelete means that it stands for a delete, which no ping can replace.
+	hasDelete bool
+}
+
+func (p *pending) wasTried() bool { return !p.firstTried.IsZero() }
+
+// absorb makes an event stand for an older one too.
+func (p *pending) absorb(older *pending) {
+	p.hint, p.hasDelete = merge(older.hint, p.hint), p.hasDelete || older.hasDelete
+}
+
+// delivery is one try of an event. A wake has no item, so it holds up no later one.
 type delivery struct {
+	pending
 	item  *item
-	hint  sources.Hint
 	lane  lane
 	began time.Time
-	// resendAt is when the event is sent again for want of a receipt, if it needs one.
-	resendAt time.Time
-	// hangUp is closed once the answer is of no more use, unless the delivery lingers.
-	hangUp         chan struct{}
-	first, lingers bool
-}
-
-type lane struct {
-	apiVersion, kind string
-	retries          bool
+	// hangUp ends the call to the sink. The outbox sets it when it makes that call.
+	hangUp  func()
+	lingers bool
 }
 
 func newQueue(limits limits, stock bool, log *slog.Logger) *queue {
-	return &queue{limits: limits, stock: stock, log: log, items: map[mergeKey]*item{}, bursts: map[mergeKey]time.Time{}}
+	return &queue{
+		limits: limits, stock: stock, log: log,
+		items: map[mergeKey]*item{}, bursts: map[mergeKey]time.Time{}, failures: map[mergeKey]int{},
+	}
 }
 
-// add gives news a first try, even if older news of its key has failed.
+// add queues an event. If too many are waiting, a delete joins the line of
+// deletes, and a ping replaces any other event.
 func (q *queue) add(now time.Time, hint sources.Hint) {
-	isCrowded := func() bool { return len(q.deletes.line) > 0 || q.size() >= q.limits.backlog/2 }
+	isCrowded := func() bool { return len(q.deletes.line) > 0 || q.roomForDeletes() <= 0 }
 	switch {
 	case q.stock || hint.Sweep:
+		q.insert(now, hint)
 	case hint.Action == function.Delete && isCrowded() && q.deletes.keep(hint, q.limits.deleteBytes):
-		return
 	case q.size()+len(hint.Merged) >= q.limits.backlog:
 		q.collapse(now)
-		return
+	default:
+		q.insert(now, hint)
 	}
-	q.insert(now, hint)
 }
 
+// insert merges an event with the one that is waiting for its key. The result
+// counts as new, so it does not wait out the older event's back-off.
 func (q *queue) insert(now time.Time, hint sources.Hint) {
 	// The ID lasts through retries, so that a sweep can resume from its cursor.
 	hint.ID = uuid.NewString()
 	key := mergeKeyOf(hint)
+	fresh := &pending{hint: hint, due: now, queued: now, hasDelete: hint.Action == function.Delete}
 	if q.stock {
 		key = mergeKey{id: hint.ID}
+	} else if !hint.Sweep {
+		fresh.due = q.extendBurst(now, key)
 	}
 	it := q.items[key]
 	if it == nil {
 		it = &item{key: key}
 		q.items[key] = it
 	}
-	due := now
-	if !q.stock && !hint.Sweep {
-		due = q.extendBurst(now, key)
+	if older := it.waiting; older != nil {
+		fresh.absorb(older)
+		switch {
+		case older.wasTried():
+		case older.due.After(now):
+			fresh.queued, fresh.due = older.queued, earliest(fresh.due, older.queued.Add(q.limits.burstHold))
+		default:
+			// The older event lacks only room to be sent, and keeps its turn.
+			fresh.due = older.due
+		}
 	}
-	switch {
-	case it.waiting == nil || it.retry:
-		it.due, it.heldSince = due, now
-	case it.due.After(now):
-		it.due = earliest(due, it.heldSince.Add(q.limits.burstHold))
-	}
-	if it.waiting != nil {
-		hint = merge(*it.waiting, hint)
-	}
-	it.waiting, it.retry, it.firstTried = &hint, false, time.Time{}
-	it.hasDelete = it.hasDelete || hint.Action == function.Delete
+	it.waiting = fresh
 }
 
 // extendBurst says when an event may go: at once if it begins a burst, or else
@@ -137,7 +147,7 @@ func (q *queue) size() int {
 	size := len(q.items)
 	for _, it := range q.items {
 		if it.waiting != nil {
-			size += len(it.waiting.Merged)
+			size += len(it.waiting.hint.Merged)
 		}
 		if it.sending != nil {
 			size += len(it.sending.hint.Merged)
@@ -146,110 +156,68 @@ func (q *queue) size() int {
 	return size
 }
 
+// roomForDeletes leaves half of the backlog to other events, so that deletes alone cause no ping.
+func (q *queue) roomForDeletes() int { return q.limits.backlog/2 - q.size() }
+
 // collapse has a ping replace the waiting events about objects that a sweep can reach.
 func (q *queue) collapse(now time.Time) {
 	if ping := q.items[mergeKey{}]; ping == nil {
 		q.log.Warn("too many events are waiting, so one ping replaces them", "events", q.size())
 	}
 	for _, it := range q.items {
-		if it.waiting == nil || it.waiting.Sweep || it.hasDelete {
-			continue
-		}
-		it.waiting = nil
-		if it.sending == nil {
-			q.forget(it)
+		if it.waiting != nil && !it.waiting.hint.Sweep && !it.waiting.hasDelete {
+			it.waiting = nil
+			q.forgetIfDone(it)
 		}
 	}
-	q.add(now, sources.Hint{Sweep: true})
-}
-
-func (q *queue) forget(it *item) {
-	delete(q.items, it.key)
-	if it.failures == 0 {
-		return
-	}
-	if q.failing--; q.failing == 0 {
-		q.log.Info("events are accepted again")
-	}
+	q.insert(now, sources.Hint{Sweep: true})
 }
 
 // start begins every send that is due and has room. It also says when another
-// may, unless a send has to end first.
+// may begin, or gives the zero Time if a send has to end first.
 func (q *queue) start(now time.Time) (started []*delivery, next time.Time) {
 	maps.DeleteFunc(q.bursts, func(_ mergeKey, end time.Time) bool { return !end.After(now) })
-	for room := q.limits.backlog/2 - q.size(); room > 0 && len(q.deletes.line) > 0; room-- {
+	for room := q.roomForDeletes(); room > 0 && len(q.deletes.line) > 0; room-- {
 		q.insert(now, q.deletes.take())
 	}
+	lanes := newLanes(q.limits, now)
 	var ready []*item
-	var turnsSlow time.Time
-	sending, taken := 0, map[lane]int{}
 	for _, it := range q.items {
-		// A Broker that is still trying may have put its next try far off.
-		if d := it.sending; d != nil && !d.resendAt.IsZero() && !d.resendAt.After(now) {
-			q.abandon(d, d.first)
-			q.putBack(d, now)
-		}
-		due := later(it.due, it.notBefore)
-		switch {
-		case it.sending != nil:
-			sending++
-			next = earliest(next, it.sending.resendAt)
-			// A slow send gives up its place and adds one, so a lane soon outgrows
-			// the keys that hang, and a healthy sink is never flooded.
-			if slowAt := it.sending.began.Add(q.limits.slow); slowAt.After(now) {
-				taken[it.sending.lane]++
-				turnsSlow = earliest(turnsSlow, slowAt)
-			} else {
-				taken[it.sending.lane]--
-			}
-		case due.After(now):
+		q.resendIfOverdue(now, it)
+		if it.sending != nil {
+			lanes.count(it.sending)
+			next = earliest(next, it.sending.due)
+		} else if due := later(it.waiting.due, it.notBefore); due.After(now) {
 			next = earliest(next, due)
-		default:
+		} else {
 			ready = append(ready, it)
 		}
 	}
-	slices.SortFunc(ready, func(a, b *item) int { return a.due.Compare(b.due) })
+	slices.SortFunc(ready, func(a, b *item) int { return a.waiting.due.Compare(b.waiting.due) })
 	for _, it := range ready {
-		lane := it.lane()
-		if taken[lane] >= q.limits.lane || sending >= q.mostSends(it) {
-			next = earliest(next, turnsSlow)
+		if !lanes.haveRoom(laneOf(it.waiting)) {
+			next = earliest(next, lanes.widenAt)
 			continue
 		}
-		sending++
-		taken[lane]++
-		turnsSlow = earliest(turnsSlow, now.Add(q.limits.slow))
-		started = append(started, q.send(now, it))
-		next = earliest(next, it.sending.resendAt)
+		d := q.send(now, it)
+		lanes.count(d)
+		started, next = append(started, d), earliest(next, d.due)
 	}
 	return started, next
 }
 
+// send makes a delivery of an item's waiting event. Its due is zero if it needs no receipt.
 func (q *queue) send(now time.Time, it *item) *delivery {
-	d := &delivery{item: it, hint: *it.waiting, lane: it.lane(), began: now, first: !it.retry, hangUp: make(chan struct{})}
-	it.sending, it.waiting, it.firstTried = d, nil, earliest(it.firstTried, now)
-	if d.hint.Revision = q.revision; q.revision != "" {
-		if now.Sub(it.firstTried) >= q.limits.receipt {
-			q.noteFailure(it, "an event has no receipt from the declared revision, and is sent again", "event", d.hint.String())
-		}
-		d.resendAt = now.Add(record.Backoff(now.Sub(it.firstTried), q.limits.receipt))
+	d := &delivery{pending: *it.waiting, item: it, lane: laneOf(it.waiting), began: now, hangUp: func() {}}
+	it.sending, it.waiting = d, nil
+	d.hint.Revision, d.firstTried, d.due = q.revision, earliest(d.firstTried, now), time.Time{}
+	if q.revision == "" {
+		return d
 	}
+	age := now.Sub(d.firstTried)
+	if age >= q.limits.receipt {
+		q.noteFailure(it, "an event has no receipt from the declared revision, and is sent again", "event", d.hint.String())
+	}
+	d.due = now.Add(record.Backoff(age, q.limits.receipt))
 	return d
-}
-
-func (it *item) lane() lane {
-	if it.retry && !it.waiting.Sweep {
-		return lane{retries: true}
-	}
-	return lane{apiVersion: it.waiting.Object.APIVersion, kind: it.waiting.Object.Kind}
-}
-
-// mostSends keeps room for news beside retries, and for a ping beside both.
-func (q *queue) mostSends(it *item) int {
-	switch {
-	case it.waiting.Sweep:
-		return q.limits.sends + 1
-	case it.retry:
-		return q.limits.sends / 2
-	}
-	return q.limits.sends
 }

@@ -16,7 +16,7 @@ import (
 
 // sleeper follows the watches that an operator's record names. While the operator sleeps,
 // each resumes from what the operator had seen, so nothing is lost if the source is late
-// or restarts. While it runs it has watches of its own, and the source only shows that it could.
+// or restarts. While the operator runs, the source only checks that the server accepts them.
 type sleeper struct {
 	source *Source
 	// ctx ends when the operator is no longer served.
@@ -87,7 +87,7 @@ func (s *sleeper) update(declared revision, stored *record.Operator) {
 	s.start(wanted, filters)
 }
 
-// filters has one for each watch.
+// filters makes one filter for each watch, in order.
 func (s sleep) filters() ([]*filter, error) {
 	if err := declaration.CheckLearnt(s.watches); err != nil {
 		return nil, err
@@ -158,8 +158,8 @@ func (s *sleeper) noteAnswer(wanted sleep, lacking map[int]bool, watch int, acce
 	return !wanted.asleep
 }
 
-// endSleep is for a sleep that no change could end. The operator then hears that it is not followed.
-// One that is held would only write its record again, and so be pinged without end.
+// endSleep pings a sleeping operator whose watches the source cannot follow, since no change would
+// wake it. An operator that is held is not pinged: it would write its record, and be pinged again.
 func (s *sleeper) endSleep(wanted sleep) {
 	if wanted.asleep && !wanted.held {
 		s.out.ping()

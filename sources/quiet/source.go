@@ -37,8 +37,9 @@ type Options struct {
 	Config        *rest.Config
 	Subscriptions []Subscription
 	// Send delivers one event; on an error it is tried again, with back-off,
-	// until accepted, and a declared function's until it has a receipt. An error with the method RetryAfter() time.Duration puts
-	// the next try off that long, up to 5 minutes. Send is called concurrently,
+	// until accepted, and a declared function's until it has a receipt. An error
+	// with the method RetryAfter() time.Duration puts the next try off that
+	// long, up to 5 minutes. Send is called concurrently,
 	// and must return when its context ends.
 	Send func(context.Context, event.Event) error
 	// Stock makes it behave like an ApiServerSource: it sends every add, update

@@ -18,14 +18,15 @@ type wakes struct {
 
 	// timers are those in the Lease, and sent those that were due at the last wake.
 	timers, sent record.Timers
-	// last is the time of that wake, and unpaidSince of the first since the function cleared a timer.
-	last, unpaidSince time.Time
+	// last is the time of that wake. unclearedSince is how far back the function
+	// has been woken without clearing any timer, which sets the back-off.
+	last, unclearedSince time.Time
 
 	// declared is empty for a function that knows no revisions.
 	declared, sweptBy string
 	// pinged is when the source first asked the declared revision for a sweep.
 	pinged time.Time
-	// asked is set while a wake is wanted for the source's own sake.
+	// asked is set until a wake has told an operator that the source follows its watches.
 	asked time.Time
 }
 
@@ -35,8 +36,8 @@ func (w *wakes) wasSent(timer record.Timer) bool {
 
 func (w *wakes) noteTimers(now time.Time, timers record.Timers) {
 	w.timers = timers
-	if unpaid := timers.Where(w.wasSent); len(unpaid) < len(w.sent) {
-		w.sent, w.unpaidSince = unpaid, now
+	if uncleared := timers.Where(w.wasSent); len(uncleared) < len(w.sent) {
+		w.sent, w.unclearedSince = uncleared, now
 	}
 }
 
@@ -47,7 +48,7 @@ func (w *wakes) next(awakeUntil time.Time) (next time.Time) {
 	for _, timer := range w.timers {
 		switch {
 		case w.wasSent(timer):
-			next = earliest(next, w.last.Add(record.Backoff(w.last.Sub(w.unpaidSince), w.limits.rewake)))
+			next = earliest(next, w.last.Add(record.Backoff(w.last.Sub(w.unclearedSince), w.limits.rewake)))
 		case timer.At.Before(awakeUntil):
 			next = earliest(next, timer.At)
 		default:
@@ -72,7 +73,7 @@ func (w *wakes) next(awakeUntil time.Time) (next time.Time) {
 
 func (w *wakes) markSent(now time.Time) {
 	if len(w.sent) == 0 {
-		w.unpaidSince = now
+		w.unclearedSince = now
 	}
 	w.sent, w.last, w.asked = w.timers.Due(now), now, time.Time{}
 }
