@@ -23,7 +23,7 @@ func (h Hint) Event(source string) event.Event {
 	e.SetSource(source)
 	e.SetTime(time.Now().UTC())
 	for name, value := range map[string]string{
-		FunctionExtension: h.Function, RevisionExtension: h.Revision, VersionExtension: h.Version, FollowsExtension: h.Follows,
+		FunctionExtension: h.Function, revisionExtension: h.Revision, versionExtension: h.Version, followsExtension: h.Follows,
 	} {
 		if value != "" {
 			e.SetExtension(name, value)
@@ -33,7 +33,7 @@ func (h Hint) Event(source string) event.Event {
 		e.SetExtension(QuietExtension, "true")
 	}
 	if h.Timer {
-		e.SetExtension(TimerExtension, "true")
+		e.SetExtension(timerExtension, "true")
 	}
 	if h.Sweep || h.Timer {
 		e.SetType(PingType)

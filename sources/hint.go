@@ -25,17 +25,17 @@ const (
 	FunctionExtension = "lullfunction"
 	// QuietExtension is "true" on the quiet source's events.
 	QuietExtension = "lullquiet"
-	// TimerExtension is "true" on a ping that asks only for what the function's
+	// timerExtension is "true" on a ping that asks only for what the function's
 	// record says is due.
-	TimerExtension = "lulltimer"
+	timerExtension = "lulltimer"
 
-	// RevisionExtension names the revision that the quiet source meant an event
+	// revisionExtension names the revision that the quiet source meant an event
 	// for. That revision writes a receipt for it.
-	RevisionExtension = "lullrevision"
-	// VersionExtension is the resourceVersion of the change that wakes an operator.
-	VersionExtension = "lullversion"
-	// FollowsExtension is the digest of the operator's watches, once the source follows them all.
-	FollowsExtension = "lullfollows"
+	revisionExtension = "lullrevision"
+	// versionExtension is the resourceVersion of the change that wakes an operator.
+	versionExtension = "lullversion"
+	// followsExtension is the digest of the operator's watches, once the source follows them all.
+	followsExtension = "lullfollows"
 
 	referencePrefix = "dev.knative.apiserver.ref."
 	resourcePrefix  = "dev.knative.apiserver.resource."
@@ -83,12 +83,12 @@ type Hint struct {
 // not say which objects it is about.
 func Parse(e *event.Event) (Hint, error) {
 	hint := Hint{ID: e.ID(), Function: extension(e, FunctionExtension), Quiet: extension(e, QuietExtension) == "true"}
-	if revision := extension(e, RevisionExtension); len(validation.IsDNS1123Label(revision)) == 0 {
+	if revision := extension(e, revisionExtension); len(validation.IsDNS1123Label(revision)) == 0 {
 		hint.Revision = revision
 	}
-	hint.Version, hint.Follows = extension(e, VersionExtension), extension(e, FollowsExtension)
+	hint.Version, hint.Follows = extension(e, versionExtension), extension(e, followsExtension)
 	if e.Type() == PingType {
-		hint.Sweep, hint.Timer = true, extension(e, TimerExtension) == "true"
+		hint.Sweep, hint.Timer = true, extension(e, timerExtension) == "true"
 		return hint, nil
 	}
 	for _, action := range []function.Action{function.Add, function.Update, function.Delete} {

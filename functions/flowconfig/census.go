@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// censusLife is no longer than the engine's shortest retry, so a retry always counts the fleet again.
+	// censusLife is no longer than the engine waits after a refused write, so that retry counts the fleet again.
 	censusLife = time.Minute
 	nodesLife  = 5 * time.Minute
 )

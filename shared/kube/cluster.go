@@ -12,7 +12,8 @@ import (
 	"lull.dev/lull/internal/base/ownership"
 )
 
-// Cluster is a process's connection to the API server.
+// Cluster is a process's connection to the API server. It is for lull's own
+// runtime: a function is handed a [Client], and never sees it.
 type Cluster struct {
 	rest  *rest.RESTClient
 	slots *semaphore.Weighted

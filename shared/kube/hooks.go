@@ -22,7 +22,8 @@ func always(mode Mode) Hooks {
 	return Hooks{Mode: func(context.Context) (Mode, error) { return mode, nil }}
 }
 
-// WithHooks gives a client that shares c's record. It keeps c's hook wherever hooks has none.
+// WithHooks gives a client that shares c's record. c's own Mode and Gate still
+// apply, so no hook can let through a write that they would stop.
 func (c *Client) WithHooks(hooks Hooks) *Client {
 	hooked := *c
 	if hooks.Mode != nil {
@@ -34,7 +35,9 @@ func (c *Client) WithHooks(hooks Hooks) *Client {
 		}
 	}
 	if hooks.Gate != nil {
-		hooked.hooks.Gate = hooks.Gate
+		hooked.hooks.Gate = func(ctx context.Context, change Change, write func() error) error {
+			return hooks.Gate(ctx, change, func() error { return c.throughGate(ctx, change, write) })
+		}
 	}
 	if hooks.ListedOwn != nil {
 		hooked.hooks.ListedOwn = hooks.ListedOwn

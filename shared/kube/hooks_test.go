@@ -2,6 +2,7 @@ package kube_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,4 +18,14 @@ func TestAHookCanHoldAWriteBackAndNeverReleaseOne(t *testing.T) {
 		require.NoError(t, err)
 		require.False(t, made, "a client in %s with a hook that says %s", own, hooked)
 	}
+}
+
+func TestAGateCannotOpenAnEarlierOne(t *testing.T) {
+	braked := errors.New("braked")
+	client := new(kube.Cluster).NewClient(kube.Apply).
+		WithHooks(kube.Hooks{Gate: func(context.Context, kube.Change, func() error) error { return braked }}).
+		WithHooks(kube.Hooks{Gate: func(_ context.Context, _ kube.Change, write func() error) error { return write() }})
+	made, err := client.Perform(t.Context(), kube.Change{}, func(*kube.Change) error { return nil })
+	require.ErrorIs(t, err, braked)
+	require.False(t, made)
 }

@@ -9,14 +9,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"lull.dev/lull/internal/base/ownership"
 )
 
 // ManagedMetadata reads an object's live metadata with its managedFields, which
 // every other read drops. A missing object is a NotFound error.
-func (k Kind) ManagedMetadata(ctx context.Context, c *Client, namespace, name string) (*metav1.PartialObjectMetadata, error) {
-	request := c.cluster.request(http.MethodGet, k, namespace).Name(name).
+func (c *Cluster) ManagedMetadata(ctx context.Context, k Kind, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+	request := c.request(http.MethodGet, k, namespace).Name(name).
 		SetHeader("Accept", runtime.ContentTypeJSON+";as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
-	body, err := c.cluster.send(ctx, k, request)
+	body, err := c.send(ctx, k, request)
 	if err != nil {
 		return nil, fmt.Errorf("get %s: %w", k.Ref(namespace, name), err)
 	}
@@ -27,17 +29,15 @@ func (k Kind) ManagedMetadata(ctx context.Context, c *Client, namespace, name st
 // Reserve makes sure that an object with this name and these labels exists,
 // and changes nothing else in one that does. RBAC can limit it to one name,
 // which it cannot do for Create. It needs the verbs patch and create.
-func (k Kind) Reserve(ctx context.Context, c *Client, namespace, name string, labels map[string]string, reason string) error {
+func (c *Cluster) Reserve(ctx context.Context, k Kind, namespace, name string, labels map[string]string) error {
 	ref := k.Ref(namespace, name)
 	object := metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: ref.APIVersion, Kind: ref.Kind},
 		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: name, Labels: labels},
 	}
-	request := c.cluster.request(http.MethodPatch, k, namespace).Name(name).
+	request := c.request(http.MethodPatch, k, namespace).Name(name).Param("fieldManager", ownership.FieldManager).
 		SetHeader("Content-Type", string(types.ApplyYAMLPatchType)).Body([]byte(mustJSON(object)))
-	change := Change{Verb: Create, Object: ref, Reason: reason}
-	r := Resource[metav1.PartialObjectMetadata]{k}
-	if _, err := r.write(ctx, c, change, r.sender(c, request)); err != nil {
+	if _, err := c.send(ctx, k, request); err != nil {
 		return fmt.Errorf("create %s: %w", ref, err)
 	}
 	return nil

@@ -126,7 +126,7 @@ func (in *Installation) isForeign(ctx context.Context, kind kube.Kind, object *f
 	if object.Spec.ManagedBy == "" {
 		return false, nil
 	}
-	live, err := kind.ManagedMetadata(ctx, in.Reader(), object.Namespace, object.Name)
+	live, err := in.Cluster.ManagedMetadata(ctx, kind, object.Namespace, object.Name)
 	if err != nil {
 		return false, err
 	}

@@ -32,7 +32,7 @@ func (e *Engine) metadataOf(ctx context.Context, ref kube.Ref) *metav1.PartialOb
 	if !known {
 		return nil
 	}
-	object, err := kind.ManagedMetadata(ctx, e.runtime.Cluster.NewClient(kube.Plan), ref.Namespace, ref.Name)
+	object, err := e.runtime.Cluster.ManagedMetadata(ctx, kind, ref.Namespace, ref.Name)
 	if err != nil {
 		return nil
 	}

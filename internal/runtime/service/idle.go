@@ -10,10 +10,10 @@ import (
 // idleAfter outlasts the gaps within a burst of events.
 const idleAfter = time.Second
 
-// ReleaseWhenIdle gives memory back to the system once events have stopped. A
+// releaseWhenIdle gives memory back to the system once events have stopped. A
 // pod outlives its last event by most of a minute, and Go would keep the heap
 // for longer than that.
-func ReleaseWhenIdle(next http.Handler) http.Handler {
+func releaseWhenIdle(next http.Handler) http.Handler {
 	return whenIdle(next, idleAfter, debug.FreeOSMemory)
 }
 

@@ -23,8 +23,8 @@ const (
 	memoryMargin = 10 << 20
 )
 
-// LimitMemory takes effect once in a process, unless the user tunes the collector.
-var LimitMemory = sync.OnceFunc(func() {
+// limitMemory takes effect once in a process, unless the user tunes the collector.
+var limitMemory = sync.OnceFunc(func() {
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		followLiveMemory(containerMemory(os.DirFS("/")))
 	}

@@ -67,7 +67,7 @@ func NewOf(
 	if settings.Functions == "" {
 		return nil, fmt.Errorf("%s is not set: set it to a function's name, a list of them, or all", FunctionVariable)
 	}
-	LimitMemory()
+	limitMemory()
 	observer, err := telemetry.Start(ctx, settings.Environment, "lull-"+settings.Functions, log)
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func NewOf(
 	if err := complete(runtime, &options); err != nil {
 		return nil, err
 	}
-	return &Service{Handler: ReleaseWhenIdle(receiver.New(options)), NotReady: options.NotReady, telemetry: observer}, nil
+	return &Service{Handler: releaseWhenIdle(receiver.New(options)), NotReady: options.NotReady, telemetry: observer}, nil
 }
 
 func serveFunctions(ctx context.Context, settings Settings, known []*function.Function, runtime engine.Runtime, options *receiver.Options) error {

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// MaxTimers bounds a function's timers. Past it, or past maxPackedTimers,
+	// maxTimers bounds a function's timers. Past it, or past maxPackedTimers,
 	// the latest become one timer for a sweep, in which their keys ask anew.
-	MaxTimers = 10_000
+	maxTimers = 10_000
 	// maxPackedTimers leaves room for the history within the 256 KiB of an object's annotations.
 	maxPackedTimers = 190 << 10
 
@@ -25,9 +25,9 @@ const (
 	maxRecentHistory = 3 << 10
 )
 
-// AnnexName is the Lease that holds a function's later timers and older history.
+// annexName is the Lease that holds a function's later timers and older history.
 // Every pass reads the function's own Lease, and few read this one.
-func AnnexName(function string) string { return Name(function) + ".annex" }
+func annexName(function string) string { return Name(function) + ".annex" }
 
 // annex is that Lease as it was read.
 type annex struct {
@@ -38,7 +38,7 @@ type annex struct {
 }
 
 func (s Stored) readAnnex(ctx context.Context, cluster *kube.Cluster) (*annex, error) {
-	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Plan), s.namespace, AnnexName(s.function))
+	lease, err := kube.Leases.Get(ctx, cluster.NewClient(kube.Plan), s.namespace, annexName(s.function))
 	if lease == nil {
 		return &annex{}, err
 	}
@@ -67,7 +67,7 @@ func (a *annex) join(r Record) Record {
 func split(whole Record) (Record, annex) {
 	var rest annex
 	if len(whole.Timers) > maxSoonTimers {
-		all := whole.Timers.within(MaxTimers)
+		all := whole.Timers.within(maxTimers)
 		for len(pack(all)) > maxPackedTimers {
 			all = all.within(len(all) * 3 / 4)
 		}
@@ -160,7 +160,7 @@ func (s Stored) writeWhole(ctx context.Context, cluster *kube.Cluster, found *an
 
 func (s Stored) writeAnnex(ctx context.Context, cluster *kube.Cluster, found *annex, wanted annex) (_ *annex, err error) {
 	if found.lease == nil {
-		if err := s.reserve(ctx, cluster, AnnexName(s.function)); err != nil {
+		if err := s.reserve(ctx, cluster, annexName(s.function)); err != nil {
 			return nil, err
 		}
 		return nil, errOutrun

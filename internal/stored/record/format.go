@@ -161,7 +161,7 @@ func pack[T any](list []T) string {
 
 // unpack is as lenient as decodeValue.
 func unpack[T any](text string) (value T) {
-	// [MaxTimers] failures of the greatest length are smaller.
+	// [maxTimers] failures of the greatest length are smaller.
 	const maxBytes = 16 << 20
 	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
 	if err != nil {

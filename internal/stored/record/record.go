@@ -19,7 +19,7 @@ func Name(function string) string { return "lull-" + function }
 
 // Names are those of all of a function's Leases.
 func Names(function string) []string {
-	return []string{Name(function), AnnexName(function), ReceiptsName(function)}
+	return []string{Name(function), annexName(function), ReceiptsName(function)}
 }
 
 // FunctionOf is the reverse of [Names]. No function's name has a dot.

@@ -125,7 +125,7 @@ func TestTheFullestRecordFitsInItsLeases(t *testing.T) {
 	long := func(i int) string { return fmt.Sprint(i, rand.String(312)) }
 	rec := Record{Cursor: &Cursor{}, Memo: json.RawMessage(strings.Repeat("1", MaxMemoBytes))}
 	var timers Timers
-	for i := range 2 * MaxTimers {
+	for i := range 2 * maxTimers {
 		timer := NewTimer(long(i), at, at.Add(time.Duration(i)*time.Second))
 		timer.Failure = Failure{Since: at, Cause: long(i)}
 		timers = append(timers, timer)

@@ -136,5 +136,5 @@ func (s Stored) write(ctx context.Context, cluster *kube.Cluster, wanted Record)
 
 func (s Stored) reserve(ctx context.Context, cluster *kube.Cluster, name string) error {
 	labels := map[string]string{PartOfLabel: PartOf, NameLabel: s.function}
-	return kube.Leases.Reserve(ctx, cluster.NewClient(kube.Apply), s.namespace, name, labels, "")
+	return cluster.Reserve(ctx, kube.Leases.Kind, s.namespace, name, labels)
 }

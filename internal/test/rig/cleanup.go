@@ -61,12 +61,12 @@ func (c *Cluster) IsBuiltIn(object *unstructured.Unstructured) bool {
 		}
 	}
 	return accountName.MatchString(object.GetName()) || slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Subresource == "" && IsServer(entry)
+		return entry.Subresource == "" && isServer(entry)
 	})
 }
 
-// IsServer holds for the fields that the API server itself wrote.
-func IsServer(entry metav1.ManagedFieldsEntry) bool {
+// isServer holds for the fields that the API server itself wrote.
+func isServer(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == "kube-apiserver" || strings.HasPrefix(entry.Manager, "api-priority-and-fairness")
 }
 
