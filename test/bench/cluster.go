@@ -169,6 +169,19 @@ func (c *cluster) resolveInstalls(with setup) error {
 	return nil
 }
 
+// beside applies another install, and gives a view of the cluster that starts its processes and its source.
+func (c *cluster) beside(ctx context.Context, install *config.Install) (*cluster, error) {
+	installer, err := runner.NewInstaller(c.Config, install)
+	if err != nil {
+		return nil, err
+	}
+	view := &cluster{
+		ControlPlane: c.ControlPlane, programs: c.programs, admin: c.admin, applier: c.applier, dir: c.dir,
+		install: install, objects: installer.Objects,
+	}
+	return view, installer.Apply(ctx)
+}
+
 func (c *cluster) reader() *kube.Client { return c.admin.NewClient(kube.Plan) }
 
 func (c *cluster) recordOf(ctx context.Context, function string) (record.Stored, error) {

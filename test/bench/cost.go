@@ -24,63 +24,65 @@ import (
 // memoryLimit is half of what the manifests allow a function, in MiB.
 const memoryLimit = 64
 
-// scale turns a case's usual size into the one to run.
-type scale struct{ times, shrink int }
+// cost is one figure. It has no target if its goal is empty.
+type cost struct {
+	title, result, goal string
+	met                 bool
+}
 
-func (s scale) of(usual int) int { return max(2, usual*s.times/s.shrink) }
+func memoryCost(title string, used float64) []cost {
+	return []cost{{title + ": peak memory", figure(used) + " MiB", fmt.Sprintf("under %d MiB", memoryLimit), used < memoryLimit}}
+}
 
-// costCase shows that an event costs what it concerns. Each has a cluster of its own.
+// costCase shows that an event costs what it concerns. Each has a cluster of its
+// own, at scale times its usual size.
 type costCase struct {
 	name           string
 	maxUnavailable string
-	run            func(*cluster, context.Context, scale) (targets, error)
+	run            func(c *cluster, ctx context.Context, scale int) ([]cost, error)
 }
 
-func costCases(s scale) []costCase {
-	cases := []costCase{
+func (s *session) measureCosts(ctx context.Context, p part) error {
+	for _, k := range []costCase{
 		{"flowconfig's pods turn Ready", "1", (*cluster).costOfReadyPods},
 		{"workloadguard's events", "1", (*cluster).costOfGuards},
 		{"podstatus's large pods", "1", (*cluster).costOfLargePods},
 		{"nodepodprobe's sweep", "1", (*cluster).costOfProbeSweeps},
 		{"flowconfig's rollout", "10%", (*cluster).costOfRolloutInWaves},
-	}
-	if s.times == 1 {
-		// It is quadratic, so ten times the size would take a hundred times as long.
-		cases = append(cases, costCase{"flowconfig's rollout, pod by pod", "1", (*cluster).costOfRolloutPodByPod})
-	}
-	return cases
-}
-
-func (s *session) measureCosts(ctx context.Context, p part) {
-	size := scale{p.scale, s.shrink}
-	var rows targets
-	for _, k := range costCases(size) {
+		{"flowconfig's rollout, pod by pod", "1", (*cluster).costOfRolloutPodByPod},
+	} {
 		progress("measuring: %s: %s", p.name, k.name)
-		judged, err := s.measureCost(ctx, k, size)
+		// No case is timed, and a cache would only hold a second copy of its objects.
+		c, err := startCluster(ctx, s.programs, s.dir, setup{maxUnavailable: k.maxUnavailable, flags: []string{"--watch-cache=false"}})
 		if err != nil {
-			s.fail(p.name+": "+k.name, err)
-			judged = targets{{k.name, "no result", failed}}
+			return err
 		}
-		if ctx.Err() != nil {
-			return
+		costs, err := k.run(c, ctx, s.scale)
+		c.stop()
+		if err != nil {
+			return fmt.Errorf("%s: %w", k.name, err)
 		}
-		for _, row := range judged {
-			progress("%s: %s, %s", row.Title, row.Result, row.Verdict)
-		}
-		rows = append(rows, judged...)
+		s.results.Costs = append(s.results.Costs, costs...)
 	}
-	s.results.Costs[p.name] = rows
-	s.finish(p)
+	s.report(p)
+	return nil
 }
 
-func (s *session) measureCost(ctx context.Context, k costCase, size scale) (targets, error) {
-	// No case is timed, and a cache would only hold a second copy of its objects.
-	c, err := startCluster(ctx, s.programs, s.dir, setup{maxUnavailable: k.maxUnavailable, flags: []string{"--watch-cache=false"}})
-	if err != nil {
-		return nil, err
+func (r *results) costTables() []section {
+	t := table{{"Case", "Cost"}}
+	for _, c := range r.Costs {
+		t.add(c.title, c.result)
 	}
-	defer c.stop()
-	return k.run(c, ctx, size)
+	return []section{{page, "cost", t.String()}}
+}
+
+func (r *results) costTargets() (ts targets) {
+	for _, c := range r.Costs {
+		if c.goal != "" {
+			ts.judge(c.met, c.title+": "+c.goal, c.result)
+		}
+	}
+	return ts
 }
 
 // peakOf sends events to a new process all at once, and gives its peak memory.
@@ -112,9 +114,9 @@ func requireRepaired(ctx context.Context, repaired check) error {
 	return err
 }
 
-func (c *cluster) costOfLargePods(ctx context.Context, s scale) (ts targets, _ error) {
+func (c *cluster) costOfLargePods(ctx context.Context, scale int) ([]cost, error) {
 	padding := strings.Repeat("x", 100<<10)
-	large := make([]*corev1.Pod, s.of(500))
+	large := make([]*corev1.Pod, 500*scale)
 	for i := range large {
 		large[i] = c.newPod(offloaded, podName(failing, i), failing)
 		large[i].Annotations["example.com/state"] = padding
@@ -124,12 +126,11 @@ func (c *cluster) costOfLargePods(ctx context.Context, s scale) (ts targets, _ e
 	}
 	events := []sources.Hint{{Action: function.Update, Object: kube.Nodes.Ref("", nodeName(failing))}}
 	used, err := c.peakOf(ctx, podstatus, events, c.podsMatching(offloaded, markLabel, len(large)))
-	ts.under(fmt.Sprintf("podstatus, %s pods of 100 KiB on one node", count(len(large))), used, memoryLimit, "MiB")
-	return ts, err
+	return memoryCost(fmt.Sprintf("podstatus, %s pods of 100 KiB on one node", count(len(large))), used), err
 }
 
-func (c *cluster) costOfGuards(ctx context.Context, s scale) (ts targets, _ error) {
-	total := s.of(1000)
+func (c *cluster) costOfGuards(ctx context.Context, scale int) ([]cost, error) {
+	total := 1000 * scale
 	var entries []entry
 	for i := range total {
 		stored, err := largeGuard(guardName(i * guardEvery))
@@ -144,7 +145,7 @@ func (c *cluster) costOfGuards(ctx context.Context, s scale) (ts targets, _ erro
 	var names []string
 	var added, deleted []sources.Hint
 	var recreated []check
-	for i := range min(50, total) {
+	for i := range 50 {
 		name := guardName(i * guardEvery)
 		names = append(names, name)
 		added = append(added, sources.Hint{Action: function.Add, Object: api.Resource.Ref("", name)})
@@ -162,8 +163,7 @@ func (c *cluster) costOfGuards(ctx context.Context, s scale) (ts targets, _ erro
 	}
 	forWorkloads, err := c.peakOf(ctx, workloadguard, deleted, all(recreated...))
 	title := fmt.Sprintf("workloadguard, %s guards of 2 KiB, events for %d", count(total), len(names))
-	ts.under(title, max(forGuards, forWorkloads), memoryLimit, "MiB")
-	return ts, err
+	return memoryCost(title, max(forGuards, forWorkloads)), err
 }
 
 // largeGuard is the guard of the fixture, padded to 2 KiB, as etcd holds it.
@@ -181,9 +181,9 @@ func largeGuard(name string) (entry, error) {
 	return entry{Key: []byte("/registry/" + guards.Group + "/" + guards.Resource + "/" + name), Value: data}, err
 }
 
-func (c *cluster) costOfProbeSweeps(ctx context.Context, s scale) (ts targets, _ error) {
+func (c *cluster) costOfProbeSweeps(ctx context.Context, scale int) (costs []cost, _ error) {
 	const namespaces = 30
-	nodes := s.of(20)
+	nodes := 20 * scale
 	if err := c.spreadProbes(ctx, nodes, namespaces); err != nil {
 		return nil, err
 	}
@@ -209,11 +209,11 @@ func (c *cluster) costOfProbeSweeps(ctx context.Context, s scale) (ts targets, _
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", sweep.title, err)
 		}
-		limit := 150 * s.times
-		title := fmt.Sprintf("nodepodprobe's sweep, %d nodes, %d namespaces, %s: at most %s calls", nodes, namespaces, sweep.title, count(limit))
-		ts.judge(calls <= limit, title, count(calls))
+		limit := 150 * scale
+		title := fmt.Sprintf("nodepodprobe's sweep, %d nodes, %d namespaces, %s", nodes, namespaces, sweep.title)
+		costs = append(costs, cost{title, count(calls) + " calls", "at most " + count(limit), calls <= limit})
 	}
-	return ts, nil
+	return costs, nil
 }
 
 // spreadProbes gives each node one probed pod in each namespace.

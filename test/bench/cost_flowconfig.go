@@ -75,8 +75,8 @@ func daemonEvent(action function.Action, name string) sources.Hint {
 }
 
 // costOfReadyPods sends the events while a rollout is due, when they cost most.
-func (c *cluster) costOfReadyPods(ctx context.Context, s scale) (ts targets, _ error) {
-	nodes := s.of(1000)
+func (c *cluster) costOfReadyPods(ctx context.Context, scale int) ([]cost, error) {
+	nodes := 1000 * scale
 	if err := c.growFleet(ctx, nodes); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (c *cluster) costOfReadyPods(ctx context.Context, s scale) (ts targets, _ e
 		return nil, err
 	}
 	var events []sources.Hint
-	for i := range min(100, nodes) {
+	for i := range 100 {
 		events = append(events, daemonEvent(function.Update, daemonPrefix+nodeName(vfNode(i))))
 	}
 	oneIsReplaced := func(ctx context.Context, _ reactions) (bool, error) {
@@ -92,25 +92,24 @@ func (c *cluster) costOfReadyPods(ctx context.Context, s scale) (ts targets, _ e
 		return len(slices.DeleteFunc(daemons, isWaiting)) == nodes-1, err
 	}
 	used, err := c.peakOf(ctx, flowconfig, events, oneIsReplaced)
-	ts.under(fmt.Sprintf("flowconfig, %s nodes, %d pods turn Ready", count(nodes), len(events)), used, memoryLimit, "MiB")
-	return ts, err
+	return memoryCost(fmt.Sprintf("flowconfig, %s nodes, %d pods turn Ready", count(nodes), len(events)), used), err
 }
 
 func isWaiting(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning }
 
-func (c *cluster) costOfRolloutInWaves(ctx context.Context, s scale) (ts targets, _ error) {
-	nodes := s.of(50)
+func (c *cluster) costOfRolloutInWaves(ctx context.Context, scale int) ([]cost, error) {
+	nodes := 50 * scale
 	growth, err := c.rolloutGrowth(ctx, nodes)
-	title := fmt.Sprintf("Bytes read by a flowconfig rollout, `maxUnavailable: 10%%`, %s to %s nodes: at most 5×", count(nodes), count(4*nodes))
-	ts.judge(growth <= 5, title, times(growth))
-	return ts, err
+	title := fmt.Sprintf("flowconfig's rollout, `maxUnavailable: 10%%`, from %s nodes to %s", count(nodes), count(4*nodes))
+	return []cost{{title, times(growth) + " the bytes read", "at most 5×", growth <= 5}}, err
 }
 
-func (c *cluster) costOfRolloutPodByPod(ctx context.Context, s scale) (ts targets, _ error) {
-	nodes := s.of(20)
+// costOfRolloutPodByPod is quadratic, so it keeps its size at any scale.
+func (c *cluster) costOfRolloutPodByPod(ctx context.Context, _ int) ([]cost, error) {
+	const nodes = 20
 	growth, err := c.rolloutGrowth(ctx, nodes)
-	ts.show(fmt.Sprintf("The same, `maxUnavailable: 1`, %d to %d nodes", nodes, 4*nodes), times(growth))
-	return ts, err
+	title := fmt.Sprintf("flowconfig's rollout, `maxUnavailable: 1`, from %d nodes to %d", nodes, 4*nodes)
+	return []cost{{title: title, result: times(growth) + " the bytes read"}}, err
 }
 
 // rolloutGrowth is how many times the bytes a rollout reads at four times the nodes.

@@ -61,9 +61,13 @@ func (r reaction) visits(at time.Duration) []forecast.Visit {
 	return visits
 }
 
-// atZero places sweeps on the clock, and the rest at random times that are the
-// same in every run.
 func (d *dayResults) atZero(source string, s schedule) float64 {
+	return forecast.AtZero(d.visits(source, s), s.Window, forecast.Day)
+}
+
+// visits places sweeps on the clock, and the rest at random times that are the
+// same in every run.
+func (d *dayResults) visits(source string, s schedule) []forecast.Visit {
 	visits := forecast.Every(s.SweepEvery[source], forecast.Day, forecast.Visit{Busy: s.Sweep})
 	if source == config.QuietSource && len(s.Timers) > 0 {
 		// With nothing changed, the pass that such a timer causes will set it again.
@@ -82,5 +86,5 @@ func (d *dayResults) atZero(source string, s schedule) float64 {
 			visits = append(visits, a.Reactions[source][s.Function].visits(at)...)
 		}
 	}
-	return forecast.AtZero(visits, s.Window, forecast.Day)
+	return visits
 }

@@ -41,7 +41,12 @@ func (r *results) dayTables() []section {
 		periods := period(s.SweepEvery[config.QuietSource]) + ", " + period(s.SweepEvery[config.StockSource])
 		full.add(s.Function, quiet+", "+stock, periods, listOrNone(waits))
 	}
-	return []section{{page, "day", full.String()}, {page, "events", d.events().String()}, {readme, "day", brief.String()}}
+	return []section{
+		{page, "day", full.String()},
+		{page, "events", d.events().String()},
+		{readme, "day", brief.String()},
+		{dayPicture, "", d.picture()},
+	}
 }
 
 func (d *dayResults) events() table {
@@ -98,19 +103,14 @@ func (r *results) readGrowth() (ts targets) {
 	// Below this, one more object would be a large ratio.
 	const floor = 32 << 10
 	small, large := r.Sizes[0], r.largest()
-	if small == large {
-		ts.show("Bytes read for one change", needsTwoSizes)
-		return ts
-	}
-	var bytes, census worst
+	var bytes worst
 	for i, a := range large.Day.Activities {
 		for _, s := range large.Day.Functions {
 			before := small.Day.Activities[i].Reactions[config.QuietSource][s.Function].Bytes
 			after := a.Reactions[config.QuietSource][s.Function].Bytes
 			ratio := float64(after) / float64(max(before, floor))
-			if s.Function == flowconfig && a.CountsFleet {
-				census.see(a.Name, ratio)
-			} else {
+			// To count the fleet, flowconfig lists its own pods, which events share for a minute.
+			if s.Function != flowconfig || !a.CountsFleet {
 				bytes.see(s.Function+": "+a.Name, ratio)
 			}
 		}
@@ -119,6 +119,5 @@ func (r *results) readGrowth() (ts targets) {
 	limit := (1 + growth) / 2
 	ts.judge(bytes.value <= limit, fmt.Sprintf("Bytes read for one change, at %g× the nodes: at most %g×", growth, limit),
 		fmt.Sprintf("%s (%s)", times(bytes.value), bytes.name))
-	ts.show("The same, when flowconfig lists its own pods, which events share for a minute", times(census.value))
 	return ts
 }

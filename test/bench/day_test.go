@@ -35,6 +35,11 @@ func TestWhatTheDayCharges(t *testing.T) {
 	require.InDelta(t, 24, wakes(&dayResults{}, quiet, daily), 0.01, "a timer that every pass sets")
 }
 
+func TestThePictureMarksEachSlotWithAPod(t *testing.T) {
+	visits := []forecast.Visit{{At: 0}, {At: 5*time.Hour - time.Second}, {At: 8 * time.Hour, Patience: 2 * time.Hour}}
+	require.Equal(t, []int{0, 4, 5, 10}, awakeSlots(visits, 6*time.Second, 24))
+}
+
 func TestEveryChangeThatMattersHasACheck(t *testing.T) {
 	var unchecked []string
 	for _, a := range (&cluster{nodes: 100}).activities(t.Context()) {

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	page      = "docs/performance.md"
-	readme    = "README.md"
-	chartFile = "docs/performance.svg"
+	page       = "docs/performance.md"
+	readme     = "README.md"
+	dayPicture = "docs/day.svg"
 )
 
 // section is a part of a file that a run rewrites. With no name, it is the whole file.
@@ -18,6 +18,9 @@ type section struct{ file, name, text string }
 
 func (s section) write() error {
 	path := filepath.Join(root, s.file)
+	if s.name == "" {
+		return os.WriteFile(path, []byte(s.text), 0o644)
+	}
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -31,9 +34,6 @@ func (s section) write() error {
 
 // into replaces what stands between the section's two comments.
 func (s section) into(text string) (string, error) {
-	if s.name == "" {
-		return s.text, nil
-	}
 	start, end := "<!-- bench: "+s.name+" -->", "<!-- end -->"
 	before, rest, started := strings.Cut(text, start)
 	_, after, ended := strings.Cut(rest, end)

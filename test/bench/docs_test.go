@@ -12,7 +12,7 @@ import (
 func TestTheDocsHaveAPlaceForEverySectionAndNoOther(t *testing.T) {
 	written := map[string][]string{}
 	for _, p := range parts() {
-		for _, s := range p.sections(sampleResults()) {
+		for _, s := range p.tables(sampleResults()) {
 			written[s.file] = append(written[s.file], s.name)
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -11,70 +12,66 @@ import (
 	"lull.dev/lull/internal/base/child"
 )
 
-// usage is what one process had used when it was last seen.
+// usage is what one process has used. Memory is in MiB.
 type usage struct {
-	name   string
-	parent int
-	// peak is in MiB.
-	peak, cpuSeconds float64
+	name                       string
+	resident, peak, cpuSeconds float64
 }
 
-// watchFamily follows a process and its descendants until it exits.
-func watchFamily(ctx context.Context, root *child.Process) (map[int]usage, error) {
-	family, parents := map[int]usage{}, map[int]int{}
-	belongs := func(pid int) bool {
-		for steps := 0; pid > 1 && pid != root.Pid && steps < len(parents); steps++ {
-			pid = parents[pid]
-		}
-		return pid == root.Pid
+// familyOf gives a process and its descendants.
+func familyOf(root int) (map[int]usage, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
 	}
+	children := map[string][]int{}
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			parent := statusOf(pid)["PPid"]
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	family := map[int]usage{}
+	for members := []int{root}; len(members) > 0; members = members[1:] {
+		if used, alive := usageOf(members[0]); alive {
+			family[members[0]] = used
+		}
+		members = append(members, children[strconv.Itoa(members[0])]...)
+	}
+	return family, nil
+}
+
+// watchFamily gives what each member had used when it was last seen, once the first has exited.
+func watchFamily(ctx context.Context, root *child.Process) (map[int]usage, error) {
+	seen := map[int]usage{}
 	for {
-		entries, err := os.ReadDir("/proc")
+		family, err := familyOf(root.Pid)
 		if err != nil {
 			return nil, err
 		}
-		for _, entry := range entries {
-			pid, err := strconv.Atoi(entry.Name())
-			if _, known := parents[pid]; err != nil || (known && !belongs(pid)) {
-				continue
-			}
-			if used, alive := usageOf(pid); alive {
-				parents[pid] = used.parent
-				if belongs(pid) {
-					family[pid] = used
-				}
-			} else if _, known := parents[pid]; !known {
-				parents[pid] = 0
-			}
-		}
+		maps.Copy(seen, family)
 		select {
 		case <-root.Exited:
-			return family, nil
+			return seen, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }
 
 func usageOf(pid int) (used usage, alive bool) {
-	status, noStatus := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	stat, noStat := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if noStatus != nil || noStat != nil {
-		return used, false
-	}
-	scan := func(field string, into any) bool {
-		_, value, _ := strings.Cut(string(status), field+":")
-		_, err := fmt.Sscan(value, into)
-		return err == nil
-	}
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // It may have gone.
 	// proc_pid_stat(5): utime and stime are the 12th and 13th fields after the name, in hundredths of a second.
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system, kibibytes float64
-	if len(fields) < 13 || !scan("Name", &used.name) || !scan("PPid", &used.parent) || !scan("VmHWM", &kibibytes) {
+	if len(fields) < 13 {
 		return used, false
 	}
+	var user, system float64
 	_, err := fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	used.peak, used.cpuSeconds = kibibytes/1024, (user+system)/100
-	return used, err == nil
+	now := statusOf(pid)
+	used = usage{name: now["Name"], cpuSeconds: (user + system) / 100}
+	used.resident, _ = now.memory(resident)
+	used.peak, alive = now.memory(peak)
+	return used, alive && err == nil
 }

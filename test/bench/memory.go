@@ -18,10 +18,34 @@ var (
 	charged = memoryKind{"RssAnon", "RssShmem", "VmPTE"}
 )
 
+// status is the fields of /proc/PID/status. A process that has ended has no memory there.
+type status map[string]string
+
+func statusOf(pid int) status {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // It may have gone.
+	fields := status{}
+	for line := range strings.Lines(string(text)) {
+		name, value, _ := strings.Cut(line, ":")
+		fields[name] = strings.TrimSpace(value)
+	}
+	return fields
+}
+
 // memory is in MiB.
+func (s status) memory(kind memoryKind) (mebibytes float64, alive bool) {
+	for _, field := range kind {
+		var kibibytes float64
+		if _, err := fmt.Sscan(s[field], &kibibytes); err != nil {
+			return 0, false
+		}
+		mebibytes += kibibytes / 1024
+	}
+	return mebibytes, true
+}
+
 func (p *process) memory(kind memoryKind) (float64, error) {
-	used, err := memoryOf(p.running.Pid, kind)
-	if err != nil {
+	used, alive := statusOf(p.running.Pid).memory(kind)
+	if !alive {
 		return 0, p.failure()
 	}
 	return used, nil
@@ -31,20 +55,4 @@ func (p *process) sampleMemory(kind memoryKind, into *samples) error {
 	used, err := p.memory(kind)
 	*into = append(*into, used)
 	return err
-}
-
-func memoryOf(pid int, kind memoryKind) (mebibytes float64, err error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	for _, field := range kind {
-		_, value, _ := strings.Cut(string(status), field+":")
-		var kibibytes float64
-		if _, err := fmt.Sscan(value, &kibibytes); err != nil {
-			return 0, fmt.Errorf("%s of process %d: %w", field, pid, err)
-		}
-		mebibytes += kibibytes / 1024
-	}
-	return mebibytes, nil
 }

@@ -14,10 +14,7 @@ import (
 const noisePerNode = 10
 
 // measureNoise counts the invocations that changes of no consequence cause.
-func (c *cluster) measureNoise(ctx context.Context, into *sizeResults, o options) error {
-	if !o.isLargest(c.nodes) {
-		return nil
-	}
+func (c *cluster) measureNoise(ctx context.Context, into *sourceResults) error {
 	// The policies change no count, and would slow every update.
 	if err := c.confine(ctx, false); err != nil {
 		return err
@@ -49,15 +46,7 @@ func (c *cluster) measureNoise(ctx context.Context, into *sizeResults, o options
 			return fmt.Errorf("a real change after the heartbeats: %w", err)
 		}
 	}
-	into.Noise = &noiseResults{Updates: updates, Quiet: heard.invocations(config.QuietSource), Stock: heard.invocations(config.StockSource)}
-	into.Noise.SourceMemory, err = s.source.memory(peak)
+	into.Updates, into.Quiet, into.Stock = updates, heard.invocations(config.QuietSource), heard.invocations(config.StockSource)
+	into.Memory, err = s.source.memory(peak)
 	return err
-}
-
-func (r *results) noiseTargets() (ts targets) {
-	size := r.largest()
-	ts.judge(size.Noise.Quiet == 0, fmt.Sprintf("No invocation from %s heartbeats and pod status updates", count(size.Noise.Updates)),
-		fmt.Sprintf("%s (stock sources: %s)", count(size.Noise.Quiet), count(size.Noise.Stock)))
-	ts.under(fmt.Sprintf("Peak memory, with five functions and %s nodes", count(size.Nodes)), size.Noise.SourceMemory, 50, "MiB")
-	return ts
 }

@@ -41,12 +41,9 @@ func (r *operatorRuns) add(took, memory float64, used meter) {
 
 type burst struct{ Took, Calls, Stored samples }
 
-func (c *cluster) measureOperator(ctx context.Context, size *sizeResults, o options) (err error) {
-	if c.programs.peer == "" {
-		progress("building the peer")
-		if c.programs.peer, err = buildPeer(ctx, c.programs.lull, c.dir); err != nil {
-			return err
-		}
+func (c *cluster) measureOperator(ctx context.Context, size *sizeResults, o options) error {
+	if err := c.buildPeer(ctx); err != nil {
+		return err
 	}
 	one, err := c.withOperators(ctx, "marker", 1)
 	if err != nil {
@@ -63,10 +60,10 @@ func (c *cluster) measureOperator(ctx context.Context, size *sizeResults, o opti
 	if err != nil {
 		return err
 	}
-	if into.IdleSource, err = c.measureIdle(ctx, one); err != nil || c.nodes != o.sizes[0] {
+	if into.IdleSource, err = c.measureIdle(ctx, one); err != nil || c.nodes != fewNodes {
 		return err
 	}
-	return c.measureBursts(ctx, into, o.rounds)
+	return c.measureBursts(ctx, into, o.closeRounds())
 }
 
 // startOperator times a plain start, when one pod of the failed node lacks its mark.

@@ -6,20 +6,17 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/internal/test/activator"
 )
 
-// withOperators installs copies of the peer, with no watch narrowed, in a namespace of their
-// own. It gives a view of the cluster that can start their processes and their source.
+// withOperators installs copies of the peer, with no watch narrowed, in a namespace of their own.
 func (c *cluster) withOperators(ctx context.Context, name string, copies int) (*cluster, error) {
 	text := fmt.Appendf(nil, "namespace: lull-%s\nsource: quiet\nmode: apply\nfunctions:\n", name)
 	for i := range copies {
@@ -40,15 +37,7 @@ func (c *cluster) withOperators(ctx context.Context, name string, copies int) (*
 	if err != nil {
 		return nil, err
 	}
-	installer, err := runner.NewInstaller(c.Config, install)
-	if err != nil {
-		return nil, err
-	}
-	view := &cluster{
-		ControlPlane: c.ControlPlane, programs: c.programs, admin: c.admin, applier: c.applier, dir: c.dir,
-		install: install, objects: installer.Objects,
-	}
-	return view, installer.Apply(ctx)
+	return c.beside(ctx, install)
 }
 
 // prepareOperator gives the first operator's account to either way of running it.
@@ -112,18 +101,16 @@ func (s *sleeping) awaitZero(ctx context.Context, after time.Time) error {
 
 // memory is lull's and the operator's together.
 func (s *sleeping) memory() (total float64, _ error) {
-	pod, processes := s.Pod(), 0
-	entries, err := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, _ := strconv.Atoi(entry.Name()) // What is no process has no usage.
-		if used, alive := usageOf(pid); alive && pod != nil && (pid == pod.Pid || used.parent == pod.Pid) {
-			if own, err := memoryOf(pid, resident); err == nil {
-				total, processes = total+own, processes+1
-			}
-		}
+	pod := s.Pod()
+	if pod == nil {
+		return 0, fmt.Errorf("the operator has no pod: %w", s.pod.failure())
 	}
-	if err == nil && processes != 2 {
-		err = fmt.Errorf("the operator's pod has %d processes: %w", processes, s.pod.failure())
+	family, err := familyOf(pod.Pid)
+	if err == nil && len(family) != 2 {
+		err = fmt.Errorf("the operator's pod has %d processes: %w", len(family), s.pod.failure())
+	}
+	for _, used := range family {
+		total += used.resident
 	}
 	return total, err
 }

@@ -34,6 +34,9 @@ func (r *results) operatorTables() []section {
 	for _, m := range small.Operator.burstMeasures() {
 		t.add(m.title, count(small.Nodes*podsPerNode), m.asleep.show(m.unit), m.plain.show(m.unit))
 	}
+	large, pods := r.largest().Operator, count(r.largest().Nodes*podsPerNode)
+	t.add("At zero, in a day with 20 changes", pods, percent(large.atZero()), "never")
+	t.add("The same, with a `RequeueAfter` of an hour", pods, percent(large.atZeroWithTimer()), "never")
 	return []section{{page, "operator", t.String()}}
 }
 
@@ -65,13 +68,18 @@ func (o *operatorResults) atZero(others ...forecast.Visit) float64 {
 	return forecast.AtZero(visits, o.Window, forecast.Day)
 }
 
+func (o *operatorResults) atZeroWithTimer() float64 {
+	// Its timers keep no step with the sweeps.
+	return o.atZero(forecast.Every(time.Hour, forecast.Day, forecast.Visit{At: 30 * time.Minute, Busy: sleeper.Lead + o.wake()})...)
+}
+
 func (o *operatorResults) wake() time.Duration {
 	return time.Duration(o.Wake.median()) * time.Millisecond
 }
 
 func (r *results) operatorTargets() (ts targets) {
 	for _, m := range r.Sizes[0].Operator.burstMeasures() {
-		ratio := m.asleep.median() / m.plain.median()
+		ratio := m.asleep.over(m.plain)
 		ts.judge(ratio <= 1.2, m.title+": within 1.2×", times(ratio))
 	}
 	for _, size := range r.Sizes {
@@ -82,13 +90,8 @@ func (r *results) operatorTargets() (ts targets) {
 		ts.judge(more <= 35, "Memory when awake, at "+pods+": its own, plus at most 35 MiB", fmt.Sprintf("%+.1f MiB", more))
 	}
 	o := r.largest().Operator
-	hourly := forecast.Every(time.Hour, forecast.Day, forecast.Visit{Busy: sleeper.Lead + o.wake()})
-	// Its timers keep no step with the sweeps.
-	for i := range hourly {
-		hourly[i].At += 30 * time.Minute
-	}
 	ts.judge(o.atZero() >= 98.5, "A day with 20 changes and no timer: 98.5% at zero", percent(o.atZero()))
-	ts.judge(o.atZero(hourly...) >= 97, "The same, with a `RequeueAfter` of an hour: 97% at zero", percent(o.atZero(hourly...)))
+	ts.judge(o.atZeroWithTimer() >= 97, "The same, with a `RequeueAfter` of an hour: 97% at zero", percent(o.atZeroWithTimer()))
 	share := 100 * o.IdleSource / o.runningOperators()
 	ts.judge(share <= 5, fmt.Sprintf("%[1]d idle operators, the source included: 5%% of the memory of %[1]d running ones", idleOperators), figure(share)+"%")
 	return ts

@@ -7,34 +7,27 @@ import (
 	"strings"
 )
 
-// part is what -measures chooses. Each has its own targets and tables.
+// part is what -measures chooses.
 type part struct {
 	name string
-	// measure runs at each size of the cluster that parts share. A part without
-	// it runs the cases of cost.go, at scale times their usual size.
+	// measure runs at each size of the cluster that parts share. The cases of
+	// cost.go have clusters of their own instead.
 	measure func(*cluster, context.Context, *sizeResults, options) error
-	scale   int
-
+	// tables go into the docs, and targets are only printed.
+	tables  func(*results) []section
 	targets func(*results) targets
-	// tables are what it has beside its targets.
-	tables func(*results) []section
 }
 
 // parts are in the order that they run.
 func parts() []part {
-	costs := func(name string, scale int) part {
-		return part{name: name, scale: scale, targets: func(r *results) targets { return r.Costs[name] }}
-	}
 	return []part{
-		{name: "sweep", measure: (*cluster).measureSweeps, targets: (*results).sweepTargets, tables: (*results).sweepTables},
-		{name: "noise", measure: (*cluster).measureNoise, targets: (*results).noiseTargets},
-		{name: "day", measure: (*cluster).measureDay, targets: (*results).dayTargets, tables: (*results).dayTables},
-		{name: "operator", measure: (*cluster).measureOperator, targets: (*results).operatorTargets, tables: (*results).operatorTables},
-		{name: "plan", measure: (*cluster).measurePlan, targets: (*results).planTargets, tables: (*results).planTables},
-		{name: "speed", measure: (*cluster).measureSpeed, targets: (*results).speedTargets, tables: (*results).speedTables},
-		{name: "shared", measure: (*cluster).measureSharedSource, targets: (*results).sharedTargets},
-		costs("cost", 1),
-		costs("cost-large", 10),
+		{"sweep", (*cluster).measureSweeps, (*results).sweepTables, (*results).sweepTargets},
+		{"day", (*cluster).measureDay, (*results).dayTables, (*results).dayTargets},
+		{"operator", (*cluster).measureOperator, (*results).operatorTables, (*results).operatorTargets},
+		{"plan", (*cluster).measurePlan, (*results).planTables, (*results).planTargets},
+		{"speed", (*cluster).measureSpeed, (*results).speedTables, (*results).speedTargets},
+		{"source", (*cluster).measureSource, (*results).sourceTables, (*results).sourceTargets},
+		{"cost", nil, (*results).costTables, (*results).costTargets},
 	}
 }
 
@@ -49,13 +42,4 @@ func partsNamed(names []string) ([]part, error) {
 		}
 	}
 	return slices.DeleteFunc(parts(), func(p part) bool { return !slices.Contains(names, p.name) }), nil
-}
-
-// sections are all that the docs have of a part.
-func (p part) sections(r *results) []section {
-	var sections []section
-	if p.tables != nil {
-		sections = p.tables(r)
-	}
-	return append(sections, section{page, p.name + "-targets", p.targets(r).String() + "\n" + r.Measured[p.name] + "\n"})
 }

@@ -33,27 +33,19 @@ const (
 var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // measurePlan plans the default peer, unchanged, when one pod has a mark that it should not.
-func (c *cluster) measurePlan(ctx context.Context, into *sizeResults, o options) (err error) {
-	if c.programs.peer == "" {
-		progress("building the peer")
-		if c.programs.peer, err = buildPeer(ctx, c.programs.lull, c.dir); err != nil {
-			return err
-		}
+func (c *cluster) measurePlan(ctx context.Context, into *sizeResults, o options) error {
+	if err := c.buildPeer(ctx); err != nil {
+		return err
 	}
 	into.Plan = &planResults{}
-	if err := c.planWhole(ctx, &into.Plan.Whole, o.rounds); err != nil || !o.isLargest(c.nodes) {
+	if err := c.setMark(ctx, 0, marked); err != nil {
+		return err
+	}
+	// One run will do, since it is long and its targets are wide. The other parts need a healthy cluster, even after a failure.
+	if err := errors.Join(c.plan(ctx, &into.Plan.Whole), c.setMark(ctx, 0, unmarked)); err != nil || c.nodes == fewNodes {
 		return err
 	}
 	return c.planSmall(ctx, into.Plan, o.rounds)
-}
-
-func (c *cluster) planWhole(ctx context.Context, into *planSamples, rounds int) error {
-	err := c.setMark(ctx, 0, marked)
-	for i := 0; i < rounds && err == nil; i++ {
-		err = c.plan(ctx, into)
-	}
-	// The other parts need a healthy cluster, even after a failure.
-	return errors.Join(err, c.setMark(ctx, 0, unmarked))
 }
 
 // planSmall takes turns between an empty copy and two clusters that differ only in their CRDs.

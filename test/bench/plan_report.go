@@ -98,15 +98,10 @@ func (r *results) planTargets() (ts targets) {
 	ts.judge(added <= 3, "A small operator, start to exit: within 3 s of the copy's own start", fmt.Sprintf("%+.1f s", added))
 	ts.under(large.contents(), plans.Whole.Took.median()/1000, 60, "s")
 	ts.under("Its peak memory, the operator's included", slices.Max(plans.Whole.Memory), 2048, "MiB")
-	if small == large {
-		ts.show("Time and memory grow in proportion", needsTwoSizes)
-	} else {
-		growth := float64(large.Nodes) / float64(small.Nodes)
-		took := plans.Whole.Took.median() / small.Plan.Whole.Took.median()
-		memory := plans.Whole.Memory.median() / small.Plan.Whole.Memory.median()
-		ts.judge(max(took, memory) <= growth, fmt.Sprintf("Time and memory at %g× the size: at most %[1]g×", growth), times(took)+" and "+times(memory))
-	}
-	slowed := plans.WithCRDs.Took.median() / plans.Small.Took.median()
+	growth := float64(large.Nodes) / float64(small.Nodes)
+	took, memory := plans.Whole.Took.over(small.Plan.Whole.Took), plans.Whole.Memory.over(small.Plan.Whole.Memory)
+	ts.judge(max(took, memory) <= growth, fmt.Sprintf("Time and memory at %g× the size: at most %[1]g×", growth), times(took)+" and "+times(memory))
+	slowed := plans.WithCRDs.Took.over(plans.Small.Took)
 	ts.judge(slowed <= 1.5, fmt.Sprintf("With %d unused CRDs: within 1.5× of the time with none", unusedCRDs), times(slowed))
 	return ts
 }

@@ -70,14 +70,14 @@ func (c *cluster) prepare(ctx context.Context, account string, counter *counter,
 }
 
 // prepareFunction gives it the environment of its Service.
-func (c *cluster) prepareFunction(ctx context.Context, lull, name string, counter *counter, command string) (*process, error) {
+func (c *cluster) prepareFunction(ctx context.Context, name string, counter *counter, command string) (*process, error) {
 	services := ofType[*knative.Service](c.objects)
 	pod := services[slices.IndexFunc(services, func(s *knative.Service) bool { return s.Name == name })].Spec.Template.Spec.PodSpec
-	return c.prepare(ctx, record.Name(name), counter, manifests.Environment(pod), lull, command)
+	return c.prepare(ctx, record.Name(name), counter, manifests.Environment(pod), c.programs.lull, command)
 }
 
 func (c *cluster) startFunction(ctx context.Context, name string, counter *counter) (*process, error) {
-	p, err := c.prepareFunction(ctx, c.programs.lull, name, counter, "serve")
+	p, err := c.prepareFunction(ctx, name, counter, "serve")
 	if err != nil {
 		return nil, err
 	}

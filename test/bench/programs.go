@@ -3,63 +3,52 @@ package main
 import (
 	"context"
 	"debug/buildinfo"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
 	"slices"
-	"strings"
+
+	"k8s.io/client-go/discovery"
 )
 
 // root is the main module, as seen from this folder.
 const root = "../.."
 
 // programs are the paths of what is measured.
-type programs struct{ lull, withoutAWS, peer string }
-
-func buildPrograms(ctx context.Context, lull, dir string) (programs, error) {
-	built := programs{lull: lull, withoutAWS: filepath.Join(dir, "lull-without-aws")}
-	info, err := buildinfo.ReadFile(lull)
-	if err != nil {
-		return built, fmt.Errorf("-lull: %w", err)
-	}
-	built.peer, err = buildPeer(ctx, lull, dir)
-	if err != nil {
-		return built, err
-	}
-	overlay, err := overlayWithoutVPCNode(dir)
-	if err != nil {
-		return built, err
-	}
-	if err := buildLike(ctx, info, root, "-overlay", overlay, "-o", built.withoutAWS, "./cmd/lull"); err != nil {
-		return built, err
-	}
-	info, err = buildinfo.ReadFile(built.withoutAWS)
-	if err != nil {
-		return built, err
-	}
-	if slices.ContainsFunc(info.Deps, func(module *debug.Module) bool { return strings.HasPrefix(module.Path, "github.com/aws/") }) {
-		return built, fmt.Errorf("lull links the AWS SDK even with vpcnode left out of %s", functionList)
-	}
-	built.withoutAWS, err = unpack(built.withoutAWS, dir)
-	return built, err
-}
+type programs struct{ lull, peer string }
 
 const peerName = "peer"
 
-func buildPeer(ctx context.Context, lull, dir string) (string, error) {
-	info, err := buildinfo.ReadFile(lull)
+// buildPeer builds it once, with the flags that made lull.
+func (c *cluster) buildPeer(ctx context.Context) error {
+	if c.programs.peer != "" {
+		return nil
+	}
+	progress("building the peer")
+	info, err := buildinfo.ReadFile(c.programs.lull)
 	if err != nil {
-		return "", fmt.Errorf("-lull: %w", err)
+		return fmt.Errorf("-lull: %w", err)
 	}
-	built := filepath.Join(dir, peerName)
-	if err := buildLike(ctx, info, ".", "-o", built, "./peer"); err != nil {
-		return "", err
+	built := filepath.Join(c.dir, peerName)
+	command := exec.CommandContext(ctx, "go", "build", "-o", built)
+	command.Env = os.Environ()
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "-ldflags", "-tags", "-trimpath":
+			command.Args = append(command.Args, setting.Key+"="+setting.Value)
+		case "CGO_ENABLED":
+			command.Env = append(command.Env, setting.Key+"="+setting.Value)
+		}
 	}
-	return unpack(built, dir)
+	command.Args = append(command.Args, "./peer")
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command, err, output)
+	}
+	c.programs.peer, err = unpack(built, c.dir)
+	return err
 }
 
 // unpack copies a program into dir as a container runtime writes an image's
@@ -83,45 +72,26 @@ func unpack(program, dir string) (path string, err error) {
 	return path, file.Close()
 }
 
-// buildLike runs go build with the flags that made another binary.
-func buildLike(ctx context.Context, other *buildinfo.BuildInfo, dir string, args ...string) error {
-	command := exec.CommandContext(ctx, "go", "build")
-	command.Dir, command.Env = dir, os.Environ()
-	for _, setting := range other.Settings {
-		switch setting.Key {
-		case "-ldflags", "-tags", "-trimpath":
-			command.Args = append(command.Args, setting.Key+"="+setting.Value)
-		case "CGO_ENABLED":
-			command.Env = append(command.Env, setting.Key+"="+setting.Value)
+// versions says what is compared.
+func (c *cluster) versions() (string, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return "", err
+	}
+	server, err := client.ServerVersion()
+	if err != nil {
+		return "", err
+	}
+	peer, err := buildinfo.ReadFile(c.programs.peer)
+	if err != nil {
+		return "", err
+	}
+	var library string
+	for _, module := range peer.Deps {
+		if module.Path == "sigs.k8s.io/controller-runtime" {
+			library = module.Version
 		}
 	}
-	command.Args = append(command.Args, args...)
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", command, err, output)
-	}
-	return nil
-}
-
-const functionList = "functions/functions.go"
-
-func overlayWithoutVPCNode(dir string) (path string, err error) {
-	original, err := filepath.Abs(filepath.Join(root, functionList))
-	if err != nil {
-		return "", err
-	}
-	source, err := os.ReadFile(original)
-	if err != nil {
-		return "", err
-	}
-	lines := slices.Collect(strings.Lines(string(source)))
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, vpcnode) })
-	replacement, path := filepath.Join(dir, "functions.go"), filepath.Join(dir, "overlay.json")
-	if err := os.WriteFile(replacement, []byte(strings.Join(lines, "")), 0o600); err != nil {
-		return "", err
-	}
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: replacement}})
-	if err != nil {
-		return "", err
-	}
-	return path, os.WriteFile(path, overlay, 0o600)
+	return fmt.Sprintf("On %d cores (%s), with kube-apiserver %s, %s and controller-runtime %s.",
+		runtime.NumCPU(), runtime.GOARCH, server.GitVersion, peer.GoVersion, library), nil
 }

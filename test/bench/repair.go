@@ -20,14 +20,12 @@ type contender string
 
 const (
 	lull        contender = "lull"
-	withoutAWS  contender = "lull without the AWS SDK"
 	unconfined  contender = "lull without its admission policy"
 	defaultPeer contender = "default peer"
 	tunedPeer   contender = "tuned peer"
 )
 
-func (who contender) isPeer() bool     { return who == defaultPeer || who == tunedPeer }
-func (who contender) isConfined() bool { return who == lull || who == withoutAWS }
+func (who contender) isPeer() bool { return who == defaultPeer || who == tunedPeer }
 
 const (
 	// spacing outlasts the 100 ms within which the API server would make a second
@@ -38,27 +36,17 @@ const (
 	podEchoes, nodeEchoes = 500 * time.Millisecond, 1300 * time.Millisecond
 
 	// Samples in each round. A launch of lull is cheap, and the noisiest.
-	lullLaunches, podRepairs = 3, 6
+	lullLaunches, podRepairs, nodeFailures = 3, 4, 3
 )
 
-// nodeFailures in each round are most for the two whose times are closest.
-func (who contender) nodeFailures() int {
-	if who == unconfined || who == tunedPeer {
-		return 5
-	}
-	return 3
-}
-
-// measureSpeed compares the contenders at the largest size. The others only
-// show whether lull's memory grows.
+// measureSpeed compares the contenders at the largest size. The other only
+// shows whether lull's memory grows.
 func (c *cluster) measureSpeed(ctx context.Context, into *sizeResults, o options) (err error) {
 	warm := func(who contender, m *marks) error { return c.runWarm(ctx, who, m, into.of(who)) }
-	if !o.isLargest(c.nodes) {
+	if c.nodes == fewNodes {
 		return c.inTurns(ctx, 1, []contender{lull}, warm)
 	}
-	progress("building the peer, and lull without the AWS SDK")
-	c.programs, err = buildPrograms(ctx, c.programs.lull, c.dir)
-	if err != nil {
+	if err := c.buildPeer(ctx); err != nil {
 		return err
 	}
 	into.Versions, err = c.versions()
@@ -70,7 +58,8 @@ func (c *cluster) measureSpeed(ctx context.Context, into *sizeResults, o options
 		return err
 	}
 	progress("warm repairs")
-	return c.inTurns(ctx, o.rounds, []contender{lull, defaultPeer, tunedPeer, unconfined}, warm)
+	// Those that are compared take their turns side by side.
+	return c.inTurns(ctx, o.closeRounds(), []contender{lull, defaultPeer, tunedPeer, unconfined}, warm)
 }
 
 func (c *cluster) preparePeer(ctx context.Context, who contender) (*process, error) {
@@ -108,7 +97,7 @@ func (c *cluster) duringOutage(ctx context.Context, measure func(*marks) error) 
 func (c *cluster) inTurns(ctx context.Context, rounds int, turns []contender, play func(contender, *marks) error) error {
 	return c.duringOutage(ctx, func(m *marks) error {
 		for _, who := range slices.Repeat(turns, rounds) {
-			if err := c.confine(ctx, who.isConfined()); err != nil {
+			if err := c.confine(ctx, who == lull); err != nil {
 				return err
 			}
 			if err := play(who, m); err != nil {
@@ -122,7 +111,7 @@ func (c *cluster) inTurns(ctx context.Context, rounds int, turns []contender, pl
 // measureLaunches starts each contender when one pod of the failed node lacks
 // its mark. lull gets an event for the node, and so has all its pods to read.
 func (c *cluster) measureLaunches(ctx context.Context, into *sizeResults, o options) error {
-	turns := append(slices.Repeat([]contender{lull, withoutAWS}, lullLaunches), defaultPeer, tunedPeer)
+	turns := append(slices.Repeat([]contender{lull}, lullLaunches), defaultPeer, tunedPeer)
 	return c.inTurns(ctx, o.rounds+1, turns, func(who contender, m *marks) error {
 		return c.launch(ctx, who, m, into.of(who))
 	})
@@ -134,13 +123,10 @@ func (c *cluster) launch(ctx context.Context, who contender, m *marks, into *con
 		return err
 	}
 	var p *process
-	switch who {
-	case lull:
-		p, err = c.prepareFunction(ctx, c.programs.lull, podstatus, nil, "serve")
-	case withoutAWS:
-		p, err = c.prepareFunction(ctx, c.programs.withoutAWS, podstatus, nil, "serve")
-	default:
+	if who.isPeer() {
 		p, err = c.preparePeer(ctx, who)
+	} else {
+		p, err = c.prepareFunction(ctx, podstatus, nil, "serve")
 	}
 	if err != nil {
 		return err
@@ -191,7 +177,7 @@ func (c *cluster) runWarm(ctx context.Context, who contender, m *marks, into *co
 	if err := c.repairs(ctx, who, m, into); err != nil {
 		return errors.Join(err, p.failure())
 	}
-	return errors.Join(p.sampleMemory(peak, &into.BusyMemory), p.sampleMemory(resident, &into.Memory), p.sampleMemory(charged, &into.Charge))
+	return errors.Join(p.sampleMemory(resident, &into.Memory), p.sampleMemory(charged, &into.Charge))
 }
 
 func (c *cluster) repairs(ctx context.Context, who contender, m *marks, into *contenderResults) error {
@@ -216,7 +202,7 @@ func (c *cluster) repairs(ctx context.Context, who contender, m *marks, into *co
 		defer time.Sleep(pause)
 		return m.time(ctx, count, func() error { return c.setReady(ctx, failing, ready) })
 	}
-	for range who.nodeFailures() {
+	for range nodeFailures {
 		if _, err := turn(corev1.ConditionTrue, 0); err != nil {
 			return err
 		}

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"encoding/json"
+	"io"
 	"os"
-	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -14,14 +14,11 @@ import (
 
 // sampleResults are made up, and meet every target.
 func sampleResults() *results {
-	r := &results{Measured: map[string]string{}}
-	for _, p := range parts() {
-		r.Measured[p.name] = "Nowhere."
-	}
+	r := &results{}
 	contends := func(launch, memory, nodeFails float64) *contenderResults {
 		return &contenderResults{
 			Launch: samples{launch}, NodeFails: samples{nodeFails}, OnePod: samples{20},
-			LaunchMemory: samples{memory}, BusyMemory: samples{memory}, Memory: samples{memory},
+			LaunchMemory: samples{memory}, Memory: samples{memory},
 			LaunchCharge: samples{memory / 5}, Charge: samples{memory / 5},
 		}
 	}
@@ -33,7 +30,7 @@ func sampleResults() *results {
 		r.Sizes = append(r.Sizes, &sizeResults{
 			Nodes: nodes,
 			Contenders: map[contender]*contenderResults{
-				lull: contends(40, 27, 500), withoutAWS: contends(36, 25, 0), unconfined: contends(0, 27, 350),
+				lull: contends(40, 27, 500), unconfined: contends(0, 27, 350),
 				defaultPeer: contends(4000, 500, 800), tunedPeer: contends(800, 130, 350),
 			},
 			Operator: &operatorResults{
@@ -42,9 +39,8 @@ func sampleResults() *results {
 				AsleepBurst: burst{samples{1100}, samples{2100}, samples{2}}, PlainBurst: burst{samples{1000}, samples{2000}, samples{2}},
 				Wake: samples{4000}, Window: 6 * time.Second, SweepEvery: 6 * time.Hour, IdleSource: 40,
 			},
-			Noise:  &noiseResults{Updates: 10, Stock: 5, SourceMemory: 40},
+			Source: &sourceResults{Updates: 10, Stock: 5, Memory: 40, SharedMemory: 50, Kinds: 20},
 			Sweeps: []sweepResults{{Function: workloadguard, Calls: 5, Bytes: nodes, Took: samples{50}, Memory: samples{30}}},
-			Shared: &sharedResults{Functions: 50, Kinds: 20, Memory: 50},
 			Plan:   &planResults{Whole: plans(5000), Small: plans(6000), WithCRDs: plans(6500), EmptyCopy: samples{4000}},
 			Day: &dayResults{
 				Functions: []schedule{{Function: podstatus}},
@@ -65,11 +61,11 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		r := sampleResults()
 		spoil(r.largest())
 		r.Sizes[0].Operator = r.largest().Operator // Its burst is measured at the first size.
-		data, err := json.Marshal(r)
-		require.NoError(t, err)
-		path := filepath.Join(t.TempDir(), "results.json")
-		require.NoError(t, os.WriteFile(path, data, 0o600))
-		return run(t.Context(), []string{"-load", path})
+		s := &session{out: io.Discard, results: r}
+		for _, p := range parts() {
+			s.report(p)
+		}
+		return s.outcome()
 	}
 	require.NoError(t, outcome(func(*sizeResults) {}))
 	for _, test := range []struct {
@@ -96,7 +92,8 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 		{"Calls grow with pages", func(s *sizeResults) { s.Sweeps[0].Calls += 18 }},
 		{"Bytes read at 10× the nodes", func(s *sizeResults) { s.Sweeps[0].Bytes *= 10 }},
 		{"No write", func(s *sizeResults) { s.Sweeps[0].Writes = 1 }},
-		{"No invocation from 10 heartbeats", func(s *sizeResults) { s.Noise.Quiet = 1 }},
+		{"No invocation from heartbeats", func(s *sizeResults) { s.Source.Quiet = 1 }},
+		{"with 50 functions", func(s *sizeResults) { s.Source.SharedMemory = 64 }},
 		{"99% at zero", func(s *sizeResults) { s.Day.Activities[0].PerDay = 50 }},
 		{"at most 5 invocations", failure(reaction{Invocations: 6, Calls: 120})},
 		{"130 API calls", failure(reaction{Invocations: 2, Calls: 131})},
@@ -110,7 +107,24 @@ func TestAMissedTargetFailsTheRun(t *testing.T) {
 
 func TestSamplesShowTheMedianAndTheMiddleHalf(t *testing.T) {
 	require.Equal(t, "30.0 ms (20.0–1,200)", samples{1200, 10, 30, 5000, 20}.show("ms"))
-	require.Equal(t, "7.0 MiB (7.0–7.0)", samples{7}.show("MiB"))
+	require.Equal(t, "7.0 MiB", samples{7}.show("MiB"))
+}
+
+func TestASlowSpellCancelsOutOfARatio(t *testing.T) {
+	// The machine slows down in the middle of the second turn.
+	require.InDelta(t, 1.1, samples{110, 330, 330}.over(samples{100, 100, 300}), 0.001)
+}
+
+func TestAProcessIsInItsParentsFamily(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("Only Linux has /proc.")
+	}
+	family, err := familyOf(os.Getppid())
+	require.NoError(t, err)
+	require.Positive(t, family[os.Getpid()].resident)
+	family, err = familyOf(os.Getpid())
+	require.NoError(t, err)
+	require.Len(t, family, 1)
 }
 
 func TestAThousandNodesHoldThirtyThousandPods(t *testing.T) {

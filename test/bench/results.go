@@ -8,11 +8,9 @@ import (
 
 // results are all that a run measured. Times are in ms, and memory in MiB.
 type results struct {
-	// Measured says when and where, for each part that has ended.
-	Measured map[string]string
-	Sizes    []*sizeResults
-	// Costs are by part.
-	Costs map[string]targets
+	// Sizes are the cluster with fewNodes, and then at its largest.
+	Sizes []*sizeResults
+	Costs []cost
 }
 
 func (r *results) largest() *sizeResults { return r.Sizes[len(r.Sizes)-1] }
@@ -21,10 +19,9 @@ type sizeResults struct {
 	Nodes      int
 	Versions   string
 	Contenders map[contender]*contenderResults
-	Noise      *noiseResults
 	Sweeps     []sweepResults
 	Day        *dayResults
-	Shared     *sharedResults
+	Source     *sourceResults
 	Plan       *planResults
 	Operator   *operatorResults
 }
@@ -38,16 +35,10 @@ func (s *sizeResults) of(who contender) *contenderResults {
 
 type contenderResults struct {
 	Launch, NodeFails, OnePod samples
-	// Resident sets: the peaks of a launch and of the warm repairs, and just after those.
-	LaunchMemory, BusyMemory, Memory samples
+	// Resident sets: the peak of a launch, and just after the warm repairs.
+	LaunchMemory, Memory samples
 	// What a pod is charged just after a launch, and just after the warm repairs.
 	LaunchCharge, Charge samples
-}
-
-type noiseResults struct {
-	// Quiet and Stock count invocations.
-	Updates, Quiet, Stock int
-	SourceMemory          float64
 }
 
 type sweepResults struct {
@@ -70,8 +61,21 @@ func (s samples) quantile(q float64) float64 {
 
 func (s samples) median() float64 { return s.quantile(0.5) }
 
+// over is the median of the ratios of samples that were taken in the same turn,
+// so that a slow spell of the machine cancels out.
+func (s samples) over(other samples) float64 {
+	ratios := make(samples, len(s))
+	for i := range s {
+		ratios[i] = s[i] / other[i]
+	}
+	return ratios.median()
+}
+
 // show gives the median, and the range of the middle half.
 func (s samples) show(unit string) string {
+	if len(s) == 1 {
+		return figure(s[0]) + " " + unit
+	}
 	return fmt.Sprintf("%s %s (%s–%s)", figure(s.median()), unit, figure(s.quantile(0.25)), figure(s.quantile(0.75)))
 }
 

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -20,17 +20,16 @@ type session struct {
 	out     io.Writer
 	results *results
 
-	programs     programs
-	dir, machine string
+	programs programs
+	dir      string
 
 	failures []error
 	missed   []string
 }
 
 func (s *session) measure(ctx context.Context) (err error) {
-	s.machine, err = describeMachine()
-	if err != nil {
-		return err
+	if runtime.GOOS != "linux" {
+		return errors.New("the benchmark needs Linux, whose /proc it reads")
 	}
 	s.dir, err = os.MkdirTemp("", "lull-bench-")
 	if err != nil {
@@ -47,7 +46,7 @@ func (s *session) measure(ctx context.Context) (err error) {
 	}
 	for _, p := range s.parts {
 		if p.measure == nil {
-			s.measureCosts(ctx, p)
+			s.fail(p.name, s.measureCosts(ctx, p))
 		}
 	}
 	progress("done")
@@ -60,7 +59,7 @@ func (s *session) measureShared(ctx context.Context, shared []part) error {
 		return err
 	}
 	defer c.stop()
-	for _, nodes := range s.sizes {
+	for _, nodes := range []int{fewNodes, s.nodes} {
 		progress("growing to %s nodes and %s pods", count(nodes), count(nodes*podsPerNode))
 		if err := c.grow(ctx, nodes); err != nil {
 			return fmt.Errorf("fill it: %w", err)
@@ -75,8 +74,8 @@ func (s *session) measureShared(ctx context.Context, shared []part) error {
 				continue
 			}
 			sound = append(sound, p)
-			if s.isLargest(nodes) {
-				s.finish(p)
+			if nodes == s.nodes {
+				s.report(p)
 			}
 		}
 		shared = sound
@@ -91,47 +90,18 @@ func (s *session) fail(what string, err error) {
 	}
 }
 
-func (s *session) finish(p part) {
-	s.results.Measured[p.name] = s.machine
-	if s.save != "" {
-		data, err := json.Marshal(s.results)
-		if err == nil {
-			err = os.WriteFile(s.save, data, 0o644)
-		}
-		s.fail("-save", err)
-	}
-	s.report(p)
-}
-
 func (s *session) report(p part) {
-	sections := p.sections(s.results)
-	for _, section := range sections {
+	for _, section := range p.tables(s.results) {
 		if section.file == page {
 			fmt.Fprintf(s.out, "\n%s", section.text)
 		}
-	}
-	s.missed = append(s.missed, p.targets(s.results).missed()...)
-	if s.docs {
-		for _, section := range sections {
+		if s.docs {
 			s.fail("-docs", section.write())
 		}
 	}
-}
-
-func (s *session) reportSaved() error {
-	data, err := os.ReadFile(s.load)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, s.results); err != nil || len(s.results.Measured) == 0 {
-		return fmt.Errorf("%s is not a file that -save wrote", s.load)
-	}
-	for _, p := range parts() {
-		if s.results.Measured[p.name] != "" {
-			s.report(p)
-		}
-	}
-	return s.outcome()
+	judged := p.targets(s.results)
+	fmt.Fprintf(s.out, "\n%s", judged)
+	s.missed = append(s.missed, judged.missed()...)
 }
 
 func (s *session) outcome() error {

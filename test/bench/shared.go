@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/install/knative"
-	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
@@ -66,25 +64,17 @@ func teamWatches(number int) []function.Watch {
 	return []function.Watch{{Kind: customKind(number), On: all, Fields: []string{"spec"}}, second}
 }
 
-type sharedResults struct {
-	Functions, Kinds int
-	Memory           float64
-}
-
 // measureSharedSource takes the peak of a source that lists, and then passes a
 // change on to every function.
-func (c *cluster) measureSharedSource(ctx context.Context, into *sizeResults, o options) error {
-	if !o.isLargest(c.nodes) {
-		return nil
-	}
-	install, objects, err := c.installTeams(ctx)
+func (c *cluster) measureSharedSource(ctx context.Context, into *sourceResults) error {
+	teams, err := c.installTeams(ctx)
 	if err != nil {
 		return err
 	}
 	heard := &audience{}
 	broker := httptest.NewServer(heard)
 	defer broker.Close()
-	source, err := c.startTeamsSource(ctx, install, objects, broker.URL)
+	source, err := teams.startSource(ctx, broker.URL)
 	if err != nil {
 		return err
 	}
@@ -111,18 +101,18 @@ func (c *cluster) measureSharedSource(ctx context.Context, into *sizeResults, o 
 		return err
 	}
 	kinds := sets.New[kube.Kind]()
-	for _, fn := range install.Selected {
+	for _, fn := range teams.install.Selected {
 		for _, watch := range fn.Spec.Watches {
 			kinds.Insert(watch.Kind)
 		}
 	}
-	into.Shared = &sharedResults{Functions: len(install.Selected), Kinds: len(kinds)}
-	into.Shared.Memory, err = source.memory(peak)
+	into.Kinds = len(kinds)
+	into.SharedMemory, err = source.memory(peak)
 	return err
 }
 
 // installTeams applies the functions' manifests, and fills their kinds.
-func (c *cluster) installTeams(ctx context.Context) (*config.Install, []manifests.Object, error) {
+func (c *cluster) installTeams(ctx context.Context) (*cluster, error) {
 	var known []*function.Function
 	for number := range sharedFunctions {
 		d := declaration.Declaration{Name: teamName(number), Watches: teamWatches(number)}
@@ -132,20 +122,17 @@ func (c *cluster) installTeams(ctx context.Context) (*config.Install, []manifest
 	file.Namespace, file.Mode = sharedNamespace, "apply"
 	install, err := file.Resolve(known, nil, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := runner.InstallStandIns(ctx, c.Config, install); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	installer, err := runner.NewInstaller(c.Config, install)
+	teams, err := c.beside(ctx, install)
 	if err != nil {
-		return nil, nil, err
-	}
-	if err := installer.Apply(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := c.applier.Apply(ctx, []byte("{apiVersion: v1, kind: Namespace, metadata: {name: "+teamsNamespace+"}}")); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	kinds := childKinds()
 	for number := range customKinds {
@@ -154,7 +141,7 @@ func (c *cluster) installTeams(ctx context.Context) (*config.Install, []manifest
 	err = inParallel(ctx, 0, len(kinds)*objectsPerKind, func(ctx context.Context, i int) error {
 		return c.applyTeamObject(ctx, kinds[i%len(kinds)], fmt.Sprint("object-", i))
 	})
-	return install, installer.Objects, err
+	return teams, err
 }
 
 // applyTeamObject gives each object labels of its own, which the source cannot share.
@@ -165,18 +152,6 @@ func (c *cluster) applyTeamObject(ctx context.Context, kind kube.Kind, name stri
 		document = append(document, "spec: {replicas: 3, image: registry.example.com/shop/checkout}\n"...)
 	}
 	return c.applier.Apply(ctx, document)
-}
-
-func (c *cluster) startTeamsSource(ctx context.Context, install *config.Install, objects []manifests.Object, sink string) (*process, error) {
-	pod := ofType[*knative.ContainerSource](objects)[0].Spec.Template.Spec
-	variables := manifests.Environment(pod)
-	variables["K_SINK"] = sink
-	teams := &cluster{applier: c.applier, dir: c.dir, install: install}
-	p, err := teams.prepare(ctx, pod.ServiceAccountName, nil, variables, c.programs.lull, "source")
-	if err != nil {
-		return nil, err
-	}
-	return p, p.startListening(ctx)
 }
 
 // audience is a Broker that notes which functions have had each type of event.
@@ -202,12 +177,4 @@ func (a *audience) await(ctx context.Context, wanted delivered) error {
 		_, found := a.seen.Load(wanted)
 		return found, nil
 	})
-}
-
-func (r *results) sharedTargets() (ts targets) {
-	size := r.largest()
-	title := fmt.Sprintf("One source's peak memory, with %d functions over %d kinds and %s nodes",
-		size.Shared.Functions, size.Shared.Kinds, count(size.Nodes))
-	ts.under(title, size.Shared.Memory, 64, "MiB")
-	return ts
 }

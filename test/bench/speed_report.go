@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 )
 
 // comparison is a measure that lull and both peers have.
@@ -15,7 +14,6 @@ type comparison struct {
 var (
 	launch       = comparison{"Launch to first repair", "ms", func(c *contenderResults) samples { return c.Launch }}
 	launchMemory = comparison{"Peak resident set of that launch", "MiB", func(c *contenderResults) samples { return c.LaunchMemory }}
-	busyMemory   = comparison{"Peak resident set of the warm repairs", "MiB", func(c *contenderResults) samples { return c.BusyMemory }}
 	awakeMemory  = comparison{"Resident set when awake", "MiB", func(c *contenderResults) samples { return c.Memory }}
 	launchCharge = comparison{"Memory charged after that launch", "MiB", func(c *contenderResults) samples { return c.LaunchCharge }}
 	awakeCharge  = comparison{"Memory charged when awake", "MiB", func(c *contenderResults) samples { return c.Charge }}
@@ -27,7 +25,7 @@ func (r *results) speedTables() []section {
 	size := r.largest()
 	heading := []string{fmt.Sprintf("At %s nodes", count(size.Nodes)), "lull", "Default peer", "Tuned peer"}
 	full, brief := table{heading}, table{heading}
-	for _, m := range []comparison{launch, launchCharge, launchMemory, awakeCharge, awakeMemory, busyMemory, onePod, nodeFails} {
+	for _, m := range []comparison{launch, launchCharge, launchMemory, awakeCharge, awakeMemory, onePod, nodeFails} {
 		of := func(who contender) samples { return m.pick(size.of(who)) }
 		median := func(who contender) string { return figure(of(who).median()) + " " + m.unit }
 		ours, briefly := of(lull).show(m.unit), median(lull)
@@ -36,15 +34,11 @@ func (r *results) speedTables() []section {
 			ours, briefly = ours+", or "+of(unconfined).show(m.unit)+without, briefly+", or "+median(unconfined)+without
 		}
 		full.add(m.title, ours, of(defaultPeer).show(m.unit), of(tunedPeer).show(m.unit))
-		if !slices.Contains([]string{launchCharge.title, launchMemory.title, busyMemory.title}, m.title) {
+		if m.title != launchCharge.title && m.title != launchMemory.title {
 			brief.add(m.title, briefly, median(defaultPeer), median(tunedPeer))
 		}
 	}
-	return []section{
-		{page, "speed", full.String() + "\n" + size.Versions + "\n"},
-		{readme, "speed", brief.String()},
-		{chartFile, "", r.chart()},
-	}
+	return []section{{page, "speed", full.String() + "\n" + size.Versions + "\n"}, {readme, "speed", brief.String()}}
 }
 
 // speedTargets judge the largest size. The peers have no admission policy, so
@@ -67,26 +61,18 @@ func (r *results) speedTargets() (ts targets) {
 	atLeast("Launch: %g× sooner than the default peer", median(launch, defaultPeer)/median(launch, lull), 50)
 	atLeast("Launch: %g× sooner than the tuned peer", median(launch, tunedPeer)/median(launch, lull), 15)
 	ts.under("Launch", median(launch, lull), 55, "ms")
-	atMost("Launch: within %g× of lull without the AWS SDK", median(launch, lull)/median(launch, withoutAWS), 1.15)
 	noWorse(launchCharge, 5.8)
 	noWorse(launchMemory, 29.1)
-	atMost("Its resident set: within %g× of lull without the AWS SDK", median(launchMemory, lull)/median(launchMemory, withoutAWS), 1.15)
 
 	noWorse(awakeCharge, 11.6)
 	noWorse(awakeMemory, 36.4)
 	atLeast("Resident set when awake: %g× below the default peer", median(awakeMemory, defaultPeer)/median(awakeMemory, lull), 15)
-	const flat = "Resident set when awake: within 20% between sizes"
-	if smallest := r.Sizes[0]; smallest == size {
-		ts.show(flat, needsTwoSizes)
-	} else {
-		growth := 100 * (median(awakeMemory, lull)/smallest.of(lull).Memory.median() - 1)
-		ts.judge(math.Abs(growth) <= 20, flat, fmt.Sprintf("%+.0f%%", growth))
-	}
+	growth := 100 * (median(awakeMemory, lull)/r.Sizes[0].of(lull).Memory.median() - 1)
+	ts.judge(math.Abs(growth) <= 20, "Resident set when awake: within 20% between sizes", fmt.Sprintf("%+.0f%%", growth))
 
-	fasterPeer := min(median(onePod, defaultPeer), median(onePod, tunedPeer))
-	atMost("One pod: within %g× of the faster peer", median(onePod, lull)/fasterPeer, 2)
-	atLeast("110 pods: %g× faster than the default peer", median(nodeFails, defaultPeer)/median(nodeFails, lull), 1.4)
-	atMost("110 pods, no policy: within %g× of the tuned peer", median(nodeFails, unconfined)/median(nodeFails, tunedPeer), 1.15)
-	ts.show("The same, with lull's admission policy", times(median(nodeFails, lull)/median(nodeFails, tunedPeer)))
+	paired := func(m comparison, a, b contender) float64 { return m.pick(size.of(a)).over(m.pick(size.of(b))) }
+	atMost("One pod: within %g× of the faster peer", max(paired(onePod, lull, defaultPeer), paired(onePod, lull, tunedPeer)), 2)
+	atLeast("110 pods: %g× faster than the default peer", paired(nodeFails, defaultPeer, lull), 1.4)
+	atMost("110 pods, no policy: within %g× of the tuned peer", paired(nodeFails, unconfined, tunedPeer), 1.15)
 	return ts
 }

@@ -19,7 +19,7 @@ func (c *cluster) sweepAll(ctx context.Context) error {
 }
 
 func (c *cluster) sweepByCommand(ctx context.Context, name string) error {
-	p, err := c.prepareFunction(ctx, c.programs.lull, name, nil, "sweep")
+	p, err := c.prepareFunction(ctx, name, nil, "sweep")
 	if err != nil {
 		return err
 	}

@@ -25,10 +25,6 @@ func (r *results) sweepTargets() (ts targets) {
 
 	const paged = "Calls grow with pages: under 0.2 for each added key"
 	small, large := r.Sizes[0], r.largest()
-	if small == large {
-		ts.show(paged, needsTwoSizes)
-		return ts
-	}
 	var calls, bytes worst
 	for i, after := range large.Sweeps {
 		before := small.Sweeps[i]

@@ -21,43 +21,26 @@ func (t table) String() string {
 	return text.String()
 }
 
-type verdict string
-
-const (
-	met    verdict = "met"
-	missed verdict = "**missed**"
-	// unjudged rows are there for comparison.
-	unjudged verdict = "no target"
-	// failed means that the measure could not be taken.
-	failed verdict = "**failed**"
-)
-
 type target struct {
-	Title, Result string
-	Verdict       verdict
+	title, result string
+	met           bool
 }
 
 type targets []target
 
-func (ts *targets) judge(holds bool, title, result string) {
-	judged := target{title, result, missed}
-	if holds {
-		judged.Verdict = met
-	}
-	*ts = append(*ts, judged)
+func (ts *targets) judge(met bool, title, result string) {
+	*ts = append(*ts, target{title, result, met})
 }
 
 func (ts *targets) under(title string, value, limit float64, unit string) {
 	ts.judge(value < limit, fmt.Sprintf("%s: under %g %s", title, limit, unit), figure(value)+" "+unit)
 }
 
-func (ts *targets) show(title, result string) { *ts = append(*ts, target{title, result, unjudged}) }
-
 func (ts targets) missed() []string {
 	var titles []string
 	for _, t := range ts {
-		if t.Verdict == missed || t.Verdict == failed {
-			titles = append(titles, t.Title+": "+t.Result)
+		if !t.met {
+			titles = append(titles, t.title+": "+t.result)
 		}
 	}
 	return titles
@@ -66,12 +49,13 @@ func (ts targets) missed() []string {
 func (ts targets) String() string {
 	t := table{{"Target", "Result"}}
 	for _, row := range ts {
-		t.add(row.Title, row.Result+", "+string(row.Verdict))
+		verdict := "**missed**"
+		if row.met {
+			verdict = "met"
+		}
+		t.add(row.title, row.result+", "+verdict)
 	}
 	return t.String()
 }
-
-// needsTwoSizes stands in for the result of a target about growth.
-const needsTwoSizes = "-nodes has one size"
 
 func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
