@@ -209,12 +209,10 @@ func stampRevision(served *knative.Service, operator *declaration.Operator) (str
 }
 
 func (r renderer) declaration(fn config.Resolved, revision string) (Object, error) {
-	return declaration.Declaration{
-		Name: fn.Name, Summary: fn.Summary, Mode: fn.Access(), Source: declaration.Source(r.Source),
-		SweepEvery: fn.SweepEvery, Revision: revision, Operator: r.hosted(fn), ReportsFaults: fn.Spec.Faults != nil,
-		Settings: fn.SettingsDigest,
-		Watches:  fn.Spec.Watches, Permissions: fn.Spec.Permissions, Finalizers: fn.Spec.Finalizers,
-	}.ConfigMap(r.Namespace)
+	d := declaration.Of(fn.Name, fn.Summary, fn.Spec)
+	d.Mode, d.Source, d.SweepEvery = fn.Access(), declaration.Source(r.Source), fn.SweepEvery
+	d.Revision, d.Settings, d.Operator = revision, fn.SettingsDigest, r.hosted(fn)
+	return d.ConfigMap(r.Namespace)
 }
 
 func (r renderer) functionAccount(fn config.Resolved) Account {

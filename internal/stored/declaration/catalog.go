@@ -14,7 +14,7 @@ import (
 
 // Entry is a function of another program, with all that it takes to install it.
 // A program's catalog lets one `lull up` run the functions of several.
-// testdata/catalog-v1.json pins the format.
+// Programs that were built on an earlier release print it too, so testdata/catalog-v1.json pins the format.
 type Entry struct {
 	// Function cannot be run, and its Spec stays as it was when it was printed.
 	*function.Function
@@ -27,17 +27,16 @@ type storedCatalog struct {
 	Functions []storedEntry `json:"functions"`
 }
 
+// storedEntry is the declaration of a function that is not installed yet, so it has no mode or
+// source, and its SweepEvery is the default for stock sources. The rest is needed only to install it.
 type storedEntry struct {
-	Name            string              `json:"name"`
-	Summary         string              `json:"summary,omitempty"`
-	Problem         string              `json:"problem,omitempty"`
+	stored
+	Problem string `json:"problem,omitempty"`
+	// Settings lists their names, in place of the digest of their values.
 	Settings        []storedSetting     `json:"settings,omitempty"`
-	SweepEvery      metav1.Duration     `json:"sweepEvery,omitzero"`
 	QuietSweepEvery metav1.Duration     `json:"quietSweepEvery,omitzero"`
 	Confinements    []storedConfinement `json:"confinements,omitempty"`
 	CRDs            []string            `json:"crds,omitempty"`
-	ReportsFaults   bool                `json:"reportsFaults,omitempty"`
-	storedSpec
 }
 
 type storedSetting struct {
@@ -69,10 +68,9 @@ func Catalog(functions []*function.Function, environment map[string]string) ([]b
 
 func storeEntry(fn *function.Function, environment map[string]string) storedEntry {
 	spec, err := fn.Configure(environment)
-	entry := storedEntry{
-		Name: fn.Name, Summary: fn.Summary, ReportsFaults: spec.Faults != nil, storedSpec: storeSpec(spec),
-		SweepEvery: metav1.Duration{Duration: spec.SweepEvery}, QuietSweepEvery: metav1.Duration{Duration: spec.QuietSweepEvery},
-	}
+	d := Of(fn.Name, fn.Summary, spec)
+	d.SweepEvery = spec.SweepEvery
+	entry := storedEntry{stored: d.stored(), QuietSweepEvery: metav1.Duration{Duration: spec.QuietSweepEvery}}
 	if err != nil {
 		entry.Problem = err.Error()
 	}
@@ -99,18 +97,18 @@ func ParseCatalog(text []byte) ([]Entry, error) {
 		return nil, fmt.Errorf("its list of functions cannot be used: %w", err)
 	}
 	var entries []Entry
-	for _, stored := range catalog.Functions {
-		fn := standIn(stored.Name, stored.Summary, stored.wholeSpec())
-		for _, setting := range stored.Settings {
+	for _, entry := range catalog.Functions {
+		fn := standIn(entry.Name, entry.Summary, entry.wholeSpec())
+		for _, setting := range entry.Settings {
 			fn.Settings = append(fn.Settings, function.Setting{Key: setting.Key, Variable: setting.Variable})
 		}
-		entries = append(entries, Entry{Function: fn, Problem: stored.Problem})
+		entries = append(entries, Entry{Function: fn, Problem: entry.Problem})
 	}
 	return entries, nil
 }
 
 func (e storedEntry) wholeSpec() function.Spec {
-	spec := e.spec()
+	spec := e.declaration().Spec()
 	spec.SweepEvery, spec.QuietSweepEvery = e.SweepEvery.Duration, e.QuietSweepEvery.Duration
 	if e.ReportsFaults {
 		spec.Faults = func(context.Context, *function.Pass) ([]string, error) {

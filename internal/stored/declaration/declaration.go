@@ -38,21 +38,29 @@ type Declaration struct {
 	// Revision changes with whatever else decides what the function does, such as
 	// its settings and image. The function's process has it too, and owes a sweep for it.
 	Revision string
-	// Digest took its place in release 603d3f5, whose functions write no receipts.
+	// Digest is what release 603d3f5 stored in place of Revision. Its functions write no receipts.
 	Digest string
-	// Settings is their [SettingsDigest]. Release 603d3f5 did not store it.
+	// Settings is the [SettingsDigest] of the function's settings. Release 603d3f5 did not store it.
 	Settings string
 	// Adapted marks an operator that release 603d3f5 installed, whose finalizers are not known.
 	Adapted bool
 	// Operator is set for a program that lull runs whole. It then has no Watches.
 	Operator *Operator
-	// ReportsFaults says that the function has checks of its own, which take its code.
+	// ReportsFaults says that the function has checks of its own, which only its own program can run.
 	ReportsFaults bool
 	// Watches have no Keys once they are read back.
 	Watches []function.Watch
 	// Permissions are those that the function declares, whatever its mode.
 	Permissions []function.Permission
 	Finalizers  []function.Finalizer
+}
+
+// Of declares the part of a Spec that is data. The caller adds what an install chooses, such as the mode.
+func Of(name, summary string, spec function.Spec) Declaration {
+	return Declaration{
+		Name: name, Summary: summary, ReportsFaults: spec.Faults != nil,
+		Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
+	}
 }
 
 // ServiceNamespace is where the function's Knative Service is, given lull's namespace.

@@ -38,26 +38,23 @@ func FunctionOf(configMap string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(configMap, record.Name("")), suffix)
 }
 
+// stored is a function's one serial form. A ConfigMap holds one, and a program's catalog a list.
 type stored struct {
-	Version       int             `json:"version"`
-	Name          string          `json:"name"`
-	Summary       string          `json:"summary,omitempty"`
-	Mode          kube.Mode       `json:"mode"`
-	Source        Source          `json:"source"`
-	SweepEvery    metav1.Duration `json:"sweepEvery"`
-	Revision      string          `json:"revision,omitempty"`
-	Digest        string          `json:"digest,omitempty"`
-	Settings      string          `json:"settings,omitempty"`
-	Adapted       bool            `json:"adapted,omitempty"`
-	ReportsFaults bool            `json:"reportsFaults,omitempty"`
-	Operator      *Operator       `json:"operator,omitempty"`
-	storedSpec
-}
-
-type storedSpec struct {
-	Watches     []storedWatch      `json:"watches,omitempty"`
-	Permissions []storedPermission `json:"permissions,omitempty"`
-	Finalizers  []storedFinalizer  `json:"finalizers,omitempty"`
+	Version       int                `json:"version,omitempty"`
+	Name          string             `json:"name"`
+	Summary       string             `json:"summary,omitempty"`
+	Mode          kube.Mode          `json:"mode,omitempty"`
+	Source        Source             `json:"source,omitempty"`
+	SweepEvery    metav1.Duration    `json:"sweepEvery,omitzero"`
+	Revision      string             `json:"revision,omitempty"`
+	Digest        string             `json:"digest,omitempty"`
+	Settings      string             `json:"settings,omitempty"`
+	Adapted       bool               `json:"adapted,omitempty"`
+	ReportsFaults bool               `json:"reportsFaults,omitempty"`
+	Operator      *Operator          `json:"operator,omitempty"`
+	Watches       []storedWatch      `json:"watches,omitempty"`
+	Permissions   []storedPermission `json:"permissions,omitempty"`
+	Finalizers    []storedFinalizer  `json:"finalizers,omitempty"`
 }
 
 type storedKind struct {
@@ -101,7 +98,9 @@ type storedFinalizer struct {
 
 // ConfigMap encodes a declaration. It refuses one that [Decode] would.
 func (d Declaration) ConfigMap(namespace string) (*corev1.ConfigMap, error) {
-	text, err := json.MarshalIndent(d.stored(), "", "  ")
+	s := d.stored()
+	s.Version = version
+	text, err := json.MarshalIndent(s, "", "  ")
 	if err != nil {
 		return nil, fmt.Errorf("declare %s: %w", d.Name, err)
 	}
@@ -166,70 +165,49 @@ func decode[T any](text string) (T, error) {
 }
 
 func (d Declaration) stored() stored {
-	return stored{
-		Version: version, Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source,
-		SweepEvery: metav1.Duration{Duration: d.SweepEvery}, Revision: d.Revision, Digest: d.Digest, Settings: d.Settings,
-		Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, Operator: d.Operator, storedSpec: storeSpec(d.Spec()),
+	s := stored{
+		Name: d.Name, Summary: d.Summary, Mode: d.Mode, Source: d.Source, SweepEvery: metav1.Duration{Duration: d.SweepEvery},
+		Revision: d.Revision, Digest: d.Digest, Settings: d.Settings, Adapted: d.Adapted, ReportsFaults: d.ReportsFaults, Operator: d.Operator,
 	}
-}
-
-func (s stored) declaration() Declaration {
-	spec := s.spec()
-	return Declaration{
-		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration,
-		Revision: s.Revision, Digest: s.Digest, Settings: s.Settings, Adapted: s.Adapted, ReportsFaults: s.ReportsFaults,
-		Operator: s.Operator, Watches: spec.Watches, Permissions: spec.Permissions, Finalizers: spec.Finalizers,
-	}
-}
-
-func storeSpec(spec function.Spec) storedSpec {
-	s := storedSpec{Watches: storeWatches(spec.Watches)}
-	for _, p := range spec.Permissions {
-		s.Permissions = append(s.Permissions, storedPermission{
-			storedKind: storedKind(p.Kind), Subresource: p.Subresource, Verbs: p.Verbs, Namespace: p.Namespace, Names: p.Names,
-		})
-	}
-	for _, f := range spec.Finalizers {
-		s.Finalizers = append(s.Finalizers, storedFinalizer{storedKind: storedKind(f.Kind), Finalizer: f.Name})
-	}
-	return s
-}
-
-func (s storedSpec) spec() function.Spec {
-	spec := function.Spec{Watches: loadWatches(s.Watches)}
-	for _, p := range s.Permissions {
-		spec.Permissions = append(spec.Permissions, function.Permission{
-			Kind: kube.Kind(p.storedKind), Subresource: p.Subresource, Verbs: p.Verbs, Namespace: p.Namespace, Names: p.Names,
-		})
-	}
-	for _, f := range s.Finalizers {
-		spec.Finalizers = append(spec.Finalizers, function.Finalizer{Kind: kube.Kind(f.storedKind), Name: f.Finalizer})
-	}
-	return spec
-}
-
-func storeWatches(watches []function.Watch) []storedWatch {
-	var stored []storedWatch
-	for _, w := range watches {
-		stored = append(stored, storedWatch{
+	for _, w := range d.Watches {
+		s.Watches = append(s.Watches, storedWatch{
 			storedKind: storedKind(w.Kind), Namespaces: w.Namespaces, Names: w.Names,
 			Selector: w.Selector, FieldSelector: w.FieldSelector, OwnedBy: storedKind(w.OwnedBy),
 			On: w.On, Fields: w.Fields, KeyFields: w.KeyFields, Metadata: w.Metadata,
 			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: metav1.Duration{Duration: w.Patience},
 		})
 	}
-	return stored
+	for _, p := range d.Permissions {
+		s.Permissions = append(s.Permissions, storedPermission{
+			storedKind: storedKind(p.Kind), Subresource: p.Subresource, Verbs: p.Verbs, Namespace: p.Namespace, Names: p.Names,
+		})
+	}
+	for _, f := range d.Finalizers {
+		s.Finalizers = append(s.Finalizers, storedFinalizer{storedKind: storedKind(f.Kind), Finalizer: f.Name})
+	}
+	return s
 }
 
-func loadWatches(stored []storedWatch) []function.Watch {
-	var watches []function.Watch
-	for _, w := range stored {
-		watches = append(watches, function.Watch{
+func (s stored) declaration() Declaration {
+	d := Declaration{
+		Name: s.Name, Summary: s.Summary, Mode: s.Mode, Source: s.Source, SweepEvery: s.SweepEvery.Duration,
+		Revision: s.Revision, Digest: s.Digest, Settings: s.Settings, Adapted: s.Adapted, ReportsFaults: s.ReportsFaults, Operator: s.Operator,
+	}
+	for _, w := range s.Watches {
+		d.Watches = append(d.Watches, function.Watch{
 			Kind: kube.Kind(w.storedKind), Namespaces: w.Namespaces, Names: w.Names,
 			Selector: w.Selector, FieldSelector: w.FieldSelector, OwnedBy: kube.Kind(w.OwnedBy),
 			On: w.On, Fields: w.Fields, KeyFields: w.KeyFields, Metadata: w.Metadata,
 			QuietKeyFields: w.QuietKeyFields, QuietOnly: w.QuietOnly, Patience: w.Patience.Duration,
 		})
 	}
-	return watches
+	for _, p := range s.Permissions {
+		d.Permissions = append(d.Permissions, function.Permission{
+			Kind: kube.Kind(p.storedKind), Subresource: p.Subresource, Verbs: p.Verbs, Namespace: p.Namespace, Names: p.Names,
+		})
+	}
+	for _, f := range s.Finalizers {
+		d.Finalizers = append(d.Finalizers, function.Finalizer{Kind: kube.Kind(f.storedKind), Name: f.Finalizer})
+	}
+	return d
 }

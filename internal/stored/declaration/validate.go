@@ -95,7 +95,7 @@ func ValidateWatch(watch function.Watch) error {
 	spec := function.Spec{Watches: []function.Watch{watch}}
 	_, err := standIn("", "", spec).Configure(nil)
 	if err = cmp.Or(err, spec.CheckFields()); err != nil {
-		// Less the name of the function or the kind, which the caller gives.
+		// The outer error only names the function or the kind, which the caller does itself.
 		return cmp.Or(errors.Unwrap(err), err)
 	}
 	return validateWatch(watch)

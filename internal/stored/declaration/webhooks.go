@@ -84,7 +84,7 @@ func (o Operator) HasWebhook(service string) bool {
 }
 
 // UnsafeAsleep says why a configuration's calls to the operator could go wrong while it sleeps, and what to change. It gives "" if they cannot.
-// A rule that no setting mends comes first. Selectors are not weighed, since a label can change while the operator sleeps.
+// It prefers a cause that no change of a setting can mend. It ignores selectors, since a label can change while the operator sleeps.
 func (o Operator) UnsafeAsleep(configuration WebhookConfiguration) (mendable string) {
 	for _, hook := range configuration.Webhooks {
 		if to := hook.ClientConfig.Service; to == nil || to.Namespace != o.Namespace || !o.HasWebhook(to.Name) {
