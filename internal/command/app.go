@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -28,6 +29,7 @@ type App struct {
 	kubeconfig, context, as string
 	asGroups                []string
 	namespace, file         string
+	overrides               config.Overrides
 	output                  format
 	limits                  preview.Limits
 }
@@ -100,11 +102,11 @@ func (a *App) inputs() inputs.Inputs {
 	return inputs.Inputs{
 		Limits: limits, Progress: a.running.ErrOrStderr(),
 		Program: a.name, Functions: a.functions, Environment: a.environment, Namespace: a.namespace, File: a.file,
-		ModeOptional: a.running.Annotations[modeOptional] != "",
-		Kubeconfig:   kubeconfig.Options{Path: a.kubeconfig, Context: a.context, As: a.as, AsGroups: a.asGroups},
-		ReadFile: func(path string) (config.File, error) {
-			return interruptibly(a.running.Context(), func() (config.File, error) { return config.Read(path) })
-		},
+		Overrides: a.overrides, ModeOptional: a.running.Annotations[modeOptional] != "",
+		Kubeconfig: kubeconfig.Options{Path: a.kubeconfig, Context: a.context, As: a.as, AsGroups: a.asGroups},
+		ReadFile: sync.OnceValues(func() (config.File, error) {
+			return interruptibly(a.running.Context(), func() (config.File, error) { return config.Read(a.file) })
+		}),
 		NewLogger: func(level slog.Level) *slog.Logger {
 			log := slog.New(plainHandler{cmd: a.running, level: level})
 			klog.SetSlogLogger(log)

@@ -35,9 +35,7 @@ func (a *App) inputsFor(send *sendFlags, function, namespace string) (inputs.Inp
 	if in.File == "" {
 		return in, nil
 	}
-	// It may be standard input, which can be read only once.
-	file, err := in.ReadFile(in.File)
-	in.ReadFile = func(string) (config.File, error) { return file, nil }
+	file, err := in.ReadFile()
 	send.Namespace = cmp.Or(namespace, file.Namespace)
 	if err == nil {
 		send.Operators, err = in.OperatorNamespaces(file)

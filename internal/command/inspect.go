@@ -14,9 +14,9 @@ import (
 )
 
 // onInstallation completes a command that acts on what is installed.
-func (a *App) onInstallation(cmd *cobra.Command, run func(*installed.Installation) error, adjust ...func(*config.File)) {
+func (a *App) onInstallation(cmd *cobra.Command, run func(*installed.Installation) error) {
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		in, err := a.inputs().Installation(cmd.Context(), names, adjust...)
+		in, err := a.inputs().Installation(cmd.Context(), names)
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,6 @@ a function that cannot run or is not watched for, or a fault that it reports its
 }
 
 func (a *App) doctorCommand() *cobra.Command {
-	var overrides config.Overrides
 	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "doctor [NAME...]",
@@ -65,24 +64,24 @@ The exit code is 1 if there is a problem. Warnings alone give 0.`,
 		if in.File != nil {
 			reportSkipped(cmd, in.File)
 		}
-		rendering := doctor.Rendering{Path: a.file, Overrides: overrides}
+		rendering := doctor.Rendering{Path: a.file, Overrides: a.overrides}
 		findings := doctor.Examine(cmd.Context(), in, rendering, doctor.Patience{Limit: wait, Progress: progressOf(cmd)})
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
 		err := a.printDataOr(cmd, findings, func() error { return findings.Write(cmd.OutOrStdout()) })
 		return cmp.Or(err, foundUnless(findings.Healthy()))
-	}, func(file *config.File) { overrides.Amend(file) })
-	addOverrideFlags(cmd, &overrides)
+	})
+	a.addOverrideFlags(cmd)
 	cmd.Flags().DurationVar(&wait, "wait", 3*time.Minute, "how long to wait for what is not ready yet; 0 for not at all")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if wait < 0 {
 			return errors.New("--wait is negative: give a time such as 5m, or 0")
 		}
-		if a.file == "" && overrides != (config.Overrides{}) {
+		if a.file == "" && a.overrides != (config.Overrides{}) {
 			return errors.New("--image, --source and --mode amend a file: pass -f too")
 		}
-		return overrides.Check()
+		return a.overrides.Check()
 	}
 	return cmd
 }

@@ -14,7 +14,6 @@ import (
 )
 
 func (a *App) manifestsCommand() *cobra.Command {
-	var overrides config.Overrides
 	var outputDir, funcDir string
 	cmd := &cobra.Command{
 		Use:   "manifests [NAME...]",
@@ -25,10 +24,10 @@ It needs no cluster and reads no environment, so the same file always gives the 
 With --output-dir, apply the folder 0-setup first: it has the Namespace and the CRDs. After a change is applied, run prune.`,
 		Example: a.examples("manifests -f lull.yaml | kubectl apply -f -", "manifests -f lull.yaml --output-dir rendered"),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if err := cmp.Or(requireValues(cmd, "source", "mode", "output-dir", "func-dir"), overrides.Check()); err != nil {
+			if err := cmp.Or(requireValues(cmd, "source", "mode", "output-dir", "func-dir"), a.overrides.Check()); err != nil {
 				return err
 			}
-			install, err := a.inputs().Install(names, nil, overrides.Amend)
+			install, err := a.inputs().WithoutEnvironment().Install(names)
 			if err != nil {
 				return err
 			}
@@ -52,7 +51,7 @@ With --output-dir, apply the folder 0-setup first: it has the Namespace and the 
 			return nil
 		},
 	}
-	addOverrideFlags(cmd, &overrides)
+	a.addOverrideFlags(cmd)
 	cmd.Flags().StringVar(&outputDir, "output-dir", "", "write kustomize folders here, beside those of other functions, in place of printing")
 	cmd.Flags().StringVar(&funcDir, "func-dir", "", "write each function's Service as NAME/func.yaml and its patch in this new folder, and print the rest")
 	a.addInstallFlags(cmd)
@@ -63,15 +62,15 @@ With --output-dir, apply the folder 0-setup first: it has the Namespace and the 
 }
 
 // addOverrideFlags adds the flags that stand in for the file's keys.
-func addOverrideFlags(cmd *cobra.Command, overrides *config.Overrides) {
-	cmd.Flags().StringVar(&overrides.Image, "image", "", "the image, in place of the file's")
-	cmd.Flags().StringVar(&overrides.Source, "source", "", "quiet or stock, in place of the file's (default quiet)")
+func (a *App) addOverrideFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.overrides.Image, "image", "", "the image, in place of the file's")
+	cmd.Flags().StringVar(&a.overrides.Source, "source", "", "quiet or stock, in place of the file's (default quiet)")
 	completeFlag(cmd, "source", config.QuietSource, config.StockSource)
-	addModeFlag(cmd, overrides)
+	a.addModeFlag(cmd)
 }
 
-func addModeFlag(cmd *cobra.Command, overrides *config.Overrides) {
-	cmd.Flags().StringVar(&overrides.Mode, "mode", "", "plan for every function, or apply for those with no mode of their own in the file")
+func (a *App) addModeFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.overrides.Mode, "mode", "", "plan for every function, or apply for those with no mode of their own in the file")
 	completeFlag(cmd, "mode", string(kube.Plan), string(kube.Apply))
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
@@ -14,7 +13,6 @@ import (
 )
 
 func (a *App) pruneCommand() *cobra.Command {
-	var overrides config.Overrides
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "prune [NAME...]",
@@ -28,7 +26,7 @@ The quiet source goes once no function uses it. A function that the file does no
 			if a.file == "" {
 				return errors.New("pass -f with the file that was applied")
 			}
-			return cmp.Or(requireValues(cmd, "source", "mode"), overrides.Check())
+			return cmp.Or(requireValues(cmd, "source", "mode"), a.overrides.Check())
 		},
 	}
 	a.onInstallation(cmd, func(in *installed.Installation) error {
@@ -38,8 +36,8 @@ The quiet source goes once no function uses it. A function that the file does no
 		}
 		result, failed := in.Prune(cmd.Context(), mode)
 		return a.conclude(cmd, report.Of([]engine.Result{result}), failed)
-	}, func(file *config.File) { overrides.Amend(file) })
+	})
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed")
-	addOverrideFlags(cmd, &overrides)
+	a.addOverrideFlags(cmd)
 	return cmd
 }

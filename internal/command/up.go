@@ -21,7 +21,6 @@ func (a *App) upCommand() *cobra.Command {
 	session := runner.Session{Options: runner.Options{Logs: io.Discard}}
 	var stock, verbose, watch bool
 	var binaries []string
-	var overrides config.Overrides
 	cmd := &cobra.Command{
 		Use:   "up [NAME...]",
 		Short: "Run functions on this machine, waking and sleeping as on Knative",
@@ -48,19 +47,19 @@ Its own manifests are applied only on the control plane that up starts.`,
 			if ownCluster && (a.as != "" || len(a.asGroups) > 0) {
 				return errors.New("--as is for another cluster: add --kubeconfig or --context")
 			}
-			if err := cmp.Or(requireValues(cmd, "mode"), overrides.Check()); err != nil {
+			if err := cmp.Or(requireValues(cmd, "mode"), a.overrides.Check()); err != nil {
 				return err
 			}
 			if !ownCluster && a.file == "" {
-				overrides.Mode = cmp.Or(overrides.Mode, config.Default().Mode)
+				a.overrides.Mode = cmp.Or(a.overrides.Mode, config.Default().Mode)
 			}
 			if stock {
-				overrides.Source = config.StockSource
+				a.overrides.Source = config.StockSource
 			}
 			var known []*function.Function
 			session.Reload = func(ctx context.Context) (install *config.Install, err error) {
 				in := a.inputs()
-				install, known, err = in.WithPrograms(ctx, binaries, in.NamesOrEnvironment(names), overrides.Amend)
+				install, known, err = in.WithPrograms(ctx, binaries, in.NamesOrEnvironment(names))
 				return install, err
 			}
 			session.Install, err = session.Reload(cmd.Context())
@@ -91,7 +90,7 @@ Its own manifests are applied only on the control plane that up starts.`,
 		"how long a new revision waits for its events, which meanwhile go to the old one or are dropped")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the functions' and the source's logs")
 	cmd.Flags().BoolVar(&session.AllowNetwork, "allow-network", false, "let an operator reach more than the cluster; those calls are then real")
-	addModeFlag(cmd, &overrides)
+	a.addModeFlag(cmd)
 	a.addSimulations(cmd, &session)
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)

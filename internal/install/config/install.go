@@ -16,7 +16,7 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// Install is a File made whole: checked, with defaults and declarations applied.
+// Install is a File that has been checked, with the defaults and the functions' own Specs applied.
 type Install struct {
 	File
 	// Selected are the functions that were asked for.
@@ -33,6 +33,19 @@ type Install struct {
 	Sourceless bool
 }
 
+// RequireMode refuses a file that leaves a function's mode open. Earlier releases
+// took that for apply, so either default could change a running install in silence.
+func (i *Install) RequireMode() error {
+	if len(i.Modeless) == 0 {
+		return nil
+	}
+	advice := `add the line "mode: apply" to let functions write, or "mode: plan" to have them only report`
+	if i.Sourceless {
+		advice += `; it has no source either, so it gets the quiet one, and "source: stock" keeps the ApiServerSources of an earlier install`
+	}
+	return fmt.Errorf("it gives no mode to %s: %s", strings.Join(i.Modeless, ", "), advice)
+}
+
 // Resolved is one function with its options, once [File.Resolve] has applied the defaults.
 type Resolved struct {
 	Options
@@ -42,16 +55,16 @@ type Resolved struct {
 	Variables map[string]string
 	// SettingsDigest is a hash of Variables, or of an operator's arguments and variables.
 	SettingsDigest string
-	// CronEvery is the CronJob's period. It stands in when no source can wake
-	// the function, so the quiet source does not lengthen it.
-	CronEvery time.Duration
+	// StockSweepEvery is what SweepEvery would be with stock sources. It is the CronJob's
+	// period under either source, since the CronJob is for when no source can wake the function.
+	StockSweepEvery time.Duration
 	// Unset names required settings that are missing. Such a function has
 	// manifests, and cannot run.
 	Unset error
 
 	// External means that its code is in another program, so its Spec cannot be run.
 	External bool
-	// Binary is an operator's program on this machine, if it is known.
+	// Binary is that program on this machine, if it is known.
 	Binary string
 	// Hosted is what the declaration says of an operator. It is nil for any other function.
 	Hosted *declaration.Operator
@@ -143,7 +156,7 @@ func (f File) resolveFunction(declared *function.Function, environment map[strin
 	}
 	fn.Mode = strings.ToLower(cmp.Or(fn.Mode, f.Mode))
 	fn.SweepEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, f.Source))
-	fn.CronEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, StockSource))
+	fn.StockSweepEvery = cmp.Or(options.SweepEvery, SweepEvery(fn.Spec, StockSource))
 	fn.SettingsDigest = declaration.SettingsDigest(fn.Variables)
 	effective := f.Effective(fn.Workload)
 	if fn.Operator != nil {

@@ -24,7 +24,7 @@ const kubebuilderNamespace = "system"
 // roles works out what an operator's Roles and ClusterRoles grant.
 type roles struct {
 	objects []objectfile.Object
-	// account is the one that the files bind. Empty, it is any ServiceAccount.
+	// account is the one that the files bind. If it is empty, any ServiceAccount counts as the operator's.
 	account string
 	// home is that account's namespace in the files, and runsIn the one where the operator runs.
 	home, runsIn string
@@ -221,7 +221,7 @@ func (r *roles) addRule(rule rbacv1.PolicyRule, namespace string) error {
 	return nil
 }
 
-// warnings are about the account that lull makes, if it makes one, and about the source's.
+// warnings say where the operator or the source gets other rights than the files suggest.
 func (r *roles) warnings(makesAccount bool) []string {
 	var warnings []string
 	if makesAccount && len(r.urls) > 0 {
@@ -236,7 +236,7 @@ func (r *roles) warnings(makesAccount bool) []string {
 	return warnings
 }
 
-// Watchable is list and watch on all that an operator's permissions let it watch, and where they do.
+// Watchable gives list and watch on whatever an operator's permissions let it watch, in the same namespaces.
 func Watchable(permissions []function.Permission) []function.Permission {
 	var watchable []function.Permission
 	for _, p := range permissions {

@@ -174,7 +174,7 @@ func (n narrower) ownerKind(word string) (kube.Kind, error) {
 		return only(word, matching)
 	}
 	name, group, hasGroup := strings.Cut(strings.TrimSpace(word), ".")
-	// A plural in its place would match no owner, and silence the watch.
+	// A name in lower case may be a plural, which would match no owner and so silence the watch.
 	if name == strings.ToLower(name) {
 		hasGroup = false
 	} else if matching := spelt(word, n.watched()); len(matching) == 1 && !strings.EqualFold(name, matching[0].Plural) {

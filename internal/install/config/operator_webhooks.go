@@ -70,8 +70,8 @@ func (f Resolved) PodLabels() labels.Set {
 	return set
 }
 
-// withholdLabels keeps each webhook's Service from selecting lull's pod, which is
-// ready before the operator listens and after it has stopped.
+// withholdLabels keeps each webhook's Service from selecting lull's pod, which is ready before the
+// operator listens and after it has stopped. It leaves out the label that the fewest other Services need.
 func (f *Resolved) withholdLabels() {
 	services, _ := release.Beside[corev1.Service](f.Release, "", "Service") // They have been read for the webhooks.
 	needs := map[string]int{}

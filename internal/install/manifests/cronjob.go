@@ -38,7 +38,7 @@ func (r renderer) cronJob(fn config.Resolved) []Object {
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists})
 		}
 	}
-	period := cmp.Or(fn.CronEvery, fn.SweepEvery)
+	period := cmp.Or(fn.StockSweepEvery, fn.SweepEvery)
 	return decorate(workload, &batchv1.CronJob{
 		TypeMeta: typeMeta("batch/v1", "CronJob"), ObjectMeta: objectMeta(fn.Name, r.Namespace, record.Name(fn.Name)+"-sweep"),
 		Spec: batchv1.CronJobSpec{

@@ -135,7 +135,7 @@ func takenPorts(pod corev1.PodSpec) (taken []string) {
 	return taken
 }
 
-// takenNames are what the Deployment has that lull must set, or that leads past its proxy.
+// takenNames lists the Deployment's variables, mounts and names that clash with lull's, and any flag that would bypass lull's proxy.
 func takenNames(fn config.Resolved, pod corev1.PodSpec) (taken []string) {
 	own := fn.Release.Container()
 	prefix := fmt.Sprintf("containers[%q].", own.Name)

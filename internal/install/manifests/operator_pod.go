@@ -40,7 +40,7 @@ func (r renderer) operatorPod(fn config.Resolved, variables map[string]string) c
 		}
 	}
 	container := &pod.Spec.Containers[0]
-	// A command that finds only the declaration has none of the file's keys.
+	// fn has no keys of lull.yaml if it was worked out from the cluster.
 	keys := cmp.Or(fn.Operator, &config.Operator{})
 	if len(container.Command) == 0 {
 		container.Command = literalArgs(fn.Command())
@@ -109,7 +109,7 @@ func withAmounts(lower, upper corev1.ResourceList) corev1.ResourceList {
 	return both
 }
 
-// makeRoom raises a request that equals the limit too, so that the pod keeps its class of service.
+// makeRoom adds lull's own memory to the limit. It also raises a request that equals the limit, so that the pod keeps its QoS class.
 func makeRoom(resources corev1.ResourceRequirements) {
 	limit, limited := resources.Limits[corev1.ResourceMemory]
 	if !limited || limit.IsZero() {

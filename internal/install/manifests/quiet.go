@@ -34,7 +34,7 @@ func (r renderer) quietSourceRoles(fn config.Resolved) []Object {
 	return account.roles(sourceRole(fn))
 }
 
-// sourceProbe leaves no number to the API server. Eventing would take its default
+// sourceProbe sets every field that the API server would default. Eventing would take a default
 // for a difference, and write the Deployment again at every reconcile.
 func sourceProbe(path string, periodSeconds int32) *corev1.Probe {
 	full := probe(path, service.DefaultPort)

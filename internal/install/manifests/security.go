@@ -29,7 +29,7 @@ func (r renderer) networkPolicy() []Object {
 	return []Object{r.admitKnative(objectMeta(Base, r.Namespace, PartOf), map[string]string{PartOfLabel: PartOf}, nil)}
 }
 
-// admitKnative lets it reach pods on some ports, or with none on all.
+// admitKnative lets Knative reach pods on the given ports, or on all if none is given.
 func (r renderer) admitKnative(meta metav1.ObjectMeta, pods map[string]string, ports []networkingv1.NetworkPolicyPort) Object {
 	knativeNamespaces := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: r.IngressNamespaces},

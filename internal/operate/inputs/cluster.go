@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/kubeconfig"
-	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/sender"
@@ -72,7 +71,7 @@ func (in Inputs) clusterFlags() []string {
 }
 
 // Installation reads what is installed. A file says what should be.
-func (in Inputs) Installation(ctx context.Context, names []string, adjust ...func(*config.File)) (*installed.Installation, error) {
+func (in Inputs) Installation(ctx context.Context, names []string) (*installed.Installation, error) {
 	if in.File == "" {
 		connection, err := in.connectFor(ctx, names, "")
 		if err != nil {
@@ -80,7 +79,7 @@ func (in Inputs) Installation(ctx context.Context, names []string, adjust ...fun
 		}
 		return installed.Discover(ctx, connection, in.Functions, names, in.Environment)
 	}
-	wanted, err := in.Install(names, nil, adjust...)
+	wanted, err := in.WithoutEnvironment().Install(names)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +104,7 @@ type Selection struct {
 // pause. All means the file's functions, or else those of every program.
 func (in Inputs) Select(ctx context.Context, names []string) (Selection, error) {
 	var s Selection
-	file, err := in.readFileOnce()
+	file, err := in.written()
 	if err != nil {
 		return s, err
 	}

@@ -2,14 +2,10 @@ package inputs
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"path/filepath"
 	"slices"
 
 	"lull.dev/lull/internal/install/config"
-	"lull.dev/lull/internal/operate/external"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/service"
@@ -30,9 +26,9 @@ func (in Inputs) connectFor(ctx context.Context, names []string, fileNamespace s
 	return connection, err
 }
 
-// WithDeclared adds the functions that other programs have declared in the
+// withDeclared adds the functions that other programs have declared in the
 // cluster. They can be configured, and cannot be run.
-func (in Inputs) WithDeclared(ctx context.Context, names ...string) ([]*function.Function, error) {
+func (in Inputs) withDeclared(ctx context.Context, names ...string) ([]*function.Function, error) {
 	connection, err := in.connectFor(ctx, names, "")
 	if err != nil {
 		return nil, err
@@ -59,151 +55,21 @@ func hasName(functions []*function.Function, name string) bool {
 	return slices.ContainsFunc(functions, func(fn *function.Function) bool { return fn.Name == name })
 }
 
-// guest is a function of a program that `up` runs beside this one.
-type guest struct {
-	declaration.Entry
-	binary string
-}
-
-// WithPrograms is [Inputs.Runnable] for this program and others. All of another's
-// functions are chosen, unless the names or the file choose some. It also returns
-// every function that it knows of.
-func (in Inputs) WithPrograms(
-	ctx context.Context, binaries, names []string, adjust ...func(*config.File),
-) (*config.Install, []*function.Function, error) {
-	file, err := in.readFileOnce()
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(binaries) > 0 && len(names) == 0 {
-		names = slices.Sorted(maps.Keys(file.Functions))
-	}
-	guests := map[string]guest{}
-	in.Functions = slices.Clone(in.Functions)
-	for _, binary := range binaries {
-		added, err := in.guestsOf(ctx, binary, file)
-		if err != nil {
-			return nil, nil, fmt.Errorf("--with %s: %w", binary, err)
-		}
-		names = withGuests(names, added)
-		for _, g := range added {
-			guests[g.Name] = g
-			in.Functions = append(in.Functions, g.Function)
-		}
-	}
-	install, err := in.Runnable(names, adjust...)
-	if err != nil {
-		return nil, nil, err
-	}
-	return install, in.Functions, markGuests(install, guests)
-}
-
-// readFileOnce lets later steps read the file again, which may be standard input.
-func (in *Inputs) readFileOnce() (config.File, error) {
-	if in.File == "" {
-		return config.Default(), nil
-	}
-	file, err := in.ReadFile(in.File)
-	in.ReadFile = func(string) (config.File, error) { return file, nil }
-	return file, err
-}
-
-// guestsOf asks twice if there is a file: for the settings' names, then with their values.
-func (in Inputs) guestsOf(ctx context.Context, binary string, file config.File) ([]guest, error) {
-	binary, err := filepath.Abs(binary)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := external.Catalog(ctx, binary, in.Environment)
-	if err != nil {
-		return nil, err
-	}
-	if in.File != "" {
-		environment, err := in.settingsOf(entries, file)
-		if err != nil {
-			return nil, err
-		}
-		entries, err = external.Catalog(ctx, binary, environment)
-		if err != nil {
-			return nil, err
-		}
-	}
-	var guests []guest
-	for _, entry := range entries {
-		if hasName(in.Functions, entry.Name) {
-			return nil, fmt.Errorf("two of the programs have a function named %s", entry.Name)
-		}
-		guests = append(guests, guest{Entry: entry, binary: binary})
-	}
-	return guests, nil
-}
-
-// settingsOf is the environment with the file's settings in place of its own.
-func (in Inputs) settingsOf(entries []declaration.Entry, file config.File) (map[string]string, error) {
-	environment := maps.Clone(in.Environment)
-	for _, entry := range entries {
-		for _, setting := range entry.Settings {
-			delete(environment, setting.Variable)
-		}
-	}
-	for _, entry := range entries {
-		variables, err := file.Variables(entry.Function, nil)
-		if err != nil {
-			return nil, fmt.Errorf("%s: functions.%s.%w", in.File, entry.Name, err)
-		}
-		maps.Copy(environment, variables)
-	}
-	return environment, nil
-}
-
-// withGuests adds one program's functions to names that choose none of them.
-func withGuests(names []string, guests []guest) []string {
-	chosen := words(names)
-	if len(chosen) == 0 || slices.ContainsFunc(guests, func(g guest) bool { return slices.Contains(chosen, g.Name) }) {
-		return names
-	}
-	for _, g := range guests {
-		chosen = append(chosen, g.Name)
-	}
-	return chosen
-}
-
-// markGuests gives each function its binary, and refuses one that cannot run.
-func markGuests(install *config.Install, guests map[string]guest) error {
-	var runnable []config.Resolved
-	for _, fn := range install.Selected {
-		g, isGuest := guests[fn.Name]
-		switch {
-		case g.Problem != "" && install.Everything:
-			fn.Unset = errors.New(g.Problem)
-			install.Skipped = append(install.Skipped, fn)
-			continue
-		case g.Problem != "":
-			return errors.New(g.Problem)
-		case isGuest:
-			fn.External, fn.Binary = true, g.binary
-		}
-		runnable = append(runnable, fn)
-	}
-	install.Selected = runnable
-	return nil
-}
-
-// Addressees are the functions that an event for name, or for any, could reach: the file's, or else the
-// program's. For another name it asks the cluster, as it does for the watches of an operator if aboutObject
-// is set. namespaces says where the Services are of the operators that it found there.
+// Addressees gives the functions that an event could reach: the named one, or all if name is empty.
+// They are the file's, or else the program's. It asks the cluster about any other function, and for
+// an operator's watches if the event is about an object. It then also gives operators' namespaces, by name.
 func (in Inputs) Addressees(ctx context.Context, name string, aboutObject bool) (_ []*function.Function, namespaces map[string]string, _ error) {
 	if in.File == "" && (name == "" || hasName(in.Functions, name)) {
 		return in.Functions, nil, nil
 	}
 	if in.File != "" {
-		install, err := in.Install([]string{name}, nil)
+		install, err := in.WithoutEnvironment().Install([]string{name})
 		if err != nil {
 			return nil, nil, err
 		}
 		var known []*function.Function
 		for _, fn := range install.Selected {
-			known = append(known, declaration.Declaration{Name: fn.Name, Watches: fn.Spec.Watches}.Function())
+			known = append(known, declaration.Of(fn.Name, fn.Summary, fn.Spec).Function())
 		}
 		if name == "" || !aboutObject || install.Selected[0].Hosted == nil {
 			return known, nil, nil
@@ -226,17 +92,23 @@ func (in Inputs) Addressees(ctx context.Context, name string, aboutObject bool) 
 
 // OperatorNamespaces gives, by name, where the Services of the operators in file are.
 func (in Inputs) OperatorNamespaces(file config.File) (map[string]string, error) {
-	in.ModeOptional = true
-	namespaces := map[string]string{}
+	var names []string
 	for name, options := range file.Functions {
-		if options.Operator == nil || len(options.Operator.Manifests) == 0 {
-			continue
+		if options.Operator != nil && len(options.Operator.Manifests) > 0 {
+			names = append(names, name)
 		}
-		install, err := in.Install([]string{name}, nil)
-		if err != nil {
-			return nil, err
-		}
-		namespaces[name] = install.Selected[0].Hosted.Namespace
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	in.ModeOptional = true
+	install, err := in.WithoutEnvironment().Install(names)
+	if err != nil {
+		return nil, err
+	}
+	namespaces := map[string]string{}
+	for _, fn := range install.Selected {
+		namespaces[fn.Name] = fn.Hosted.Namespace
 	}
 	return namespaces, nil
 }

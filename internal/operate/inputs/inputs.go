@@ -26,14 +26,16 @@ type Inputs struct {
 	// Program is the name that the user calls the command by.
 	Program   string
 	Functions []*function.Function
-	// Environment supplies functions' settings when there is no File.
+	// Environment supplies functions' settings when there is no File. If it is nil, no variable is read.
 	Environment map[string]string
 
 	Kubeconfig kubeconfig.Options
 	// Namespace and File are the values of -n and -f.
 	Namespace, File string
-	// ReadFile reads File. A command does so once, since it may be standard input.
-	ReadFile func(path string) (config.File, error)
+	// Overrides are the flags that stand in for the file's other keys.
+	Overrides config.Overrides
+	// ReadFile gives File's content. Every call must give the same, though File may be standard input.
+	ReadFile func() (config.File, error)
 	// ModeOptional opens a File that gives a function no mode. It is for
 	// commands that neither render from the file nor write by it.
 	ModeOptional bool
@@ -44,35 +46,56 @@ type Inputs struct {
 	NewLogger func(slog.Level) *slog.Logger
 }
 
-// Install resolves the file, or else the environment. With a nil environment it
-// reads none, so the result depends on flags and the file alone. An environment
-// with no file applies unless it says otherwise, as it does for `lull serve`.
-func (in Inputs) Install(names []string, environment map[string]string, adjust ...func(*config.File)) (*config.Install, error) {
-	process := service.Settings{Namespace: config.DefaultNamespace}
+// WithoutEnvironment gives inputs whose result depends on the flags and the file alone.
+func (in Inputs) WithoutEnvironment() Inputs {
+	in.Environment = nil
+	return in
+}
+
+// choices is lull.yaml as it holds for this command. The process's variables stand in
+// for a file that is not given, and then mean apply by default, as they do for `lull serve`.
+func (in Inputs) choices() (config.File, error) {
+	var process service.Settings
 	var err error
-	if environment != nil {
-		process, err = service.FromEnvironment()
-		if err != nil {
-			return nil, err
+	if in.Environment != nil {
+		if process, err = service.FromEnvironment(); err != nil {
+			return config.File{}, err
 		}
 	}
-	file := config.Default()
-	file.Namespace, file.Mode = process.Namespace, cmp.Or(string(process.Mode), file.Mode)
-	if in.File != "" {
-		environment = nil
-		file, err = in.ReadFile(in.File)
-		if err != nil {
-			return nil, err
-		}
+	file, err := in.written()
+	if err != nil {
+		return file, err
+	}
+	if in.File == "" {
+		file.Namespace, file.Mode = cmp.Or(process.Namespace, file.Namespace), cmp.Or(string(process.Mode), file.Mode)
 	}
 	file.Namespace = cmp.Or(in.Namespace, file.Namespace)
-	for _, edit := range adjust {
-		edit(&file)
-	}
+	in.Overrides.Amend(&file)
 	if process.Mode == kube.Plan {
 		file.PlanOnly()
 	}
-	install, err := file.Resolve(in.Functions, names, environment)
+	return file, nil
+}
+
+// written is the file as the user wrote it, or the defaults if there is none.
+func (in Inputs) written() (config.File, error) {
+	if in.File == "" {
+		return config.Default(), nil
+	}
+	return in.ReadFile()
+}
+
+// Install resolves the user's choices for the named functions.
+func (in Inputs) Install(names []string) (*config.Install, error) {
+	file, err := in.choices()
+	if err != nil {
+		return nil, err
+	}
+	settings := in.Environment
+	if in.File != "" {
+		settings = nil
+	}
+	install, err := file.Resolve(in.Functions, names, settings)
 	if err == nil && !in.ModeOptional {
 		err = install.RequireMode()
 	}
@@ -80,15 +103,6 @@ func (in Inputs) Install(names []string, environment map[string]string, adjust .
 		return nil, fmt.Errorf("%s: %w", in.File, err)
 	}
 	return install, err
-}
-
-// Runnable is [Inputs.Install] for a command that runs the functions.
-func (in Inputs) Runnable(names []string, adjust ...func(*config.File)) (*config.Install, error) {
-	install, err := in.Install(names, in.Environment, adjust...)
-	if err != nil {
-		return nil, err
-	}
-	return install, requireSettings(install.Selected...)
 }
 
 func requireSettings(functions ...config.Resolved) error {

@@ -52,9 +52,8 @@ func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Swee
 	s.apply, s.previews = sweep.Apply, sweep.Mode != ""
 	for _, fn := range s.functions {
 		switch {
-		case !fn.External:
-		case !s.previews && fn.Hosted != nil:
-		case s.connection.Mode == kube.Apply:
+		case !fn.External, !s.previews && fn.Hosted != nil, s.connection.Mode == kube.Apply:
+			// It runs in this process, or is woken in the cluster.
 		case fn.Operator == nil:
 			return s, s.connection.CannotPlan(fn.Name)
 		case fn.On.Mode == kube.ServerDryRun:
@@ -105,13 +104,13 @@ func (in Inputs) installedSweeper(ctx context.Context, names []string, mode kube
 }
 
 func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mode) (Sweeper, error) {
-	install, err := in.Install(in.NamesOrEnvironment(names), in.Environment)
+	install, err := in.Install(in.NamesOrEnvironment(names))
 	if err != nil {
 		return Sweeper{}, err
 	}
 	connection, err := in.Connect(ctx, install.Namespace)
 	connection.Mode = cmp.Or(mode, connection.Mode)
-	// Only a plan takes settings that are missing from the install.
+	// A plan can take missing settings from what is installed, if it can reach the cluster.
 	if err != nil || connection.Mode == kube.Apply {
 		if err := cmp.Or(requireSettings(install.Selected...), err); err != nil {
 			return Sweeper{}, err
@@ -152,7 +151,7 @@ func (s Sweeper) Run(ctx context.Context) (report.Report, error) {
 		done.Notes = append(done.Notes, part.Notes...)
 		done.Timers = append(done.Timers, part.Timers...)
 		done.Unseen = append(done.Unseen, part.Unseen...)
-		// Each has a copy of its own, to which the same objects were applied.
+		// The same objects were applied to each operator's copy of the cluster, so one list is enough.
 		if part.Applied != nil {
 			done.Applied = part.Applied
 		}

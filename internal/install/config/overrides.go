@@ -39,16 +39,3 @@ func (f *File) PlanOnly() {
 		f.Functions[name] = options
 	}
 }
-
-// RequireMode refuses a file that leaves a function's mode open. Earlier releases
-// took that for apply, so either default could change a running install in silence.
-func (i *Install) RequireMode() error {
-	if len(i.Modeless) == 0 {
-		return nil
-	}
-	advice := `add the line "mode: apply" to let functions write, or "mode: plan" to have them only report`
-	if i.Sourceless {
-		advice += `; it has no source either, so it gets the quiet one, and "source: stock" keeps the ApiServerSources of an earlier install`
-	}
-	return fmt.Errorf("it gives no mode to %s: %s", strings.Join(i.Modeless, ", "), advice)
-}
