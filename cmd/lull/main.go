@@ -3,6 +3,7 @@ package main
 
 import (
 	"lull.dev/lull/functions"
+	_ "lull.dev/lull/internal/base/lategc" // A small wake needs no collection.
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/bundled/demo"
 	"lull.dev/lull/internal/bundled/ec2sim"
