@@ -61,7 +61,8 @@ func TestAFailedNodesEchoesAreFewAndARivalsChangeAmongThemIsRepaired(t *testing.
 	require.NoError(t, err)
 	runner := engine.New(engine.Runtime{
 		Cluster: cluster, Namespace: s.id, Mode: kube.Apply, Timeout: engine.DefaultTimeout,
-		Clock: engine.SystemClock{}, Log: slog.New(slog.DiscardHandler),
+		// On a running clock, a slow pass would add calls to check again that it may write.
+		Clock: &rig.Clock{}, Log: slog.New(slog.DiscardHandler),
 	}, "f", spec)
 	s.answer = func(ctx context.Context, hint sources.Hint) error {
 		invocations.Add(1)
