@@ -3,12 +3,19 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -X main.version=$(VERSION)
 # gRPC's debug pages use templates, for which the linker must keep every method of every type.
-TAGS := -tags grpcnotrace
+TAGS := -tags=grpcnotrace
 FUNCTIONS_ALL := $(notdir $(patsubst %/function.go,%,$(wildcard functions/*/function.go)))
+# Every go command, and every one that a test runs, compiles in one configuration, so each package is compiled once.
 export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) $(TAGS)
 
-# The race detector needs a C compiler on Linux.
-RACE ?= $(shell test "$$(uname)" = Darwin || command -v $$(go env CC) >/dev/null && echo -race)
+MODULES := test/operators . shared/adapt tools/release test/bench
+
+# The line break makes a command of each.
+define in_each_module
+$(foreach module,$(MODULES),cd $(module) && $(1)
+)
+endef
 
 .PHONY: help
 help: ## List the targets
@@ -33,40 +40,47 @@ control-plane: build
 # What tests run besides Go. See rig.Program.
 TEST_PROGRAMS := curl git kubectl make
 
-# These build and test other modules, or kill processes and wait for them. make test-long runs them.
-LONG := internal/scaffold test/chaos test/knfunc
-# go test starts packages in the order given, and test/blackbox takes longest.
-QUICK = ./test/blackbox $(filter-out $(addprefix lull.dev/lull/,$(LONG)),$(shell go list ./...))
-
-# Fault matrices replay scenarios that have run under the race detector, so they do without it.
-MATRICES = $(sort $(dir $(shell grep -rlw --include='*_test.go' --exclude-dir=testdata '^func TestFaults' .)))
-QUICK_MATRIX := ./functions/podstatus/
+# The slow tests, by name. make test skips them, and make test-long runs them.
+MATRICES := ^TestFaults$$
+LONG := _Long$$|$(MATRICES)
 
 # It compiles every dependency once more, for 32-bit Arm, so make soak runs it.
-CROSS_BUILD := ^TestScaffoldBuildsForArm$$
+CROSS_BUILD := ^TestScaffoldBuildsForArm_Long$$
 
-GO_TEST = CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) -timeout 30m -skip '^TestFaults$$|$(CROSS_BUILD)'
+# Tests spend much of their time waiting, so more packages run at once than a small machine has cores. make lint does the vetting.
+GO_TEST := go test -vet=off -timeout 45m -p 4
 
+# What runs goroutines in the test's own process. The packages in test/ drive a built binary.
+CONCURRENT := functions shared sources $(addprefix internal/,base bundled host local operate relay runtime stored)
+
+# It builds the binary that the tests share. See lulltest.Build.
 .PHONY: test-setup
-test-setup: control-plane
-	@test -n "$(RACE)" || echo "The race detector is off: it needs a C compiler."
+test-setup:
+	go build -buildvcs=false -o bin/test/lull ./cmd/lull
+	@bin/test/lull control-plane >/dev/null
 	@test -d ../shared/testdata || echo "No ../shared/testdata: tests use stand-in CRDs, and skip the checks against recorded events and upstream schemas."
 	@for program in $(TEST_PROGRAMS); do \
 		command -v $$program >/dev/null || echo "No $$program on PATH: the tests that need it are skipped, or fail if CI=true."; \
 	done
 
+# The operators' histories mostly wait, so the other modules take turns beside them.
 .PHONY: test
-test: test-setup ## Run the tests against a real API server, with the race detector
-	@$(GO_TEST) $(QUICK)
-	go test -timeout 30m -run '^TestFaults$$' $(QUICK_MATRIX)
-	go -C shared/adapt test ./...
-	go -C test/operators test -timeout 30m ./...
-	go -C test/bench test ./...
+test: test-setup ## Run all but the slow tests, against a real API server
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going $(addprefix test-in/,$(MODULES))
+	@echo "make test-long runs the rest: the tests named *_Long or TestFaults, and the race detector."
 
+test-in/%:
+	cd $* && $(GO_TEST) -skip '$(LONG)' ./...
+
+# Some of these check how late a timer is, so one module runs at a time.
 .PHONY: test-long
-test-long: test-setup ## Run the slow tests that make test leaves out
-	$(GO_TEST) $(addprefix ./,$(LONG))
-	go test -timeout 30m -run '^TestFaults$$' $(filter-out $(QUICK_MATRIX),$(MATRICES))
+test-long: test-setup test-race ## Run the slow tests that make test leaves out, and test-race
+	$(call in_each_module,$(GO_TEST) -run '$(LONG)' -skip '$(CROSS_BUILD)' ./...)
+
+# The fault matrices replay scenarios that run here, so they do without the detector.
+.PHONY: test-race
+test-race: test-setup ## Run the concurrent packages' tests with the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -vet=off -timeout 45m -skip '$(MATRICES)|^TestFaults_Quick$$' $(patsubst %,./%/...,$(CONCURRENT))
 
 .PHONY: compat
 compat: control-plane ## Run only the checks against each release, which make test includes
@@ -103,11 +117,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 .PHONY: lint
-lint: ## Run go vet and golangci-lint, on tests and benchmarks too
-	go vet -tags knative ./...
-	$(GOLANGCI_LINT) run ./...
-	cd shared/adapt && go vet ./... && $(GOLANGCI_LINT) run ./...
-	cd test/operators && go vet ./... && $(GOLANGCI_LINT) run ./...
-	cd test/bench && go vet ./... && $(GOLANGCI_LINT) run ./...
+lint: ## Run golangci-lint, which includes go vet's checks, on tests and benchmarks too
+	$(call in_each_module,$(GOLANGCI_LINT) run --build-tags grpcnotrace ./...)
 
 -include ship.mk

@@ -73,12 +73,3 @@ test-knative: build ## Test IMAGE on the cluster CONTEXT, which has Knative and 
 ec2-image: bin/release ## Push the EC2 simulation that test-knative needs to EC2_IMAGE, or write it to TARBALL
 	GOOS=linux go build -o bin/ec2 ./test/knative/ec2
 	bin/release image -name ec2 -tag '$(EC2_IMAGE)' -tarball "$$TARBALL" bin/ec2
-
-# tools/release is a module of its own, so ./... does not reach it.
-.PHONY: test-release lint-release
-test: test-release
-test-release:
-	go -C tools/release test ./...
-lint: lint-release
-lint-release:
-	cd tools/release && go vet ./... && $(GOLANGCI_LINT) run ./...

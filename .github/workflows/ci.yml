@@ -18,7 +18,7 @@ jobs:
   make:
     name: ${{ matrix.target }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:

@@ -15,7 +15,8 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-func TestFaults(t *testing.T) {
+// The suffix puts this one matrix in make test, which skips the name TestFaults.
+func TestFaults_Quick(t *testing.T) {
 	faults.Matrix{
 		Suite: suite,
 		Large: []string{"16 "}, Exhaustive: []string{"03 "},

@@ -232,7 +232,7 @@ func editN1(name, patch string, subresource ...string) faults.Move {
 	})
 }
 
-// These are about what Kubernetes shows. TestHistories is about leaks.
+// These are about what Kubernetes shows. TestHistories_Long is about leaks.
 var moves = []faults.Move{
 	onNode("the node leaves or joins", retireN1),
 	onNode("the node is replaced", func(w *functiontest.World, node *corev1.Node, pick func(int) int) {

@@ -21,10 +21,10 @@ import (
 	"lull.dev/lull/sources"
 )
 
-var histories = flag.Int("histories", map[bool]int{false: 20, true: 500}[rig.Soak()], "how many random histories TestHistories runs")
+var histories = flag.Int("histories", map[bool]int{false: 20, true: 500}[rig.Soak()], "how many random histories TestHistories_Long runs")
 
-// TestHistories names each history after its seed, so -run can repeat one.
-func TestHistories(t *testing.T) {
+// TestHistories_Long names each history after its seed, so -run can repeat one.
+func TestHistories_Long(t *testing.T) {
 	deletions := 0
 	for seed := range *histories {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

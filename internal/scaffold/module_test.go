@@ -105,7 +105,7 @@ func TestAFileThatAppearsMeanwhileIsKept(t *testing.T) {
 	require.Equal(t, map[string]string{".": "", "z": "mine"}, contents(t, dir))
 }
 
-func TestAwkwardNamesGiveSoundGo(t *testing.T) {
+func TestAwkwardNamesGiveSoundGo_Long(t *testing.T) {
 	root := rig.Root()
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.MkdirAll("cloned/.git", 0o700))
@@ -129,7 +129,7 @@ func TestAwkwardNamesGiveSoundGo(t *testing.T) {
 	}
 }
 
-func TestAModuleThatCannotBeTidiedFindsItsClone(t *testing.T) {
+func TestAModuleThatCannotBeTidiedFindsItsClone_Long(t *testing.T) {
 	root, dir := rig.Root(), t.TempDir()
 	t.Chdir(dir)
 	require.NoError(t, os.Symlink(root, "my clone"))

@@ -15,7 +15,7 @@ import (
 	"lull.dev/lull/internal/test/rig"
 )
 
-// These are steps of TestTheTutorialLeadsFromCreateToADeploy, which builds the program once.
+// These are steps of TestTheTutorialLeadsFromCreateToADeploy_Long, which builds the program once.
 
 func (r *reader) buildsAnImage() {
 	// With the flags of the tests, so that nothing is compiled again, and into a file.

@@ -102,7 +102,7 @@ func (r *reader) types(command string, variables ...string) lulltest.Result {
 	return r.run(command, variables...)
 }
 
-func TestTheTutorialLeadsFromCreateToADeploy(t *testing.T) {
+func TestTheTutorialLeadsFromCreateToADeploy_Long(t *testing.T) {
 	r := newReader(t)
 	r.types(`lull create limits --module example.com/limits --from "$CLONE"`).Exits(0, "wrote the function limits")
 	r.next("cd limits")

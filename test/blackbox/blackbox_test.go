@@ -2,7 +2,9 @@
 package blackbox
 
 import (
+	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -28,6 +30,10 @@ func TestMain(m *testing.M) {
 	if signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
+	// The tests wait for much of their time.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Fatal(err)
+	}
 	rig.Main(m)
 }
 
@@ -45,7 +51,7 @@ func newSite(t *testing.T, cluster *rig.Cluster, ready string) site {
 	return s
 }
 
-// newSharedSite is for a test that installs nothing.
+// newSharedSite is for a test that installs nothing. Such tests take turns, and those with a cluster of their own run in parallel.
 func newSharedSite(t *testing.T, ready string) site {
 	s := newSite(t, rig.Shared(t), ready)
 	s.unmark()

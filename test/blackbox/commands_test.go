@@ -101,6 +101,7 @@ func TestASavedEventRunsAgain(t *testing.T) {
 }
 
 func TestStockSourcesWakeOnHeartbeatsAndMissWhatCameBefore(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")
 	up, _ := s.up("mode: apply\nfunctions: {podstatus: {sweepEvery: 24h}}", "--stock-source")
 	require.False(t, s.marked())
@@ -110,6 +111,7 @@ func TestStockSourcesWakeOnHeartbeatsAndMissWhatCameBefore(t *testing.T) {
 }
 
 func TestUpLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	temporary := t.TempDir()
 	up := lulltest.CLI{T: t, Env: []string{"TMPDIR=" + temporary}}.Start("up", "podstatus", "--listen", "127.0.0.1:0")
 	config, err := kubeconfig.Load(up.Await(`kubeconfig +(\S+)\n`), "")
@@ -125,7 +127,17 @@ func TestUpLeavesNothingBehind(t *testing.T) {
 	require.Empty(t, left)
 }
 
+// The tutorial's test, which is long, goes on to build and deploy such a module.
+func TestCreateWritesAModuleEvenWithNoGoCommand(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "limits")
+	lulltest.CLI{T: t, Env: []string{"PATH="}}.Run("create", dir, "--module", "example.com/limits", "--from", rig.Root()).Exits(0, "make test")
+	for _, name := range []string{"go.mod", "function.go", "lull.yaml", "cmd/limits/main.go"} {
+		require.FileExists(t, filepath.Join(dir, name))
+	}
+}
+
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	output := lulltest.CLI{T: t}.Run("demo").Exits(0).Stdout
 	for _, name := range []string{"podstatus", "flowconfig", "nodepodprobe", "workloadguard", "vpcnode"} {
 		require.Contains(t, output, name+" woke from zero")

@@ -45,7 +45,8 @@ func runPrinted(t *testing.T, printed lulltest.Result) {
 	require.NoError(t, err, "%s%s", printed.Stdout, output)
 }
 
-func TestDeadLettersFindTheirFunctionsBehindAGateway(t *testing.T) {
+func TestDeadLettersFindTheirFunctionsBehindAGateway_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	for _, kind := range knative.Kinds() {
 		s.InstallCRD(t, kind)

@@ -119,7 +119,8 @@ func newKnativeSite(t *testing.T) site {
 	return s
 }
 
-func TestStatusAndDoctorSeeWhatIsDownOnThePath(t *testing.T) {
+func TestStatusAndDoctorSeeWhatIsDownOnThePath_Long(t *testing.T) {
+	t.Parallel()
 	s := newKnativeSite(t)
 	s.install("image: example.com/lull:1\nsource: stock\nmode: apply\nfunctions: {workloadguard: {}}")
 	s.makeReady()
@@ -170,7 +171,8 @@ func TestStatusAndDoctorSeeWhatIsDownOnThePath(t *testing.T) {
 	require.NotRegexp(t, `(?m)^ok +(knative|objects)`, s.Run("doctor", "--as", "tenant").Exits(0, unseen...).Stdout)
 }
 
-func TestDoctorWaitsForWhatIsNotReadyYet(t *testing.T) {
+func TestDoctorWaitsForWhatIsNotReadyYet_Long(t *testing.T) {
+	t.Parallel()
 	s := newKnativeSite(t)
 	s.report(knative.Triggers.Kind, "lull-podstatus", "False", "BrokerNotConfigured", 0)
 	s.Run("status").Exits(1, "Trigger lull-system/lull-podstatus is not ready")
@@ -220,7 +222,8 @@ func TestDoctorWaitsForWhatIsNotReadyYet(t *testing.T) {
 	require.Equal(t, 1, strings.Count(failed.Stdout, "problem "), "what is only not ready yet is no problem")
 }
 
-func TestThereIsNoPathToCheckUnderTheLocalRunner(t *testing.T) {
+func TestThereIsNoPathToCheckUnderTheLocalRunner_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	for _, kind := range knative.Kinds() {
 		s.InstallCRD(t, kind)

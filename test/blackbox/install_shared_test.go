@@ -59,6 +59,7 @@ func startRenderedSource(t *testing.T, cluster *rig.Cluster, objects []*unstruct
 }
 
 func TestTwoTeamsFilesShareOneQuietSource(t *testing.T) {
+	t.Parallel()
 	cluster := rig.NewCluster(t)
 	var seen sync.Map
 	broker := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

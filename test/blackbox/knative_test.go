@@ -51,7 +51,8 @@ func installOnKnative(t *testing.T) (s site, file string) {
 	return s, file
 }
 
-func TestDoctorStatusAndUninstallOnKnative(t *testing.T) {
+func TestDoctorStatusAndUninstallOnKnative_Long(t *testing.T) {
+	t.Parallel()
 	s, file := installOnKnative(t)
 	rig.Eventually(t, "RBAC is in force", func() bool { return s.Run("doctor").Code == 0 })
 	require.NotContains(t, s.Run("doctor", "-f", file).Exits(0).Stdout, "warning")

@@ -20,46 +20,19 @@ const (
 	teamB = "image: example.com/lull:1\nsource: quiet\nmode: apply\nfunctions: {workloadguard: {}}\n"
 )
 
-// TestOperating shares one cluster with Knative's kinds. Each part begins with
+type part struct {
+	name string
+	run  func(*testing.T, site)
+}
+
+// operate has the parts share one cluster with Knative's kinds. Each begins with
 // nothing installed, and with a pod that podstatus would mark.
-func TestOperating(t *testing.T) {
+func operate(t *testing.T, parts []part) {
 	cluster := rig.NewCluster(t, "--watch-cache=false", "--enable-priority-and-fairness=false")
 	for _, kind := range knative.Kinds() {
 		cluster.InstallCRD(t, kind)
 	}
-	for _, part := range []struct {
-		name string
-		run  func(*testing.T, site)
-	}{
-		{"no command writes for a shadow", noCommandWritesForAShadow},
-		{"a sweep does not drop installed settings", aSweepKeepsInstalledSettings},
-		{"one team's file leaves the other's function alone", oneTeamLeavesTheOtherAlone},
-		{"uninstall sees a function that has no Lease and no declaration", aFunctionWithOnlyATriggerIsLeftAlone},
-		{"the quiet source goes when only stock functions remain", theSourceGoesWithTheLastQuietFunction},
-		{"an install in another namespace keeps its source's rights", anotherNamespaceKeepsItsRoles},
-		{"a trial in another namespace is apart", aTrialInAnotherNamespaceIsApart},
-		{"a finalizer stays for another install that applies", aFinalizerStaysForAnotherInstallThatApplies},
-		{"a released install upgrades beside another", aReleasedInstallUpgradesBesideAnother},
-		{"prune takes what the file no longer renders", pruneTakesWhatTheFileNoLongerRenders},
-		{"a file with no mode can still look and stop", aFileWithNoModeLooksAndStops},
-		{"uninstall asks on a terminal", uninstallAsksOnATerminal},
-		{"resume sees to held work", resumeSeesToHeldWork},
-		{"status shows timers", statusShowsTimers},
-		{"status shows faults", statusShowsFaults},
-		{"status shows a quiet source that is down", statusShowsASourceThatIsDown},
-		{"declarations that cannot be served are seen", unservedDeclarationsAreSeen},
-		{"history says what changed and why", historySaysWhatChanged},
-		{"doctor compares all that is rendered", doctorComparesAllThatIsRendered},
-		{"doctor sees a Service that an apply did not reach", doctorSeesAServiceLeftBehind},
-		{"doctor's fixes are safe to paste", doctorsFixesAreSafeToPaste},
-		{"doctor checks feature flags", doctorChecksFeatureFlags},
-		{"doctor sees through an overlay", doctorSeesThroughAnOverlay},
-		{"doctor finds the settings that keep a function awake", doctorJudgesSleep},
-		{"status explains an operator", statusExplainsAnOperator},
-		{"doctor guides an operator's cut-over", doctorGuidesAnOperatorsCutOver},
-		{"uninstall leaves no webhook unanswered", uninstallLeavesNoWebhookUnanswered},
-		{"an operator of the release can be uninstalled", anOperatorOfTheReleaseCanBeUninstalled},
-	} {
+	for _, part := range parts {
 		t.Run(part.name, func(t *testing.T) {
 			s := newSite(t, cluster, "False")
 			s.unmark()
@@ -68,6 +41,46 @@ func TestOperating(t *testing.T) {
 			part.run(t, s)
 		})
 	}
+}
+
+func TestOperating(t *testing.T) {
+	t.Parallel()
+	operate(t, []part{
+		{"no command writes for a shadow", noCommandWritesForAShadow},
+		{"prune takes what the file no longer renders", pruneTakesWhatTheFileNoLongerRenders},
+		{"status shows faults", statusShowsFaults},
+		{"history says what changed and why", historySaysWhatChanged},
+		{"uninstall leaves no webhook unanswered", uninstallLeavesNoWebhookUnanswered},
+	})
+}
+
+func TestOperating_Long(t *testing.T) {
+	t.Parallel()
+	operate(t, []part{
+		{"a sweep does not drop installed settings", aSweepKeepsInstalledSettings},
+		{"one team's file leaves the other's function alone", oneTeamLeavesTheOtherAlone},
+		{"uninstall sees a function that has no Lease and no declaration", aFunctionWithOnlyATriggerIsLeftAlone},
+		{"the quiet source goes when only stock functions remain", theSourceGoesWithTheLastQuietFunction},
+		{"an install in another namespace keeps its source's rights", anotherNamespaceKeepsItsRoles},
+		{"a trial in another namespace is apart", aTrialInAnotherNamespaceIsApart},
+		{"a finalizer stays for another install that applies", aFinalizerStaysForAnotherInstallThatApplies},
+		{"a released install upgrades beside another", aReleasedInstallUpgradesBesideAnother},
+		{"a file with no mode can still look and stop", aFileWithNoModeLooksAndStops},
+		{"uninstall asks on a terminal", uninstallAsksOnATerminal},
+		{"resume sees to held work", resumeSeesToHeldWork},
+		{"status shows timers", statusShowsTimers},
+		{"status shows a quiet source that is down", statusShowsASourceThatIsDown},
+		{"declarations that cannot be served are seen", unservedDeclarationsAreSeen},
+		{"doctor compares all that is rendered", doctorComparesAllThatIsRendered},
+		{"doctor sees a Service that an apply did not reach", doctorSeesAServiceLeftBehind},
+		{"doctor's fixes are safe to paste", doctorsFixesAreSafeToPaste},
+		{"doctor checks feature flags", doctorChecksFeatureFlags},
+		{"doctor sees through an overlay", doctorSeesThroughAnOverlay},
+		{"doctor finds the settings that keep a function awake", doctorJudgesSleep},
+		{"status explains an operator", statusExplainsAnOperator},
+		{"doctor guides an operator's cut-over", doctorGuidesAnOperatorsCutOver},
+		{"an operator of the release can be uninstalled", anOperatorOfTheReleaseCanBeUninstalled},
+	})
 }
 
 // install applies what a lull.yaml renders, and returns the file's path.

@@ -19,7 +19,7 @@ const sitesServices = `
 ---
 {apiVersion: v1, kind: Service, metadata: {namespace: sites-system, name: metrics}, spec: {selector: {control-plane: controller-manager}, ports: [{port: 8443}]}}`
 
-func TestAnOperatorIsJudgedBeforeLullIsInstalled(t *testing.T) {
+func TestAnOperatorIsJudgedBeforeLullIsInstalled_Long(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	binary, manifests := sampleRelease(t)

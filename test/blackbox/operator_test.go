@@ -29,7 +29,11 @@ const (
 
 // sampleRelease is the sample operator's binary, and its manifests.
 func sampleRelease(t *testing.T) (binary, manifests string) {
-	return build(t, "manager", "./internal/test/operator/cmd"), sampleManifests(t)
+	return buildSample(t), sampleManifests(t)
+}
+
+func buildSample(t *testing.T) string {
+	return lulltest.Build(t, "manager", ".", "./internal/test/operator/cmd")
 }
 
 func sampleManifests(t testing.TB) string {
@@ -57,17 +61,18 @@ func awaitAsleep(d *lulltest.Daemon, after string) {
 
 // TestAnOperatorIsAsAnyFunction goes from its manifests to the way back. Each part builds on those before it.
 func TestAnOperatorIsAsAnyFunction(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True").with(quickPace)
 	binary, manifests := sampleRelease(t)
-	lulltest.Binary(t)
-	t.Chdir(t.TempDir())
-	require.NoError(t, os.WriteFile("release.yaml", []byte(manifests), 0o600))
+	s.Dir = t.TempDir()
+	file := filepath.Join(s.Dir, "lull.yaml")
+	require.NoError(t, os.WriteFile(filepath.Join(s.Dir, "release.yaml"), []byte(manifests), 0o600))
 	s.Run("init", "sites", "--operator", "--from", "release.yaml").Exits(0)
-	starter, err := os.ReadFile("lull.yaml")
+	starter, err := os.ReadFile(file)
 	require.NoError(t, err)
 	save := func(binary string, edits ...string) {
 		edits = append(edits, "    operator:\n", "    operator:\n      binary: "+binary+"\n")
-		require.NoError(t, os.WriteFile("lull.yaml", []byte(edited(t, string(starter), edits...)), 0o600))
+		require.NoError(t, os.WriteFile(file, []byte(edited(t, string(starter), edits...)), 0o600))
 	}
 	up := []string{"up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", "lull.yaml", "--idle", "300ms", "--rollout", "10ms"}
 
@@ -96,7 +101,8 @@ func TestAnOperatorIsAsAnyFunction(t *testing.T) {
 		s := s.in(t)
 		awaitAsleep(running, `started the operator.*created Service default/blog.*stopped the operator`)
 		s.removeAndAwait(kube.Services.Kind, "default", "blog")
-		awaitAsleep(running, `woke from zero[^\n]*\n[^\n]*started the operator\n[^\n]*created Service default/blog`)
+		// On a busy machine lull may say, in between, that it waits for the operator to start.
+		awaitAsleep(running, `woke from zero[^\n]*\n[^\n]*started the operator\n(?:[^\n]*stays awake: [^\n]*\n)*[^\n]*created Service default/blog`)
 		require.Equal(t, 2, strings.Count(running.Output(), "created Service default/blog"))
 		require.NotContains(t, running.Output(), "has a timer that is due")
 	})
@@ -166,7 +172,7 @@ webhooks:
 ---
 {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: serving}}`
 
-func TestUpRunsAnOperatorFromItsImageAndItsManifests(t *testing.T) {
+func TestUpRunsAnOperatorFromItsImageAndItsManifests_Long(t *testing.T) {
 	t.Parallel()
 	binary, manifests := sampleRelease(t)
 	archive, err := filepath.Rel(filepath.Join(rig.Root(), "test", "blackbox"), lulltest.ImageArchive(t, binary))

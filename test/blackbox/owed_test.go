@@ -22,7 +22,8 @@ const (
 	fewRetries = "mode: apply\ndelivery: {retry: 1, backoffDelay: 100ms}"
 )
 
-func TestARolloutLosesNoSweep(t *testing.T) {
+func TestARolloutLosesNoSweep_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")
 	file := writeFile(t, "mode: plan\nimage: example.com/lull:v1"+neverSwept)
 	up := s.Start("up", "--kubeconfig", s.Kubeconfig, "--listen", "127.0.0.1:0", "-f", file, "--watch")
@@ -83,6 +84,7 @@ func (s site) deadLetters() int {
 }
 
 func TestAnOutageLongerThanTheBrokersRetriesLosesNothing(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	up, _ := s.up(fewRetries+neverSwept, "--idle", "200ms")
 	up.Await("podstatus +asleep")
@@ -97,7 +99,8 @@ func TestAnOutageLongerThanTheBrokersRetriesLosesNothing(t *testing.T) {
 	rig.Eventually(t, "status is healthy", func() bool { return s.Run("status", "podstatus").Code == 0 })
 }
 
-func TestALetterGoesWhenItsKeySucceedsWithStockSourcesToo(t *testing.T) {
+func TestALetterGoesWhenItsKeySucceedsWithStockSourcesToo_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	up, _ := s.up(fewRetries+neverSwept, "--stock-source")
 	mend := s.breakPodWrites()

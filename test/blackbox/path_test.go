@@ -44,6 +44,7 @@ func (s site) status() installed.FunctionStatus {
 
 // The story that docs/operating.md tells.
 func TestFromFirstLookToGoingBack(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")
 
 	t.Log("look, as someone who can only read")
@@ -127,6 +128,7 @@ podstatus would patch Pod default/web
 }
 
 func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")
 	for _, kind := range knative.Kinds() {
 		s.InstallCRD(t, kind)
@@ -168,7 +170,8 @@ func TestADryRunWritesNothingByAnyRoute(t *testing.T) {
 	require.True(t, s.marked())
 }
 
-func TestADeadLetterSentToTheWrongPlaceIsKept(t *testing.T) {
+func TestADeadLetterSentToTheWrongPlaceIsKept_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	_, url := s.up("mode: apply\nfunctions: {podstatus: {}, workloadguard: {}}", "--stock-source")
 	s.Run("event", "node", "v", "--function", "podstatus", "--url", url+"/deadletters").Exits(0)

@@ -31,12 +31,13 @@ func (s site) planScript(script string, flags ...string) lulltest.Result {
 }
 
 func TestAPlanOfAnyOperator(t *testing.T) {
+	t.Parallel()
 	if err := sandbox.Check(false); err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}
 	rig.Program(t, "curl")
 	s := newSite(t, rig.NewCluster(t, "--watch-cache=false"), "True")
-	manager := build(t, "manager", "./internal/test/operator/cmd")
+	manager := buildSample(t)
 	crd, err := os.ReadFile(filepath.Join(rig.Root(), "internal/test/operator/config/crd/bases/web.example.com_sites.yaml"))
 	require.NoError(t, err)
 	s.apply("%s", crd)

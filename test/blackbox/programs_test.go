@@ -2,9 +2,6 @@ package blackbox
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -21,18 +18,9 @@ import (
 
 var proxies = kube.Kind{Group: "example.com", Version: "v1", Name: "Proxy", Plural: "proxen", Namespaced: true}
 
-// build gives the path of another program. The go command leaves one that is current alone.
-func build(t *testing.T, name, pkg string) string {
-	rig.DependOnSource(t)
-	path := filepath.Join(rig.Root(), "bin", "test", name)
-	command := exec.CommandContext(t.Context(), "go", "build", "-o", path, pkg)
-	command.Dir, command.Env = rig.Root(), append(os.Environ(), "CGO_ENABLED=0")
-	output, err := command.CombinedOutput()
-	require.NoError(t, err, string(output))
-	return path
+func buildTeam(t *testing.T) string {
+	return lulltest.Build(t, "team", ".", "./test/blackbox/testdata/team")
 }
-
-func buildTeam(t *testing.T) string { return build(t, "team", "./test/blackbox/testdata/team") }
 
 func (s site) in(t *testing.T) site {
 	s.T = t
@@ -68,7 +56,7 @@ func (s site) editDeclaration(function, old, replacement string) {
 	s.patch(kube.ConfigMaps.Kind, rig.Namespace, name, fmt.Sprintf(`{"data":{"declaration.json":%q}}`, strings.Replace(text, old, replacement, 1)))
 }
 
-func TestWhatTwoProgramsBothRenderIsTheSame(t *testing.T) {
+func TestWhatTwoProgramsBothRenderIsTheSame_Long(t *testing.T) {
 	render := func(program, image string) map[string]string {
 		file := "{mode: apply, authentication: {enabled: true}, sharedImage: example.com/lull:1, image: " + image + "}"
 		text := lulltest.CLI{T: t, Program: program, Stdin: file}.Run("manifests", "-f", "-").Exits(0).Stdout
@@ -92,7 +80,7 @@ func TestWhatTwoProgramsBothRenderIsTheSame(t *testing.T) {
 	require.Contains(t, theirs["Service proxies"], "image: example.com/team:7")
 }
 
-func TestUpNamesWhatIsWrongWithAnotherProgram(t *testing.T) {
+func TestUpNamesWhatIsWrongWithAnotherProgram_Long(t *testing.T) {
 	team := buildTeam(t)
 	for args, want := range map[string]string{
 		"up --with /no/such/file":                    "build it first",
@@ -106,9 +94,10 @@ func TestUpNamesWhatIsWrongWithAnotherProgram(t *testing.T) {
 	}
 }
 
-// TestAnotherProgramsFunctions runs three beside podstatus, and has the stock
+// TestAnotherProgramsFunctions_Long runs three beside podstatus, and has the stock
 // lull operate them. Each part builds on those before it.
-func TestAnotherProgramsFunctions(t *testing.T) {
+func TestAnotherProgramsFunctions_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")
 	team := buildTeam(t)
 	const file = "mode: apply\nfunctions: {podstatus: {}, proxies: {}, fence: {}, stamp: {settings: {namespace: default}}}"

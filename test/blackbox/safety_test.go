@@ -25,29 +25,15 @@ import (
 
 const applyingFile = "image: example.com/lull:1\nmode: apply\nsource: quiet\n"
 
-// TestCommandsDoOnlyWhatTheInstallWould shares one cluster, as TestOperating does.
-func TestCommandsDoOnlyWhatTheInstallWould(t *testing.T) {
-	cluster := rig.NewCluster(t, "--watch-cache=false", "--enable-priority-and-fairness=false")
-	for _, kind := range knative.Kinds() {
-		cluster.InstallCRD(t, kind)
-	}
-	for _, part := range []struct {
-		name string
-		run  func(*testing.T, site)
-	}{
+func TestCommandsDoOnlyWhatTheInstallWould_Long(t *testing.T) {
+	t.Parallel()
+	operate(t, []part{
 		{"settings", commandsRunByTheInstalledSettings},
 		{"account", commandsWriteAsTheFunction},
 		{"pause", pauseWaitsForWrites},
 		{"clock", commandsGoByTheServersClock},
 		{"fields", aPathThatTheClustersSchemaLacksIsFound},
-	} {
-		t.Run(part.name, func(t *testing.T) {
-			s := newSite(t, cluster, "False")
-			s.unmark()
-			defer func() { s.Run("uninstall", "--yes").Exits(0) }()
-			part.run(t, s)
-		})
-	}
+	})
 }
 
 func commandsRunByTheInstalledSettings(t *testing.T, s site) {

@@ -100,6 +100,7 @@ func TestTelemetryContinuesTheTraceAndIsFlushedOnExit(t *testing.T) {
 }
 
 func TestAuthenticationAdmitsOnlyItsOwnAndFailsClosed(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")
 	up, address := s.up("authentication: {enabled: true, accounts: [default/operator]}\nmode: apply\nfunctions: {podstatus: {}}")
 	up.Await("patched Pod default/web")

@@ -112,7 +112,8 @@ func TestForecastRefusesBadInputAtOnce(t *testing.T) {
 	cli.Run("forecast", "podstats").Exits(2, "podstats")
 }
 
-func TestForecastDoesNotTakeAnOutageForSleep(t *testing.T) {
+func TestForecastDoesNotTakeAnOutageForSleep_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	d := s.Start("forecast", "podstatus", "--for", "1h")
 	d.Await("Watched for")

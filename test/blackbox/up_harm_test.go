@@ -32,7 +32,8 @@ func (s site) versionsOf(manifests string) []string {
 	return versions
 }
 
-func TestUpLeavesAShadowInstallUnableToWrite(t *testing.T) {
+func TestUpLeavesAShadowInstallUnableToWrite_Long(t *testing.T) {
+	t.Parallel()
 	const shadow = "mode: plan\nfunctions: {podstatus: {}}"
 	s := newSite(t, rig.NewCluster(t), "False")
 	mayWrite := func() bool {
@@ -82,7 +83,8 @@ func TestUpRefusesBadFlagsBeforeItStartsAnything(t *testing.T) {
 	require.Equal(t, 1, strings.Count(cli.Run("up", "--listen", "8080").Exits(2, "loopback").Stderr, "\n"))
 }
 
-func TestClosingTheTerminalOfUpLeavesNothingBehind(t *testing.T) {
+func TestClosingTheTerminalOfUpLeavesNothingBehind_Long(t *testing.T) {
+	t.Parallel()
 	temporary := t.TempDir()
 	up := lulltest.CLI{T: t, Env: []string{"TMPDIR=" + temporary}}.Start("up", "podstatus", "--listen", "127.0.0.1:0", "--idle", "1h")
 	config, err := kubeconfig.Load(up.Await(`kubeconfig +(\S+)\n`), "")

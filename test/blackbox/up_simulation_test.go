@@ -15,7 +15,8 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-func TestUpSimulatesEC2UnlessAsked(t *testing.T) {
+func TestUpSimulatesEC2UnlessAsked_Long(t *testing.T) {
+	t.Parallel()
 	// This server is all that the shell's AWS variables lead to.
 	var calls atomic.Int64
 	account := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

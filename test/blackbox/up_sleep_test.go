@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -72,13 +73,13 @@ func (s site) awaitLastingSleep(up *lulltest.Daemon, names ...string) {
 	require.NotContains(s.T, up.Output(), "no stand-in")
 }
 
-func TestTheInstallOfTheREADMEReachesZeroAndStaysThere(t *testing.T) {
+func TestTheInstallOfTheREADMEReachesZeroAndStaysThere_Long(t *testing.T) {
+	t.Parallel()
 	s := siteWithStandIns(t)
-	lulltest.Binary(t)
-	t.Chdir(t.TempDir())
+	s.Dir = t.TempDir()
 	s.Run("init", "--image", "registry.example.com/lull:v1").Exits(0)
 	s.Run("manifests", "-f", "lull.yaml").Exits(0, "kind: ContainerSource")
-	file, err := os.ReadFile("lull.yaml")
+	file, err := os.ReadFile(filepath.Join(s.Dir, "lull.yaml"))
 	require.NoError(t, err)
 
 	up, _ := s.up(string(file), "--idle", "200ms")
@@ -89,7 +90,8 @@ func TestTheInstallOfTheREADMEReachesZeroAndStaysThere(t *testing.T) {
 	up.Await("would patch Pod default/web")
 }
 
-func TestItsOwnPodWakesNoFunctionWithStockSources(t *testing.T) {
+func TestItsOwnPodWakesNoFunctionWithStockSources_Long(t *testing.T) {
+	t.Parallel()
 	s := siteWithStandIns(t)
 	const file = "mode: apply\nfunctions: {nodepodprobe: {sweepEvery: 24h}, workloadguard: {sweepEvery: 24h, settings: {namespaces: lull-system}}}"
 	up, url := s.up(file, "--stock-source", "--idle", "200ms")
@@ -106,7 +108,8 @@ func TestItsOwnPodWakesNoFunctionWithStockSources(t *testing.T) {
 	require.Contains(t, names, pod.GetLabels()["serving.knative.dev/service"])
 }
 
-func TestATimerReportsAHungRollout(t *testing.T) {
+func TestATimerReportsAHungRollout_Long(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "True")
 	up, _ := s.up("mode: apply\nfunctions: {workloadguard: {sweepEvery: 24h, settings: {hangTimeout: 12s}}}", "--idle", "200ms")
 	up.Await("workloadguard +asleep")

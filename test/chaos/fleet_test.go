@@ -33,7 +33,7 @@ const (
 )
 
 // One cluster serves all, since starting it costs more than most of them.
-func TestRealProcesses(t *testing.T) {
+func TestRealProcesses_Long(t *testing.T) {
 	f := newFleet(t)
 	t.Run("lull up under kills and a restart of the API server", f.survivesUp)
 	t.Run("lull source and lull serve under kills", f.survivesKills)

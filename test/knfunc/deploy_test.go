@@ -185,7 +185,7 @@ func (w workstation) requireAsRendered(args ...string) {
 	}
 }
 
-func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
+func TestDeployGivesWhatTheManifestsGive_Long(t *testing.T) {
 	w := newWorkstation(t)
 	output := w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus workloadguard")
 	require.Equal(t, 2, strings.Count(output, "kn deployed"), output)
@@ -200,7 +200,7 @@ func TestDeployGivesWhatTheManifestsGive(t *testing.T) {
 	requireGeneratedFilesAreCurrent(t)
 }
 
-func TestDeployRemovesWhatItsFunctionsNoLongerHave(t *testing.T) {
+func TestDeployRemovesWhatItsFunctionsNoLongerHave_Long(t *testing.T) {
 	w := newWorkstation(t)
 	w.mustMake("deploy", "IMAGE="+image, "CONFIG="+w.write("stock.yaml", "{source: stock, mode: plan, functions: {podstatus: {cronJob: {}}, workloadguard: {}}}"))
 	w.mustMake("deploy", "IMAGE="+image, "FUNCTIONS=podstatus", "MODE=apply")
@@ -213,7 +213,7 @@ func TestDeployRemovesWhatItsFunctionsNoLongerHave(t *testing.T) {
 	}
 }
 
-func TestACreatedModuleDeploysAlike(t *testing.T) {
+func TestACreatedModuleDeploysAlike_Long(t *testing.T) {
 	w := newWorkstation(t)
 	w.dir = filepath.Join(t.TempDir(), "limits")
 	lulltest.CLI{T: t}.Run("create", w.dir, "--module", "example.com/limits", "--from", rig.Root()).Exits(0)
@@ -241,7 +241,7 @@ func TestACreatedModuleDeploysAlike(t *testing.T) {
 	require.Contains(t, string(read(t, w.dir, "dist", "func", "func.yaml")), "value: apply")
 }
 
-func TestDeployWritesNothingAfterBadInput(t *testing.T) {
+func TestDeployWritesNothingAfterBadInput_Long(t *testing.T) {
 	w := newWorkstation(t)
 	for cause, args := range map[string][]string{
 		"set IMAGE":                       {"FUNCTIONS=podstatus"},

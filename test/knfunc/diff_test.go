@@ -56,7 +56,7 @@ func (w workstation) shell(script string) (output string, code int) {
 	return string(printed), command.ProcessState.ExitCode()
 }
 
-func TestTheManualsDiffWorksForWhatIsNew(t *testing.T) {
+func TestTheManualsDiffWorksForWhatIsNew_Long(t *testing.T) {
 	w := newWorkstation(t)
 	require.NoError(t, os.Symlink(lulltest.Binary(t), filepath.Join(w.path, "lull")))
 	w.admitAsServing()

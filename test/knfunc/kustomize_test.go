@@ -11,7 +11,7 @@ import (
 	"lull.dev/lull/internal/test/rig"
 )
 
-func TestDeletingTheManualsFoldersLeavesTheGuardsAndTheNamespace(t *testing.T) {
+func TestDeletingTheManualsFoldersLeavesTheGuardsAndTheNamespace_Long(t *testing.T) {
 	w := newWorkstation(t)
 	kubectl := lulltest.CLI{T: t, Program: rig.Program(t, "kubectl"), Env: w.environment()}
 	for _, folder := range []string{"config/0-setup", "config", "deploy/kn-func"} {

@@ -41,7 +41,7 @@ spec:
   template: {metadata: {labels: {app: resolver}}, spec: {containers: [{name: app, image: app}]}}
 ---` + missingDeployment
 
-func TestUndeployStrandsNoFinalizerAndKeepsWhatIsGuarded(t *testing.T) {
+func TestUndeployStrandsNoFinalizerAndKeepsWhatIsGuarded_Long(t *testing.T) {
 	w := newWorkstation(t)
 	spec, _ := vpcnode.Function.Configure(map[string]string{"VPCNODE_PROVISION": "true"}) // Its finalizer needs no other setting.
 	w.InstallCRDs(t, spec)
@@ -104,7 +104,7 @@ func (w workstation) upgrade(choices string) string {
 
 // The manual takes an install from the release to another shape, and back. All
 // the while a second team's file has a function in the same namespace.
-func TestUpgradePrunesWhatIsNoLongerWantedAndNothingOfAnotherFile(t *testing.T) {
+func TestUpgradePrunesWhatIsNoLongerWantedAndNothingOfAnotherFile_Long(t *testing.T) {
 	w := newWorkstation(t)
 	require.NoError(t, os.Symlink(lulltest.Binary(t), filepath.Join(w.path, "lull")))
 	released := filepath.Join(rig.Root(), "test", "knfunc", "testdata", "released-quiet.yaml")

@@ -47,8 +47,8 @@ func builderTree(t *testing.T) string {
 }
 
 // `go mod vendor` loads the tests of every package too, and fails on an import
-// that .funcignore hides. TestScaffoldBuildsForArm compiles the same tree.
-func TestThePackBuilderCanVendorTheTree(t *testing.T) {
+// that .funcignore hides. TestScaffoldBuildsForArm_Long compiles the same tree.
+func TestThePackBuilderCanVendorTheTree_Long(t *testing.T) {
 	tree := builderTree(t)
 	root, err := readFuncYAML(tree)
 	require.NoError(t, err)

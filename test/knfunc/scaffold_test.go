@@ -74,7 +74,7 @@ func buildScaffold(t *testing.T, tree string, environment []string, flags ...str
 }
 
 // func's host builder makes this platform too, where an int has 32 bits.
-func TestScaffoldBuildsForArm(t *testing.T) {
+func TestScaffoldBuildsForArm_Long(t *testing.T) {
 	program, err := elf.Open(buildScaffold(t, builderTree(t), []string{"GOOS=linux", "GOARCH=arm", "GOARM=7"}, "-trimpath"))
 	require.NoError(t, err)
 	defer program.Close()
@@ -95,7 +95,7 @@ metadata: {name: dns}
 spec: {workloads: [{manifest: {apiVersion: apps/v1, kind: Deployment, metadata: {namespace: kube-system, name: resolver}}}]}
 `
 
-func TestRootServicePlansForAllFunctionsAndCannotWrite(t *testing.T) {
+func TestRootServicePlansForAllFunctionsAndCannotWrite_Long(t *testing.T) {
 	cluster := rig.NewCluster(t)
 	root, err := readFuncYAML(rig.Root())
 	require.NoError(t, err)

@@ -28,6 +28,7 @@ import (
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
+	"lull.dev/lull/internal/test/rig"
 )
 
 const (
@@ -54,14 +55,10 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, serverFlags ...string) *cluster {
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Flags: serverFlags})
+	plane := rig.NewCluster(t, serverFlags...)
+	admin, err := client.NewWithWatch(plane.Config, client.Options{Scheme: scheme, FieldOwner: "user"})
 	require.NoError(t, err)
-	t.Cleanup(plane.Stop)
-	c := &cluster{ControlPlane: plane}
-	c.applier, err = apply.New(plane.Config)
-	require.NoError(t, err)
-	c.WithWatch, err = client.NewWithWatch(plane.Config, client.Options{Scheme: scheme, FieldOwner: "user"})
-	require.NoError(t, err)
+	c := &cluster{ControlPlane: plane.ControlPlane, WithWatch: admin, applier: plane.Applier}
 	for rack := range uint32(racks) {
 		name := rackName(rack)
 		require.NoError(t, c.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{rackLabel: name}}}))

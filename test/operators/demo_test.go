@@ -2,7 +2,6 @@ package operators
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -11,15 +10,14 @@ import (
 	"lull.dev/lull/internal/test/lulltest"
 )
 
-func TestTheDemoShowsAnOperator(t *testing.T) {
+func TestTheDemoShowsAnOperator_Long(t *testing.T) {
 	const root, sample = "../..", "./internal/test/operator"
 	project, lull := t.TempDir(), lulltest.CLI{T: t}
 	require.NoError(t, os.CopyFS(filepath.Join(project, "config"), os.DirFS(filepath.Join(root, sample, "config"))))
 	lull.Run("demo", "--operator", project).Exits(2, "bin/manager", "run make demo")
 
-	build := exec.CommandContext(t.Context(), "go", "build", "-C", root, "-o", filepath.Join(project, "bin", "manager"), sample+"/cmd")
-	output, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, os.Mkdir(filepath.Join(project, "bin"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(project, "bin", "manager"), readFile(t, lulltest.Build(t, "sites", ".", sampleMain)), 0o700))
 	// flowconfig's pods have an owner, as the operator's Service has, and that takes a kind that admission knows.
 	played := lull.Run("demo", "flowconfig", "--operator", project).Exits(0,
 		"manager would patch Deployment default/blog", "ok: what happened is what was previewed",

@@ -30,14 +30,19 @@ func TestHistoriesEndTheSameAsleep(t *testing.T) {
 	requireIsolation(t)
 	t.Parallel()
 	for title, o := range map[string]*operator{
-		"JobSet": jobSet, "LeaderWorkerSet": leaderWorkerSet, "a program on plain client-go": sampleController,
-		"the sample": sites("sites"), "the sample on the oldest controller-runtime": sites("sites-oldest", oldestModules),
+		"JobSet": jobSet, "LeaderWorkerSet": leaderWorkerSet, "a program on plain client-go": sampleController, "the sample": sites("sites"),
 	} {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			newTrial(t, o).playHistories()
 		})
 	}
+}
+
+func TestHistoriesEndTheSameOnTheOldestControllerRuntime_Long(t *testing.T) {
+	requireIsolation(t)
+	t.Parallel()
+	newTrial(t, sites("sites-oldest", oldestModules)).playHistories()
 }
 
 // trial is one operator, run both ways. It has both clusters to itself, since it watches every namespace.

@@ -47,9 +47,9 @@ var burdens = []scenario{
 	{"gets many new objects", manyNewObjects},
 }
 
-func TestAProgramDoesAsleepWhatItDoesPlainly(t *testing.T) {
+func TestAProgramDoesAsleepWhatItDoesPlainly_Long(t *testing.T) {
 	requireIsolation(t)
-	binary, c := build(t, "quirks", "test/operators", "./quirks"), startCluster(t)
+	binary, c := buildQuirks(t), startCluster(t)
 	programs := 0
 	run := func(t *testing.T, title string, play func(*quirky), sleeps bool) {
 		programs++

@@ -18,6 +18,7 @@ import (
 	samplev1 "k8s.io/sample-controller/pkg/apis/samplecontroller/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lull.dev/lull/internal/test/lulltest"
 	webv1 "lull.dev/lull/internal/test/operator/api/v1"
 	"lull.dev/lull/internal/test/rig"
 )
@@ -30,7 +31,7 @@ func sites(binary string, flags ...string) *operator {
 	return &operator{
 		name: "sites",
 		command: func(t *testing.T) []string {
-			return []string{build(t, binary, ".", append(flags, sampleMain)...), "--leader-elect"}
+			return []string{lulltest.Build(t, binary, ".", append(flags, sampleMain)...), "--leader-elect"}
 		},
 		crds: func(*testing.T) []string {
 			return []string{filepath.Join(config, "crd/bases/web.example.com_sites.yaml")}

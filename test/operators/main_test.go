@@ -7,7 +7,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,6 +16,7 @@ import (
 
 	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/host/sandbox"
+	"lull.dev/lull/internal/test/lulltest"
 	"lull.dev/lull/internal/test/rig"
 )
 
@@ -97,12 +97,8 @@ func runGo(t *testing.T, args ...string) (output string) {
 	return output
 }
 
-// build leaves a binary that is current alone. dir is that of a module, from the repository's top.
-func build(t *testing.T, name, dir string, args ...string) (path string) {
-	rig.DependOnSource(t)
-	path = filepath.Join(rig.Root(), "bin", "test", name)
-	runGo(t, append([]string{"build", "-C", filepath.Join(rig.Root(), dir), "-o", path}, args...)...)
-	return path
+func buildQuirks(t *testing.T) (path string) {
+	return lulltest.Build(t, "quirks", "test/operators", "./quirks")
 }
 
 func moduleDir(t *testing.T, module string) string {

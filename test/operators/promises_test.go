@@ -160,11 +160,11 @@ func startReasonGoes(q *quirky) {
 	q.lull.killPod()
 }
 
-func TestAWakeFromACompactedVersionIsAPlainRestart(t *testing.T) {
+func TestAWakeFromACompactedVersionIsAPlainRestart_Long(t *testing.T) {
 	requireIsolation(t)
 	t.Parallel()
 	c := startCluster(t, "--etcd-compaction-interval=2s", "--watch-cache=false")
-	q := c.newQuirky(t, build(t, "quirks", "test/operators", "./quirks"), "compacted", true)
+	q := c.newQuirky(t, buildQuirks(t), "compacted", true)
 	q.create("a", data{"in": "old"})
 	q.start("events")
 	q.awaitOut("a", "old")

@@ -55,10 +55,10 @@ func hookedRelease(t *testing.T, image, flags, manifests string) (path string) {
 	return writeFile(t, "release.yaml", fmt.Sprintf(hookedDeployment, image, flags)+fmt.Sprintf(manifests, "hooks", ""))
 }
 
-func TestAPlanAsksTheOperatorsOwnWebhooks(t *testing.T) {
+func TestAPlanAsksTheOperatorsOwnWebhooks_Long(t *testing.T) {
 	requireIsolation(t)
 	c := startCluster(t)
-	image := lulltest.ImageArchive(t, build(t, "quirks", "test/operators", "./quirks"))
+	image := lulltest.ImageArchive(t, buildQuirks(t))
 	for name, flags := range certificateFlags {
 		release := hookedRelease(t, image, flags, webhookManifests)
 		plan := func(t *testing.T, fields string) lulltest.Result {
@@ -84,9 +84,10 @@ func TestAPlanAsksTheOperatorsOwnWebhooks(t *testing.T) {
 
 func TestUpCallsTheOperatorsOwnWebhooks(t *testing.T) {
 	requireIsolation(t)
+	t.Parallel()
 	release := hookedRelease(t, "example.com/hooks:1", certificateFlags["a mounted Secret"], webhookManifests+"---"+widgetCRD)
 	file := writeFile(t, "lull.yaml", fmt.Sprintf("{mode: apply, functions: {hooks: {operator: {manifests: [%q], binary: %q, command: [/manager], maxSleep: 1h}}}}",
-		release, build(t, "quirks", "test/operators", "./quirks")))
+		release, buildQuirks(t)))
 	up := lulltest.CLI{T: t, Env: []string{"LULL_LEAST_SLEEP=" + leastSleep.String()}}.Start("up", "-f", file, "--listen", "127.0.0.1:0", "--idle", "300ms", "--rollout", "10ms")
 	config, err := kubeconfig.Load(up.Await(`kubeconfig +(\S+)\n`), "")
 	require.NoError(t, err)

@@ -82,10 +82,10 @@ type hooked struct {
 	flags        []string
 }
 
-// TestWebhooksAreAnsweredFromZero has the API server pick endpoints itself, since no kube-proxy runs here.
-func TestWebhooksAreAnsweredFromZero(t *testing.T) {
+// TestWebhooksAreAnsweredFromZero_Long has the API server pick endpoints itself, since no kube-proxy runs here.
+func TestWebhooksAreAnsweredFromZero_Long(t *testing.T) {
 	requireIsolation(t)
-	binary, c := build(t, "quirks", "test/operators", "./quirks"), startCluster(t, "--enable-aggregator-routing")
+	binary, c := buildQuirks(t), startCluster(t, "--enable-aggregator-routing")
 	for i, each := range []struct {
 		name string
 		play func(*hooked)

@@ -113,7 +113,7 @@ func TestATimerHasNoSlackUnlessItsFunctionAsks(t *testing.T) {
 // nextWake is when the quiet source would wake the function, which sees only its Lease.
 func (m *marker) nextWake() time.Time { return record.Decode(m.lease()).Timers.Next() }
 
-func TestThousandsOfDeadlinesAreMetAndCostPassesInProportion(t *testing.T) {
+func TestThousandsOfDeadlinesAreMetAndCostPassesInProportion_Long(t *testing.T) {
 	const deadlines, atOnce = 2000, 10
 	m, at := newMarker(t), map[string]time.Time{}
 	began := m.Clock.Now()
@@ -267,7 +267,7 @@ func (m *marker) bytesWritten(versions map[string]string) (size int) {
 	return size
 }
 
-func TestAChangeWritesLittleOnceTheHistoryIsFull(t *testing.T) {
+func TestAChangeWritesLittleOnceTheHistoryIsFull_Long(t *testing.T) {
 	m, versions := newMarker(t), map[string]string{}
 	utilrand.Seed(1)
 	m.reconcile = func(ctx context.Context, pass *function.Pass, _ string) error { return mark(ctx, pass, "a") }

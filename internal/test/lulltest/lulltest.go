@@ -4,10 +4,8 @@ package lulltest
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -19,26 +17,6 @@ import (
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/test/rig"
 )
-
-// The go command leaves a binary that is current alone, so packages share one.
-var build = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(rig.Root(), "bin", "test", "lull")
-	command := exec.Command("go", "build", "-o", path, "./cmd/lull")
-	command.Dir, command.Env = rig.Root(), append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return path, nil
-})
-
-// Binary is the path of lull, built from the working tree.
-func Binary(t testing.TB) string {
-	t.Helper()
-	rig.DependOnSource(t)
-	path, err := build()
-	require.NoError(t, err)
-	return path
-}
 
 // Environment is what a command needs to find the control plane's programs,
 // and nothing that could lead it to a real cluster or cloud account.
@@ -61,6 +39,8 @@ type CLI struct {
 	T     testing.TB
 	Env   []string
 	Stdin string
+	// Dir, if set, is the working folder.
+	Dir string
 	// Program, if set, is run in place of [Binary].
 	Program string
 }
@@ -78,7 +58,7 @@ func (c CLI) command(args []string) *exec.Cmd {
 		c.Program = Binary(c.T)
 	}
 	command := exec.Command(c.Program, args...) //nolint:noctx // Start stops it in order, which a context would not.
-	command.Env, command.Stdin = Environment(c.Env...), strings.NewReader(c.Stdin)
+	command.Dir, command.Env, command.Stdin = c.Dir, Environment(c.Env...), strings.NewReader(c.Stdin)
 	return command
 }
 

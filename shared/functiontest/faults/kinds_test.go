@@ -65,7 +65,7 @@ var reaping = functiontest.Suite{Function: reaper, Scenarios: []functiontest.Sce
 }}
 
 // An example has no *testing.T, so go test only compiles it.
-func TestAFunctionThatDeletesNamespaces(test *testing.T) {
+func TestAFunctionThatDeletesNamespaces_Long(test *testing.T) {
 	t = test
 	reaping.Run(t)
 	ExampleMatrix()
@@ -130,7 +130,7 @@ var building = functiontest.Suite{Function: builder, Scenarios: []functiontest.S
 	}},
 }}
 
-func TestAFunctionWhoseChildrenDifferInEveryRun(t *testing.T) {
+func TestAFunctionWhoseChildrenDifferInEveryRun_Long(t *testing.T) {
 	building.Run(t)
 	faults.Matrix{Suite: building}.Run(t)
 }
