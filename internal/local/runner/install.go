@@ -35,8 +35,10 @@ type Installer struct {
 	admin   *rest.Config
 	applier *apply.Applier
 	install *config.Install
-	// planned are the functions that were found in plan mode.
+	// planned are the functions that Apply took out of plan mode.
 	planned []string
+	// wrote is true once Apply has passed its checks, even if a write then failed.
+	wrote bool
 }
 
 // NewInstaller renders the selected functions, and makes no call.
@@ -80,7 +82,7 @@ func (i *Installer) Apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i.planned = append(i.planned, planned...)
+	i.planned, i.wrote = planned, true
 	if err := i.applier.Apply(ctx, writes); err != nil {
 		return err
 	}
@@ -211,32 +213,29 @@ func (i *Installer) awaitPermissions(ctx context.Context) error {
 	return nil
 }
 
-// restorePlanMode takes away the permission to write from each account that
-// Apply found without it.
-func (i *Installer) restorePlanMode() error {
-	if len(i.planned) == 0 {
+// restorePlanMode puts those of the named functions that i installed in plan mode, and takes away their permission to write.
+func (i *Installer) restorePlanMode(ctx context.Context, names []string) error {
+	applying, planning := *i.install, *i.install
+	applying.Selected = slices.DeleteFunc(slices.Clone(applying.Selected), func(fn config.Resolved) bool { return !slices.Contains(names, fn.Name) })
+	if len(applying.Selected) == 0 {
 		return nil
 	}
-	before := *i.install
-	before.Selected = slices.Clone(before.Selected)
-	for at, fn := range before.Selected {
-		if slices.Contains(i.planned, fn.Name) {
-			before.Selected[at].Mode = string(kube.Plan)
-		}
+	planning.Selected = slices.Clone(applying.Selected)
+	for at := range planning.Selected {
+		planning.Selected[at].Mode = string(kube.Plan)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	restorer, err := NewInstaller(i.admin, &before)
-	if err == nil {
-		err = restorer.Apply(ctx)
-	}
-	if err == nil {
-		err = i.removeRolesBeyond(ctx, restorer)
-	}
+	wider, err := NewInstaller(i.admin, &applying)
 	if err != nil {
-		return fmt.Errorf("%s is not back in plan mode, and may still be able to write: %w", strings.Join(i.planned, ", "), err)
+		return err
 	}
-	return nil
+	narrower, err := NewInstaller(i.admin, &planning)
+	if err != nil {
+		return err
+	}
+	if err := narrower.Apply(ctx); err != nil {
+		return err
+	}
+	return wider.removeRolesBeyond(ctx, narrower)
 }
 
 // removeRolesBeyond deletes the roles and bindings that i renders and narrower

@@ -73,10 +73,12 @@ type Runner struct {
 	// URL is the Broker's. A Service is at URL/NAME.
 	URL string
 
-	applier   *apply.Applier
-	cluster   *kube.Cluster
+	applier *apply.Applier
+	cluster *kube.Cluster
+	dir     string
+	// installer is the one in force. applied are all that have written, the oldest first.
 	installer *Installer
-	dir       string
+	applied   []*Installer
 	// gateway is nil until there is an operator.
 	gateway *apiGateway
 	// webhooks stop what leads to each operator's.
@@ -177,13 +179,14 @@ func (r *Runner) Apply(ctx context.Context, install *config.Install) (rollouts [
 	if err != nil {
 		return nil, err
 	}
-	if r.installer != nil {
-		installer.planned = r.installer.planned
+	err = installer.Apply(ctx)
+	if installer.wrote {
+		r.applied = append(r.applied, installer)
 	}
-	r.installer = installer
-	if err := installer.Apply(ctx); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	r.installer = installer
 	for _, svc := range ofType[*knative.Service](installer.Objects) {
 		delay := cmp.Or(r.Rollout, DefaultRollout)
 		if svc.Name == deadletter.Name {
@@ -301,10 +304,24 @@ func (r *Runner) Stop() error {
 	if r.dir != "" {
 		_ = os.RemoveAll(r.dir) // It is in the system's temporary folder.
 	}
-	if r.installer == nil {
-		return nil
+	return r.restorePlanMode()
+}
+
+// restorePlanMode goes through every install that was applied, since a function or a role may have left the file meanwhile.
+func (r *Runner) restorePlanMode() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	var planned []string
+	var errs []error
+	for _, installer := range r.applied {
+		planned = append(planned, installer.planned...)
+		errs = append(errs, installer.restorePlanMode(ctx, planned))
 	}
-	return r.installer.restorePlanMode()
+	if err := function.Join(errs...); err != nil {
+		slices.Sort(planned)
+		return fmt.Errorf("%s is not back in plan mode, and may still be able to write: %w", strings.Join(slices.Compact(planned), ", "), err)
+	}
+	return nil
 }
 
 // inheritedByAll are lull's own variables that the user may set for every child.
