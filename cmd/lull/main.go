@@ -16,8 +16,8 @@ import (
 // version is set by the Makefile.
 var version string
 
-func stock() command.Program {
-	return command.Program{
+func stock() command.CommandLine {
+	return command.CommandLine{
 		Name:    program.Stock,
 		Version: version,
 		Extras: []command.Extra{

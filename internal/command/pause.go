@@ -24,9 +24,9 @@ With -f, all means the file's functions, and otherwise those of every program in
 		if unsure := selection.AwaitStill(cmd.Context(), paused); unsure != nil {
 			return function.Join(err, unsure)
 		}
-		for _, name := range paused {
-			fmt.Fprintln(cmd.OutOrStdout(), name, "is paused, and its writes have stopped.")
-			if remark := selection.Unanswered(cmd.Context(), name); remark != "" {
+		for _, fn := range paused {
+			fmt.Fprintln(cmd.OutOrStdout(), fn.Name, "is paused, and its writes have stopped.")
+			if remark := selection.Unanswered(cmd.Context(), fn); remark != "" {
 				fmt.Fprintln(cmd.OutOrStdout(), remark)
 			}
 		}

@@ -28,8 +28,8 @@ func foundUnless(inOrder bool) error {
 	return errFound
 }
 
-// Program is what a command line has besides its functions.
-type Program struct {
+// CommandLine is what a program offers besides its functions.
+type CommandLine struct {
 	// Name is how help and printed commands call it. It defaults to its file's name.
 	Name string
 	// Version is what the linker set, if anything.
@@ -39,11 +39,11 @@ type Program struct {
 	Simulations []runner.Simulation
 }
 
-var registered Program
+var registered CommandLine
 
-// Register has [Main] run a program of this module. The public cli.Main takes
+// Register sets the command line that [Main] runs. The public cli.Main takes
 // only functions, which keeps cobra and [App] out of the released API.
-func Register(p Program) { registered = p }
+func Register(c CommandLine) { registered = c }
 
 // Extra is a command that belongs to a program's own functions.
 type Extra struct {
@@ -73,11 +73,11 @@ func Main(functions []*function.Function) {
 	}
 }
 
-func (p Program) run(functions []*function.Function) error {
+func (c CommandLine) run(functions []*function.Function) error {
 	if err := service.CheckFunctions(functions); err != nil {
 		return err
 	}
-	err := p.Root(functions, service.Environ()).ExecuteContext(untilSignalled())
+	err := c.Root(functions, service.Environ()).ExecuteContext(untilSignalled())
 	if errors.Is(err, context.Canceled) {
 		return errInterrupted
 	}
@@ -85,8 +85,8 @@ func (p Program) run(functions []*function.Function) error {
 }
 
 // Root is the tree of commands, for at least one function.
-func (p Program) Root(functions []*function.Function, environment map[string]string) *cobra.Command {
-	a := &App{name: program.Name(), functions: functions, environment: environment, version: p.Version, simulations: p.Simulations}
+func (c CommandLine) Root(functions []*function.Function, environment map[string]string) *cobra.Command {
+	a := &App{name: program.Name(), functions: functions, environment: environment, version: c.Version, simulations: c.Simulations}
 	var showVersion bool
 	root := &cobra.Command{
 		Use:               a.name,
@@ -120,7 +120,7 @@ func (p Program) Root(functions []*function.Function, environment map[string]str
 		a.replayCommand(), a.sweepCommand(), withModeOptional(a.eventCommand()))
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(a.versionCommand(), controlPlaneCommand(), a.catalogCommand(), copySelfCommand())
-	for _, extra := range p.Extras {
+	for _, extra := range c.Extras {
 		command := extra.New(a)
 		command.GroupID = extra.Group
 		root.AddCommand(command)

@@ -96,18 +96,19 @@ func (i *Installer) requireNoRival(ctx context.Context) error {
 		return err
 	}
 	connection := installed.Connection{Runtime: engine.Runtime{Cluster: cluster, Namespace: i.install.Namespace}}
+	var applying []string
 	for _, fn := range i.install.Selected {
-		if fn.Access() != kube.Apply {
-			continue
+		if fn.Access() == kube.Apply {
+			applying = append(applying, fn.Name)
 		}
-		twins, err := connection.ApplyingTwins(ctx, fn.Name)
-		if err != nil {
-			return fmt.Errorf("look for an existing install: %w", err)
-		}
-		for _, twin := range twins {
-			if !twin.ActedOut() {
-				return fmt.Errorf("%s already applies from the namespace %s: pass --mode plan, or uninstall it there", fn.Name, twin.Namespace)
-			}
+	}
+	twins, err := connection.ApplyingTwins(ctx, applying...)
+	if err != nil {
+		return fmt.Errorf("look for an existing install: %w", err)
+	}
+	for _, twin := range twins {
+		if !twin.ActedOut() {
+			return fmt.Errorf("%s already applies from the namespace %s: pass --mode plan, or uninstall it there", twin.Name, twin.Namespace)
 		}
 	}
 	return nil

@@ -32,20 +32,18 @@ func (e *examination) declarations(ctx context.Context) error {
 
 // twins finds installs that both write. Each has a lock and a pause of its own.
 func (e *examination) twins(ctx context.Context) error {
+	var applying []string
 	for _, fn := range e.Functions {
-		if fn.Wanted.Access() != kube.Apply {
-			continue
-		}
-		twins, err := e.ApplyingTwins(ctx, fn.Name)
-		if err != nil {
-			return err
-		}
-		for _, twin := range twins {
-			e.find(Warning, "give one of them mode: plan, unless their settings keep them to different objects",
-				"%s also applies from the namespace %s, with a lock and a pause of its own", fn.Name, twin.Namespace)
+		if fn.Wanted.Access() == kube.Apply {
+			applying = append(applying, fn.Name)
 		}
 	}
-	return nil
+	twins, err := e.ApplyingTwins(ctx, applying...)
+	for _, twin := range twins {
+		e.find(Warning, "give one of them mode: plan, unless their settings keep them to different objects",
+			"%s also applies from the namespace %s, with a lock and a pause of its own", twin.Name, twin.Namespace)
+	}
+	return err
 }
 
 func (e *examination) settings(context.Context) error {
@@ -64,7 +62,7 @@ func (e *examination) settings(context.Context) error {
 }
 
 func (e *examination) sweeps(ctx context.Context) error {
-	status, err := e.Status(ctx)
+	status, err := e.OwnStatus(ctx)
 	for _, fn := range status.Functions {
 		e.sweepsOf(fn)
 	}

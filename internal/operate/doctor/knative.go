@@ -7,13 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/bulk"
+	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
-
 	"lull.dev/lull/internal/stored/declaration"
+	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -29,10 +32,16 @@ func (e *examination) served(ctx context.Context, kind kube.Kind) (bool, error) 
 
 // features reads each flag that the install needs from Knative's ConfigMaps.
 func (e *examination) features(ctx context.Context) error {
+	read := map[kube.Ref]*corev1.ConfigMap{}
 	for _, feature := range e.neededFeatures() {
-		flags, err := kube.ConfigMaps.Get(ctx, e.Reader(), feature.Namespace, feature.ConfigMap)
-		if err != nil {
-			return err
+		ref := kube.ConfigMaps.Ref(feature.Namespace, feature.ConfigMap)
+		flags, known := read[ref]
+		if !known {
+			var err error
+			if flags, err = kube.ConfigMaps.Get(ctx, e.Reader(), ref.Namespace, ref.Name); err != nil {
+				return err
+			}
+			read[ref] = flags
 		}
 		patch := fmt.Sprintf(`{"data":{%q:"enabled"}}`, feature.Key)
 		switch {
@@ -66,33 +75,57 @@ func isOn(key, value string) bool {
 	return strings.EqualFold(value, "enabled") || (strings.HasPrefix(key, "kubernetes.podspec-") && strings.EqualFold(value, "allowed"))
 }
 
+// kinds finds the kinds that the functions need and the cluster lacks, and the watched fields that a kind lacks.
 func (e *examination) kinds(ctx context.Context) error {
+	var needed []kube.Kind
 	for _, fn := range e.Functions {
-		kinds := engine.RequiredKinds(fn.Wanted.Spec)
-		for _, watch := range fn.Wanted.Spec.Watches {
-			if watch.Kind.Custom && !slices.Contains(kinds, watch.Kind) {
-				kinds = append(kinds, watch.Kind)
+		for _, kind := range kindsOf(fn.Wanted.Spec) {
+			if !slices.Contains(needed, kind) {
+				needed = append(needed, kind)
 			}
 		}
-		for _, kind := range kinds {
-			served, err := e.served(ctx, kind)
+	}
+	served, err := bulk.Map(ctx, needed, func(kind kube.Kind) (bool, error) { return e.served(ctx, kind) })
+	if err != nil {
+		return err
+	}
+	badFields, err := bulk.Map(ctx, e.Functions, func(fn installed.Member) (string, error) { return e.badField(ctx, fn.Wanted.Spec) })
+	for i, fn := range e.Functions {
+		for _, kind := range kindsOf(fn.Wanted.Spec) {
 			switch {
-			case err != nil:
-				return err
-			case !served && kind.Optional:
+			case served[slices.Index(needed, kind)]:
+			case kind.Optional:
 				e.find(Warning, "install that CRD, or turn off the setting that asks for it",
 					"%s is set to use %s, which the cluster does not serve", fn.Name, kind)
-			case !served:
+			default:
 				e.find(Problem, "install that CRD, or the project that defines it",
 					"%s needs %s, which the cluster does not serve", fn.Name, kind)
 			}
 		}
-		if err := declaration.CheckFieldsOnServer(ctx, e.Config, fn.Wanted.Spec.Watches); err != nil {
-			if _, unread := errors.AsType[*apierrors.StatusError](err); unread {
-				return err
-			}
-			e.find(Problem, "correct the path, or install the version of the CRD that has it", "%s would miss changes: %v", fn.Name, err)
+		if badFields[i] != "" {
+			e.find(Problem, "correct the path, or install the version of the CRD that has it", "%s would miss changes: %s", fn.Name, badFields[i])
 		}
 	}
-	return nil
+	return err
+}
+
+// kindsOf gives the kinds that a function needs, and that a cluster may lack.
+func kindsOf(spec function.Spec) []kube.Kind {
+	kinds := engine.RequiredKinds(spec)
+	for _, watch := range spec.Watches {
+		if watch.Kind.Custom && !slices.Contains(kinds, watch.Kind) {
+			kinds = append(kinds, watch.Kind)
+		}
+	}
+	return kinds
+}
+
+// badField describes a watched field that its kind does not have, or gives "". It fails if a schema could not be read.
+func (e *examination) badField(ctx context.Context, spec function.Spec) (string, error) {
+	err := declaration.CheckFieldsOnServer(ctx, e.Config, spec.Watches)
+	_, refused := errors.AsType[*apierrors.StatusError](err)
+	if err == nil || refused {
+		return "", err
+	}
+	return err.Error(), nil
 }

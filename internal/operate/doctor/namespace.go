@@ -9,7 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"lull.dev/lull/internal/base/fieldpath"
+	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/bulk"
+	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/shared/kube"
 )
@@ -17,7 +24,7 @@ import (
 // namespace finds the references that a kustomize overlay with `namespace:`
 // cannot rewrite, because they are inside text.
 func (e *examination) namespace(ctx context.Context) error {
-	objects, err := e.readObjects(ctx)
+	objects, err := installed.Rendered(e.Installs())
 	if err != nil {
 		return err
 	}
@@ -25,33 +32,58 @@ func (e *examination) namespace(ctx context.Context) error {
 	const label = `([a-z0-9-]+)`
 	mention := regexp.MustCompile(`system:serviceaccount:` + label + `:lull-|(?:^|,)` + label + `/lull-[a-z0-9-]*-oidc-|^lull\.dev/` + label + `/|` +
 		`^http://[a-z0-9-]+\.` + label + `\.svc$`)
+	cluster := bulk.NewLists[unstructured.Unstructured](e.Reader(), installed.OwnObjects())
 	var unread error
-	for _, o := range objects {
-		if o.err != nil && !kube.IsMissingKind(o.err) {
-			unread = cmp.Or(unread, o.err)
+	for _, object := range objects {
+		rendered, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return err
 		}
-		if o.live == nil {
+		if !slices.ContainsFunc(referringParts, func(part string) bool { return rendered[part] != nil }) {
 			continue
 		}
-		others := map[string][]string{}
-		for _, part := range []string{"spec", "subjects"} {
-			// An operator's Service and account are meant to be in its own namespace.
-			meant := map[string]string{}
-			eachText(part, o.rendered.Object[part], func(path, text string) { meant[path] = text })
-			eachText(part, o.live.Object[part], func(path, text string) {
-				// With no file, a function's variables are rendered from those that it has.
-				isMeant := text == meant[path] && variableAt(path) != service.NamespaceVariable
-				if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace && !isMeant {
-					others[named] = append(others[named], cmp.Or(variableAt(path), path))
-				}
-			})
+		live, err := cluster.Get(ctx, kindOf(object), object.GetNamespace(), object.GetName())
+		if !kube.IsMissingKind(err) {
+			unread = cmp.Or(unread, err)
 		}
+		if live == nil {
+			continue
+		}
+		others := e.otherNamespaces(rendered, live.Object, mention)
 		for _, named := range slices.Sorted(maps.Keys(others)) {
 			e.find(Problem, fmt.Sprintf("set namespace: %s in lull.yaml, not in an overlay, and apply the manifests again", e.Namespace),
-				"%s refers to the namespace %s, in %s", o.ref(), named, firstFew(others[named], shownItems))
+				"%s refers to the namespace %s, in %s", manifests.RefOf(object), named, firstFew(others[named], shownItems))
 		}
 	}
 	return unread
+}
+
+// referringParts are the parts of an object that may name lull's namespace.
+var referringParts = []string{"spec", "subjects"}
+
+// otherNamespaces gives the namespaces that a live object takes for lull's in error, each with the fields that do.
+func (e *examination) otherNamespaces(rendered, live map[string]any, mention *regexp.Regexp) map[string][]string {
+	others := map[string][]string{}
+	for _, part := range referringParts {
+		// An operator's Service and account are meant to be in its own namespace.
+		meant := map[string]string{}
+		eachText(part, rendered[part], func(path, text string) { meant[path] = text })
+		eachText(part, live[part], func(path, text string) {
+			// With no file, a function's variables are rendered from its live ones, so a match proves nothing.
+			isMeant := text == meant[path] && variableAt(path) != service.NamespaceVariable
+			if named := namespaceIn(path, text, mention); named != "" && named != e.Namespace && !isMeant {
+				others[named] = append(others[named], cmp.Or(variableAt(path), path))
+			}
+		})
+	}
+	return others
+}
+
+// kindOf guesses the plural, which holds for every kind that lull renders.
+func kindOf(object manifests.Object) kube.Kind {
+	kind := object.GetObjectKind().GroupVersionKind()
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return kube.Kind{Group: kind.Group, Version: kind.Version, Name: kind.Kind, Plural: resource.Resource, Namespaced: object.GetNamespace() != ""}
 }
 
 // variableAt names the environment variable that a path leads into, or gives "".

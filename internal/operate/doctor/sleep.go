@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/operate/forecast"
 	"lull.dev/lull/internal/operate/installed"
+	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -24,26 +26,24 @@ func (e *examination) sleep(ctx context.Context) error {
 			e.find(Warning, "after kn func deploy, apply its func-patch.yaml; otherwise "+e.reapply(),
 				"%s stays awake for %s after each event, and the file says %s", fn.Name, fn.Live.IdleWindow, window)
 		}
-		if err := e.stockLeftBehind(ctx, fn); err != nil {
-			return err
-		}
 	}
-	return nil
+	return e.stockLeftBehind(ctx)
 }
 
 // stockLeftBehind finds the sources that a switch to the quiet one did not prune.
-func (e *examination) stockLeftBehind(ctx context.Context, fn installed.Member) error {
-	if !fn.GetsTimers() {
+func (e *examination) stockLeftBehind(ctx context.Context) error {
+	if !slices.ContainsFunc(e.Functions, installed.Member.GetsTimers) {
 		return nil
 	}
-	query := kube.Query{Namespace: e.Namespace, Labels: installed.OwnObjects(fn.Name)}
-	left, err := knative.APIServerSources.Metadata().List(ctx, e.Reader(), query)
+	sources, err := knative.APIServerSources.Metadata().List(ctx, e.Reader(), kube.Query{Namespace: e.Namespace, Labels: installed.OwnObjects()})
 	if kube.IsMissingKind(err) {
 		return nil
 	}
-	if len(left) > 0 {
-		e.find(Warning, e.Kubectl("-n", e.Namespace, "delete", knative.APIServerSources.String(), "-l", query.Labels),
-			"%s is still woken by stock sources, beside the quiet one", fn.Name)
+	for _, source := range sources {
+		if fn := e.Find(source.Labels[record.NameLabel]); fn != nil && fn.GetsTimers() {
+			e.find(Warning, e.Kubectl("-n", e.Namespace, "delete", knative.APIServerSources.String(), "-l", installed.OwnObjects(fn.Name)),
+				"%s is still woken by stock sources, beside the quiet one", fn.Name)
+		}
 	}
 	return err
 }

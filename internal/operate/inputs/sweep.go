@@ -11,6 +11,7 @@ import (
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/host/preview"
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
@@ -121,12 +122,15 @@ func (in Inputs) wantedSweeper(ctx context.Context, names []string, mode kube.Mo
 	if connection.Mode != kube.Apply {
 		candidates, install.Skipped = slices.Concat(candidates, install.Skipped), nil
 	}
-	for _, fn := range candidates {
+	prepared, err := bulk.Map(ctx, candidates, func(fn config.Resolved) (installed.Runnable, error) {
 		chosen := len(fn.Variables) > 0 || (in.File != "" && !install.LeavesOut(fn.Name))
-		runnable, err := connection.Prepare(ctx, fn, in.Functions, chosen)
-		switch {
-		case err != nil:
-			return Sweeper{}, err
+		return connection.Prepare(ctx, fn, in.Functions, chosen)
+	})
+	if err != nil {
+		return Sweeper{}, err
+	}
+	for i, fn := range candidates {
+		switch runnable := prepared[i]; {
 		case runnable.Unset == nil:
 			s.functions = append(s.functions, runnable)
 		case install.Everything:

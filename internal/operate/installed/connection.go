@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/host/preview"
@@ -79,18 +80,22 @@ func OwnObjects(names ...string) string {
 	return fmt.Sprintf("%s,%s in (%s)", ownLabel, record.NameLabel, strings.Join(names, ","))
 }
 
-// elsewhere lists the other namespaces that hold the account of a named
-// function, or of any. It finds none for a user who may not look.
-func (c Connection) elsewhere(ctx context.Context, names ...string) ([]string, error) {
+// accountsElsewhere lists the accounts that the named functions, or any, have in
+// other namespaces. It finds none for a user who may not look.
+func (c Connection) accountsElsewhere(ctx context.Context, names ...string) ([]*metav1.PartialObjectMetadata, error) {
 	accounts, err := ServiceAccounts.Metadata().List(ctx, c.Reader(), kube.Query{Labels: OwnObjects(names...)})
+	return slices.DeleteFunc(accounts, func(account *metav1.PartialObjectMetadata) bool { return account.Namespace == c.Namespace }), unlessHidden(err)
+}
+
+// elsewhere gives the namespaces of [Connection.accountsElsewhere], sorted.
+func (c Connection) elsewhere(ctx context.Context, names ...string) ([]string, error) {
+	accounts, err := c.accountsElsewhere(ctx, names...)
 	var namespaces []string
 	for _, account := range accounts {
-		if account.Namespace != c.Namespace {
-			namespaces = append(namespaces, account.Namespace)
-		}
+		namespaces = append(namespaces, account.Namespace)
 	}
 	slices.Sort(namespaces)
-	return slices.Compact(namespaces), unlessHidden(err)
+	return slices.Compact(namespaces), err
 }
 
 func (c Connection) installedIn(name string, namespaces ...string) error {

@@ -21,22 +21,28 @@ type Unserved struct {
 // Unserved checks the functions' declarations, and in a whole installation
 // those of other programs too. After an error it returns what it did find.
 func (in *Installation) Unserved(ctx context.Context) ([]Unserved, error) {
-	var unserved []Unserved
-	var errs []error
 	functions := slices.Clone(in.Functions)
+	var unlisted error
 	if in.Whole {
-		foreign, err := in.foreignFunctions(ctx)
+		var foreign []Member
+		foreign, unlisted = in.foreignFunctions(ctx)
 		functions = append(functions, foreign...)
-		errs = append(errs, err)
 	}
+	var needs []access.Need
 	for _, fn := range functions {
-		cause, err := in.whyUnserved(ctx, fn.Deployed)
-		errs = append(errs, err)
-		if cause != "" {
+		needs = append(needs, in.sourceNeed(fn.Deployed))
+	}
+	missing, err := access.MissingOfEach(ctx, in.Cluster, needs)
+	if err != nil {
+		missing = make([][]string, len(needs))
+	}
+	var unserved []Unserved
+	for i, fn := range functions {
+		if cause := fn.whyUnserved(missing[i]); cause != "" {
 			unserved = append(unserved, Unserved{Function: fn.Name, Cause: cause})
 		}
 	}
-	return unserved, cmp.Or(errs...)
+	return unserved, cmp.Or(unlisted, err)
 }
 
 // foreignFunctions are declarations that lack a function's name or labels.
@@ -52,30 +58,31 @@ func (in *Installation) foreignFunctions(ctx context.Context) ([]Member, error) 
 	return slices.DeleteFunc(functions, func(fn Member) bool { return in.Find(fn.Name) != nil }), err
 }
 
-// whyUnserved gives "" for a function that is served.
-func (in *Installation) whyUnserved(ctx context.Context, d Deployed) (string, error) {
-	switch {
-	case d.BadDeclaration != nil:
-		return d.BadDeclaration.Error(), nil
-	case d.Service != nil && d.Declaration == nil && d.undeclared == nil:
-		return "it has no declaration, so no quiet source serves it, and the dead-letter sink does not know it", nil
-	case d.GetsTimers():
-		return in.missingSourceRights(ctx, d)
+func sourceAccount() string { return record.Name(manifests.QuietSource) }
+
+// sourceNeed is what the quiet source must be allowed for a function. It has no permissions if that source does not serve it.
+func (c Connection) sourceNeed(d Deployed) access.Need {
+	need := access.Need{Namespace: c.Namespace, Account: sourceAccount()}
+	if d.GetsTimers() {
+		watches := slices.Concat(d.Declaration.Watches, d.LearntWatches())
+		need.Permissions = slices.Concat(declaration.SourcePermissions(c.Namespace), declaration.WatchPermissions(watches))
 	}
-	return "", nil
+	return need
 }
 
-func (in *Installation) missingSourceRights(ctx context.Context, d Deployed) (string, error) {
-	account := record.Name(manifests.QuietSource)
-	learnt := d.LearntWatches()
-	needed := slices.Concat(declaration.SourcePermissions(in.Namespace), declaration.WatchPermissions(slices.Concat(d.Declaration.Watches, learnt)))
-	missing, err := access.Missing(ctx, in.Cluster, in.Namespace, account, needed)
-	if len(missing) == 0 {
-		return "", err
+// whyUnserved gives "" for a function that is served. missing are the rights that the quiet source lacks for it.
+func (d Deployed) whyUnserved(missing []string) string {
+	switch {
+	case d.BadDeclaration != nil:
+		return d.BadDeclaration.Error()
+	case d.Service != nil && d.Declaration == nil && d.undeclared == nil:
+		return "it has no declaration, so no quiet source serves it, and the dead-letter sink does not know it"
+	case len(missing) == 0:
+		return ""
 	}
-	cause := fmt.Sprintf("the quiet source cannot watch for it: %s may not %s", account, strings.Join(missing, "; "))
-	if len(learnt) > 0 {
+	cause := fmt.Sprintf("the quiet source cannot watch for it: %s may not %s", sourceAccount(), strings.Join(missing, "; "))
+	if len(d.LearntWatches()) > 0 {
 		cause += " (the source gets what the roles in operator.manifests and operator.role let it watch)"
 	}
-	return cause, nil
+	return cause
 }

@@ -39,6 +39,8 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Member) (finalizers
 		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
 	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):
 		return fn.ownFinalizers(), nil, nil
+	case len(fn.Declaration.Finalizers) == 0:
+		return nil, nil, nil
 	}
 	account, err := ServiceAccounts.Get(ctx, in.Reader(), in.Namespace, record.Name(fn.Name))
 	if err != nil {
@@ -60,6 +62,9 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Member) (finalizers
 func (in *Installation) withoutTwins(
 	ctx context.Context, name string, finalizers []function.Finalizer,
 ) (unshared []function.Finalizer, notes []string, err error) {
+	if len(finalizers) == 0 {
+		return nil, nil, nil
+	}
 	twins, err := in.ApplyingTwins(ctx, name)
 	if err != nil {
 		return nil, nil, err

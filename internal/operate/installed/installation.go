@@ -11,6 +11,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/service"
@@ -70,40 +71,37 @@ func Discover(ctx context.Context, c Connection, own []*function.Function, names
 			return nil, err
 		}
 	}
-	in := &Installation{Connection: c, Whole: whole, own: own}
-	for _, chosen := range selected {
-		fn, err := c.read(ctx, chosen.Name, own, environment)
-		if err != nil {
-			return nil, err
-		}
-		if fn.Exists() || !whole {
-			in.Functions = append(in.Functions, fn)
-		}
+	members, err := bulk.Map(ctx, selected, func(chosen *function.Function) (Member, error) { return c.read(ctx, chosen.Name, own, environment) })
+	if err != nil {
+		return nil, err
 	}
-	return in, nil
+	if whole {
+		members = slices.DeleteFunc(members, func(fn Member) bool { return !fn.Exists() })
+	}
+	return &Installation{Connection: c, Whole: whole, Functions: members, own: own}, nil
 }
 
 // Compare reads the cluster's side of the functions that a file selects.
 func Compare(ctx context.Context, c Connection, known []*function.Function, file *config.Install) (*Installation, error) {
-	in := &Installation{Connection: c, File: file, own: known}
-	for _, wanted := range file.Selected {
+	members, err := bulk.Map(ctx, file.Selected, func(wanted config.Resolved) (Member, error) {
 		fn, err := c.read(ctx, wanted.Name, known, wanted.Variables)
-		if err != nil {
-			return nil, err
-		}
 		fn.Wanted = Setup{Resolved: wanted}
 		switch {
 		case fn.Mode() == "":
 			fn.Live.Mode = wanted.Mode
 		case slices.Contains(file.Modeless, fn.Name):
-			// Such a file is from a release with other defaults, so the cluster knows better.
+			// A file with no mode is from a release with another default, so the installed mode holds.
 			fn.Wanted.Mode = fn.Live.Mode
 		}
-		in.Functions = append(in.Functions, fn)
+		return fn, err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return in, nil
+	return &Installation{Connection: c, File: file, Functions: members, own: known}, nil
 }
 
+// read gets each object by name and lists none, since a function's own account, as in its CronJob, may read no others.
 func (c Connection) read(ctx context.Context, name string, own []*function.Function, environment map[string]string) (Member, error) {
 	deployed, err := c.deployed(ctx, name)
 	// A Service that cannot be read may hold other settings.

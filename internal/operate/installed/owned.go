@@ -10,6 +10,7 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -74,15 +75,10 @@ func (o Owned) remove(ctx context.Context, client *kube.Client, reason string) e
 // Owned lists this install's objects that match a selector, of every kind that
 // lull renders, in the order in which to delete them.
 func (c Connection) Owned(ctx context.Context, selector string) ([]Owned, error) {
-	var all []Owned
-	for _, kind := range slices.Concat(wakersAndAccess(), theRest()) {
-		owned, err := c.ownedOf(ctx, c.Reader(), kind, selector)
-		if err != nil {
-			return all, err
-		}
-		all = append(all, owned...)
-	}
-	return all, nil
+	byKind, err := bulk.Map(ctx, slices.Concat(wakersAndAccess(), theRest()), func(kind kube.Kind) ([]Owned, error) {
+		return c.ownedOf(ctx, c.Reader(), kind, selector)
+	})
+	return slices.Concat(byKind...), err
 }
 
 func (c Connection) ownedOf(ctx context.Context, client *kube.Client, kind kube.Kind, selector string) ([]Owned, error) {

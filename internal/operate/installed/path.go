@@ -6,10 +6,14 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -57,9 +61,14 @@ func (d Deployed) ActedOut() bool {
 	return d.Service == nil && d.annotation(MadeByAnnotation) == MadeByRunner
 }
 
-// survey is one look at the path.
+// survey is one check of the path. Functions share most of it, so each kind is listed once.
 type survey struct {
 	Connection
+	objects     bulk.Lists[knative.AnyObject]
+	deployments bulk.Lists[appsv1.Deployment]
+	services    bulk.Lists[corev1.Service]
+	endpoints   bulk.Lists[discoveryv1.EndpointSlice]
+
 	gaps []Gap
 	// noKnative is true if Knative's namespaces were read, and nothing runs there.
 	noKnative bool
@@ -76,7 +85,13 @@ func (c Connection) Gaps(ctx context.Context, installs []*config.Install) ([]Gap
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{Connection: c}
+	s := &survey{
+		Connection:  c,
+		objects:     bulk.NewLists[knative.AnyObject](c.Reader(), ""),
+		deployments: bulk.NewLists[appsv1.Deployment](c.Reader(), ""),
+		services:    bulk.NewLists[corev1.Service](c.Reader(), ""),
+		endpoints:   bulk.NewLists[discoveryv1.EndpointSlice](c.Reader(), ""),
+	}
 	if err := s.knativeItself(ctx); err != nil {
 		return nil, err
 	}
@@ -171,12 +186,14 @@ func (in *Installation) remarkOnPath(ctx context.Context, status *Status) {
 }
 
 // Refresh reads again what the cluster holds of each function. Their settings stay.
-func (in *Installation) Refresh(ctx context.Context) (err error) {
-	for i, fn := range in.Functions {
-		in.Functions[i].Deployed, err = in.deployed(ctx, fn.Name)
-		if err != nil {
-			return err
-		}
+func (in *Installation) Refresh(ctx context.Context) error {
+	fresh, err := bulk.Map(ctx, in.Functions, func(fn Member) (Member, error) {
+		var err error
+		fn.Deployed, err = in.deployed(ctx, fn.Name)
+		return fn, err
+	})
+	if err == nil {
+		in.Functions = fresh
 	}
-	return nil
+	return err
 }

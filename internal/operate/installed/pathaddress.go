@@ -36,7 +36,7 @@ func (s *survey) address(ctx context.Context, role, host string, settled bool) e
 			unseen("%s is not the name of a Kubernetes Service", host)
 			return nil
 		}
-		service, err := kube.Services.Get(ctx, s.Reader(), namespace, name)
+		service, err := s.services.Get(ctx, kube.Services.Kind, namespace, name)
 		if err != nil {
 			return s.unread(Gap{Part: role}, kube.Services.Kind, namespace, err)
 		}
@@ -52,7 +52,8 @@ func (s *survey) address(ctx context.Context, role, host string, settled bool) e
 			host = service.Spec.ExternalName
 			continue
 		}
-		found, err := endpointSlices.List(ctx, s.Reader(), kube.Query{Namespace: namespace, Labels: discoveryv1.LabelServiceName + "=" + name})
+		all, err := s.endpoints.List(ctx, endpointSlices.Kind, namespace)
+		found := slices.DeleteFunc(slices.Clone(all), func(slice *discoveryv1.EndpointSlice) bool { return slice.Labels[discoveryv1.LabelServiceName] != name })
 		switch {
 		case err != nil:
 			return s.unread(Gap{Part: role}, endpointSlices.Kind, namespace, err)

@@ -17,7 +17,7 @@ func (s *survey) object(ctx context.Context, o knativeObject) error {
 	if o.kind == knative.ContainerSources.Kind {
 		part.Part = "the quiet source"
 	}
-	live, err := kube.Resource[knative.AnyObject]{Kind: o.kind}.Get(ctx, s.Reader(), o.namespace, o.name)
+	live, err := s.objects.Get(ctx, o.kind, o.namespace, o.name)
 	if err != nil {
 		return s.unread(Gap{Part: "Knative's objects"}, o.kind, o.namespace, err)
 	}

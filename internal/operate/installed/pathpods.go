@@ -18,7 +18,7 @@ func (s *survey) knativeItself(ctx context.Context) error {
 	s.noKnative = true
 	for _, project := range knative.Projects() {
 		whole := Gap{Part: "Knative " + project.Name, OfKnative: true}
-		deployments, err := kube.Deployments.List(ctx, s.Reader(), kube.Query{Namespace: project.Namespace})
+		deployments, err := s.deployments.List(ctx, kube.Deployments.Kind, project.Namespace)
 		if err == nil && len(deployments) == 0 {
 			s.unseen(whole, "if it runs in another namespace, check it there", "it has no Deployment in %s", project.Namespace)
 			continue
@@ -84,7 +84,7 @@ func (s *survey) unavailable(ctx context.Context, gap Gap, deployment *appsv1.De
 // sourcePods gives the gap of a source's Deployment, if it has one. That says more
 // than the source's own gap, unless that one has failed for good.
 func (s *survey) sourcePods(ctx context.Context, part Gap, source *knative.AnyObject, own Gap, hasOwn bool) (_ Gap, found bool, _ error) {
-	deployments, err := kube.Deployments.List(ctx, s.Reader(), kube.Query{Namespace: s.Namespace})
+	deployments, err := s.deployments.List(ctx, kube.Deployments.Kind, s.Namespace)
 	if err != nil {
 		return own, hasOwn, s.unread(Gap{Part: "the sources' pods"}, kube.Deployments.Kind, s.Namespace, err)
 	}

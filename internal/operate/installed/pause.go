@@ -4,26 +4,29 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 )
 
-// Pause stops the functions' writes, and returns the names of those that it
-// paused. [Connection.AwaitStill] waits until that has taken effect. With all, a function that is not installed is passed over.
-func (c Connection) Pause(ctx context.Context, names []string, all bool) ([]string, error) {
-	var paused []string
+// Paused is a function whose pause has been stored.
+type Paused struct {
+	Name string
+	Deployed
+}
+
+// Pause stops the functions' writes, and returns those that it paused. [Connection.AwaitStill]
+// waits until that has taken effect. With all, a function that is not installed is passed over.
+func (c Connection) Pause(ctx context.Context, names []string, all bool) ([]Paused, error) {
 	now := c.Clock.Now().UTC().Format(time.RFC3339)
-	err := c.eachInstalled(ctx, names, all, func(name string, deployed Deployed) error {
+	return editInstalled(ctx, c, names, all, func(name string, deployed Deployed) (Paused, error) {
 		err := deployed.Record.Update(ctx, c.Cluster, func(rec *record.Record) { rec.Paused = cmp.Or(rec.Paused, now) })
-		if err == nil {
-			paused = append(paused, name)
-		}
-		return err
+		return Paused{Name: name, Deployed: deployed}, err
 	})
-	return paused, err
 }
 
 // Resumed says when a function makes the writes that its pause held back.
@@ -39,8 +42,7 @@ type Resumed struct {
 
 // Resume is the reverse of [Connection.Pause].
 func (c Connection) Resume(ctx context.Context, names []string, all bool) ([]Resumed, error) {
-	var resumed []Resumed
-	err := c.eachInstalled(ctx, names, all, func(name string, deployed Deployed) error {
+	return editInstalled(ctx, c, names, all, func(name string, deployed Deployed) (Resumed, error) {
 		outcome := Resumed{Name: name, Woken: deployed.GetsTimers()}
 		outcome.NeedsFile = deployed.Service == nil && deployed.Declaration != nil && deployed.Declaration.Settings != declaration.SettingsDigest(nil)
 		outcome.SweepEvery, _ = c.sweepEvery(ctx, name, deployed) // It only refines the message.
@@ -50,54 +52,63 @@ func (c Connection) Resume(ctx context.Context, names []string, all bool) ([]Res
 				rec.Owe(function.AllKeys, c.Clock.Now())
 			}
 		})
-		if err == nil {
-			resumed = append(resumed, outcome)
-		}
-		return err
+		return outcome, err
 	})
-	return resumed, err
 }
 
-// eachInstalled reads every function first, so a wrong name changes none. It
-// needs nothing but the Leases, so it works when all else is broken.
-func (c Connection) eachInstalled(ctx context.Context, names []string, all bool, edit func(string, Deployed) error) error {
-	found := map[string]Deployed{}
-	for _, name := range names {
+// editInstalled returns the results of the edits that succeeded, and the errors of all the others. It reads every
+// function first, so a wrong name changes none. It needs nothing but the Leases, so it works when all else is broken.
+func editInstalled[R any](ctx context.Context, c Connection, names []string, all bool, edit func(string, Deployed) (R, error)) ([]R, error) {
+	found, err := bulk.Map(ctx, names, func(name string) (Member, error) {
 		deployed, err := c.deployed(ctx, name)
-		if deployed.Record.Lease == nil {
-			_, leaseErr := record.Read(ctx, c.Cluster, c.Namespace, name)
-			if err := cmp.Or(leaseErr, err); err != nil {
-				return err
-			}
+		if deployed.Record.Lease != nil {
+			return Member{Name: name, Deployed: deployed}, nil
 		}
-		switch {
-		case deployed.Exists():
-			found[name] = deployed
-		case !all:
-			return fmt.Errorf("%s has no Lease in the namespace %s: pass -n, or apply its manifests", name, c.Namespace)
+		// A Lease that the user may not read is an error here, and must not pass for a missing one.
+		_, leaseErr := record.Read(ctx, c.Cluster, c.Namespace, name)
+		if err = cmp.Or(leaseErr, err); err == nil && !deployed.Exists() && !all {
+			err = fmt.Errorf("%s has no Lease in the namespace %s: pass -n, or apply its manifests", name, c.Namespace)
 		}
+		return Member{Name: name, Deployed: deployed}, err
+	})
+	if err != nil {
+		return nil, err
 	}
+	found = slices.DeleteFunc(found, func(fn Member) bool { return !fn.Exists() })
 	if len(found) == 0 {
-		return c.nothingInstalled(ctx)
+		return nil, c.nothingInstalled(ctx)
 	}
-	var errs []error
-	for _, name := range names {
-		if deployed, ok := found[name]; ok {
-			errs = append(errs, edit(name, deployed))
+	type outcome struct {
+		result *R
+		err    error
+	}
+	outcomes, err := bulk.Map(ctx, found, func(fn Member) (outcome, error) {
+		result, err := edit(fn.Name, fn.Deployed)
+		if err != nil {
+			return outcome{err: err}, nil
 		}
+		return outcome{result: &result}, nil
+	})
+	var results []R
+	for _, each := range outcomes {
+		if each.result != nil {
+			results = append(results, *each.result)
+		}
+		err = function.Join(err, each.err)
 	}
-	return function.Join(errs...)
+	return results, err
 }
 
 // AwaitStill returns once functions that have just been paused have no write under way, and will begin none.
-func (c Connection) AwaitStill(ctx context.Context, names []string) error {
-	if len(names) == 0 {
+func (c Connection) AwaitStill(ctx context.Context, paused []Paused) error {
+	if len(paused) == 0 {
 		return nil
 	}
 	if err := c.Clock.Sleep(ctx, record.PauseDelay); err != nil {
 		return err
 	}
-	return function.TryAll(ctx, names, func(name string) error {
+	return function.TryAll(ctx, paused, func(fn Paused) error {
+		name := fn.Name
 		for said := false; ; said = true {
 			stored, err := record.Read(ctx, c.Cluster, c.Namespace, name)
 			switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -36,26 +37,20 @@ func (in *Installation) Runnable(ctx context.Context) ([]Runnable, error) {
 	if err := in.RequireAny(ctx); err != nil {
 		return nil, err
 	}
-	var prepared []Runnable
-	for _, fn := range in.Functions {
+	return bulk.Map(ctx, in.Functions, func(fn Member) (Runnable, error) {
 		if err := in.requireHere(ctx, fn); err != nil {
-			return nil, err
+			return Runnable{}, err
 		}
 		if in.File == nil {
 			if err := in.RequireInstalledSettings(fn); err != nil {
-				return nil, err
+				return Runnable{}, err
 			}
 		}
 		if err := fn.Wanted.Err(); err != nil {
-			return nil, fmt.Errorf("%w: correct that, or name other functions", err)
+			return Runnable{}, fmt.Errorf("%w: correct that, or name other functions", err)
 		}
-		runnable, err := in.Prepare(ctx, fn.Wanted.Resolved, in.own, in.File == nil || !in.File.LeavesOut(fn.Name))
-		if err != nil {
-			return nil, err
-		}
-		prepared = append(prepared, runnable)
-	}
-	return prepared, nil
+		return in.Prepare(ctx, fn.Wanted.Resolved, in.own, in.File == nil || !in.File.LeavesOut(fn.Name))
+	})
 }
 
 // requireHere catches a forgotten -n, with which a function that is installed in another

@@ -12,6 +12,7 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
@@ -93,19 +94,11 @@ func (r *Remarks) unchecked(what string, err error) {
 	}
 }
 
-// Status reads the rest of what there is to say.
+// Status is [Installation.OwnStatus], with the faults of the declarations and of the path from a change to a function.
 func (in *Installation) Status(ctx context.Context) (Status, error) {
-	letters, err := in.DeadLetters().Read(ctx)
+	status, err := in.OwnStatus(ctx)
 	if err != nil {
 		return Status{}, err
-	}
-	status := Status{Overflowed: letters.Overflowed}
-	for _, fn := range in.Functions {
-		row, err := in.statusOf(ctx, fn, letters.Letters)
-		if err != nil {
-			return Status{}, err
-		}
-		status.Functions = append(status.Functions, row)
 	}
 	unserved, err := in.Unserved(ctx)
 	status.unchecked("the declarations", err)
@@ -117,8 +110,22 @@ func (in *Installation) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	in.remarkOnPath(ctx, &status)
-	strays := slices.DeleteFunc(letters.Letters, func(letter deadletter.Letter) bool { return in.Find(letter.Function) != nil })
-	if in.Whole && len(strays) > 0 {
+	return status, nil
+}
+
+// OwnStatus is what the functions' own records, Services and dead letters show.
+func (in *Installation) OwnStatus(ctx context.Context) (Status, error) {
+	letters, err := in.DeadLetters().Read(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	rows, err := bulk.Map(ctx, in.Functions, func(fn Member) (FunctionStatus, error) { return in.statusOf(ctx, fn, letters.Letters) })
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Functions: rows, Overflowed: letters.Overflowed}
+	isStray := func(letter deadletter.Letter) bool { return in.Find(letter.Function) == nil }
+	if in.Whole && slices.ContainsFunc(letters.Letters, isStray) {
 		status.fault("there are dead letters for none of these functions: %s", in.Suggest("replay", "--list"))
 	}
 	if status.Overflowed > 0 {

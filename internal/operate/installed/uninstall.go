@@ -10,6 +10,7 @@ import (
 	"lull.dev/lull/internal/install/manifests"
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/runtime/engine"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -54,13 +55,16 @@ func (in *Installation) Removal(ctx context.Context, all bool) (Removal, error) 
 
 // leavesOnlyStock reports whether others remain, and all of them declare stock sources.
 func (in *Installation) leavesOnlyStock(ctx context.Context, others []string) (bool, error) {
+	if len(others) == 0 {
+		return false, nil
+	}
+	declared, _, err := declaration.List(ctx, in.Cluster, in.Namespace)
 	for _, name := range others {
-		deployed, err := in.deployed(ctx, name)
-		if err != nil || deployed.Declaration == nil || deployed.GetsTimers() {
+		if !slices.ContainsFunc(declared, func(d declaration.Declaration) bool { return d.Name == name && d.Source != declaration.Quiet }) {
 			return false, err
 		}
 	}
-	return len(others) > 0, nil
+	return true, nil
 }
 
 func (r Removal) selector() string {

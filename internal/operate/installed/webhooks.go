@@ -73,9 +73,8 @@ func (c Connection) adviseOnRouting(ctx context.Context, s *OperatorStatus) erro
 }
 
 // Unanswered says how to have the webhooks of a paused operator answered, or gives "" if they are or it has none.
-func (c Connection) Unanswered(ctx context.Context, name string) string {
-	deployed, _ := c.deployed(ctx, name) // The pause stands, whatever else cannot be read.
-	operator := deployed.Operator()
+func (c Connection) Unanswered(ctx context.Context, fn Paused) string {
+	operator := fn.Operator()
 	if operator == nil || len(operator.Webhooks) == 0 {
 		return ""
 	}

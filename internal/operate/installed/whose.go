@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lull.dev/lull/internal/install/manifests"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
 )
@@ -89,27 +90,35 @@ func (c Connection) withoutOtherInstalls(ctx context.Context, objects []Owned, w
 
 // Twin is the same function, as another namespace has it.
 type Twin struct {
-	Namespace string
+	Name, Namespace string
 	Deployed
 }
 
-// ApplyingTwins are a function's installs in other namespaces that are not known to only plan.
-func (c Connection) ApplyingTwins(ctx context.Context, name string) ([]Twin, error) {
-	namespaces, err := c.elsewhere(ctx, name)
+// ApplyingTwins are the named functions' installs in other namespaces that are not known to only plan.
+func (c Connection) ApplyingTwins(ctx context.Context, names ...string) ([]Twin, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	accounts, err := c.accountsElsewhere(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
 	var twins []Twin
-	for _, namespace := range namespaces {
-		other := c
-		other.Namespace = namespace
-		deployed, err := other.deployed(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if (deployed.Exists() || deployed.forbidden != nil) && deployed.Mode() != kube.Plan {
-			twins = append(twins, Twin{Namespace: namespace, Deployed: deployed})
+	for _, account := range accounts {
+		name := account.Labels[record.NameLabel]
+		// With stock sources a function has two accounts.
+		if !slices.ContainsFunc(twins, func(twin Twin) bool { return twin.Name == name && twin.Namespace == account.Namespace }) {
+			twins = append(twins, Twin{Name: name, Namespace: account.Namespace})
 		}
 	}
-	return twins, nil
+	twins, err = bulk.Map(ctx, twins, func(twin Twin) (_ Twin, err error) {
+		other := c
+		other.Namespace = twin.Namespace
+		twin.Deployed, err = other.deployed(ctx, twin.Name)
+		return twin, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(twins, func(twin Twin) bool { return (!twin.Exists() && twin.forbidden == nil) || twin.Mode() == kube.Plan }), nil
 }
