@@ -67,12 +67,15 @@ func (in *Installation) compareDeclaration(rendered manifests.Object, live Owned
 		return
 	}
 	fn := in.Find(wanted.Name)
-	switch declared := fn.Declaration; {
-	case declared == nil, live.Annotations[manifests.RenderedAnnotation] != configMap.Annotations[manifests.RenderedAnnotation]:
+	declared := fn.Declaration
+	if declared == nil || live.Annotations[manifests.RenderedAnnotation] != configMap.Annotations[manifests.RenderedAnnotation] {
 		drift.Changed = append(drift.Changed, wanted.Name)
-	case in.File.Image != config.DefaultImage && declared.Revision != wanted.Revision:
+		return
+	}
+	if in.File.Image != config.DefaultImage && declared.Revision != wanted.Revision {
 		drift.OtherImage = append(drift.OtherImage, wanted.Name)
-	case fn.Service != nil && fn.Variables()[service.RevisionVariable] != declared.Revision:
+	}
+	if fn.Service != nil && fn.Variables()[service.RevisionVariable] != declared.Revision {
 		drift.Behind = append(drift.Behind, wanted.Name)
 	}
 }

@@ -21,6 +21,8 @@ func (in *Installation) Prune(ctx context.Context, mode kube.Mode) (engine.Resul
 		return result, fmt.Errorf("%s is installed otherwise than the file says, %s", drift.Changed[0], refusal)
 	case len(drift.Missing) > 0:
 		return result, fmt.Errorf("the cluster lacks the %s, %s", drift.Missing[0], refusal)
+	case len(drift.Behind) > 0:
+		return result, fmt.Errorf("the Service of %s is not the one that the file renders, %s", drift.Behind[0], refusal)
 	}
 	client := in.Cluster.NewClient(mode)
 	for _, object := range drift.Leftovers {
