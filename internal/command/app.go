@@ -64,7 +64,7 @@ func refuseBlankNames(_ *cobra.Command, names []string) error {
 // example is the function that help's examples name.
 func (a *App) example() string { return a.functions[0].Name }
 
-// examples lays out help's examples. Each line is a command less the program's name.
+// examples lays out help's examples. Each line is a command without the program's name.
 func (a *App) examples(lines ...string) string {
 	prefix := "  " + a.name + " "
 	return prefix + strings.Join(lines, "\n"+prefix)

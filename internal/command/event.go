@@ -27,7 +27,8 @@ func (f *sendFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.DryRun, "dry-run", false, "have the function plan, and write nothing")
 }
 
-// inputsFor also tells send whose Service a gateway is to find. namespace is lull's, if a flag gave it.
+// inputsFor gives the command's inputs, and sets the function and the namespaces from which send
+// makes a Host header. namespace is lull's, if a flag gave it.
 func (a *App) inputsFor(send *sendFlags, function, namespace string) (inputs.Inputs, error) {
 	in := a.inputs()
 	send.Function = function

@@ -78,8 +78,8 @@ func (a *App) usesColour(cmd *cobra.Command) bool {
 	return isTerminal(cmd.OutOrStdout()) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
 }
 
-// conclude prints what was done, even if a part of it failed. It sums up only a
-// report that is whole or says what it lacks. With -o, the summary is on stderr.
+// conclude prints what was done, even if a part of it failed. After a failure it prints a
+// summary only if the report says what is missing from it. With -o, the summary is on stderr.
 func (a *App) conclude(cmd *cobra.Command, done report.Report, failed error) error {
 	if failed != nil && len(done.Unseen) == 0 {
 		return cmp.Or(a.printReport(cmd, done), failed)

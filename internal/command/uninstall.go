@@ -61,7 +61,7 @@ and the finalizers that it relies on. An operator keeps its finalizers, and all 
 	return cmd
 }
 
-// isTerminal takes one of a command's streams.
+// isTerminal reports whether one of a command's streams is a terminal.
 func isTerminal(stream any) bool {
 	file, isFile := stream.(*os.File)
 	return isFile && term.IsTerminal(int(file.Fd()))

@@ -183,7 +183,8 @@ func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event) error {
 	return nil
 }
 
-// hasDueTimer tells a timer's ping from one that only asks whether a rollout has ended, or keeps a running operator's pod.
+// hasDueTimer reports whether a timer is due. The source also sends wakes with none due:
+// to learn whether a rollout has ended, and to keep the pod of an operator that is running.
 func (r *Runner) hasDueTimer(ctx context.Context, name string) bool {
 	stored, _ := record.Read(ctx, r.cluster, r.Install.Namespace, name) // It only decides what is reported.
 	return slices.ContainsFunc(stored.Timers.Due(time.Now()), func(due record.Timer) bool { return due.Key != record.Awake })

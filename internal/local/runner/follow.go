@@ -16,14 +16,14 @@ import (
 
 const recordPoll = 200 * time.Millisecond
 
-// follower reports what an operator does, from its record. Replies would not
-// do, since it also works between events.
+// follower reports what an operator does by reading its record. The replies to
+// events would miss some of that, since an operator also works between them.
 type follower struct {
 	runner *Runner
 	name   string
 
 	mu sync.Mutex
-	// last is nil until the record has been read. What it then holds is an earlier run's.
+	// last is nil until the first read. What that read finds is from an earlier run, and is not reported.
 	last *record.Stored
 }
 
@@ -39,7 +39,7 @@ func (f *follower) follow(done <-chan struct{}) {
 	}
 }
 
-// catchUp reports what is new in the record. It does nothing on a nil follower, which is a function's.
+// catchUp reports what is new in the record. Only an operator has a follower, so it does nothing on nil.
 func (f *follower) catchUp() {
 	if f == nil {
 		return

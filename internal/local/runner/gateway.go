@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// apiGateway is the API server as a sandbox sees it, on loopback, for which a cluster's
-// own certificate is not valid. It holds no credentials: a caller brings its token.
+// apiGateway serves the API on a sandbox's loopback address. It has a certificate of its own,
+// since the cluster's is not valid for that address. It holds no credentials: a caller brings its token.
 type apiGateway struct {
 	// certificate includes its authority's.
 	certificate, key []byte

@@ -89,7 +89,8 @@ func (i *Installer) Apply(ctx context.Context) error {
 	return i.awaitPermissions(ctx)
 }
 
-// requireNoRival refuses to write beside a real install in another namespace, whose lock would not hold us back.
+// requireNoRival fails if a function also applies from a real install in another namespace.
+// Each install has its own lock, so the two could write at once.
 func (i *Installer) requireNoRival(ctx context.Context) error {
 	cluster, err := kube.Connect(i.admin, config.DefaultConcurrency)
 	if err != nil {

@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	// standInTimeout bounds how long a server that is away holds up a start or a stop.
+	// standInTimeout bounds how long an API server that does not answer can delay a start or a stop.
 	standInTimeout = 10 * time.Second
-	// firstWindow is Knative's least. With a shorter one, a revision's first process would not see its first event.
+	// firstWindow is the shortest idle window that Knative allows. With less, a revision's first process would stop before its first event.
 	firstWindow = 6 * time.Second
 )
 
@@ -236,8 +236,8 @@ func (i *instance) sleep() {
 	i.process = nil
 }
 
-// showKnative makes the cluster see what it would of Knative. A function runs
-// well without that, so a failure is only reported.
+// showKnative updates the Deployment and the Pod that stand in for Knative's. A function
+// runs well without them, so a failure is only reported.
 func (i *instance) showKnative(step func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.Background(), standInTimeout)
 	defer cancel()

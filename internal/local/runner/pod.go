@@ -42,7 +42,7 @@ const (
 type operatorPod struct {
 	runner *Runner
 	name   string
-	// pod has the operator's own command, and none of what brings lull and the token in.
+	// pod has the operator's own command, without the init container and the mount that provide lull and the token.
 	pod corev1.Pod
 	// Either binary or image is set.
 	binary   string
@@ -50,7 +50,7 @@ type operatorPod struct {
 	isolated bool
 	// hasWebhooks means that it needs a certificate.
 	hasWebhooks bool
-	// said holds what is reported only once.
+	// said holds the messages that have been reported, so that none is repeated.
 	said sync.Map
 }
 

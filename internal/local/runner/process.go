@@ -21,7 +21,7 @@ const startTimeout = 30 * time.Second
 type process struct {
 	pid    int
 	exited <-chan struct{}
-	// address is where it takes itself to listen, and transport leads there.
+	// address is the one that it listens on, which may be inside a sandbox. transport reaches it from outside.
 	address   string
 	transport *http.Transport
 	// dial reaches any port of an operator's.

@@ -12,7 +12,7 @@ import (
 	"lull.dev/lull/internal/install/knative"
 )
 
-// DefaultRollout is the least that a rollout took on real Knative.
+// DefaultRollout is the shortest time that a rollout was seen to take on real Knative.
 const DefaultRollout = 3 * time.Second
 
 // route is a Service over time. Each new template is a revision, which gets the
@@ -93,7 +93,7 @@ func (rt *route) moveTraffic(next *instance) {
 	rt.serving = next
 }
 
-// isReady is the condition of the Service's Trigger.
+// isReady reports whether a revision has been ready. Until then the Service's Trigger drops events.
 func (rt *route) isReady() bool {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()

@@ -51,7 +51,7 @@ type Options struct {
 	AllowNetwork bool
 	// Hide names credentials to keep from an operator, beyond those in the usual places.
 	Hide []string
-	// Adjust, if set, has the last word on the environment of each new revision.
+	// Adjust, if set, may change the environment of each new revision, after all else has been added.
 	Adjust func(service string, environment map[string]string)
 	// Address is where the Broker and the Services are served, on loopback.
 	Address string
@@ -81,7 +81,7 @@ type Runner struct {
 	applied   []*Installer
 	// gateway is nil until there is an operator.
 	gateway *apiGateway
-	// webhooks stop what leads to each operator's.
+	// webhooks has, for each operator, the function that stops the relay to its webhooks.
 	webhooks map[string]context.CancelFunc
 	// sources are those that run, by their kind and name.
 	sources map[string]runningSource

@@ -16,7 +16,7 @@ import (
 // Session is a runner at a terminal: `lull up`. Without a Config, it has a
 // control plane of its own.
 type Session struct {
-	// Options need no OwnCluster, Executable, Adjust or Report.
+	// Options are the runner's. Run sets OwnCluster, Executable, Adjust and Report itself.
 	Options
 	// Kubeconfig is the file that Config came from, if one was named.
 	Kubeconfig string
@@ -26,7 +26,7 @@ type Session struct {
 	Reload func(context.Context) (*config.Install, error)
 	// Simulations stand in for what the functions would call outside the cluster.
 	Simulations []Simulation
-	// Started is called once nothing can refuse the run.
+	// Started is called once the functions are installed and running.
 	Started func()
 }
 
@@ -96,8 +96,8 @@ func SurviveClosedPipe() (restore func()) {
 	return func() { signal.Stop(pipes) }
 }
 
-// transcript holds reports back until the addresses are printed, which the
-// first sweep would outrun.
+// transcript holds reports back until the addresses are printed, since the
+// first sweep may end before that.
 type transcript struct {
 	out io.Writer
 	// broken is called when nobody reads the output any more.

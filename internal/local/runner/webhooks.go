@@ -22,7 +22,7 @@ import (
 const serviceSuffix = ".svc"
 
 // callWebhooks leads the API server to an operator's webhooks, through a relay like the source's.
-// Those that an earlier call led to are closed.
+// The relay of an earlier call is closed once the new one is in place.
 func (r *Runner) callWebhooks(ctx context.Context, fn config.Resolved) error {
 	if stop := r.webhooks[fn.Name]; stop != nil {
 		defer stop()

@@ -57,7 +57,7 @@ type examination struct {
 
 func (e *examination) find(level Level, fix, format string, args ...any) {
 	finding := Finding{Level: level, Check: e.check, Message: redact.Text(fmt.Sprintf(format, args...)), Fix: fix}
-	// What functions share is looked at for each of them.
+	// A shared object is checked once for each function, and is reported only once.
 	if !slices.Contains(e.findings, finding) {
 		e.findings = append(e.findings, finding)
 	}
@@ -79,7 +79,7 @@ func (s *subject) withFile(command string) []string {
 	if s.given.Path != "" && s.given.Path != "-" {
 		args[2] = s.given.Path
 	}
-	// Left out, these would roll the install back to the file's.
+	// Without these flags, the suggested command would put the file's own values back.
 	for _, flag := range [][]string{{"--image", s.given.Image}, {"--source", s.given.Source}, {"--mode", s.given.Mode}} {
 		if flag[1] != "" {
 			args = append(args, flag...)
@@ -100,14 +100,14 @@ func (s *subject) renderInto(verb string) string {
 	if s.Namespace != config.DefaultNamespace {
 		render = append(render, "-n", s.Namespace)
 	}
-	return s.Program + " " + strings.Join(installed.ShellWords(render), " ") + " | " + s.Kubectl(verb, "-f", "-")
+	return s.CommandName + " " + strings.Join(installed.ShellWords(render), " ") + " | " + s.Kubectl(verb, "-f", "-")
 }
 
 // phase says whether a check is made before the wait for the path, or after it.
 type phase int
 
 const (
-	// atOnce is for what no wait would change.
+	// atOnce is for a check whose result would be the same after the wait.
 	atOnce phase = iota
 	onceSettled
 )
@@ -142,7 +142,7 @@ func (s *subject) checks() []check {
 	}
 	return append(checks, []check{
 		{"sweeps", onceSettled, "no sweep or timer is overdue, and nothing fails or is refused, paused or dead-lettered", (*examination).sweeps},
-		{"sleep", onceSettled, "no setting keeps a function awake; " + s.Program + " forecast says whether events would", (*examination).sleep},
+		{"sleep", onceSettled, "no setting keeps a function awake; " + s.CommandName + " forecast says whether events would", (*examination).sleep},
 		{"upstream", atOnce, "no upstream controller was found", (*examination).upstream},
 	}...)
 }
@@ -168,7 +168,7 @@ func Examine(ctx context.Context, in *installed.Installation, given Rendering, p
 func (s *subject) examine(ctx context.Context, check check) Findings {
 	e := &examination{subject: s, check: check.name}
 	if err := check.run(e, ctx); err != nil {
-		e.find(Warning, "run "+s.Program+" doctor as someone who may read that", "could not check: %v", err)
+		e.find(Warning, "run "+s.CommandName+" doctor as someone who may read that", "could not check: %v", err)
 	}
 	if len(e.findings) == 0 {
 		e.find(OK, "", "%s", check.passed)

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// drift gives prune's answer. Which fields differ is for `kubectl diff` to show.
+// drift compares the cluster with the file, as prune does. It names objects, and leaves their fields to `kubectl diff`.
 func (e *examination) drift(ctx context.Context) error {
 	drift, err := e.Drift(ctx)
 	if err != nil {

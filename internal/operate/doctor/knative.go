@@ -20,8 +20,8 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// served asks for an object that need not exist: the answer shows whether its
-// kind does.
+// served reports whether the cluster has a kind. It asks for an object that need
+// not exist, since the answer differs when the kind itself is missing.
 func (e *examination) served(ctx context.Context, kind kube.Kind) (bool, error) {
 	_, err := kube.Resource[knative.AnyObject]{Kind: kind}.Get(ctx, e.Reader(), e.Namespace, "lull-doctor")
 	if kube.IsMissingKind(err) {

@@ -21,7 +21,7 @@ type Patience struct {
 	Progress func(format string, args ...any)
 }
 
-// path is the last look at the path from a change to the functions.
+// path is the result of the latest check of the path from a change to the functions.
 type path struct {
 	gaps []installed.Gap
 	err  error
@@ -29,7 +29,7 @@ type path struct {
 	cutShort bool
 }
 
-// awaitPath looks until nothing is pending, something has failed, or the time is up.
+// awaitPath checks the path until nothing is pending, something has failed, or the time is up.
 func (s *subject) awaitPath(ctx context.Context, patience Patience, failed bool) {
 	if s.isActedOut() {
 		return
@@ -76,7 +76,7 @@ func (s *subject) isActedOut() bool {
 
 func (e *examination) knativeItself(ctx context.Context) error {
 	if e.isActedOut() {
-		e.find(Warning, "to run on Knative, "+e.reapply(), "`%s up` acts Knative out, so the functions are woken only while it runs", e.Program)
+		e.find(Warning, "to run on Knative, "+e.reapply(), "`%s up` acts Knative out, so the functions are woken only while it runs", e.CommandName)
 		return nil
 	}
 	for _, project := range knative.Projects() {
@@ -85,7 +85,7 @@ func (e *examination) knativeItself(ctx context.Context) error {
 			return err
 		}
 		if !served {
-			e.find(Problem, "install it, as knative.dev/docs/install describes; only `"+e.Program+" up` works without it",
+			e.find(Problem, "install it, as knative.dev/docs/install describes; only `"+e.CommandName+" up` works without it",
 				"Knative %s is not installed", project.Name)
 		}
 	}

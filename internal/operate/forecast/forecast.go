@@ -30,10 +30,10 @@ type Estimate struct {
 	SweepEvery string `json:"sweepEvery"`
 	// AtZero is the percentage of time with no pod. It is nil if anything is Unseen.
 	AtZero *float64 `json:"percentAtZero,omitempty"`
-	// AtMost stands in for it, if the rest of the watches had events.
+	// AtMost is an upper bound in its place, if the watches that could be followed give one.
 	AtMost *float64 `json:"percentAtMost,omitempty"`
 	Events int      `json:"events"`
-	// Causes are the most frequent changes, the first most.
+	// Causes are the most frequent changes, in falling order.
 	Causes []Cause `json:"causes,omitempty"`
 	// Unseen says why some changes could not be counted.
 	Unseen []string `json:"unseen,omitempty"`

@@ -26,9 +26,9 @@ type listener struct {
 	feeds map[string]*feed
 
 	mu sync.Mutex
-	// began is zero until every watch stands.
+	// began is zero until every watch is connected.
 	began time.Time
-	// trouble is the source's first failure. Its silence then proves nothing.
+	// trouble is the source's first failure. After one, a lack of events does not show that nothing changed.
 	trouble string
 }
 
@@ -39,7 +39,7 @@ type feed struct {
 	// actions are those that the function's Trigger passes. Nil means all.
 	actions []function.Action
 	tally   *tally
-	// greeted means that the ping which every start sends has come.
+	// greeted is true once the source has sent its first ping, which is not counted.
 	greeted bool
 }
 
@@ -81,7 +81,7 @@ func (l *listener) follow(fn config.Resolved, watch function.Watch, into *tally)
 func (l *listener) newSource(cluster *rest.Config) (*quiet.Source, error) {
 	options := quiet.Options{Config: cluster, Send: l.count, Stock: l.source == config.StockSource, Log: slog.New(troubleHandler{l})}
 	for name, feed := range l.feeds {
-		// The model holds patient events back. A short sample would never see them.
+		// The source would hold these events back beyond the end of a short sample, so the model applies the delay instead.
 		watch := feed.watch
 		watch.Patience = 0
 		options.Subscriptions = append(options.Subscriptions, quiet.Subscription{Function: name, Watches: []function.Watch{watch}})

@@ -12,7 +12,8 @@ import (
 )
 
 // Narrower gives a line for lull.yaml, under operator, with which fewer changes to some kinds would
-// wake an operator. Each kind gets the first narrowing that it lacks. controllers are the operator's.
+// wake an operator. It suggests an owner, else fields, else a selector, passing over what a kind has already.
+// controllers are the names of the operator's controllers.
 func Narrower(declared declaration.Operator, watches record.Watches, controllers []string, kinds []kube.Kind) string {
 	owner := slices.IndexFunc(watches, func(watch record.Watch) bool { return isOwn(controllers, watch.Of()) })
 	var entries []string
@@ -30,7 +31,7 @@ func Narrower(declared declaration.Operator, watches record.Watches, controllers
 	return "watches: {" + strings.Join(entries, ", ") + "}"
 }
 
-// isOwn relies on controller-runtime, which names a controller after its kind.
+// isOwn reports whether one of the controllers reconciles a kind. controller-runtime names a controller after its kind.
 func isOwn(controllers []string, kind kube.Kind) bool {
 	return slices.ContainsFunc(controllers, func(name string) bool {
 		return strings.EqualFold(strings.TrimSuffix(name, "-controller"), kind.Name)

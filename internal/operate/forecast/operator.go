@@ -124,7 +124,7 @@ func (s *subject) fit(share float64, unseen bool) *Fit {
 	return fit
 }
 
-// wakers are the kinds that changed in the sample. The operator's own are among them only if asked for.
+// wakers are the kinds that changed in the sample. Those that the operator reconciles are included only if withOwn is set.
 func (s *subject) wakers(withOwn bool) []kube.Kind {
 	kinds := slices.SortedFunc(maps.Keys(s.tally.kinds), func(a, b kube.Kind) int { return cmp.Compare(a.String(), b.String()) })
 	return slices.DeleteFunc(kinds, func(kind kube.Kind) bool { return !withOwn && isOwn(s.habits.Controllers, kind) })

@@ -33,7 +33,7 @@ type Options struct {
 	// Operators have the quiet source.
 	Operators []Operator
 	For       time.Duration
-	// Progress is told when the watches stand, and about ten times after that.
+	// Progress is called once the watches are connected, and about ten times after that.
 	Progress func(Status)
 }
 
@@ -63,7 +63,7 @@ func CheckLength(length time.Duration) error {
 }
 
 // Sample watches a cluster as each source would, and writes nothing. If ctx
-// ends once the watches stand, it gives the result so far.
+// ends after the watches are connected, it gives the result so far.
 func Sample(ctx context.Context, options Options) (Forecast, error) {
 	if err := CheckLength(options.For); err != nil {
 		return Forecast{}, err

@@ -22,7 +22,7 @@ const (
 // tally is what one source would have sent one function.
 type tally struct {
 	events int
-	// visits has one entry for each second with events, which bounds it.
+	// visits has one entry for each second with events, so its size does not grow with their rate.
 	visits map[Visit]bool
 	causes map[string]*causeTally
 	kinds  map[kube.Kind]bool

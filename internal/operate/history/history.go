@@ -24,7 +24,7 @@ type History struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Change is a write to one object, or else Omitted writes that had no room.
+// Change is a write to one object. If Omitted is set, it stands for that many writes whose objects were not recorded.
 type Change struct {
 	Time        time.Time `json:"time"`
 	Function    string    `json:"function"`

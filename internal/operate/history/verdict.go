@@ -20,12 +20,12 @@ const (
 	Differs Verdict = "differs"
 	// Settled means that it has been made, or that it is no longer called for.
 	Settled Verdict = "settled"
-	// Unknown means that the plan failed, or that the object's name had no room.
+	// Unknown means that the plan failed, or that the history did not record the object's name.
 	Unknown Verdict = "unknown"
 )
 
 // judge sets Now in each held change, from a plan with the installed settings.
-// It returns what limits the verdicts.
+// It returns a note if that plan failed.
 func judge(ctx context.Context, in *installed.Installation, fn installed.Member, changes []Change) (notes []string) {
 	planned, err := plan(ctx, in, fn)
 	if err != nil {
@@ -65,7 +65,7 @@ func plan(ctx context.Context, in *installed.Installation, fn installed.Member) 
 	return report.Of([]engine.Result{result}), err
 }
 
-// isMadeBy reports whether a later write was this held one. What differs now is then another change.
+// isMadeBy reports whether a later write made this held change. If the object differs again, that is a new change.
 func (c Change) isMadeBy(later Change) bool {
 	return !later.Held && c.Object.Name != "" && later.Object == c.Object && later.Verb == c.Verb &&
 		later.Subresource == c.Subresource && slices.Equal(later.Fields, c.Fields)
@@ -76,7 +76,7 @@ func (c Change) matches(planned kube.Change) bool {
 	if planned.Verb != c.Verb {
 		return planned.Verb == kube.Create && c.Verb == kube.Patch
 	}
-	// The last of a long list stands for fields that were left out.
+	// A list of fields that was cut short ends with "and N more", and so cannot be compared.
 	if c.Verb != kube.Patch || len(c.Fields) == 0 || strings.HasPrefix(c.Fields[len(c.Fields)-1], "and ") {
 		return planned.Subresource == c.Subresource || planned.Subresource == ""
 	}

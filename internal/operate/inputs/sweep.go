@@ -60,7 +60,7 @@ func (in Inputs) Sweeper(ctx context.Context, names []string, sweep Sweep) (Swee
 		case fn.On.Mode == kube.ServerDryRun:
 			return s, fmt.Errorf("%s: an operator's plan cannot be sent through admission: leave out --server-dry-run", fn.Name)
 		default:
-			if err := installed.RequireProgram(fn.Resolved); err != nil {
+			if err := installed.RequireBinaryOrImage(fn.Resolved); err != nil {
 				return s, err
 			}
 		}

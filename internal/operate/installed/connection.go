@@ -37,8 +37,8 @@ type Connection struct {
 	// Limits and Progress are for an operator that a plan or a forecast runs on this machine.
 	Limits   preview.Limits
 	Progress io.Writer
-	// Program is the name that the user calls the command by.
-	Program string
+	// CommandName is the name by which the user runs this program, for the commands that messages suggest.
+	CommandName string
 	// ClusterFlags are those that chose the cluster and the user, quoted for a
 	// shell. Suggested commands repeat them, so that none can reach another.
 	ClusterFlags []string
@@ -52,7 +52,7 @@ func (c Connection) Suggest(args ...string) string {
 	if c.Namespace != config.DefaultNamespace {
 		args = slices.Concat(args, []string{"-n", c.Namespace})
 	}
-	return strings.Join(slices.Concat([]string{c.Program}, ShellWords(args), c.ClusterFlags), " ")
+	return strings.Join(slices.Concat([]string{c.CommandName}, ShellWords(args), c.ClusterFlags), " ")
 }
 
 // Kubectl spells a kubectl command for this cluster.
@@ -105,7 +105,7 @@ func (c Connection) installedIn(name string, namespaces ...string) error {
 
 // nothingInstalled is the error for a namespace with no function in it.
 func (c Connection) nothingInstalled(ctx context.Context) error {
-	advice := "pass -n, or apply `" + c.Program + " manifests`"
+	advice := "pass -n, or apply `" + c.CommandName + " manifests`"
 	// This search only improves the advice, so its own error is ignored.
 	if namespaces, _ := c.elsewhere(ctx); len(namespaces) > 0 {
 		advice = "pass -n " + strings.Join(namespaces, " or -n ")

@@ -53,7 +53,7 @@ const (
 	sweepEveryAnnotation = "lull.dev/sweep-every"
 )
 
-// Mode is empty if nothing says. The Service comes first, since an overlay may
+// Mode is empty if no object gives it. The Service comes first, since an overlay may
 // have patched it alone.
 func (d Deployed) Mode() kube.Mode {
 	switch {
@@ -70,7 +70,7 @@ func (d Deployed) GetsTimers() bool {
 	return d.Declaration != nil && d.Declaration.Source == declaration.Quiet
 }
 
-// annotation is absent from a Lease that the function made itself.
+// annotation reads one that the manifests put on the Lease. A Lease that the function made itself has none.
 func (d Deployed) annotation(key string) string {
 	if d.Record.Lease == nil {
 		return ""
@@ -101,7 +101,7 @@ func (c Connection) deployed(ctx context.Context, name string) (Deployed, error)
 	return d, cmp.Or(unlessHidden(leaseErr), unlessHidden(serviceErr), unlessHidden(declarationErr))
 }
 
-// sweepEvery is zero if nothing says.
+// sweepEvery is the installed period between sweeps, or zero if no object gives it.
 func (c Connection) sweepEvery(ctx context.Context, name string, d Deployed) (time.Duration, error) {
 	ping, err := optional(ctx, c, knative.PingSources, record.Name(name))
 	annotated, _ := time.ParseDuration(d.annotation(sweepEveryAnnotation)) // Zero if absent.
@@ -109,8 +109,8 @@ func (c Connection) sweepEvery(ctx context.Context, name string, d Deployed) (ti
 	return cmp.Or(periodOf(ping), declared, annotated), err
 }
 
-// source is the default if the declaration cannot be read. With no declaration
-// at all it is stock, since the quiet source does not serve such a function.
+// source names the function's source, and assumes the default if the declaration cannot be read.
+// With no declaration at all it is stock, since the quiet source does not serve such a function.
 func (d Deployed) source() string {
 	switch {
 	case d.Declaration != nil:

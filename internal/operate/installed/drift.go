@@ -56,7 +56,7 @@ func (in *Installation) Drift(ctx context.Context) (Drift, error) {
 	return drift, nil
 }
 
-// compareDeclaration passes over any other object.
+// compareDeclaration adds to drift how a function differs from its rendered declaration. It ignores any other object.
 func (in *Installation) compareDeclaration(rendered manifests.Object, live Owned, drift *Drift) {
 	configMap, isConfigMap := rendered.(*corev1.ConfigMap)
 	if !isConfigMap {
@@ -80,7 +80,7 @@ func (in *Installation) compareDeclaration(rendered manifests.Object, live Owned
 	}
 }
 
-// renderedAndOwned gives both sides of the parts that the file decides.
+// renderedAndOwned gives the objects that the file renders and those in the cluster, less any that another file may own.
 func (in *Installation) renderedAndOwned(ctx context.Context) ([]manifests.Object, []Owned, error) {
 	folders, err := manifests.Render(in.File)
 	if err != nil || len(in.Functions) == 0 {
@@ -95,7 +95,7 @@ func (in *Installation) renderedAndOwned(ctx context.Context) ([]manifests.Objec
 		return nil, nil, err
 	}
 	parts := append(in.Names(), deadletter.Name)
-	// What is shared may be another file's, unless this one renders it too.
+	// While there are other functions, the shared objects may have come from another file.
 	if len(others) == 0 {
 		parts = append(parts, manifests.Base)
 	}

@@ -27,7 +27,7 @@ func (c Connection) present(ctx context.Context) ([]string, error) {
 	var names []string
 	var failed error
 	// Declarations alone would not do: `pause all` must work for a user who may list only Leases.
-	// Under Argo CD a function of the first release has neither, and an uninstall must not take it along.
+	// Triggers find a function with no Lease and no declaration, whose shared objects an uninstall must leave.
 	for _, kind := range []kube.Kind{kube.Leases.Kind, knative.Triggers.Kind, kube.ConfigMaps.Kind} {
 		query := kube.Query{Namespace: c.Namespace, Labels: ownLabel}
 		if kind == kube.ConfigMaps.Kind {
@@ -48,8 +48,8 @@ func (c Connection) present(ctx context.Context) ([]string, error) {
 	return slices.Compact(names), failed
 }
 
-// WithExternal adds other programs' functions to own. They can be chosen by name,
-// and no more. After an error it returns those that it did find.
+// WithExternal adds other programs' functions to own. They have only a name, by
+// which to choose them. After an error it returns those that it did find.
 func (c Connection) WithExternal(ctx context.Context, own []*function.Function) ([]*function.Function, error) {
 	names, err := c.present(ctx)
 	known := slices.Clone(own)
@@ -87,7 +87,7 @@ func (c Connection) OnlyExternal(names []string) error {
 		c.Namespace, strings.Join(names, ", "))
 }
 
-// RequirePlanMode keeps a file's plan mode from waking a function that would write.
+// RequirePlanMode fails if a function is installed to write. A file that asks for a plan must not wake such a function.
 func (c Connection) RequirePlanMode(ctx context.Context, name string) error {
 	deployed, err := c.deployed(ctx, name)
 	if err == nil && deployed.Mode() == kube.Apply {
@@ -99,7 +99,7 @@ func (c Connection) RequirePlanMode(ctx context.Context, name string) error {
 // CannotPlan is the error for a plan of a function that cannot be run here.
 func (c Connection) CannotPlan(name string) error {
 	return fmt.Errorf("the code of %s is in another program: plan with that one, or with -f if it is an operator, "+
-		"or ask its Service: %s event sweep --function %[1]s --dry-run --url URL", name, c.Program)
+		"or ask its Service: %s event sweep --function %[1]s --dry-run --url URL", name, c.CommandName)
 }
 
 // RequestSweep has the quiet source wake a function for a sweep, and waits until

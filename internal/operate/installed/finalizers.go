@@ -34,7 +34,7 @@ func (in *Installation) finalizersOf(ctx context.Context, fn Member) (finalizers
 	case fn.Wanted.Hosted != nil, fn.isOperator():
 		// They are the operator's own, and stay for its Deployment.
 		return nil, nil, nil
-	// Our own function with an unknown mode may only plan, and its finalizers are then upstream's.
+	// A function whose mode is not known might only plan, and the finalizers would then be the upstream controller's.
 	case fn.Wanted.External && fn.Declaration == nil, fn.BadDeclaration != nil && fn.Mode() == "" && in.File == nil:
 		return nil, []string{fn.Name + " has no declaration that can be read, so any finalizers stay"}, nil
 	case !fn.Wanted.External && (in.File != nil || fn.Service != nil || fn.Declaration == nil):

@@ -26,7 +26,7 @@ type Installation struct {
 	Connection
 	// File is what lull.yaml asks for, if the user gave one.
 	File *config.Install
-	// Whole is true if neither names nor a file chose the functions.
+	// Whole is true if these are all of the namespace's functions, since the user gave no names and no file.
 	Whole     bool
 	Functions []Member
 
@@ -46,7 +46,7 @@ type Member struct {
 	shared config.File
 }
 
-// Setup is a function with the choices made for it.
+// Setup is a function with its mode, settings and options.
 type Setup struct {
 	config.Resolved
 	// Invalid is a setting that the function would refuse.
@@ -124,7 +124,8 @@ func (c Connection) read(ctx context.Context, name string, own []*function.Funct
 	return Member{Name: name, Deployed: deployed, Live: live, Wanted: live, shared: shared}, err
 }
 
-// setupOf goes by the declaration in the cluster if declared is nil.
+// setupOf works out how a function is set up in the cluster. declared is nil for another
+// program's function, whose Spec then comes from its declaration.
 func setupOf(name string, declared *function.Function, deployed Deployed, environment map[string]string) Setup {
 	var s Setup
 	s.Name, s.Options, s.Variables = name, config.DefaultOptions(), environment
@@ -170,14 +171,14 @@ func (f Member) asInstalled() *config.Install {
 	return &config.Install{File: f.shared, Selected: []config.Resolved{f.Live.Resolved}}
 }
 
-// Rendered gives the objects of installs, and each that they share only once.
+// Rendered gives the objects of the installs. An object that several of them share is given once.
 func Rendered(installs []*config.Install) ([]manifests.Object, error) {
 	var objects []manifests.Object
 	seen := map[kube.Ref]bool{}
 	for _, install := range installs {
 		folders, err := manifests.Render(install)
 		// Another program's declaration may have been edited by hand, and must not hide the rest.
-		// A file's operator is External too, and its error is the user's to see.
+		// An operator in the file is External too, but the user can mend that error, so it is returned.
 		if err != nil && (!install.Selected[0].External || install.Selected[0].Operator != nil) {
 			return nil, err
 		}
@@ -196,7 +197,7 @@ func (in *Installation) DeadLetters() *deadletter.Store {
 	return &deadletter.Store{Cluster: in.Cluster, Namespace: in.Namespace}
 }
 
-// RequireAny fails if there is no function to speak of.
+// RequireAny fails if the installation has no function.
 func (in *Installation) RequireAny(ctx context.Context) error {
 	if len(in.Functions) == 0 {
 		return in.nothingInstalled(ctx)

@@ -23,10 +23,10 @@ const (
 	Starting = "starting"
 )
 
-// wastedWakes is how many in a row must have written nothing before a kind is named.
+// wastedWakes is how many wakes in a row by one kind must have written nothing before status names that kind.
 const wastedWakes = 3
 
-// OperatorStatus is what only an operator has of a [FunctionStatus].
+// OperatorStatus is the part of a [FunctionStatus] that only an operator has.
 type OperatorStatus struct {
 	// State is [Running], [Asleep], [NotRun] or [Starting].
 	State string `json:"state"`
@@ -51,7 +51,7 @@ func (s *OperatorStatus) advise(fix, format string, args ...any) {
 	s.Advice = append(s.Advice, Advice{Message: fmt.Sprintf(format, args...), Fix: fix})
 }
 
-// Operator is nil unless an operator that lull runs whole is declared.
+// Operator is nil unless the declaration is that of an operator.
 func (d Deployed) Operator() *declaration.Operator {
 	return cmp.Or(d.Declaration, &declaration.Declaration{}).Operator
 }
@@ -72,12 +72,13 @@ func (d Deployed) LearntWatches() []function.Watch {
 	return forecast.Waking(*d.Operator(), learnt.Watches)
 }
 
-// ranWithin reports whether an operator's process has renewed its lock in so long.
+// ranWithin reports whether an operator's process renewed its lock less than age ago.
 func (d Deployed) ranWithin(now time.Time, age time.Duration) bool {
 	return d.Operator() != nil && d.Record.Lock != nil && now.Sub(d.Record.Lock.Renewed) < age
 }
 
-// held says why an operator is not run, or gives "". The record lags behind a pause and a change of mode.
+// held says why an operator is not run, or gives "". It checks the mode and the pause
+// itself, since the operator's own reason is stored only at its next wake.
 func (d Deployed) held() string {
 	switch {
 	case d.Mode() != kube.Apply:
@@ -88,7 +89,7 @@ func (d Deployed) held() string {
 	return d.learnt().Held
 }
 
-// operatorStatus is nil for any other function. After an error it gives what the record has.
+// operatorStatus is nil for a function that is no operator. After an error it still gives what the record shows.
 func (c Connection) operatorStatus(ctx context.Context, fn Member) (*OperatorStatus, error) {
 	declared, learnt, now := fn.Operator(), fn.learnt(), c.Clock.Now()
 	if declared == nil {
@@ -193,7 +194,7 @@ func (c Connection) SweepOperator(ctx context.Context, name string) error {
 	refuse := func(deployed Deployed) error {
 		advice := c.Suggest("status", name) + " says what to do"
 		if deployed.Mode() != kube.Apply {
-			advice = c.Program + " plan is the preview"
+			advice = c.CommandName + " plan is the preview"
 		}
 		return fmt.Errorf("%s is not run, since %s: %s", name, deployed.held(), advice)
 	}
@@ -219,7 +220,7 @@ func (c Connection) remarkOnOperator(row *FunctionStatus) {
 	case row.Operator == nil:
 		return
 	case !strings.EqualFold(row.Mode, string(kube.Apply)):
-		row.note("not run; %s plan is the preview", c.Program)
+		row.note("not run; %s plan is the preview", c.CommandName)
 	case row.Operator.State == NotRun && row.PausedSince == "":
 		row.note("not run, since %s", row.Operator.Held)
 	}

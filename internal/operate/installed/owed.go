@@ -39,7 +39,7 @@ func (d Deployed) WaitsFor() string {
 	case d.GetsTimers():
 		return "the quiet source's ping to reach it"
 	case d.Service != nil && d.Variables()[service.RevisionVariable] == "":
-		// Neither its process nor a stock source knows the revision, so no sweep would say.
+		// Neither its process nor a stock source knows the revision, so no sweep would ever record it.
 		return ""
 	}
 	return "its next scheduled sweep"

@@ -39,9 +39,9 @@ var (
 	policyBindings      = builtIn(admission, "ValidatingAdmissionPolicyBinding", false)
 )
 
-// wakersAndAccess go first, so that a copy that is still draining cannot put a
-// finalizer back. Here and in theRest, a kind goes before the one that [witnessFor] gives
-// for it, since that says which install it belongs to.
+// wakersAndAccess are deleted first, so that a pod that is still draining cannot put a
+// finalizer back. Here and in theRest, a kind is deleted before the kind that [witnessFor]
+// gives for it, which is needed to tell which install an object belongs to.
 func wakersAndAccess() []kube.Kind {
 	return []kube.Kind{
 		builtIn("monitoring.coreos.com", "PrometheusRule", true),
@@ -50,8 +50,8 @@ func wakersAndAccess() []kube.Kind {
 	}
 }
 
-// theRest ends with the declarations, which hold the mode, so that a second run
-// can finish what a first one began.
+// theRest are deleted after the finalizers are stripped. The declarations come last: they
+// hold the mode, which a second run needs in order to finish an uninstall that failed.
 func theRest() []kube.Kind {
 	return []kube.Kind{
 		ServiceAccounts.Kind, policyBindings, policies,

@@ -30,7 +30,7 @@ const settleTime = 10 * time.Minute
 
 // Gap is a part of the path from a change to its function that was not seen to work.
 type Gap struct {
-	// Part names it, and Cause completes that to a sentence.
+	// Part and Cause together make a sentence, such as "the quiet source" and "is missing".
 	Part, Cause string
 	// Fix is empty if applying the manifests again is the fix.
 	Fix string
@@ -148,7 +148,7 @@ func (s *survey) unread(part Gap, kind kube.Kind, namespace string, err error) e
 	if !apierrors.IsForbidden(err) {
 		return err
 	}
-	s.unseen(part, "run "+s.Program+" doctor as someone who may read that", "you may not read %s in %s", kind, namespace)
+	s.unseen(part, "run "+s.CommandName+" doctor as someone who may read that", "you may not read %s in %s", kind, namespace)
 	return nil
 }
 

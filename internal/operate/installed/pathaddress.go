@@ -18,9 +18,9 @@ var endpointSlices = kube.Resource[discoveryv1.EndpointSlice]{Kind: builtIn(disc
 // maxAliases ends a loop: Serving's placeholder for a new Service is an alias of itself.
 const maxAliases = 4
 
-// address follows a host name to the pods behind it, so it needs to know no
-// ingress or channel by name. Until the address is settled, the Kubernetes
-// Services on the way may not be in place, which is then no gap.
+// address follows a host name to the pods behind it, so it works with any ingress or
+// channel. settled is true once the address's owner is ready. Before that, the Kubernetes
+// Services on the way may not exist yet, and a missing one is not reported.
 func (s *survey) address(ctx context.Context, role, host string, settled bool) error {
 	if host == "" {
 		return nil

@@ -69,8 +69,8 @@ func (s *survey) readiness(gap Gap, kind kube.Kind, live *knative.AnyObject) (_ 
 	}
 	gap.Cause = joinCauses("is not ready", ready.Reason, ready.Message)
 	gap.Pending = !current || s.isRecent(ready.LastTransitionTime.Inner.Time)
-	// Eventing says False of what waits for another object. Serving says Unknown,
-	// and keeps the old revision in the path meanwhile.
+	// Eventing reports False while an object waits for another, so False may pass. Serving reports
+	// Unknown while it waits, and the old revision serves meanwhile, so its False is final.
 	if kind == knative.Services.Kind {
 		gap.Pending = gap.Pending && (ready.IsUnknown() || !current)
 		if ready.IsUnknown() && live.Generation > 1 && live.Status.LatestReadyRevisionName != "" {

@@ -12,8 +12,7 @@ import (
 	"lull.dev/lull/shared/kube"
 )
 
-// knativeItself checks Knative's Deployments. One that an install can do without
-// is a gap only if it wants a pod and has none.
+// knativeItself checks Knative's Deployments. One that lull does not need may be scaled to zero.
 func (s *survey) knativeItself(ctx context.Context) error {
 	s.noKnative = true
 	for _, project := range knative.Projects() {
@@ -81,8 +80,8 @@ func (s *survey) unavailable(ctx context.Context, gap Gap, deployment *appsv1.De
 	return s.withRolloutFailure(ctx, gap, deployment)
 }
 
-// sourcePods gives the gap of a source's Deployment, if it has one. That says more
-// than the source's own gap, unless that one has failed for good.
+// sourcePods checks a source's Deployment. own is the gap that the source's Ready condition shows, if hasOwn.
+// It returns the more telling of the two: the Deployment's, unless the source itself has failed for good.
 func (s *survey) sourcePods(ctx context.Context, part Gap, source *knative.AnyObject, own Gap, hasOwn bool) (_ Gap, found bool, _ error) {
 	deployments, err := s.deployments.List(ctx, kube.Deployments.Kind, s.Namespace)
 	if err != nil {
@@ -113,7 +112,7 @@ func (s *survey) sourcePods(ctx context.Context, part Gap, source *knative.AnyOb
 	return part, true, err
 }
 
-// withRolloutFailure adds what keeps a Deployment from ever getting its pod.
+// withRolloutFailure adds the reason to a gap if the Deployment's rollout has failed for good.
 func (s *survey) withRolloutFailure(ctx context.Context, gap Gap, deployment *appsv1.Deployment) (Gap, error) {
 	gap.Fix = s.Kubectl("-n", deployment.Namespace, "describe", "deployment", deployment.Name)
 	if deployment.Status.ObservedGeneration != deployment.Generation {

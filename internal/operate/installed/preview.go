@@ -22,8 +22,8 @@ func (c Connection) Preview(apply []objectfile.Object) preview.Options {
 	return preview.Options{Cluster: c.Config, Apply: apply, Namespace: metav1.NamespaceDefault, Progress: c.Progress}
 }
 
-// RequireProgram fails for an operator in lull.yaml that cannot be run on this machine.
-func RequireProgram(fn config.Resolved) error {
+// RequireBinaryOrImage fails for an operator in lull.yaml that cannot be run on this machine.
+func RequireBinaryOrImage(fn config.Resolved) error {
 	if fn.Binary == "" && fn.Release == nil {
 		return fmt.Errorf("%s cannot run on this machine: set functions.%[1]s.operator.binary, or operator.manifests", fn.Name)
 	}
@@ -31,7 +31,7 @@ func RequireProgram(fn config.Resolved) error {
 }
 
 // Sandboxed is an operator in lull.yaml as a plan runs it: from its binary, or else from its
-// image. [RequireProgram] must have passed.
+// image. [RequireBinaryOrImage] must have passed.
 func (c Connection) Sandboxed(fn config.Resolved, file config.File, apply []objectfile.Object) (preview.Operator, preview.Options) {
 	operator := preview.Operator{Name: fn.Name, Args: fn.Operator.Args, Env: file.OperatorWorkload(fn).Env, Image: fn.Image, Limits: c.Limits}
 	options := c.Preview(apply)
@@ -42,7 +42,7 @@ func (c Connection) Sandboxed(fn config.Resolved, file config.File, apply []obje
 	}
 	if fn.Release != nil {
 		own := *fn.Release
-		// lull runs it in place of that Deployment, whose replicas would else show as a change.
+		// lull runs the operator in place of that Deployment, whose replicas would otherwise show as a change.
 		own.Objects = slices.DeleteFunc(slices.Clone(own.Objects), func(object objectfile.Object) bool {
 			return object.GetKind() == "Deployment" && object.GetName() == own.Deployment.Name
 		})
@@ -67,7 +67,7 @@ func (c Connection) PlanOperator(ctx context.Context, fn config.Resolved, file c
 // OperatorToForecast gives nil if fn is no operator. It runs one that can run here as a plan
 // does, and takes the habits of any other from its record.
 func (c Connection) OperatorToForecast(ctx context.Context, fn config.Resolved, file config.File) (*forecast.Operator, error) {
-	if RequireProgram(fn) == nil {
+	if RequireBinaryOrImage(fn) == nil {
 		c.Log.InfoContext(ctx, "Running "+fn.Name+" against a copy of the cluster, to learn its watches and its timers.")
 		operator, options := c.Sandboxed(fn, file, nil)
 		habits, err := operator.Observe(ctx, options)

@@ -21,7 +21,7 @@ type Runnable struct {
 	On Connection
 }
 
-// Engines runs those whose code is in this program. lenient is [engine.Set.Lenient].
+// Engines makes an engine for each function whose code is in this program. lenient is [engine.Set.Lenient].
 func Engines(functions []Runnable, lenient bool) *engine.Set {
 	set := &engine.Set{Lenient: lenient}
 	for _, fn := range functions {
@@ -72,7 +72,7 @@ func (in *Installation) RequireInstalledSettings(fn Member) error {
 }
 
 // Prepare makes fn runnable. own are this program's functions. If the user has
-// chosen its settings, a plan may try those. Otherwise it takes the installed ones.
+// chosen its settings, a plan may use those. Otherwise a plan uses the installed ones.
 func (c Connection) Prepare(ctx context.Context, fn config.Resolved, own []*function.Function, chosen bool) (Runnable, error) {
 	r := Runnable{Resolved: fn, On: c}
 	if c.Mode == kube.Apply {

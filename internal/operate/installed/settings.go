@@ -15,7 +15,7 @@ import (
 
 var errUnknownSettings = errors.New("no Service or declaration in sight gives its settings: pass -f with the file that was applied")
 
-// unlessUnknown drops [errUnknownSettings] if the user chose the settings, since nothing contradicts them.
+// unlessUnknown drops [errUnknownSettings] if the user chose the settings, since no installed ones are known to differ.
 func unlessUnknown(err error, chosen bool) error {
 	if chosen && errors.Is(err, errUnknownSettings) {
 		return nil
@@ -24,7 +24,7 @@ func unlessUnknown(err error, chosen bool) error {
 }
 
 // requireSettings fails unless variables give a function the settings that it is
-// installed with. They are often what confines it. declared is nil for another program's.
+// installed with, since those often limit what it may touch. declared is nil for another program's function.
 func (d Deployed) requireSettings(declared *function.Function, variables map[string]string) error {
 	if declared == nil || len(declared.Settings) == 0 || d.Mode() == "" {
 		return nil

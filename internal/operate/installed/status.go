@@ -23,7 +23,7 @@ type Status struct {
 	Functions []FunctionStatus `json:"functions"`
 	// Overflowed counts the dead letters that found the store full.
 	Overflowed int `json:"deadLettersOverflowed"`
-	// Remarks are about none of the Functions.
+	// Remarks are about the installation as a whole.
 	Remarks
 }
 
@@ -62,7 +62,7 @@ type FunctionStatus struct {
 	Problems record.Problems `json:"problems,omitempty"`
 	// Findings are what the function itself finds wrong and cannot repair.
 	Findings []string `json:"findings,omitempty"`
-	// Operator is set for an operator that lull runs whole.
+	// Operator is set only for an operator.
 	Operator *OperatorStatus `json:"operator,omitempty"`
 	// Late is the timer that TimerOverdue is about.
 	Late record.Timer `json:"-"`
@@ -84,7 +84,7 @@ func (r *Remarks) note(format string, args ...any) {
 	r.Notes = append(r.Notes, redact.Text(fmt.Sprintf(format, args...)))
 }
 
-// unchecked is no fault if the user only lacks the right to look.
+// unchecked reports a check that failed with err, if it did. That is a note if the user may not look, and otherwise a fault.
 func (r *Remarks) unchecked(what string, err error) {
 	switch {
 	case apierrors.IsForbidden(err):
@@ -174,7 +174,7 @@ func (in *Installation) statusOf(ctx context.Context, fn Member, letters []deadl
 	return row, nil
 }
 
-// sweepOverdue times a function that has never swept from its installation.
+// sweepOverdue counts from the last sweep or, if there has been none, from when the function was installed.
 func (in *Installation) sweepOverdue(ctx context.Context, fn Member) (bool, error) {
 	since := fn.Record.LastSweep
 	switch {
@@ -193,7 +193,7 @@ func (in *Installation) sweepOverdue(ctx context.Context, fn Member) (bool, erro
 	return in.Clock.Now().Sub(since) > record.OverdueAfter(fn.Live.SweepEvery), nil
 }
 
-// timerOverdue allows for the wait for a sweep where no source sends timers.
+// timerOverdue allows a sweep period more with stock sources, since a timer then waits for the next sweep.
 func (f Member) timerOverdue(now time.Time) bool {
 	// An operator that is running keeps its own timers.
 	if f.ranWithin(now, record.TimerGrace) {

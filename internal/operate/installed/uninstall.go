@@ -20,7 +20,7 @@ type Removal struct {
 	Functions []string
 	// Shared adds what the functions share.
 	Shared bool
-	// Source adds the quiet source alone, which none of the others uses.
+	// Source adds the quiet source, when none of the functions that stay uses it.
 	Source bool
 	// Others are the functions for whose sake the shared objects stay.
 	Others []string
@@ -164,7 +164,7 @@ func (in *Installation) uninstall(ctx context.Context, client *kube.Client, remo
 	return notes, in.deleteAll(ctx, client, theRest(), removal.selector())
 }
 
-// dropLetters removes the letters that nothing is left to replay.
+// dropLetters removes the dead letters of the functions that were uninstalled.
 func (in *Installation) dropLetters(ctx context.Context) error {
 	contents, err := in.DeadLetters().Read(ctx)
 	letters := slices.DeleteFunc(contents.Letters, func(letter deadletter.Letter) bool { return in.Find(letter.Function) == nil })

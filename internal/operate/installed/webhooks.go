@@ -26,7 +26,8 @@ func (d Deployed) isRelayed() bool {
 	return d.Operator() != nil && len(d.Operator().Webhooks) > 0 && d.Mode() == kube.Apply && d.Record.Paused == "" && !d.ActedOut()
 }
 
-// adviseOnWebhooks finds a Service that nothing would answer while its operator sleeps, and one that leads to the source in vain.
+// adviseOnWebhooks warns of a webhook's Service that does not lead to the source, and of one that leads to
+// a source which will not answer, because its pod has gone or the webhook is no longer declared.
 func (c Connection) adviseOnWebhooks(ctx context.Context, fn Member, s *OperatorStatus) error {
 	if !fn.isRelayed() {
 		return nil
@@ -54,7 +55,7 @@ func (c Connection) adviseOnWebhooks(ctx context.Context, fn Member, s *Operator
 	return c.adviseOnRouting(ctx, s)
 }
 
-// adviseOnRouting warns by version alone, since the API server does not show whether it has the flag.
+// adviseOnRouting warns by version alone, since the API server does not show whether it runs with --enable-aggregator-routing.
 func (c Connection) adviseOnRouting(ctx context.Context, s *OperatorStatus) error {
 	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(c.Config))
 	if err != nil {
@@ -84,7 +85,8 @@ func (c Connection) Unanswered(ctx context.Context, fn Paused) string {
 	return "Nothing answers its webhooks, so the writes that they check will fail. To have its Deployment run it: " + c.scale(operator, 1)
 }
 
-// handBackWebhooks leaves each Service to its Deployment before the source goes. It changes nothing if one has no pod to answer.
+// handBackWebhooks leads each webhook's Service back to the operator's Deployment before the source goes.
+// If one of those Deployments has no ready pod, it fails and changes nothing.
 func (in *Installation) handBackWebhooks(ctx context.Context, client *kube.Client, mode kube.Mode) error {
 	var relayed []string
 	for _, fn := range in.Functions {

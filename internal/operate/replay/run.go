@@ -158,7 +158,7 @@ func (r *Replay) deliver(ctx context.Context, item Item) (sender.Reply, error) {
 func (r *Replay) sweepInstead(ctx context.Context, fn installed.Member, item Item) (sender.Reply, error) {
 	if receiver.IsDryRun(&item.Event) || (fn.Wanted.Access() == kube.Plan && fn.Live.Access() == kube.Apply) {
 		if fn.Operator() != nil {
-			return sender.Reply{}, fmt.Errorf("%s is an operator, which has no dry run: preview it with %s plan -f lull.yaml", fn.Name, r.Installation.Program)
+			return sender.Reply{}, fmt.Errorf("%s is an operator, which has no dry run: preview it with %s plan -f lull.yaml", fn.Name, r.Installation.CommandName)
 		}
 		return sender.Reply{}, r.Installation.CannotPlan(fn.Name)
 	}

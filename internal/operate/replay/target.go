@@ -78,9 +78,9 @@ func isLocalRoot(address *url.URL) bool {
 	return service.IsLoopback(strings.ToLower(host)) && strings.Trim(address.Path, "/") == ""
 }
 
-// senderFor names the function's Service, by which alone a gateway routes, if
-// the URL names nothing but this machine. A function that is served there
-// ignores the name. Knative takes it without the cluster's domain, which varies.
+// senderFor sets the Host header to the function's Service if the URL may be a forwarded port,
+// since a gateway routes by that header. A function that listens there itself ignores it.
+// The name leaves out the cluster's domain, which varies and which Knative does not need.
 func (t *Target) senderFor(item Item) *sender.Sender {
 	to := *t.sender
 	if name := cmp.Or(item.Hint.Function, t.Function); t.forwarded && len(validation.IsDNS1123Label(name)) == 0 {
@@ -106,8 +106,8 @@ func (t *Target) Curl(item Item) (string, error) {
 	return t.senderFor(item).Curl(item.Event, t.TokenFile)
 }
 
-// Send fails for an event that was accepted and cannot have been acted on. A
-// function answers that as it does one that needed no change.
+// Send also fails for an event that was accepted by a receiver that does not serve or watch it.
+// The HTTP status does not show that, since it is the same as for an event that needed no change.
 func (t *Target) Send(ctx context.Context, item Item) (sender.Reply, error) {
 	t.Stamp(&item.Event)
 	to := t.senderFor(item)
