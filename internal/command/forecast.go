@@ -50,8 +50,5 @@ func (a *App) forecast(cmd *cobra.Command, options forecast.Options) error {
 	if err != nil {
 		return err
 	}
-	if a.output != "" {
-		return a.PrintData(cmd, result)
-	}
-	return result.Write(cmd.OutOrStdout())
+	return a.printDataOr(cmd, result, func() error { return result.Write(cmd.OutOrStdout()) })
 }

@@ -68,10 +68,7 @@ func (a *App) printDataOr(cmd *cobra.Command, value any, printText func() error)
 }
 
 func (a *App) printReport(cmd *cobra.Command, done report.Report) error {
-	if a.output != "" {
-		return a.PrintData(cmd, done)
-	}
-	return done.WriteDiff(cmd.OutOrStdout(), a.usesColour(cmd))
+	return a.printDataOr(cmd, done, func() error { return done.WriteDiff(cmd.OutOrStdout(), a.usesColour(cmd)) })
 }
 
 func (a *App) usesColour(cmd *cobra.Command) bool {

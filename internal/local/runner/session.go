@@ -57,7 +57,7 @@ func (s Session) Run(ctx context.Context) (err error) {
 	s.Hide = append(s.Hide, s.Kubeconfig)
 	output := &transcript{out: s.Out, broken: stop}
 	s.Report = output.report
-	stopSimulations, err := s.simulate(s.OwnCluster)
+	stopSimulations, err := s.simulate()
 	defer stopSimulations()
 	if err != nil {
 		return err

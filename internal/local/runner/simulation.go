@@ -26,7 +26,7 @@ type Simulator interface {
 }
 
 // simulate starts every simulation, since a saved file may add any function. Call stop after an error too.
-func (s *Session) simulate(throwaway bool) (stop func(), _ error) {
+func (s *Session) simulate() (stop func(), _ error) {
 	var running []Simulator
 	stop = func() {
 		for _, simulator := range running {
@@ -38,7 +38,7 @@ func (s *Session) simulate(throwaway bool) (stop func(), _ error) {
 		return stop, err
 	}
 	for _, simulation := range s.Simulations {
-		simulator, err := simulation.Start(cluster.NewClient(kube.Plan), throwaway)
+		simulator, err := simulation.Start(cluster.NewClient(kube.Plan), s.OwnCluster)
 		if err != nil {
 			return stop, err
 		}

@@ -5,17 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"lull.dev/lull/internal/install/config"
+	"lull.dev/lull/internal/operate/bulk"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
 )
@@ -57,19 +55,12 @@ func findObstacles(ctx context.Context, cluster *rest.Config, watches []function
 			found[s] = ""
 		}
 	}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(config.DefaultConcurrency)
-	for _, s := range slices.Collect(maps.Keys(found)) {
-		group.Go(func() error {
-			why, err := s.obstacle(ctx, client)
-			mu.Lock()
-			defer mu.Unlock()
-			found[s] = why
-			return err
-		})
+	scopes := slices.Collect(maps.Keys(found))
+	reasons, err := bulk.Map(ctx, scopes, func(s scope) (string, error) { return s.obstacle(ctx, client) })
+	for i, s := range scopes {
+		found[s] = reasons[i]
 	}
-	return found, group.Wait()
+	return found, err
 }
 
 // to gives the first obstacle to a watch, or "".

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
@@ -17,11 +18,8 @@ import (
 type anyKind = kube.Resource[metav1.PartialObjectMetadata]
 
 func builtIn(group, name string, namespaced bool) kube.Kind {
-	plural := strings.ToLower(name) + "s"
-	if stem, found := strings.CutSuffix(plural, "cys"); found {
-		plural = stem + "cies"
-	}
-	return kube.Kind{Group: group, Version: "v1", Name: name, Plural: plural, Namespaced: namespaced}
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: name})
+	return kube.Kind{Group: group, Version: "v1", Name: name, Plural: resource.Resource, Namespaced: namespaced}
 }
 
 const (

@@ -10,10 +10,11 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/kube"
 )
 
-var endpointSlices = kube.Resource[discoveryv1.EndpointSlice]{Kind: builtIn(discoveryv1.GroupName, "EndpointSlice", true)}
+var endpointSlices = kube.Resource[discoveryv1.EndpointSlice]{Kind: declaration.EndpointSlices}
 
 // maxAliases ends a loop: Serving's placeholder for a new Service is an alias of itself.
 const maxAliases = 4

@@ -78,23 +78,19 @@ func editInstalled[R any](ctx context.Context, c Connection, names []string, all
 	if len(found) == 0 {
 		return nil, c.nothingInstalled(ctx)
 	}
-	type outcome struct {
-		result *R
-		err    error
-	}
-	outcomes, err := bulk.Map(ctx, found, func(fn Member) (outcome, error) {
+	edited := make([]*R, len(names))
+	err = function.TryAll(ctx, found, func(fn Member) error {
 		result, err := edit(fn.Name, fn.Deployed)
-		if err != nil {
-			return outcome{err: err}, nil
+		if err == nil {
+			edited[slices.Index(names, fn.Name)] = &result
 		}
-		return outcome{result: &result}, nil
+		return err
 	})
 	var results []R
-	for _, each := range outcomes {
-		if each.result != nil {
-			results = append(results, *each.result)
+	for _, result := range edited {
+		if result != nil {
+			results = append(results, *result)
 		}
-		err = function.Join(err, each.err)
 	}
 	return results, err
 }
