@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -124,7 +125,8 @@ func kindsOf(spec function.Spec) []kube.Kind {
 func (e *examination) badField(ctx context.Context, spec function.Spec) (string, error) {
 	err := declaration.CheckFieldsOnServer(ctx, e.Config, spec.Watches)
 	_, refused := errors.AsType[*apierrors.StatusError](err)
-	if err == nil || refused {
+	_, unreached := errors.AsType[*url.Error](err)
+	if err == nil || refused || unreached {
 		return "", err
 	}
 	return err.Error(), nil
