@@ -16,8 +16,8 @@ import (
 // version is set by the Makefile.
 var version string
 
-func stock() command.CommandLine {
-	return command.CommandLine{
+func stock() command.Options {
+	return command.Options{
 		Name:    program.Stock,
 		Version: version,
 		Extras: []command.Extra{

@@ -63,7 +63,7 @@ func (s *site) declare(name string) {
 
 func (s *site) run(args ...string) (string, error) {
 	var out strings.Builder
-	root := CommandLine{}.Root(s.functions, nil)
+	root := Options{}.Root(s.functions, nil)
 	root.SetOut(&out)
 	root.SetErr(s.t.Output())
 	root.SetArgs(args)
@@ -77,11 +77,11 @@ func (s *site) operate(command string) (string, error) {
 
 // install writes the file and applies its manifests, except for objects of the skipped kinds.
 func (s *site) install(mode string, skipped ...string) {
-	text := fmt.Sprintf("namespace: %s\nimage: example.com/lull:1\nsource: quiet\nmode: %s\nfunctions:\n", s.namespace, mode)
+	text := fmt.Appendf(nil, "namespace: %s\nimage: example.com/lull:1\nsource: quiet\nmode: %s\nfunctions:\n", s.namespace, mode)
 	for _, fn := range s.functions {
-		text += "  " + fn.Name + ": {}\n"
+		text = fmt.Appendf(text, "  %s: {}\n", fn.Name)
 	}
-	require.NoError(s.t, os.WriteFile(s.file, []byte(text), 0o600))
+	require.NoError(s.t, os.WriteFile(s.file, text, 0o600))
 	rendered, err := s.run("manifests", "-f", s.file)
 	require.NoError(s.t, err)
 	objects, err := apply.Parse([]byte(rendered))

@@ -28,8 +28,8 @@ func foundUnless(inOrder bool) error {
 	return errFound
 }
 
-// CommandLine is what a program offers besides its functions.
-type CommandLine struct {
+// Options are what a command line has besides its functions.
+type Options struct {
 	// Name is how help and printed commands call it. It defaults to its file's name.
 	Name string
 	// Version is what the linker set, if anything.
@@ -39,11 +39,11 @@ type CommandLine struct {
 	Simulations []runner.Simulation
 }
 
-var registered CommandLine
+var registered Options
 
-// Register sets the command line that [Main] runs. The public cli.Main takes
+// Register sets the options that [Main] runs with. The public cli.Main takes
 // only functions, which keeps cobra and [App] out of the released API.
-func Register(c CommandLine) { registered = c }
+func Register(o Options) { registered = o }
 
 // Extra is a command that belongs to a program's own functions.
 type Extra struct {
@@ -73,11 +73,11 @@ func Main(functions []*function.Function) {
 	}
 }
 
-func (c CommandLine) run(functions []*function.Function) error {
+func (o Options) run(functions []*function.Function) error {
 	if err := service.CheckFunctions(functions); err != nil {
 		return err
 	}
-	err := c.Root(functions, service.Environ()).ExecuteContext(untilSignalled())
+	err := o.Root(functions, service.Environ()).ExecuteContext(untilSignalled())
 	if errors.Is(err, context.Canceled) {
 		return errInterrupted
 	}
@@ -85,8 +85,8 @@ func (c CommandLine) run(functions []*function.Function) error {
 }
 
 // Root is the tree of commands, for at least one function.
-func (c CommandLine) Root(functions []*function.Function, environment map[string]string) *cobra.Command {
-	a := &App{name: program.Name(), functions: functions, environment: environment, version: c.Version, simulations: c.Simulations}
+func (o Options) Root(functions []*function.Function, environment map[string]string) *cobra.Command {
+	a := &App{name: program.Name(), functions: functions, environment: environment, version: o.Version, simulations: o.Simulations}
 	var showVersion bool
 	root := &cobra.Command{
 		Use:               a.name,
@@ -120,7 +120,7 @@ func (c CommandLine) Root(functions []*function.Function, environment map[string
 		a.replayCommand(), a.sweepCommand(), withModeOptional(a.eventCommand()))
 	group("Run in a pod", a.serveCommand(), a.sourceCommand())
 	root.AddCommand(a.versionCommand(), controlPlaneCommand(), a.catalogCommand(), copySelfCommand())
-	for _, extra := range c.Extras {
+	for _, extra := range o.Extras {
 		command := extra.New(a)
 		command.GroupID = extra.Group
 		root.AddCommand(command)

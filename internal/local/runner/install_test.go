@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"lull.dev/lull/internal/install/config"
@@ -54,8 +53,8 @@ func TestStopPutsBackInPlanModeAFunctionThatHasLeftTheFile(t *testing.T) {
 	})
 	require.NoError(t, err)
 	_, err = running.Apply(t.Context(), installOf(t, "apply", "writer"))
-	assert.NoError(t, err)
-	assert.True(t, cluster.Allows(t, "lull-shadow", write))
+	require.NoError(t, err)
+	require.True(t, cluster.Allows(t, "lull-shadow", write))
 	require.NoError(t, running.Stop())
 
 	declared, err := declaration.Get(t.Context(), cluster.Admin, rig.Namespace, "shadow")
