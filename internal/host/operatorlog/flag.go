@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// ReportLevel is that at which reconciles are logged.
-	ReportLevel = 5
+	// reportLevel is that at which reconciles are logged.
+	reportLevel = 5
 	// ReportFlag asks for that level.
 	ReportFlag = "--zap-log-level=5"
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 const (
@@ -50,8 +52,9 @@ type Line struct {
 	ForLull bool
 
 	Step Step
-	// Controller reconciles Kind in Group, if it says.
-	Controller, Group, Kind string
+	// Controller is the name of the one that logged the line. Kind is what it reconciles, if it says.
+	Controller string
+	Kind       schema.GroupKind
 	// Source is what the controller starts, such as "channel source: 0xc000".
 	Source string
 	// ID is the reconcile's, and Object its namespace/name.
@@ -63,8 +66,8 @@ type Line struct {
 // Key names what is reconciled, as in "site:shop/blog".
 func (l Line) Key() string { return l.Controller + ":" + l.Object }
 
-// UnseenSource names the line's source if no watch feeds it, as in "channel source", or gives "".
-func (l Line) UnseenSource() string {
+// unseenSource names the line's source if no watch feeds it, as in "channel source", or gives "".
+func (l Line) unseenSource() string {
 	switch name, _, _ := strings.Cut(l.Source, ":"); {
 	case l.Step != StartsSource, name == "kind source", name == "informer source":
 		return ""
@@ -176,11 +179,11 @@ func (l *Line) readReport() {
 			return
 		}
 	default:
-		if fields["reconcileID"] == "" || (step != Fails && l.Level != ReportLevel) {
+		if fields["reconcileID"] == "" || (step != Fails && l.Level != reportLevel) {
 			return
 		}
 	}
-	l.Step, l.Controller, l.Group, l.Kind = step, fields["controller"], fields["controllerGroup"], fields["controllerKind"]
+	l.Step, l.Controller, l.Kind = step, fields["controller"], schema.GroupKind{Group: fields["controllerGroup"], Kind: fields["controllerKind"]}
 	l.Source, l.ID, l.Object = fields["source"], fields["reconcileID"], path.Join(fields["namespace"], fields["name"])
 	l.Cause = cmp.Or(fields["error"], fields["err"])
 	l.After, _ = time.ParseDuration(match[2]) // Most have none.

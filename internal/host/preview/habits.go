@@ -7,7 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/operatorlog"
+	"lull.dev/lull/internal/host/replica"
 	"lull.dev/lull/internal/stored/record"
 )
 
@@ -38,17 +42,7 @@ func (op Operator) Observe(ctx context.Context, o Options) (habits Habits, _ err
 		if err != nil {
 			return fmt.Errorf("read the copy: %w", err)
 		}
-		habits = ran.log.habits(func(group, kind string) bool {
-			watched := false
-			for _, watch := range watches {
-				if watch.Group == group && watch.Kind == kind {
-					if watched = true; watch.Objects > 0 {
-						return false
-					}
-				}
-			}
-			return watched
-		})
+		habits = ran.log.habits(watches)
 		habits.TimerKey = secrets.Name(habits.TimerKey)
 		for _, w := range watches {
 			habits.Objects, habits.Bytes = habits.Objects+w.Objects, habits.Bytes+w.Bytes
@@ -66,25 +60,32 @@ func (op Operator) Observe(ctx context.Context, o Options) (habits Habits, _ err
 	return habits, err
 }
 
-// habits gives what the log shows. isEmpty reports whether a kind is watched and has no object.
-func (l *operatorLog) habits(isEmpty func(group, kind string) bool) Habits {
+// habits gives those that the log shows.
+func (l *operatorLog) habits(watches []replica.Watch) Habits {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h := Habits{Controllers: slices.Sorted(maps.Keys(l.started)), Untried: len(l.started) > 0}
-	for _, name := range h.Controllers {
-		c := l.started[name]
-		h.Untried = h.Untried && isEmpty(c.group, c.kind)
-		if c.unseen != "" {
-			h.Blind = fmt.Sprintf("its controller %s has a %s, which lull cannot see", name, c.unseen)
-		}
+	controllers := l.state.Controllers
+	h := Habits{Controllers: slices.Sorted(maps.Keys(controllers)), Blind: l.state.UnseenSource(), Untried: len(controllers) > 0}
+	for _, c := range controllers {
+		h.Untried = h.Untried && isWatchedAndEmpty(c.Kind, watches)
 	}
-	if !l.reports && !h.Untried {
-		h.Blind = "it does not report its reconciles, so lull cannot see its timers"
+	if !l.state.Reports && !h.Untried {
+		h.Blind = operatorlog.NoReports
 	}
-	for _, key := range slices.Sorted(maps.Keys(l.wake)) {
-		if after := l.wake[key].after; h.Timer == 0 || after < h.Timer {
+	for _, key := range slices.Sorted(maps.Keys(l.requeues)) {
+		if after := l.requeues[key].after; h.Timer == 0 || after < h.Timer {
 			h.Timer, h.TimerKey = after, key
 		}
 	}
 	return h
+}
+
+func isWatchedAndEmpty(kind schema.GroupKind, watches []replica.Watch) bool {
+	watched, objects := false, 0
+	for _, watch := range watches {
+		if watch.Group == kind.Group && watch.Kind == kind.Kind {
+			watched, objects = true, objects+watch.Objects
+		}
+	}
+	return watched && objects == 0
 }

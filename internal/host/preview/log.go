@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -27,45 +28,35 @@ const (
 )
 
 // patterns are compiled on first use, since this binary is every function's too.
-var patterns = sync.OnceValue(func() (p struct{ isError, aboutWork, passing, ignored, varying *regexp.Regexp }) {
+var patterns = sync.OnceValue(func() (p struct{ isError, aboutWork, transient, ignored, varying *regexp.Regexp }) {
 	p.isError = regexp.MustCompile(`^[EF]\d{4} |(?i:(level|severity)"?(=|: ?)"?(error|fatal))|(^|[\s\[])ERROR[\s\]:]|"msg":"[^"]*","error":`)
 	p.aboutWork = regexp.MustCompile(`(?i)reconcil|sync|retry|requeu|handler`)
-	p.passing = regexp.MustCompile(`already exists|not found|the object has been modified|Operation cannot be fulfilled`)
+	p.transient = regexp.MustCompile(`already exists|not found|the object has been modified|Operation cannot be fulfilled`)
 	p.ignored = regexp.MustCompile(`(?i)leader.?election|resource lock|lease lock`)
 	p.varying = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|\d+`)
 	return p
 })
 
-// operatorLog follows an operator's reconciles. Of a program that does not report those, it can tell only the errors.
+// operatorLog follows an operator's reconciles. If the operator does not report those, it finds only the errors.
 type operatorLog struct {
 	mu    sync.Mutex
 	lines operatorlog.Writer
+	// tail is the end of the log, in whole lines.
 	tail  []byte
 	last  child.Complaint
-	// running are the keys whose reconciles have begun and not ended.
-	running map[string]bool
-	// seen are the keys that have had a reconcile, and news is when the last of them had its first.
-	seen map[string]bool
-	news time.Time
-	wake map[string]timer
-	// failing has the last error of each key, and each other kind of error.
+	state operatorlog.Progress
+	// isManager means that the operator is built on controller-runtime.
+	isManager bool
+	// seen are the keys that have had a reconcile, and lastNewKey is when the latest of them had its first.
+	seen       map[string]bool
+	lastNewKey time.Time
+	requeues   map[string]requeue
+	// failing has the last error of each key. It has any other error under its text, less numbers and IDs.
 	failing map[string]*failure
-	// isManager means that it is a controller-runtime program, and hasWorkers that a controller of some kind has started.
-	isManager, hasWorkers bool
-	// started has each controller that has begun to watch.
-	started map[string]controller
-	// reports means that the start and the end of each reconcile are logged.
-	reports bool
 }
 
-type controller struct {
-	group, kind string
-	// unseen is a source that no watch feeds, and works means that its workers have started.
-	unseen string
-	works  bool
-}
-
-type timer struct {
+// requeue is a RequeueAfter.
+type requeue struct {
 	at    time.Time
 	after time.Duration
 }
@@ -73,14 +64,12 @@ type timer struct {
 type failure struct {
 	key, cause string
 	count      int
-	// certain means that a reconcile failed, and not in a way that the next one cures.
+	// certain means that a reconcile failed, and not in a way that a retry cures.
 	certain bool
 }
 
 func newOperatorLog() *operatorLog {
-	l := &operatorLog{
-		running: map[string]bool{}, seen: map[string]bool{}, started: map[string]controller{}, wake: map[string]timer{}, failing: map[string]*failure{},
-	}
+	l := &operatorLog{state: operatorlog.NewProgress(), seen: map[string]bool{}, requeues: map[string]requeue{}, failing: map[string]*failure{}}
 	l.lines.Visit = l.read
 	return l
 }
@@ -97,97 +86,87 @@ func (l *operatorLog) read(line operatorlog.Line) {
 		l.tail = append(l.tail, line.Text...)
 	}
 	if len(l.tail) > 2*maxLogBytes {
-		l.tail = slices.Clone(l.tail[len(l.tail)-maxLogBytes:])
+		// The first line goes whole, since a Secret's value that had lost its start would not be masked.
+		_, whole, _ := bytes.Cut(l.tail[len(l.tail)-maxLogBytes:], []byte("\n"))
+		l.tail = slices.Clone(whole)
 	}
-	text := strings.TrimSpace(line.Text)
-	l.isManager = l.isManager || line.Step != operatorlog.None || strings.Contains(text, "controller-runtime")
+	l.isManager = l.isManager || line.Step != operatorlog.None || strings.Contains(line.Text, "controller-runtime")
+	wasRunning := l.state.Read(line)
+	if key := line.Key(); line.ID != "" && !l.seen[key] {
+		l.seen[key], l.lastNewKey = true, time.Now()
+	}
 	switch line.Step {
 	case operatorlog.None:
-		if patterns().isError.MatchString(text) && !patterns().ignored.MatchString(text) {
-			kind := patterns().varying.ReplaceAllString(text, "0")
-			l.fail(kind, "", text, patterns().aboutWork.MatchString(text) && !strings.Contains(text, "reconcileID"))
-		}
-	case operatorlog.Reporting:
-		l.reports = true
-	case operatorlog.StartsSource, operatorlog.StartsWorkers:
-		works := line.Step == operatorlog.StartsWorkers
-		c := l.started[line.Controller]
-		l.started[line.Controller] = controller{line.Group, line.Kind, cmp.Or(c.unseen, line.UnseenSource()), c.works || works}
-		l.hasWorkers = l.hasWorkers || (works && line.Kind != "")
-	default:
-		l.readReport(line)
+		l.readOther(strings.TrimSpace(line.Text))
+	case operatorlog.Succeeds, operatorlog.Requeues, operatorlog.Fails:
+		l.readEnd(line, wasRunning)
 	}
 }
 
-func (l *operatorLog) readReport(line operatorlog.Line) {
-	key := line.Key()
-	if !l.seen[key] {
-		l.seen[key], l.news = true, time.Now()
+// readEnd notes how a reconcile ended. It replaces the key's last result, unless that may be another request's.
+func (l *operatorLog) readEnd(line operatorlog.Line, wasRunning bool) {
+	key, distinct := line.Key(), l.state.IsDistinct(line.Controller, line.Object)
+	if distinct {
+		delete(l.requeues, key)
 	}
-	if line.Step == operatorlog.Begins {
-		l.running[key], l.reports = true, true
-		return
+	if earlier, has := l.requeues[key]; line.After > 0 && (!has || line.After < earlier.after) {
+		l.requeues[key] = requeue{time.Now().Add(line.After), line.After}
 	}
-	reportsAll := l.running[key]
-	delete(l.running, key)
-	delete(l.wake, key)
-	if line.After > 0 {
-		l.wake[key] = timer{time.Now().Add(line.After), line.After}
-	}
-	if line.Step != operatorlog.Fails {
+	switch {
+	case line.Step == operatorlog.Fails:
+		// Where a later success would clear it, even a conflict that is still there at the end is a failure.
+		l.fail(key, failure{key: key, cause: line.Cause, certain: (wasRunning && distinct) || !patterns().transient.MatchString(line.Cause)})
+	case distinct:
 		delete(l.failing, key)
-		return
-	}
-	// A later success would be seen, so an error that is still there at the end has not passed.
-	certain := reportsAll || (l.failing[key] != nil && l.failing[key].certain)
-	l.fail(key, key, line.Cause, true)
-	if f := l.failing[key]; f != nil && certain {
-		f.certain = true
 	}
 }
 
-func (l *operatorLog) fail(kind, key, cause string, aboutWork bool) {
-	if l.failing[kind] == nil {
-		if len(l.failing) == maxErrors {
-			return
-		}
-		l.failing[kind] = &failure{key: key}
+// readOther notes a line that is no report, if it is an error.
+func (l *operatorLog) readOther(text string) {
+	if !patterns().isError.MatchString(text) || patterns().ignored.MatchString(text) {
+		return
 	}
-	f := l.failing[kind]
-	f.cause, f.certain = cause, aboutWork && !patterns().passing.MatchString(cause)
-	f.count++
+	shape := patterns().varying.ReplaceAllString(text, "0")
+	if l.failing[shape] == nil && len(l.failing) >= maxErrors {
+		shape = "" // The rest count as one error that keeps coming.
+	}
+	aboutWork := patterns().aboutWork.MatchString(text) && !strings.Contains(text, "reconcileID")
+	l.fail(shape, failure{cause: text, certain: aboutWork && !patterns().transient.MatchString(text)})
+}
+
+func (l *operatorLog) fail(name string, latest failure) {
+	earlier := cmp.Or(l.failing[name], &failure{})
+	latest.count, latest.certain = earlier.count+1, latest.certain || earlier.certain
+	l.failing[name] = &latest
 }
 
 // progress gives a key that is being reconciled, if any, and when a key last had its first reconcile.
-func (l *operatorLog) progress() (reconciling string, news time.Time) {
+func (l *operatorLog) progress() (reconciling string, lastNewKey time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for key := range l.running {
+	for _, key := range l.state.Running {
 		if f := l.failing[key]; f == nil || f.count < hopeless {
 			reconciling = max(reconciling, key)
 		}
 	}
-	return reconciling, l.news
+	return reconciling, l.lastNewKey
 }
 
 // isStarting is true while a manager has yet to start its controllers, as when it waits for its certificate.
 func (l *operatorLog) isStarting() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return (l.isManager && !l.hasWorkers) || len(l.unstarted()) > 0
-}
-
-// unstarted are the controllers whose caches have yet to fill, as when a CRD is missing.
-func (l *operatorLog) unstarted() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.started)), func(name string) bool { return l.started[name].works })
+	// A controller with no kind, such as a certificate rotator's, may start long before the others.
+	hasWorkers := slices.ContainsFunc(l.state.Started(), func(name string) bool { return l.state.Controllers[name].Kind.Kind != "" })
+	return (l.isManager && !hasWorkers) || len(l.state.Starting()) > 0
 }
 
 // errors gives the failed reconciles, and the other errors that it logged.
 func (l *operatorLog) errors() (failures, complaints []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, kind := range slices.Sorted(maps.Keys(l.failing)) {
-		f := l.failing[kind]
+	for _, name := range slices.Sorted(maps.Keys(l.failing)) {
+		f := l.failing[name]
 		switch failed := f.certain || f.count >= persistent; {
 		case failed && f.key != "":
 			failures = append(failures, fmt.Sprintf("the rest of %s, whose reconcile failed: %s", f.key, f.cause))
@@ -198,16 +177,16 @@ func (l *operatorLog) errors() (failures, complaints []string) {
 			complaints = append(complaints, "it logged: "+f.cause)
 		}
 	}
-	for _, name := range l.unstarted() {
+	for _, name := range l.state.Starting() {
 		failures = append(failures, "the work of its controller "+name+", which never started")
 	}
 	return failures, complaints
 }
 
-func (l *operatorLog) timers() map[string]timer {
+func (l *operatorLog) timers() map[string]requeue {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return maps.Clone(l.wake)
+	return maps.Clone(l.requeues)
 }
 
 // lastWords is empty, or starts with a colon.

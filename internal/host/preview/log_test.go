@@ -1,12 +1,15 @@
 package preview
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/base/redact"
 )
 
 func logOf(lines ...string) *operatorLog {
@@ -53,7 +56,7 @@ func TestAnOperatorsOwnWordsBeginNoReconcile(t *testing.T) {
 	require.Empty(t, reconciling)
 }
 
-func TestErrorsOfAProgramThatReportsNoReconcile(t *testing.T) {
+func TestErrorsOfAnOperatorThatReportsNoReconcile(t *testing.T) {
 	const conflict = `E0102 03:04:05.1 1 main.go:1] "Error syncing" err="Operation cannot be fulfilled on sites \"blog\""`
 	const watching = `{"level":"info","msg":"Starting EventSource","controller":"site"}`
 	for name, c := range map[string]struct {
@@ -75,4 +78,51 @@ func TestErrorsOfAProgramThatReportsNoReconcile(t *testing.T) {
 		require.Len(t, failures, c.failures, name)
 		require.Len(t, complaints, c.complaints, name)
 	}
+}
+
+// typed is a report on a request of the operator's own type, which is logged with no name.
+func typed(id, message string) string {
+	return fmt.Sprintf(`lull-report {"level":5,"msg":%q,"controller":"site","reconcileID":%q,"error":"no way"}`, message, id)
+}
+
+func TestOneRequestDoesNotHideAnotherWithItsKey(t *testing.T) {
+	reconciling, _ := logOf(typed("1", "Reconciling"), typed("2", "Reconciling"), typed("2", "Reconcile successful")).progress()
+	require.NotEmpty(t, reconciling)
+
+	l := logOf(
+		typed("1", "Reconciling"), typed("1", "Reconcile done, requeueing after 1m0s"),
+		typed("2", "Reconciling"), typed("2", "Reconciler error"),
+		typed("3", "Reconciling"), typed("3", "Reconcile done, requeueing after 1h0m0s"),
+		typed("4", "Reconciling"), typed("4", "Reconcile successful"),
+	)
+	failures, _ := l.errors()
+	require.Len(t, failures, 1)
+	require.Equal(t, time.Minute, l.timers()["site:"].after)
+}
+
+func TestAFailureAfterManyOtherErrorsCounts(t *testing.T) {
+	var lines []string
+	for i := range maxErrors {
+		lines = append(lines, "ERROR no metrics for "+strings.Repeat("x", i))
+	}
+	for _, last := range []string{typed("1", "Reconciler error"), "ERROR could not sync"} {
+		failures, _ := logOf(append(lines, last)...).errors()
+		require.Len(t, failures, 1, last)
+	}
+}
+
+func TestALongLogIsNotCutWithinASecret(t *testing.T) {
+	const password, kept = "correct-horse-7-battery-staple", "battery-staple\n"
+	secrets := &redact.Secrets{}
+	secrets.LearnObject(map[string]any{"stringData": map[string]any{"password": password}})
+	// The last line brings the cut, which would leave the end of the password.
+	blank := func(size int) string { return strings.Repeat(" ", size-1) + "\n" }
+	quarter := blank(maxLogBytes / 4)
+	l := newOperatorLog()
+	_, _ = io.WriteString(l, strings.Repeat(quarter, 4)+password+"\n"+strings.Repeat(quarter, 3)+blank(len(quarter)-len(kept)))
+
+	var shown strings.Builder
+	l.writeTo(&shown, secrets)
+	require.LessOrEqual(t, shown.Len(), maxLogBytes)
+	require.Empty(t, strings.TrimSpace(shown.String()))
 }

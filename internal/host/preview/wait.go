@@ -58,8 +58,8 @@ func (w wait) untilIdle(ctx context.Context) string {
 			}
 			measured, used = now, total
 		}
-		reconciling, lastNews := w.log.progress()
-		quiet := min(now.Sub(worked), now.Sub(activity.Last), now.Sub(lastNews))
+		reconciling, lastNewKey := w.log.progress()
+		quiet := min(now.Sub(worked), now.Sub(activity.Last), now.Sub(lastNewKey))
 		switch {
 		case activity.Changes > maxChanges:
 			return fmt.Sprintf("it never comes to rest, and had changed %s %d times", activity.Restless, activity.Changes)

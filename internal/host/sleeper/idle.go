@@ -13,6 +13,7 @@ import (
 
 	"lull.dev/lull/internal/base/child"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/proxy"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/stored/declaration"
@@ -45,12 +46,12 @@ type use struct {
 // awaited says what the operator has yet to do to have started, or gives "".
 func (r *run) awaited(activity proxy.Activity, progress progress) string {
 	election := activity.Election
-	switch starting := progress.starting(); {
+	switch starting := progress.Starting(); {
 	case election.Won.IsZero() && time.Since(election.Asked) < lockDeadline:
 		return fmt.Sprintf("it waits for the leader's Lease %s/%s: stop the copy that holds it", election.Namespace, election.Name)
 	case len(starting) > 0:
 		return fmt.Sprintf("its controller %s has not started: see its log", starting[0])
-	case progress.lacks(r.habits.Controllers) && time.Since(r.launched) < r.pace.lateStart:
+	case !progress.HasStarted(r.habits.Controllers) && time.Since(r.launched) < r.pace.lateStart:
 		return "it has not started all the controllers that it had before"
 	case len(r.process.proxy.Watched()) == 0:
 		return "it watches nothing, so no change would wake it"
@@ -66,14 +67,14 @@ func (r *run) isIdle(activity proxy.Activity, progress progress) bool {
 		r.measure()
 		last = latest(last, r.use.worked)
 		// A manager with nothing to reconcile has had no reason to report.
-		if len(progress.controllers) == 0 || r.operator().MaxSleep.Duration > 0 {
+		if len(progress.Controllers) == 0 || r.operator().MaxSleep.Duration > 0 {
 			settle = r.pace.silentSettle
 		}
 	}
 	if r.stored.Operator != nil && len(r.slept) == 0 && len(r.habits.Controllers) == 0 {
 		settle = max(settle, r.pace.firstRun)
 	}
-	return progress.running == 0 && activity.InFlight == 0 && time.Since(last) >= settle
+	return len(progress.Running) == 0 && activity.InFlight == 0 && time.Since(last) >= settle
 }
 
 func (r *run) measure() {
@@ -92,7 +93,7 @@ func (r *run) measure() {
 // If that turns out to be work, the changes flow again.
 func (r *run) comesToRest(ctx context.Context) bool {
 	calls, before := r.process.proxy.Activity(), r.process.work.progress()
-	if before.running > 0 || calls.InFlight > 0 {
+	if len(before.Running) > 0 || calls.InFlight > 0 {
 		return false
 	}
 	r.process.proxy.Hold()
@@ -100,11 +101,11 @@ func (r *run) comesToRest(ctx context.Context) bool {
 	// On a busy node, a program that seems idle may only be waiting for a processor.
 	waits := child.UsageOf(r.process.Pid).Runnable
 	now, after := r.process.proxy.Activity(), r.process.work.progress()
-	if waits || after.begun > before.begun || now.InFlight > 0 || now.LastCall != calls.LastCall {
+	if waits || after.Begun > before.Begun || now.InFlight > 0 || now.LastCall != calls.LastCall {
 		r.process.proxy.Flow()
 		return false
 	}
-	r.use.begun = after.begun
+	r.use.begun = after.Begun
 	return true
 }
 
@@ -116,7 +117,7 @@ func (r *run) fallAsleep(ctx context.Context) (ending, bool) {
 		return ending{}, false
 	}
 	r.use.judged = time.Now()
-	r.timers = r.timersFrom(r.process.work.timers(), 0)
+	r.timers = r.timersFrom(r.process.work.requeues(), 0)
 	awaited := r.awaited(activity, progress)
 	// A reason from its start must go even if it is never idle.
 	if (awaited != "" && time.Since(r.launched) > r.pace.firstRun) || r.use.awaits {
@@ -134,7 +135,7 @@ func (r *run) fallAsleep(ctx context.Context) (ending, bool) {
 	}
 	// What it has seen is final only now. A change that slipped in before the hold has had too little time.
 	watches, err := r.watches(ctx)
-	stirred := r.use.begun != progress.begun || !r.isIdle(r.process.proxy.Activity(), progress)
+	stirred := r.use.begun != progress.Begun || !r.isIdle(r.process.proxy.Activity(), progress)
 	if err != nil || watches.Digest() != ended.watches.Digest() || stirred {
 		r.process.proxy.Flow()
 		return ending{}, false
@@ -162,9 +163,9 @@ func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reaso
 	if err != nil {
 		return ending{}, "the source cannot follow its watches: " + err.Error()
 	}
-	due, now := r.process.work.timers(), r.now()
-	timers := r.timersFrom(due, r.pace.lead+time.Duration(r.state.StartMillis)*time.Millisecond)
-	if unseen := r.unseen(ctx, progress, watches, due); unseen != "" {
+	requeues, now := r.process.work.requeues(), r.now()
+	timers := r.timersFrom(requeues, r.pace.lead+time.Duration(r.state.StartMillis)*time.Millisecond)
+	if unseen := r.unseen(ctx, progress, watches, requeues); unseen != "" {
 		longest := r.operator().MaxSleep.Duration
 		if longest == 0 {
 			return ending{}, unseen + ": set operator.maxSleep to the longest that it may go without running"
@@ -187,16 +188,16 @@ func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reaso
 }
 
 // unseen says why the operator may have work to come that lull cannot foresee, or gives "".
-func (r *run) unseen(ctx context.Context, progress progress, watches record.Watches, due map[string]due) string {
-	if fed := progress.names(func(c controller) bool { return c.unseen != "" }); len(fed) > 0 {
-		return fmt.Sprintf("its controller %s has a %s, which lull cannot see", fed[0], progress.controllers[fed[0]].unseen)
+func (r *run) unseen(ctx context.Context, progress progress, watches record.Watches, requeues map[string]requeue) string {
+	if reason := progress.UnseenSource(); reason != "" {
+		return reason
 	}
 	if !r.state.Reports && !r.hasNothingToReconcile(ctx, progress, watches) {
-		return "it does not report its reconciles, so lull cannot see its timers"
+		return operatorlog.NoReports
 	}
-	for _, key := range slices.Sorted(maps.Keys(due)) {
-		if d := due[key]; !d.final && !slices.Contains(r.state.Rereaders, d.controller) {
-			return fmt.Sprintf("its controller %s has a timer, and has not been seen to look at an object again after a restart", d.controller)
+	for _, key := range slices.Sorted(maps.Keys(requeues)) {
+		if next := requeues[key]; !next.terminal && !slices.Contains(r.state.Rereaders, next.controller) {
+			return fmt.Sprintf("its controller %s has a timer, and has not been seen to look at an object again after a restart", next.controller)
 		}
 	}
 	return ""
@@ -206,8 +207,8 @@ func (r *run) unseen(ctx context.Context, progress progress, watches record.Watc
 func (r *run) hasNothingToReconcile(ctx context.Context, progress progress, watches record.Watches) bool {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	for _, c := range progress.controllers {
-		own := slices.DeleteFunc(slices.Clone(watches), func(watch record.Watch) bool { return watch.Of().GroupVersionKind().GroupKind() != c.kind })
+	for _, c := range progress.Controllers {
+		own := slices.DeleteFunc(slices.Clone(watches), func(watch record.Watch) bool { return watch.Of().GroupVersionKind().GroupKind() != c.Kind })
 		if len(own) == 0 || slices.ContainsFunc(own, func(watch record.Watch) bool {
 			var first metav1.PartialObjectMetadataList
 			return r.api.list(ctx, watch, 1, &first) != nil || len(first.Items) > 0 || first.Continue != ""
@@ -215,23 +216,23 @@ func (r *run) hasNothingToReconcile(ctx context.Context, progress progress, watc
 			return false
 		}
 	}
-	return len(progress.controllers) > 0
+	return len(progress.Controllers) > 0
 }
 
 // timersFrom keeps the first timer, since a wake reconciles every key, and those that
 // `lull status` should list as failing. Each is brought forward by lead.
-func (r *run) timersFrom(due map[string]due, lead time.Duration) record.Timers {
+func (r *run) timersFrom(requeues map[string]requeue, lead time.Duration) record.Timers {
 	now := r.now()
 	var first, failing record.Timers
-	for _, key := range slices.Sorted(maps.Keys(due)) {
-		d := due[key]
-		wait := time.Until(d.at) - lead
-		if d.final {
+	for _, key := range slices.Sorted(maps.Keys(requeues)) {
+		next := requeues[key]
+		wait := time.Until(next.at) - lead
+		if next.terminal {
 			// It is listed, and like a function's waits for a change or a sweep.
 			wait = 24 * time.Hour
 		}
 		timer := record.NewTimer(redact.Clip(key, maxCauseBytes), now, now.Add(wait))
-		timer.Failure = d.failure
+		timer.Failure = next.failure
 		if len(first) == 0 || timer.At.Before(first[0].At) {
 			first = record.Timers{timer}
 		}

@@ -159,13 +159,13 @@ func (r *run) hasHandlers() bool {
 	switch {
 	case len(r.slept) == 0:
 		return true
-	case len(r.habits.Controllers) > 0 && !progress.lacks(r.habits.Controllers):
+	case len(r.habits.Controllers) > 0 && progress.HasStarted(r.habits.Controllers):
 		return true
-	case activity.Calls == 0, activity.InFlight > 0 && !progress.reports, activity.Election.Won.IsZero() && r.habits.Elects:
+	case activity.Calls == 0, activity.InFlight > 0 && !progress.Reports, activity.Election.Won.IsZero() && r.habits.Elects:
 		return false
 	case len(r.habits.Controllers) > 0:
 		// A reconcile must not be kept from seeing its own writes for long.
-		return time.Since(latest(r.launched, activity.Election.Won)) >= mostHeld+r.startTime() && (progress.begun > 0 || quiet >= mostHeld)
+		return time.Since(latest(r.launched, activity.Election.Won)) >= mostHeld+r.startTime() && (progress.Begun > 0 || quiet >= mostHeld)
 	}
 	return (activity.InThePast && quiet >= handlersAdded && !child.UsageOf(r.process.Pid).Runnable) || quiet >= mostHeld
 }
@@ -181,9 +181,9 @@ func (r *run) observe(ctx context.Context) {
 	r.noteTrust(writes)
 	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
 	habits := &r.state.Habits
-	habits.Reports, habits.Elects = habits.Reports || progress.reports, habits.Elects || !activity.Election.Won.IsZero()
-	habits.Rereaders = union(habits.Rereaders, progress.names(func(c controller) bool { return c.rereads }))
-	if started := progress.names(func(c controller) bool { return c.started }); len(started) > r.use.controllers {
+	habits.Reports, habits.Elects = habits.Reports || progress.Reports, habits.Elects || !activity.Election.Won.IsZero()
+	habits.Rereaders = union(habits.Rereaders, progress.rereaders)
+	if started := progress.Started(); len(started) > r.use.controllers {
 		r.use.controllers = len(started)
 		habits.Controllers = union(r.habits.Controllers, started)
 		if r.settled.IsZero() {
@@ -230,7 +230,7 @@ func (r *run) stop(ctx context.Context, ended *ending) {
 	if ended.crash != "" {
 		ended.crash = r.process.ending()
 	}
-	if after := r.process.work.progress(); ended.idle && (before.running > 0 || after.begun > r.use.begun) {
+	if after := r.process.work.progress(); ended.idle && (len(before.Running) > 0 || after.Begun > r.use.begun) {
 		// Something that lull could not see began a reconcile at the last moment.
 		ended.timers = ended.timers.With(record.NewTimer(record.Awake, r.now(), r.now()))
 	}

@@ -25,7 +25,7 @@ func (w *work) reconcile(object string, end operatorlog.Line) {
 }
 
 func (w *work) waits() (waits []time.Duration) {
-	for _, d := range w.timers() {
+	for _, d := range w.requeues() {
 		waits = append(waits, time.Until(d.at))
 	}
 	return waits
@@ -51,8 +51,8 @@ func TestAKeysLastReconcileDecidesWhatIsDue(t *testing.T) {
 
 		w.reconcile("shop/a", success)
 		time.Sleep(24 * time.Hour)
-		require.Len(t, w.timers(), 1)
-		require.Equal(t, failure.Cause, w.timers()["site:shop/b"].failure.Cause)
+		require.Len(t, w.requeues(), 1)
+		require.Equal(t, failure.Cause, w.requeues()["site:shop/b"].failure.Cause)
 	})
 }
 
@@ -85,6 +85,9 @@ func TestOnlyAnInformersSourceIsSeen(t *testing.T) {
 	} {
 		w := startedWork()
 		w.read(operatorlog.Line{Step: operatorlog.StartsSource, Controller: "site", Source: source})
-		require.Equal(t, unseen, w.progress().controllers["site"].unseen, source)
+		if unseen != "" {
+			unseen = "its controller site has a " + unseen + ", which lull cannot see"
+		}
+		require.Equal(t, unseen, w.progress().UnseenSource(), source)
 	}
 }
