@@ -4,8 +4,10 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 // homes are the folder that HOME names and the account's own, which tools also read.
@@ -71,26 +73,26 @@ func credentials(args, hide []string) []string {
 			paths = append(paths, path)
 		}
 	}
-	keyFile := regexp.MustCompile(`(?:client-key|tokenFile)"?:[ \t]*["']?([^"'\r\n,}]+)`)
 	for _, kubeconfig := range kubeconfigs {
-		if kubeconfig == "" {
-			continue
-		}
-		paths = append(paths, kubeconfig)
-		if info, err := os.Stat(kubeconfig); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		content, _ := os.ReadFile(kubeconfig) // If the user cannot read it, it is not theirs.
-		for _, match := range keyFile.FindAllSubmatch(content, -1) {
-			path := strings.TrimSpace(string(match[1]))
-			if path == "" {
-				continue
-			}
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(filepath.Dir(kubeconfig), path)
-			}
-			paths = append(paths, path)
+		if kubeconfig != "" {
+			paths = append(append(paths, kubeconfig), keyFiles(kubeconfig)...)
 		}
 	}
 	return paths
+}
+
+// keyFiles are the keys and tokens that a kubeconfig names.
+func keyFiles(kubeconfig string) (paths []string) {
+	// Reading a pipe would take its content, or wait for ever.
+	if info, err := os.Stat(kubeconfig); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	config, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil || clientcmd.ResolveLocalPaths(config) != nil {
+		return nil // The user cannot use it either.
+	}
+	for _, auth := range config.AuthInfos {
+		paths = append(paths, auth.ClientKey, auth.TokenFile)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }

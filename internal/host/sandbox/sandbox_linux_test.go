@@ -229,7 +229,8 @@ func TestAllowNetworkOpensTheNetworkAlone(t *testing.T) {
 func TestItHoldsNothingOfTheUsers(t *testing.T) {
 	home := folder(t, map[string]string{
 		".kube/config": "-> ../work/linked", ".aws/credentials": "secret", ".config/tool/token": "secret",
-		"work/linked": "secret", "work/admin.conf": "secret\n  client-key: admin.key\n", "work/admin.key": "secret",
+		"work/linked": "secret", "work/admin.key": "secret", "work/admin,token": "secret",
+		"work/admin.conf": "users:\n- name: secret\n  user:\n    client-key: admin.key # mine\n    tokenFile: admin,token\n",
 		"work/flag.conf": "secret", "work/arg.conf": "secret", "work/readme": "public",
 	})
 	t.Setenv("HOME", home)
