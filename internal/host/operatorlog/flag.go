@@ -12,7 +12,9 @@ const (
 	// reportLevel is that at which reconciles are logged.
 	reportLevel = 5
 	// ReportFlag asks for that level.
-	ReportFlag = "--zap-log-level=5"
+	ReportFlag = "--" + FlagName + "=5"
+	// FlagName is in the error of an operator that refuses the flag, whichever library parses its arguments.
+	FlagName = "zap-log-level"
 
 	// flagHelp is linked only into a program that defines the flag.
 	flagHelp = "Zap Level to configure the verbosity of logging"
@@ -52,9 +54,9 @@ func WouldLog(args []string, line Line) bool {
 			if on, _ := strconv.ParseBool(value); on || !hasValue {
 				level = 1
 			}
-		case name == "zap-log-level" && hasValue:
+		case name == FlagName && hasValue:
 			named = value
-		case name == "zap-log-level" && i+1 < len(args):
+		case name == FlagName && i+1 < len(args):
 			named = args[i+1]
 		}
 	}

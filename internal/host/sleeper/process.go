@@ -41,6 +41,8 @@ type process struct {
 	outputs   []*operatorlog.Writer
 	logging   sync.Mutex
 	lastWords child.Complaint
+	// namedFlag means that its output has named the report flag, as a refusal of that would.
+	namedFlag bool
 }
 
 // start runs the program. With reportFlag its log is filtered back to the level that it had.
@@ -68,6 +70,7 @@ func (s *sleeper) start(ctx context.Context, options proxy.Options, namespace st
 			if !line.ForLull && (!reportFlag || operatorlog.WouldLog(s.command[1:], line)) {
 				p.logging.Lock()
 				defer p.logging.Unlock()
+				p.namedFlag = p.namedFlag || strings.Contains(line.Text, operatorlog.FlagName)
 				_, _ = io.WriteString(io.MultiWriter(&p.lastWords, to), line.Text) // Nobody is left to tell.
 			}
 		}})

@@ -66,8 +66,10 @@ func (w *wake) run(ctx context.Context) ending {
 	ended := r.follow(ctx)
 	r.stop(context.WithoutCancel(ctx), &ended)
 
-	// Go's flag package exits with 2. Such a program links the flag, and does not parse it.
-	if ended.crash != "" && *w.state.HasFlag && process.command.ProcessState.ExitCode() == 2 && process.proxy.Activity().Calls == 0 {
+	// A binary may link the flag and not parse it. One that has reported before must keep the flag,
+	// since lull would take its silence to mean that it is idle and has no timer.
+	refusedFlag := *w.state.HasFlag && !w.state.Reports && process.proxy.Activity().Calls == 0 && process.namedFlag
+	if ended.crash != "" && refusedFlag {
 		w.state.HasFlag = new(false)
 		ended = w.run(ctx)
 		if ended.crash != "" && !w.swept {
@@ -131,24 +133,31 @@ func (r *run) follow(ctx context.Context) ending {
 			r.flowed = time.Now()
 			ticker.Reset(tick)
 		}
-		r.observe(ctx)
-		r.openDoors(ctx)
-		switch err := r.tend(ctx, heard); {
-		case err != nil:
-			// Another copy may start within seconds, so there is no time for grace.
-			_ = r.process.Kill()
-			return r.interrupt(ctx, err.Error())
-		case r.hold != "":
-			return r.interrupt(ctx, r.hold)
-		case !stopBy.IsZero() && (time.Now().After(stopBy) || r.comesToRest(ctx)):
-			return r.interrupt(ctx, "its pod is ending")
-		case r.isSuperseded() && r.comesToRest(ctx):
-			return r.interrupt(ctx, "another copy is taking over")
-		}
-		if ended, sleeps := r.fallAsleep(ctx); sleeps {
+		if ended, stops := r.step(ctx, heard, stopBy); stops {
 			return ended
 		}
 	}
+}
+
+// step looks at the operator once, and reports whether it is to be stopped. stopBy is set once the pod is ending.
+func (r *run) step(ctx context.Context, renewNow bool, stopBy time.Time) (_ ending, stops bool) {
+	ctx, cancel := r.withinLock(ctx)
+	defer cancel()
+	r.observe(ctx)
+	r.openDoors(ctx)
+	switch err := r.tend(ctx, renewNow); {
+	case err != nil:
+		// Another copy may start within seconds, so there is no time for grace.
+		_ = r.process.Kill()
+		return r.interrupt(ctx, err.Error()), true
+	case r.hold != "":
+		return r.interrupt(ctx, r.hold), true
+	case !stopBy.IsZero() && (time.Now().After(stopBy) || r.comesToRest(ctx)):
+		return r.interrupt(ctx, "its pod is ending"), true
+	case r.isSuperseded() && r.comesToRest(ctx):
+		return r.interrupt(ctx, "another copy is taking over"), true
+	}
+	return r.fallAsleep(ctx)
 }
 
 // hasHandlers reports whether the operator is ready to be told of changes. One that came
@@ -192,7 +201,7 @@ func (r *run) observe(ctx context.Context) {
 	}
 	if !r.swept && !r.flowed.IsZero() && r.awaited(activity, progress) == "" {
 		r.swept = true
-		r.renewed = r.renewed.Add(-lockRenewal / 2) // A cut-over waits to hear of it.
+		r.renewAt = r.renewAt.Add(-lockRenewal / 2) // A cut-over is waiting for the record to show this.
 	}
 	if !r.settled.IsZero() || time.Since(r.launched) > recovered {
 		r.crash = record.Failure{}

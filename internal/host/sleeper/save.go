@@ -52,7 +52,7 @@ func (w *wake) takeLock(ctx context.Context) (taken bool, err error) {
 	if err != nil || !taken {
 		return false, err
 	}
-	w.began, w.renewed = w.stored.Lease.ResourceVersion, asked
+	w.began, w.renewed, w.renewAt = w.stored.Lease.ResourceVersion, asked, asked.Add(lockRenewal)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.started, w.hints = true, nil
@@ -113,6 +113,8 @@ func (w *wake) say(rec *record.Record, timers record.Timers) {
 
 // tend reads the orders and renews the lock, each when it is due. It fails once the lock may be another's.
 func (w *wake) tend(ctx context.Context, renewNow bool) error {
+	ctx, cancel := w.withinLock(ctx)
+	defer cancel()
 	if time.Since(w.looked) >= lookEvery {
 		if err := w.look(ctx); err != nil {
 			w.looked, w.unread = time.Now(), err
@@ -120,13 +122,19 @@ func (w *wake) tend(ctx context.Context, renewNow bool) error {
 	}
 	// Unread orders may be a pause, so the lock is left to run out.
 	err := w.unread
-	if err == nil && (renewNow || time.Since(w.renewed) >= lockRenewal) {
+	if err == nil && (renewNow || !time.Now().Before(w.renewAt)) {
 		err = w.renew(ctx)
 	}
 	if errors.Is(err, errLockLost) || (err != nil && time.Since(w.renewed) >= lockDeadline) {
 		return err
 	}
 	return nil
+}
+
+// withinLock ends at the lock's deadline. A few slow calls in a row would otherwise
+// leave the operator running after another copy may have taken the lock.
+func (w *wake) withinLock(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, w.renewed.Add(lockDeadline))
 }
 
 func (w *wake) renew(ctx context.Context) error {
@@ -136,7 +144,7 @@ func (w *wake) renew(ctx context.Context) error {
 	asked := time.Now()
 	err := w.asHolder(ctx, w.sayAwake)
 	if err == nil {
-		w.renewed = asked
+		w.renewed, w.renewAt = asked, asked.Add(lockRenewal)
 	}
 	return err
 }

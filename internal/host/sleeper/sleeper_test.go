@@ -2,6 +2,7 @@ package sleeper_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/child"
+	"lull.dev/lull/internal/host/operatorlog"
 	"lull.dev/lull/internal/host/sleeper"
 	"lull.dev/lull/internal/runtime/service"
 	"lull.dev/lull/internal/stored/declaration"
@@ -33,9 +35,13 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const name = "sites"
 
-// program has one reconcile, which lasts until the file "finish" exists.
-const program = `cd "$0"
+// operator has one reconcile, which lasts until the file "finish" exists. A test's own lines come before that.
+const operator = `#!/bin/sh
+# Zap Level to configure the verbosity of logging
+cd "$(dirname "$0")"
 report() { echo 'lull-report {"level":5,"msg":"'"$1"'","controller":"site","name":"a","reconcileID":"1"}'; }
+%s
+echo "$@" >arguments
 report Reconciling
 echo begun
 until [ -e finish ]; do sleep 0.05; done
@@ -43,7 +49,7 @@ until [ -e finish ]; do sleep 0.05; done
 report "Reconcile successful"
 exec sleep 600`
 
-// pod serves the program, which is in its reconcile.
+// pod serves the operator, which is in its reconcile.
 type pod struct {
 	*testing.T
 	*rig.Cluster
@@ -58,7 +64,7 @@ func (p *pod) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func startPod(t *testing.T) *pod {
+func startPod(t *testing.T, firstLines string) *pod {
 	t.Parallel()
 	begun := make(chan struct{})
 	ctx, end := context.WithCancel(t.Context())
@@ -67,6 +73,8 @@ func startPod(t *testing.T) *pod {
 		end: end, ended: make(chan struct{}), begun: sync.OnceFunc(func() { close(begun) }),
 	}
 	p.EnsureNamespace(t, p.namespace)
+	executable := filepath.Join(p.dir, "operator")
+	require.NoError(t, os.WriteFile(executable, fmt.Appendf(nil, operator, firstLines), 0o700))
 	address, err := child.FreeAddress()
 	require.NoError(t, err)
 	settings := service.Settings{
@@ -76,7 +84,7 @@ func startPod(t *testing.T) *pod {
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	go func() {
 		defer close(p.ended)
-		assert.NoError(t, sleeper.Serve(ctx, settings, rest.CopyConfig(p.Config), []string{"sh", "-c", program, p.dir}, log, p, io.Discard))
+		assert.NoError(t, sleeper.Serve(ctx, settings, rest.CopyConfig(p.Config), []string{executable}, log, p, io.Discard))
 	}()
 	t.Cleanup(func() {
 		p.finish()
@@ -111,7 +119,7 @@ func (p *pod) record() record.Stored {
 }
 
 func TestAPodThatIsEndedFinishesItsReconcile(t *testing.T) {
-	p := startPod(t)
+	p := startPod(t, "")
 	p.end()
 	written := p.record().Lease.ResourceVersion
 	rig.Eventually(t, "the lock is renewed or given up", func() bool { return p.record().Lease.ResourceVersion != written })
@@ -123,11 +131,28 @@ func TestAPodThatIsEndedFinishesItsReconcile(t *testing.T) {
 }
 
 func TestAnOperatorWhoseOrdersCannotBeReadIsStopped(t *testing.T) {
-	p := startPod(t)
+	p := startPod(t, "")
 	unreadable := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: declaration.ConfigMapName(name)}}
 	_, err := kubernetes.NewForConfigOrDie(p.Config).CoreV1().ConfigMaps(p.namespace).Create(t.Context(), unreadable, metav1.CreateOptions{})
 	require.NoError(t, err)
 	_, err = p.record().Updated(t.Context(), p.Admin, func(r *record.Record) { r.Paused = time.Now().Format(time.RFC3339) })
 	require.NoError(t, err)
 	rig.Eventually(t, "it is stopped", func() bool { return p.record().Lock == nil })
+}
+
+func (p *pod) arguments() []string {
+	text, err := os.ReadFile(filepath.Join(p.dir, "arguments"))
+	require.NoError(p, err)
+	return strings.Fields(string(text))
+}
+
+func TestAPanicDoesNotTurnReportsOff(t *testing.T) {
+	p := startPod(t, `mkdir reported 2>&- && { report Reporting; exit 1; }
+mkdir panicked 2>&- && { echo "panic: started with $*" >&2; exit 2; }`)
+	require.Equal(t, []string{operatorlog.ReportFlag}, p.arguments())
+}
+
+func TestAnOperatorThatRefusesTheFlagRunsWithoutIt(t *testing.T) {
+	p := startPod(t, `[ $# = 0 ] || { printf 'Error: unknown flag: %s\nUsage:\n  manager [flags]\n' "$1" >&2; exit 1; }`)
+	require.Empty(t, p.arguments())
 }

@@ -55,9 +55,11 @@ type wake struct {
 	// state is what the record will say, and slept is what it said of the last sleep.
 	state record.Operator
 	slept record.Watches
-	// began is the resourceVersion at which the lock was taken, and renewed when it was last written.
-	began   string
-	renewed time.Time
+	// began is the resourceVersion at which the lock was taken.
+	began string
+	// renewed is when the lock was last written, and renewAt is when it is due again.
+	renewed, renewAt time.Time
+
 	trigger sources.Hint
 	// timers are the operator's own, as of the last look at its log.
 	timers record.Timers
