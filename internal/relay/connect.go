@@ -34,7 +34,7 @@ const (
 func (r *Relay) pass(ctx context.Context, caller net.Conn, stopping <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	release, err := r.count("", maxConnections)
+	release, err := r.acquire("", maxConnections)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (r *Relay) pass(ctx context.Context, caller net.Conn, stopping <-chan struc
 	if !known {
 		return fmt.Errorf("no operator has the Service %.100q", asked)
 	}
-	release, err = r.count(to.serverName(), maxPerService)
+	release, err = r.acquire(to.serverName(), maxPerService)
 	if err != nil {
 		return fmt.Errorf("%s: %w", to.serverName(), err)
 	}
@@ -66,15 +66,15 @@ func (r *Relay) pass(ctx context.Context, caller net.Conn, stopping <-chan struc
 	if stay != nil {
 		go func() {
 			defer close(unwanted)
-			r.keep(ctx, to, stay)
+			r.keepAwake(ctx, to, stay)
 		}()
 	}
 	(&link{caller: caller, server: server, times: r.times}).run(ctx, hello, stopping, unwanted)
 	return nil
 }
 
-// connect prefers the operator's own Deployment, since lull's copy does not run beside that.
-// stay is set for lull's.
+// connect dials the operator. It prefers a pod of the operator's own Deployment, since lull's copy does not run beside one. It
+// gives a stay only for lull's copy.
 func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay, cause error) {
 	dial := func(ip string) bool {
 		conn, err := r.Dial(ctx, "tcp", net.JoinHostPort(ip, strconv.Itoa(int(to.Target))))
@@ -99,7 +99,8 @@ func (r *Relay) connect(ctx context.Context, to route) (server net.Conn, _ *stay
 				_ = stay.Close()
 			}
 		}
-		// A pod's first probe may be ten seconds away, and lull waits until one that is ending has gone.
+		// An unready pod is tried too: its first probe may be ten seconds away, and lull does not run the operator until a terminating pod
+		// has gone.
 		if slices.ContainsFunc(unready, dial) {
 			return server, nil, nil
 		}
@@ -154,7 +155,7 @@ func (r *Relay) deployed(ctx context.Context, to route) (ready, unready []string
 	return ready, unready
 }
 
-// stay is an open request to [WakePath].
+// stay is an open request to [WakePath], which keeps the operator awake.
 type stay struct {
 	io.Closer
 	lines *bufio.Scanner
@@ -167,7 +168,7 @@ func (r *Relay) wake(ctx context.Context, to route) (*stay, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := r.hosts.Do(request) //nolint:bodyclose // The stay has it.
+	response, err := r.wakes.Do(request) //nolint:bodyclose // The stay has it.
 	if err != nil {
 		return nil, err
 	}
@@ -181,8 +182,9 @@ func (r *Relay) wake(ctx context.Context, to route) (*stay, error) {
 	return s, nil
 }
 
-// keep returns once the pod wants the connection closed. Its last request stays open until ctx ends, so that the pod waits for that.
-func (r *Relay) keep(ctx context.Context, to route, s *stay) {
+// keepAwake renews a stay each time that it ends, and returns once the pod wants the connection closed. The last request stays
+// open until ctx ends, so that the pod waits for the connection to close.
+func (r *Relay) keepAwake(ctx context.Context, to route, s *stay) {
 	for ip := s.ip; s.ip == ip && !s.lines.Scan(); {
 		_ = s.Close()
 		var err error

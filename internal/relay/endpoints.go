@@ -40,7 +40,7 @@ func (r *Relay) advertise(ctx context.Context, ip string) {
 	a := &advertiser{Relay: r, ip: ip, claimed: map[string]route{}, failed: map[string]string{}}
 	for ctx.Err() == nil {
 		wait := r.times.check
-		if !a.tend(ctx) {
+		if !a.reconcile(ctx) {
 			wait /= 10
 		}
 		select {
@@ -82,13 +82,14 @@ func (a *advertiser) handOver(ctx context.Context, to route) {
 	}
 }
 
-// isOffered takes a slice that has an address. Its pod stays ready, so calls still reach it.
+// isOffered reports whether a slice's pod is ending and wants another to take over. That pod stays ready, so calls still reach it.
+// The slice must have an endpoint.
 func isOffered(slice *discoveryv1.EndpointSlice) bool {
 	return ptr.Deref(slice.Endpoints[0].Conditions.Terminating, false)
 }
 
-// tend reports whether all slices are as they should be.
-func (a *advertiser) tend(ctx context.Context) bool {
+// reconcile claims or withdraws the slice of each Service, and reports whether all are as they should be.
+func (a *advertiser) reconcile(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, a.times.check)
 	defer cancel()
 	routes := map[string]route{}
@@ -101,11 +102,11 @@ func (a *advertiser) tend(ctx context.Context) bool {
 	}
 	failed := map[string]string{}
 	for name, to := range routes {
-		tend := a.withdraw
+		step := a.withdraw
 		if to.Runs {
-			tend = a.claim
+			step = a.claim
 		}
-		if err := tend(ctx, to); err != nil {
+		if err := step(ctx, to); err != nil {
 			if failed[name] = err.Error(); failed[name] != a.failed[name] {
 				a.Log.ErrorContext(ctx, "cannot lead a webhook's Service to the relay", "function", to.Function, "service", name, "error", err)
 			}
@@ -115,7 +116,8 @@ func (a *advertiser) tend(ctx context.Context) bool {
 	return len(failed) == 0
 }
 
-// withdraw needs no right that has gone: the slice goes with the Role, and `lull doctor` names one that has stayed.
+// withdraw deletes a Service's slice. Forbidden is no error, since the Role that allowed this owns the slice and takes it along.
+// `lull doctor` names a slice that has stayed.
 func (a *advertiser) withdraw(ctx context.Context, to route) error {
 	slice, err := a.read(ctx, to)
 	if slice != nil {
@@ -128,7 +130,8 @@ func (a *advertiser) withdraw(ctx context.Context, to route) error {
 	return nil
 }
 
-// claim lets the newer of two pods win: each takes a slice once, and after that only from a pod that is ending or has gone.
+// claim points a Service's slice at this pod. The newer of two pods wins: each takes a slice once, and after that only from a pod
+// that is ending or has gone.
 func (a *advertiser) claim(ctx context.Context, to route) error {
 	slice, err := a.read(ctx, to)
 	if err != nil {
@@ -190,7 +193,7 @@ func (a *advertiser) slice(request *rest.Request, to route) *rest.Request {
 	return request.AbsPath("/apis", declaration.EndpointSlices.APIVersion()).Namespace(to.Namespace).Resource(declaration.EndpointSlices.Plural).Name(to.SliceName())
 }
 
-// read gives nil if there is none.
+// read gives a Service's slice, or nil if there is none.
 func (a *advertiser) read(ctx context.Context, to route) (slice *discoveryv1.EndpointSlice, _ error) {
 	result := a.slice(a.api.Get(), to).Do(ctx)
 	if err := result.Error(); apierrors.IsNotFound(err) {

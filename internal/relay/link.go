@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// leastCall is more than the end of a TLS handshake, and less than any review.
-const leastCall = 256
+// minCallBytes tells a call from the end of a TLS handshake, which is shorter than any review.
+const minCallBytes = 256
 
-// link copies both ways. The API server speaks HTTP/1.1 to a Service, so a call
-// is in progress while the caller has spoken last.
+// link copies bytes both ways between a caller and an operator. The API server speaks HTTP/1.1 to a Service, so a call is in
+// progress whenever the caller has sent last.
 type link struct {
 	caller, server net.Conn
 	times          times
@@ -29,13 +29,13 @@ type link struct {
 // run returns when either end has closed, or when the connection has had no call for long enough.
 // Once stopping or unwanted is closed, it ends with the next answer, or after a moment with no call.
 func (l *link) run(ctx context.Context, hello []byte, stopping, unwanted <-chan struct{}) {
-	l.last, l.unanswered = time.Now(), max(len(hello), leastCall)
+	l.last, l.unanswered = time.Now(), max(len(hello), minCallBytes)
 	if _, err := l.server.Write(hello); err != nil {
 		return
 	}
 	ended := make(chan struct{}, 2)
 	go func() {
-		_, _ = io.Copy(struct{ io.Writer }{l.server}, noting{l, l.caller}) // Both ends see how it ended.
+		_, _ = io.Copy(struct{ io.Writer }{l.server}, countingReader{l, l.caller}) // Both ends see how it ended.
 		ended <- struct{}{}
 	}()
 	go func() {
@@ -62,7 +62,7 @@ func (l *link) run(ctx context.Context, hello []byte, stopping, unwanted <-chan 
 // passAnswers holds back the last byte of the final answer until the server is quiet, and closes
 // with it. So a connection that is never idle ends at a moment when the caller cannot use it.
 func (l *link) passAnswers() {
-	from, chunk := bufio.NewReader(noting{l, l.server}), make([]byte, 16<<10)
+	from, chunk := bufio.NewReader(countingReader{l, l.server}), make([]byte, 16<<10)
 	for {
 		size, err := from.Read(chunk)
 		if err != nil {
@@ -86,7 +86,8 @@ func (l *link) passAnswers() {
 	}
 }
 
-// isFinal spares the first answer, which cannot be told from a session ticket.
+// isFinal reports whether the answer under way is the connection's last. The first answer never is, since it cannot be told from a
+// TLS session ticket.
 func (l *link) isFinal() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -100,7 +101,7 @@ func (l *link) closeIfIdle(ending bool) bool {
 	l.ending = ending
 	patience := l.times.idle
 	switch {
-	case l.unanswered >= leastCall, l.final:
+	case l.unanswered >= minCallBytes, l.final:
 		patience = maxWait
 	case ending && l.answers < 2:
 		// Its first call is on the way, and would not be made again.
@@ -115,7 +116,8 @@ func (l *link) closeIfIdle(ending bool) bool {
 	return true
 }
 
-// reset has Go's client make a call that it was about to send on a new connection. After an orderly close it fails that call.
+// reset closes the caller's connection with a TCP reset. Go's client then retries a call that it was about to send, whereas an
+// orderly close would fail that call.
 func (l *link) reset() {
 	if tcp, ok := l.caller.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
@@ -123,13 +125,13 @@ func (l *link) reset() {
 	_ = l.caller.Close()
 }
 
-// noting tells a link of what is read from one of its ends.
-type noting struct {
+// countingReader tells a link of what is read from one of its ends.
+type countingReader struct {
 	link *link
 	from net.Conn
 }
 
-func (n noting) Read(p []byte) (int, error) {
+func (n countingReader) Read(p []byte) (int, error) {
 	size, err := n.from.Read(p)
 	l := n.link
 	l.mu.Lock()
@@ -142,7 +144,7 @@ func (n noting) Read(p []byte) (int, error) {
 		l.unanswered += size
 		return size, err
 	}
-	if l.unanswered >= leastCall {
+	if l.unanswered >= minCallBytes {
 		l.answers++
 	}
 	l.unanswered = 0

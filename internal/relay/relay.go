@@ -61,7 +61,7 @@ type Options struct {
 type Relay struct {
 	Options
 	api   *rest.RESTClient
-	hosts *http.Client
+	wakes *http.Client
 	times times
 	// changed is signalled when the routes are replaced.
 	changed chan struct{}
@@ -72,7 +72,7 @@ type Relay struct {
 	open   map[string]int
 }
 
-// New calls nothing.
+// New makes a relay, and calls nothing yet.
 func New(options Options) (*Relay, error) {
 	if options.Dial == nil {
 		options.Dial = (&net.Dialer{Timeout: 2 * time.Second}).DialContext
@@ -81,12 +81,12 @@ func New(options Options) (*Relay, error) {
 	config.QPS, config.NegotiatedSerializer = -1, scheme.Codecs.WithoutConversion()
 	api, err := rest.UnversionedRESTClientFor(config)
 	return &Relay{
-		Options: options, api: api, hosts: &http.Client{Transport: &http.Transport{DialContext: options.Dial}},
+		Options: options, api: api, wakes: &http.Client{Transport: &http.Transport{DialContext: options.Dial}},
 		times: defaultTimes, changed: make(chan struct{}, 1), open: map[string]int{},
 	}, err
 }
 
-// Declare replaces the operators. Of two that claim one Service, the first that runs has it.
+// Declare replaces the operators that are served. If two claim one Service, the first one that runs gets it.
 func (r *Relay) Declare(operators []Operator) {
 	routes := map[string]route{}
 	for _, operator := range operators {
@@ -111,7 +111,7 @@ func (r *Relay) allRoutes() []route {
 	return slices.Collect(maps.Values(r.routes))
 }
 
-// routeOf takes a Service's name with or without the cluster's domain.
+// routeOf finds the route for a Service's name, which may have the cluster's domain.
 func (r *Relay) routeOf(serverName string) (route, bool) {
 	parts := strings.Split(serverName, ".")
 	r.mu.Lock()
@@ -120,7 +120,7 @@ func (r *Relay) routeOf(serverName string) (route, bool) {
 	return found, known
 }
 
-// Run is the relay of the pod with this address. When ctx ends it goes on until another pod has taken its place.
+// Run serves on the pod's address, and leads the Services there. When ctx ends it goes on until another pod has taken its place.
 func (r *Relay) Run(ctx context.Context, podIP string) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(podIP, strconv.Itoa(declaration.RelayPort)))
 	if err != nil {
@@ -162,8 +162,8 @@ func (r *Relay) Serve(ctx context.Context, listener net.Listener) {
 	passing.Wait()
 }
 
-// count takes a place among the open connections, if there is one.
-func (r *Relay) count(name string, limit int) (release func(), err error) {
+// acquire counts one more open connection under a name, and fails at the limit.
+func (r *Relay) acquire(name string, limit int) (release func(), err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.open[name] >= limit {

@@ -2,7 +2,7 @@ package relay
 
 import "time"
 
-// times are shorter in tests.
+// times are the relay's waits, which tests shorten.
 type times struct {
 	// hello bounds the wait for a TLS hello, and retry is the pause between tries to reach an operator.
 	hello, retry time.Duration

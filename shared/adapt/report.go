@@ -83,7 +83,7 @@ func calledByController() bool {
 	}
 }
 
-// reportingSink writes reports, and passes on to the program's sink all that it would have got.
+// reportingSink writes reports, and passes on to the operator's sink all that it would have got.
 type reportingSink struct {
 	own    logr.LogSink
 	values report
@@ -94,7 +94,7 @@ func withReports(logger logr.Logger) logr.Logger {
 	return logger.WithSink(reportingSink{own: logger.WithValues().WithCallDepth(1).GetSink()})
 }
 
-// Init does nothing, since the program's sink has had its own.
+// Init does nothing, since the operator's sink has had its own.
 func (reportingSink) Init(logr.RuntimeInfo) {}
 
 func (s reportingSink) Enabled(level int) bool { return s.own.Enabled(level) || calledByController() }

@@ -1,4 +1,5 @@
-// Package apicall reads a request as the API server does, and answers with its kind of error.
+// Package apicall has what the servers that stand before an operator share. It parses a request as the API server does, and
+// answers with a Status.
 package apicall
 
 import (
@@ -48,20 +49,31 @@ func Parse(request *http.Request) (c Call, ok bool) {
 	return c, true
 }
 
+// Root is the path under which one version of an API group is served.
+func Root(group, version string) string {
+	if group == "" {
+		return path.Join("/api", version)
+	}
+	return path.Join("/apis", group, version)
+}
+
 // ReachesBeyond reports whether the call is for a container or a node, and not for the API server.
 func (c Call) ReachesBeyond() bool {
 	return slices.Contains([]string{"exec", "attach", "portforward", "proxy", "log"}, c.Subresource)
 }
 
 // IsEvent reports whether the call is for Events, in either of their groups.
-func (c Call) IsEvent() bool {
-	return c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
+func (c Call) IsEvent() bool { return IsEvent(c.GroupResource()) }
+
+// IsEvent reports whether a resource is Events, in either of their groups.
+func IsEvent(resource schema.GroupResource) bool {
+	return resource.Resource == "events" && (resource.Group == "" || resource.Group == "events.k8s.io")
 }
 
 // IsElection reports whether the call is for a Lease that may elect a leader.
 func (c Call) IsElection() bool { return IsElection(c.GroupResource(), c.Namespace) }
 
-// IsElection holds for every Lease but a node's.
+// IsElection reports whether a resource is a Lease that may elect a leader. Any Lease may, except a node's.
 func IsElection(resource schema.GroupResource, namespace string) bool {
 	return resource.String() == "leases.coordination.k8s.io" && namespace != "kube-node-lease"
 }
@@ -80,7 +92,7 @@ func Fail(w http.ResponseWriter, failure *apierrors.StatusError) {
 	_ = json.NewEncoder(w).Encode(status) // The client has gone.
 }
 
-// Bears reports whether a request has this token. Clients differ in how they spell the scheme.
+// Bears reports whether a request has this bearer token. Clients differ in how they capitalize the scheme.
 func Bears(request *http.Request, token string) bool {
 	scheme, given, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(strings.TrimSpace(given)), []byte(token)) == 1

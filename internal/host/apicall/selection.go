@@ -13,7 +13,7 @@ type Selection struct {
 	Namespace, Labels, Fields string
 }
 
-// Selection gives a name in the path as the field selector that it stands for.
+// Selection is what the call lists or watches. A name in the path becomes a field selector.
 func (c Call) Selection() Selection {
 	s := Selection{c.GroupVersionResource, c.Namespace, c.Query.Get("labelSelector"), c.Query.Get("fieldSelector")}
 	if c.Name != "" {

@@ -9,25 +9,23 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/base64"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"slices"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/stored/declaration"
 )
 
 // muting names the match condition that no request meets.
 const muting = "lull.dev/muted"
 
-// Bridge is one operator's.
+// Bridge passes the API server's calls on to the webhooks of one operator.
 type Bridge struct {
 	// Operator needs only its Namespace and its Webhooks.
 	Operator declaration.Operator
@@ -59,7 +57,7 @@ func Unmute(object *unstructured.Unstructured) {
 	}
 }
 
-// hooksOf gives the object's own maps, so that fields of a newer Kubernetes are kept.
+// hooksOf gives a configuration's webhooks as the object's own maps, so that editing them keeps the fields of a newer Kubernetes.
 func hooksOf(object *unstructured.Unstructured) (hooks []map[string]any) {
 	if object == nil || object.GroupVersionKind().Group != admissionv1.GroupName {
 		return nil
@@ -100,7 +98,7 @@ func (b Bridge) Converting(crd *unstructured.Unstructured) *unstructured.Unstruc
 	return crd
 }
 
-// redirect reports whether a webhook is the operator's, and has been changed.
+// redirect points a webhook at the bridge if the operator serves it, and reports whether it did.
 func (b Bridge) redirect(hook map[string]any) bool {
 	service := func(field string) string {
 		value, _, _ := unstructured.NestedString(hook, "clientConfig", "service", field)
@@ -124,7 +122,7 @@ func (b Bridge) Serve(ctx context.Context, listener net.Listener, dial Dial) err
 	if err != nil {
 		return err
 	}
-	routes, silent := http.NewServeMux(), log.New(io.Discard, "", 0)
+	routes := http.NewServeMux()
 	for _, webhook := range b.Operator.Webhooks {
 		proxy := http.StripPrefix("/"+webhook.Service, &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
@@ -135,7 +133,7 @@ func (b Bridge) Serve(ctx context.Context, listener net.Listener, dial Dial) err
 				// The other end is a process that we started, with whatever certificate it has.
 				TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
 			},
-			ErrorLog: silent,
+			ErrorLog: apicall.Silent,
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 				http.Error(w, "the operator gave no answer: "+err.Error(), http.StatusBadGateway)
 			},
@@ -143,11 +141,6 @@ func (b Bridge) Serve(ctx context.Context, listener net.Listener, dial Dial) err
 		routes.Handle("/"+webhook.Service, proxy)
 		routes.Handle("/"+webhook.Service+"/", proxy)
 	}
-	server := &http.Server{
-		Handler: routes, ErrorLog: silent, ReadHeaderTimeout: time.Minute,
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12},
-	}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	go server.ServeTLS(listener, "", "") //nolint:errcheck // It ends with ctx.
+	context.AfterFunc(ctx, apicall.Serve(listener, pair, routes))
 	return nil
 }

@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// reportLevel is that at which reconciles are logged.
+	// reportLevel is the verbosity at which controller-runtime logs each reconcile.
 	reportLevel = 5
 	// ReportFlag asks for that level.
 	ReportFlag = "--" + FlagName + "=5"
 	// FlagName is in the error of an operator that refuses the flag, whichever library parses its arguments.
 	FlagName = "zap-log-level"
 
-	// flagHelp is linked only into a program that defines the flag.
+	// flagHelp is the flag's help, which is linked only into a binary that defines the flag.
 	flagHelp = "Zap Level to configure the verbosity of logging"
 )
 
@@ -38,10 +38,9 @@ func HasReportFlag(executable string) bool {
 	}
 }
 
-// WouldLog reports whether a program with these arguments would have written a
-// line without [ReportFlag].
+// WouldLog reports whether an operator with these arguments would have written a line without [ReportFlag].
 func WouldLog(args []string, line Line) bool {
-	// Development mode shows debug lines, and is what writes them as text.
+	// zap writes text only in development mode, which also shows debug lines.
 	level := 1
 	if strings.HasPrefix(line.Text, "{") {
 		level = 0

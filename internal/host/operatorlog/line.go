@@ -1,6 +1,6 @@
-// Package operatorlog reads an operator's output. From v0.17, controller-runtime logs the start
-// and the end of each reconcile at level 5, which gives idleness, timers and errors exactly.
-// A log is no contract, so silence must be taken as "cannot see".
+// Package operatorlog reads an operator's output. From v0.17, controller-runtime logs the start and the end of each reconcile at
+// level 5, which shows idleness, requeues and errors exactly. Nothing promises those lines, so a caller must not take silence for
+// idleness until it has seen one.
 package operatorlog
 
 import (
@@ -37,7 +37,7 @@ const (
 	StartsWorkers
 	Begins
 	Succeeds
-	// Requeues has a Line's After, or else waits for the controller's rate limiter.
+	// Requeues ends a reconcile that will run again after the Line's After or, if that is zero, when the rate limiter allows.
 	Requeues
 	Fails
 )
@@ -48,7 +48,7 @@ type Line struct {
 	Text string
 	// Level is zap's verbosity: 0 for info and anything unknown, and 1 for debug.
 	Level int
-	// ForLull means that the line is no part of the program's own log.
+	// ForLull means that the line is a report from package adapt, and no part of the operator's own log.
 	ForLull bool
 
 	Step Step
@@ -74,11 +74,11 @@ func (l Line) unseenSource() string {
 	case name == "channel source", name == "func source":
 		return name
 	}
-	// What it prints may be all its fields.
+	// A custom source may print all of its fields, and so a password.
 	return "source of its own"
 }
 
-// patterns are compiled on first use, since this binary is every function's too.
+// patterns are compiled on first use, to keep them out of each function's cold start.
 var patterns = sync.OnceValue(func() (p struct{ field, message, level, head *regexp.Regexp }) {
 	p.field = regexp.MustCompile(`\b(controller|controllerGroup|controllerKind|source|reconcileID|namespace|name|error|err)"?(?:=|: ?)("(?:[^"\\]|\\.)*"|[^\s,{}]+)`)
 	p.message = regexp.MustCompile(`[\t"](Reporting|Starting EventSource|Starting workers|Reconciling|Reconcile successful|` +
@@ -95,7 +95,7 @@ type Writer struct {
 	Visit func(Line)
 
 	partial []byte
-	// open is the level of an entry that may go on: a long line, or a message with line ends in it.
+	// open is the level of an entry that may continue on the next line, because it is long or has line ends in it.
 	open int
 	// split means that the last line was too long, and has yet to end.
 	split bool
@@ -153,7 +153,7 @@ func (l *Line) readReport() {
 	if !l.ForLull && !strings.Contains(text, "reconcileID") && !strings.Contains(text, "Starting ") {
 		return
 	}
-	// Only the flag brings so deep a line of controller-runtime's own, which its recent versions log at the start.
+	// Recent versions log this line as an informer starts, at a level that shows that the flag has taken effect.
 	if l.Level > 1 && strings.Contains(text, "controller-runtime.cache") && strings.Contains(text, "Starting reflector") {
 		l.Step = Reporting
 		return
@@ -168,7 +168,7 @@ func (l *Line) readReport() {
 	}[match[1]]
 	step = cmp.Or(step, Requeues)
 	fields := fieldsOf(text)
-	// A program may log the same words itself.
+	// An operator may log the same words itself, so a report must also have controller-runtime's fields and level.
 	switch step {
 	case Reporting:
 		if !l.ForLull {

@@ -15,6 +15,7 @@ import (
 	"lull.dev/lull/internal/base/fielddiff"
 	"lull.dev/lull/internal/base/objectfile"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/host/replica"
 	"lull.dev/lull/shared/kube"
 )
@@ -125,7 +126,7 @@ func encode(value any) json.RawMessage {
 // splitEvents turns Kubernetes Events into notes.
 func splitEvents(written []replica.Difference) (objects []replica.Difference, notes []string) {
 	for _, d := range written {
-		if d.After == nil || d.Resource.Resource != "events" || !slices.Contains([]string{"", "events.k8s.io"}, d.Resource.Group) {
+		if d.After == nil || !apicall.IsEvent(d.Resource) {
 			objects = append(objects, d)
 			continue
 		}

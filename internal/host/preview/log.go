@@ -19,15 +19,15 @@ import (
 
 const (
 	maxLogBytes = 4 << 20
-	// persistent is how often an error that a retry may cure must come before it counts as a failure.
+	// persistent is how often an error that a retry may cure must be logged before it counts as a failure.
 	persistent = 5
-	// hopeless is how often a key must have failed before its next try is not waited for.
-	hopeless = 3
+	// maxAwaitedRetries is how often a key must have failed before its next try is not waited for.
+	maxAwaitedRetries = 3
 	// maxErrors bounds the distinct errors that are kept.
 	maxErrors = 1000
 )
 
-// patterns are compiled on first use, since this binary is every function's too.
+// patterns are compiled on first use, to keep them out of each function's cold start.
 var patterns = sync.OnceValue(func() (p struct{ isError, aboutWork, transient, ignored, varying *regexp.Regexp }) {
 	p.isError = regexp.MustCompile(`^[EF]\d{4} |(?i:(level|severity)"?(=|: ?)"?(error|fatal))|(^|[\s\[])ERROR[\s\]:]|"msg":"[^"]*","error":`)
 	p.aboutWork = regexp.MustCompile(`(?i)reconcil|sync|retry|requeu|handler`)
@@ -145,7 +145,7 @@ func (l *operatorLog) progress() (reconciling string, lastNewKey time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, key := range l.state.Running {
-		if f := l.failing[key]; f == nil || f.count < hopeless {
+		if f := l.failing[key]; f == nil || f.count < maxAwaitedRetries {
 			reconciling = max(reconciling, key)
 		}
 	}
@@ -161,7 +161,7 @@ func (l *operatorLog) isStarting() bool {
 	return (l.isManager && !hasWorkers) || len(l.state.Starting()) > 0
 }
 
-// errors gives the failed reconciles, and the other errors that it logged.
+// errors gives the work that failed, and the other errors that the operator logged.
 func (l *operatorLog) errors() (failures, complaints []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -189,7 +189,7 @@ func (l *operatorLog) timers() map[string]requeue {
 	return maps.Clone(l.requeues)
 }
 
-// lastWords is empty, or starts with a colon.
+// lastWords gives the operator's last error as the end of a sentence: a colon and the line, or nothing.
 func (l *operatorLog) lastWords() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -23,7 +23,7 @@ const (
 	DefaultSettle  = 2 * time.Second
 )
 
-// Operator is a program to preview, unmodified.
+// Operator is one to preview, unmodified.
 type Operator struct {
 	// Name stands beside its changes.
 	Name string
@@ -32,7 +32,7 @@ type Operator struct {
 	Env     map[string]string
 	// Args follow those of the Command and the Release.
 	Args []string
-	// Release is applied to the copy, and gives the program its pod. Image replaces that pod's.
+	// Release is applied to the copy, and gives the operator its pod. Image replaces that pod's.
 	Release *release.Release
 	Image   string
 	Limits
@@ -76,18 +76,18 @@ func (op Operator) onCopy(ctx context.Context, o *Options, inspect func(s *sessi
 		return err
 	}
 	defer s.Stop()
-	program, notes, err := op.program(ctx, s, img, o.Namespace)
+	p, notes, err := op.podOf(ctx, s, img, o.Namespace)
 	if err != nil {
 		return err
 	}
-	if own.any() {
+	if own.exist() {
 		if err := s.CallWebhooks(ctx, own.operator, op.Release.Objects, own.dial); err != nil {
 			return err
 		}
 	}
-	ran, err := op.run(ctx, s, program, *o)
+	ran, err := op.run(ctx, s, p, *o)
 	if err == nil {
-		err = s.unadmitted(ctx, *o, ran)
+		err = s.checkApplied(ctx, *o, ran)
 	}
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (op Operator) onCopy(ctx context.Context, o *Options, inspect func(s *sessi
 	return inspect(s, ran, notes)
 }
 
-// outcome is how one run of the program went.
+// outcome is how one run of the operator went.
 type outcome struct {
 	log *operatorLog
 	// ended says why it stopped before it was idle, if it did.
@@ -104,28 +104,29 @@ type outcome struct {
 	failed  bool
 }
 
-// run tries with the flag that makes controller-runtime report its reconciles, and without if the program turns that down.
-func (op Operator) run(ctx context.Context, s *session, program pod, o Options) (outcome, error) {
-	if program.takesReportFlag() {
-		reporting := program
-		reporting.Command = append(slices.Clone(program.Command), operatorlog.ReportFlag)
+// run tries the flag that makes controller-runtime report its reconciles. It runs the operator again without that if it fails
+// before its first call.
+func (op Operator) run(ctx context.Context, s *session, p pod, o Options) (outcome, error) {
+	if p.takesReportFlag() {
+		reporting := p
+		reporting.Command = append(slices.Clone(p.Command), operatorlog.ReportFlag)
 		ran, err := op.runOnce(ctx, s, reporting, o)
 		if err != nil || !ran.failed || s.Activity().Calls > 0 {
 			return ran, err
 		}
 	}
-	return op.runOnce(ctx, s, program, o)
+	return op.runOnce(ctx, s, p, o)
 }
 
-func (op Operator) runOnce(ctx context.Context, s *session, program pod, o Options) (outcome, error) {
+func (op Operator) runOnce(ctx context.Context, s *session, p pod, o Options) (outcome, error) {
 	ran := outcome{log: newOperatorLog()}
 	options := sandbox.Options{AllowNetwork: op.AllowNetwork, Output: ran.log, Hide: op.Hide}
-	process, err := sandbox.Start(ctx, options, func(address string) sandbox.Program { return program.inCluster(s.Replica, address) })
+	process, err := sandbox.Start(ctx, options, func(address string) sandbox.Program { return p.inCluster(s.Replica, address) })
 	if err != nil {
 		return ran, err
 	}
 	defer process.Stop()
-	if s.webhooks.any() {
+	if s.webhooks.exist() {
 		s.webhooks.process.Store(process)
 	}
 	if err := s.Serve(process.Listener); err != nil {
@@ -133,7 +134,7 @@ func (op Operator) runOnce(ctx context.Context, s *session, program pod, o Optio
 	}
 	waiting := wait{Limits: op.Limits, copy: s.Replica, process: process, log: ran.log, progress: o.Progress}
 	ran.ended = waiting.untilIdle(ctx)
-	if applied, err := s.admit(ctx, o, process); err != nil {
+	if applied, err := s.applyWaiting(ctx, o, process); err != nil {
 		return ran, err
 	} else if applied {
 		ran.ended = waiting.untilIdle(ctx)

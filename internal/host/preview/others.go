@@ -70,13 +70,14 @@ type workload struct {
 	} `json:"status"`
 }
 
-// isRollingOut is false where no controller has ever seen the workload, since none may be there to go on.
+// isRollingOut reports whether a workload waits for its controller or its pods. It is false if no controller has ever seen the
+// workload, since the cluster may have none.
 func (w *workload) isRollingOut() bool {
 	lacksPods := w.Status.NumberReady < w.Status.Desired || (w.Spec.Replicas != nil && w.Status.ReadyReplicas < *w.Spec.Replicas)
 	return w.Status.ObservedGeneration > 0 && (lacksPods || w.Status.ObservedGeneration < w.Generation)
 }
 
-// isOwnedWithin reports whether its owner is in the group of some resource among these.
+// isOwnedWithin reports whether the workload's owner is in the API group of one of these resources.
 func (w *workload) isOwnedWithin(resources sets.Set[schema.GroupResource]) bool {
 	owner := metav1.GetControllerOfNoCopy(&w.ObjectMeta)
 	return owner != nil && slices.ContainsFunc(resources.UnsortedList(), func(resource schema.GroupResource) bool {

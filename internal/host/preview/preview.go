@@ -1,5 +1,5 @@
-// Package preview shows what a program would change in a cluster, by letting it
-// change a copy. It never writes to the cluster itself.
+// Package preview shows what an operator or a function would change in a cluster, by letting it change a copy. It never writes to
+// the cluster itself.
 package preview
 
 import (
@@ -27,14 +27,14 @@ type Options struct {
 // session is a copy to which the user's objects have been applied.
 type session struct {
 	*replica.Replica
-	// earlier is what the operator wrote before the last of those was applied.
+	// applied is what the user's objects changed, and earlier is what the operator wrote before the last of them was applied.
 	applied, earlier []replica.Difference
 	webhooks         webhooks
 }
 
 // start leaves the objects that wait for the operator's webhooks to a later [session.apply].
 func (o Options) start(ctx context.Context, own webhooks) (*session, error) {
-	copied, err := replica.Start(ctx, o.Cluster, replica.Options{Progress: o.Progress, Webhooks: own.any()})
+	copied, err := replica.Start(ctx, o.Cluster, replica.Options{Progress: o.Progress, Webhooks: own.exist()})
 	if err != nil {
 		return nil, err
 	}

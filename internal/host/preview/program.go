@@ -40,15 +40,15 @@ func (op Operator) prepare(ctx context.Context, o *Options) (*image.Image, error
 	return image.Unpack(ctx, cmp.Or(op.Image, op.Release.Image()), o.Progress)
 }
 
-// program gives the operator what its pod would have. namespace is for a release that names none.
-func (op Operator) program(ctx context.Context, s *session, img *image.Image, namespace string) (_ pod, notes []string, err error) {
+// podOf gives the operator what its pod would have. namespace is for a release that names none.
+func (op Operator) podOf(ctx context.Context, s *session, img *image.Image, namespace string) (_ pod, notes []string, err error) {
 	p := pod{namespace: namespace}
 	if op.Release != nil {
 		p.namespace = cmp.Or(op.Release.Deployment.Namespace, namespace)
 		get := func(ctx context.Context, resource, namespace, name string) (json.RawMessage, error) {
 			return s.Get(ctx, corev1.SchemeGroupVersion.WithResource(resource), namespace, name)
 		}
-		if s.webhooks.any() {
+		if s.webhooks.exist() {
 			certificate, key := s.KeyPair()
 			get = release.Issuing(get, op.Release.Deployment.Spec.Template.Spec, certificate, key)
 		}
@@ -63,7 +63,7 @@ func (op Operator) program(ctx context.Context, s *session, img *image.Image, na
 	return p, notes, err
 }
 
-// pod is a program and the namespace that it takes itself to be in.
+// pod is the operator's container, and the namespace that the operator believes it is in.
 type pod struct {
 	sandbox.Program
 	namespace string

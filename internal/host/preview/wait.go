@@ -14,10 +14,10 @@ const (
 	poll = 50 * time.Millisecond
 	// startPatience takes the place of a shorter Settle until the operator's controllers have started.
 	startPatience = 10 * time.Second
-	// A program is at work while it uses this much of a processor in each cpuWindow.
+	// An operator counts as busy while it uses this share of a processor in each cpuWindow.
 	busyShare = 0.1
 	cpuWindow = 500 * time.Millisecond
-	// maxChanges to one object mean that it is waking itself.
+	// maxChanges is how often an operator may change one object before it is taken to be triggering itself.
 	maxChanges    = 100
 	progressEvery = 5 * time.Second
 )
@@ -74,7 +74,8 @@ func (w wait) untilIdle(ctx context.Context) string {
 	}
 }
 
-// patience is how long the operator must have done nothing. What it could not read will not come.
+// patience is how long the operator must do nothing to count as idle. One that is starting gets longer, unless a read or a call
+// has failed, since waiting would not cure that.
 func (w wait) patience(activity replica.Activity) time.Duration {
 	isStarting := len(activity.Watched) == 0 || w.log.isStarting()
 	if isStarting && len(w.copy.Unseen()) == 0 && len(w.process.Blocked()) == 0 {
@@ -90,7 +91,7 @@ func (w wait) idle(activity replica.Activity) string {
 	return ""
 }
 
-// exit lets a program that only runs once, such as a script, end by itself.
+// exit says what is wrong with the operator's exit. Nothing is if it only runs once, as a script does.
 func (w wait) exit() string {
 	activity, err := w.copy.Activity(), w.process.Err()
 	switch {

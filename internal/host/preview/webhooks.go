@@ -25,7 +25,7 @@ type webhooks struct {
 	process *atomic.Pointer[sandbox.Process]
 }
 
-// webhooks is given the user's own objects to apply.
+// webhooks finds the operator's own. If it has any, the user's objects in o wait until those can be called.
 func (op Operator) webhooks(o Options) (none webhooks, _ error) {
 	if op.Release == nil {
 		return none, nil
@@ -38,7 +38,7 @@ func (op Operator) webhooks(o Options) (none webhooks, _ error) {
 	return webhooks{operator: operator, waiting: o.Apply, process: new(atomic.Pointer[sandbox.Process])}, nil
 }
 
-func (w webhooks) any() bool { return len(w.operator.Webhooks) > 0 }
+func (w webhooks) exist() bool { return len(w.operator.Webhooks) > 0 }
 
 func (w webhooks) has(hook admissionv1.ValidatingWebhook) bool {
 	to := hook.ClientConfig.Service
@@ -64,8 +64,8 @@ func (w webhooks) dial(ctx context.Context, webhook declaration.Webhook) (net.Co
 	return nil, errors.New("it is not running")
 }
 
-// admit applies the objects that have waited, unless the operator has ended.
-func (s *session) admit(ctx context.Context, o Options, process *sandbox.Process) (applied bool, _ error) {
+// applyWaiting applies the objects that have waited for the operator's webhooks, unless the operator has ended.
+func (s *session) applyWaiting(ctx context.Context, o Options, process *sandbox.Process) (applied bool, _ error) {
 	select {
 	case <-process.Exited:
 		return false, nil
@@ -78,8 +78,8 @@ func (s *session) admit(ctx context.Context, o Options, process *sandbox.Process
 	return true, s.apply(ctx, o, waiting)
 }
 
-// unadmitted is the error of a run that ended while objects were waiting for it.
-func (s *session) unadmitted(ctx context.Context, o Options, ran outcome) error {
+// checkApplied fails if the operator ended while objects were still waiting for its webhooks.
+func (s *session) checkApplied(ctx context.Context, o Options, ran outcome) error {
 	if len(s.webhooks.waiting) == 0 {
 		return nil
 	}
@@ -87,7 +87,8 @@ func (s *session) unadmitted(ctx context.Context, o Options, ran outcome) error 
 	return secrets.Error(fmt.Errorf("the operator's webhooks could not be asked about --apply: %s", ran.ended))
 }
 
-// written gives the operator's writes. An object that was applied between two of them is there twice.
+// written gives the operator's writes, as one difference for each object. An object appears twice if the user's files changed it
+// between two of those writes.
 func (s *session) written(ctx context.Context) ([]replica.Difference, error) {
 	later, err := s.Differences(ctx)
 	written := slices.Clone(s.earlier)

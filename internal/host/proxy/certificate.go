@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// newCertificate is for the loopback address, and is its own authority. client-go's
-// helper makes RSA keys, which would add tenths of a second to each wake.
+// newCertificate makes a self-signed certificate for the loopback address. client-go's helper makes RSA keys, which would add
+// tenths of a second to each wake.
 func newCertificate() (_ tls.Certificate, inPEM []byte, _ error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

@@ -24,21 +24,21 @@ func (p *Proxy) pastOf(call apicall.Call) string {
 	return p.options.Past(call.Selection())
 }
 
-// turnsDownStreamingList makes an informer fall back on a list, since a streaming list cannot
-// begin in the past. It soon gives way, for the sake of a client that only tries again.
+// turnsDownStreamingList reports whether to refuse a streaming list, which cannot begin in the past. An informer then falls back
+// on a plain list. A client that only retries is served after a short while.
 func (p *Proxy) turnsDownStreamingList(call apicall.Call) bool {
 	if call.Query.Get("sendInitialEvents") != "true" || p.pastOf(call) == "" {
 		return false
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// Go's informers all fall back, and a program may have several for one selection.
+	// Once one informer has fallen back, the others will too. An operator may have several for one selection.
 	selection := call.Selection()
 	p.tried[selection] = cmp.Or(p.tried[selection], time.Now())
 	return p.activity.InThePast || time.Since(p.tried[selection]) < fallBack
 }
 
-// inThePast sends a list.
+// inThePast is the transport for lists. It asks for an informer's first list at the version that [Options.Past] gives.
 type inThePast struct {
 	proxy *Proxy
 	call  apicall.Call
@@ -46,7 +46,7 @@ type inThePast struct {
 }
 
 func (t inThePast) RoundTrip(request *http.Request) (*http.Response, error) {
-	// Version 0 is an informer's word that any version will do.
+	// An informer's first list has resourceVersion 0, which means that any version will do.
 	if t.call.Query.Get("resourceVersion") != "0" {
 		return t.next.RoundTrip(request)
 	}

@@ -1,17 +1,13 @@
 // Package proxy stands between one run of an operator and its cluster. It passes
 // everything on, and learns what the operator watches and writes.
 //
-// Its one trick is the past. An informer's first list is served as of an earlier
-// version, and the changes since then follow on its watch. So handlers see true
-// old objects and deletes, as if the operator had been running all along.
+// It changes one thing. An informer's first list is served at an earlier resourceVersion, and the changes since then follow on its
+// watch. So handlers see real old objects and deletes, as if the operator had been running all along.
 package proxy
 
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -41,7 +37,7 @@ type Options struct {
 // Proxy serves on a loopback port of its own, until it is closed.
 type Proxy struct {
 	options Options
-	server  *http.Server
+	stop    func()
 	cluster *url.URL
 	// transports are made on first use.
 	transports map[route]func() (http.RoundTripper, error)
@@ -62,14 +58,15 @@ type Proxy struct {
 	writes   []Write
 }
 
-// route tells transports apart. HTTP/2 cannot upgrade a connection.
+// route chooses a transport: with lull's credentials or the caller's own, and over HTTP/1.1 for an upgrade, which HTTP/2 cannot
+// do.
 type route struct{ asLull, upgrades bool }
 
 // Activity is what the operator has been doing.
 type Activity struct {
-	// Calls counts all that it has made. InFlight leaves out watches, and elections.
+	// Calls counts all requests. InFlight counts the unanswered ones, except open watches and leader election.
 	Calls, InFlight int
-	// LastCall is when one of those last ended, and LastChange when a change that matters was passed on.
+	// LastCall is when such a request last ended. LastChange is when a watch last passed on a change that matters.
 	LastCall, LastChange time.Time
 	// InThePast means that some list was served as of an earlier version.
 	InThePast bool
@@ -95,16 +92,9 @@ func Start(ctx context.Context, options Options) (*Proxy, error) {
 		address: listener.Addr().String(), token: rand.Text(), certificate: certificate,
 		flowing: make(chan struct{}), tried: map[apicall.Selection]time.Time{}, streams: map[*stream]bool{}, updated: map[string]bool{},
 	}
-	p.server = &http.Server{
-		Handler: http.HandlerFunc(p.serve), ErrorLog: silent, ReadHeaderTimeout: time.Minute,
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12},
-	}
-	go p.server.ServeTLS(listener, "", "") //nolint:errcheck // It ends with Close.
+	p.stop = apicall.Serve(listener, pair, http.HandlerFunc(p.serve))
 	return p, nil
 }
-
-// silent is for net/http, which would report each client that is stopped in mid-call.
-var silent = log.New(io.Discard, "", 0)
 
 func transportsOf(config *rest.Config) map[route]func() (http.RoundTripper, error) {
 	transports := map[route]func() (http.RoundTripper, error){}
@@ -130,7 +120,7 @@ func (p *Proxy) Config() *rest.Config {
 }
 
 // Close ends every call.
-func (p *Proxy) Close() { _ = p.server.Close() } // Nothing is buffered.
+func (p *Proxy) Close() { p.stop() }
 
 // Activity is a snapshot.
 func (p *Proxy) Activity() Activity {
@@ -154,12 +144,12 @@ func (p *Proxy) serve(w http.ResponseWriter, request *http.Request) {
 	answered := p.begin(call)
 	defer answered()
 	forward := &httputil.ReverseProxy{
-		Transport: transport, ErrorLog: silent, BufferPool: buffers{},
+		Transport: transport, ErrorLog: apicall.Silent, BufferPool: buffers{},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(p.cluster)
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 		},
-		// As when the server itself cannot be reached. A status would pass for the server's answer.
+		// The connection is dropped, as if the server were unreachable. A status would pass for the server's own answer.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}
 	switch {
@@ -183,7 +173,7 @@ func (p *Proxy) serve(w http.ResponseWriter, request *http.Request) {
 	forward.ServeHTTP(w, request)
 }
 
-// begin notes a call. The function that it returns may be called again.
+// begin counts a call. The function that it returns marks the call as answered, and may be called more than once.
 func (p *Proxy) begin(call apicall.Call) (answered func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -192,7 +182,7 @@ func (p *Proxy) begin(call apicall.Call) (answered func()) {
 		p.activity.Election.noteCall(call)
 		return func() {}
 	}
-	// An informer renews each of its watches every few minutes.
+	// An informer renews its watch every few minutes, which is no sign of work.
 	if call.Watch && p.isWatched(call.Selection()) {
 		return func() {}
 	}

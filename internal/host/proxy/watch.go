@@ -24,17 +24,18 @@ const maxUpdated = 10_000
 type stream struct {
 	apicall.Selection
 	seen string
-	// resumes means that it follows a list, and so does not begin with one.
+	// resumes means that the watch continues from a list, and so has no initial events. ended means that the server has closed it.
 	resumes, ended bool
 }
 
-// IsBefore orders resourceVersions. Those that are no numbers, as an extension server's may be, have no order.
+// IsBefore reports whether resourceVersion a is older than b. It is false unless both are numbers, which an extension server's
+// need not be.
 func IsBefore(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order < 0
 }
 
-// Flow passes changes on, and ends the past.
+// Flow lets watches pass changes on. From then on, no list is served in the past.
 func (p *Proxy) Flow() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -99,7 +100,7 @@ func (p *Proxy) follow(call apicall.Call, response *http.Response) {
 	s := &stream{Selection: call.Selection(), seen: call.Query.Get("resourceVersion")}
 	s.resumes = s.seen != "" && s.seen != "0" && !call.Query.Has("sendInitialEvents")
 	if !s.resumes {
-		// It begins with the objects as they are, whose own versions may be ancient.
+		// The initial events have each object's own version, which may have been compacted long ago.
 		s.seen = p.options.Began
 	}
 	p.mu.Lock()
@@ -149,7 +150,7 @@ func (p *Proxy) pass(ctx context.Context, s *stream, body io.Reader, to io.Write
 	return err
 }
 
-// heldBytes are those that have been read and not passed on.
+// heldBytes buffers what has been read from a watch and not yet passed on.
 type heldBytes struct {
 	bytes.Buffer
 	to io.Writer
@@ -163,8 +164,8 @@ func (h *heldBytes) Write(data []byte) (int, error) {
 	return h.Buffer.Write(data)
 }
 
-// admit waits while changes are held. A watch that begins with a list is not held
-// at first, since the operator cannot start without that.
+// admit blocks while changes are held, and then notes that the operator has seen an event. Until the first [Proxy.Flow], a watch
+// with initial events is not held, since the operator cannot start without them.
 func (p *Proxy) admit(ctx context.Context, s *stream, kind watch.EventType, changed metav1.Object) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

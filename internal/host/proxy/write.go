@@ -28,7 +28,7 @@ type Write struct {
 	Namespace, Name, Subresource string
 }
 
-// Election is the operator's own, for a leader.
+// Election is what the proxy has seen of the operator's leader election.
 type Election struct {
 	// Namespace and Name are the Lease's, and Holder is what the operator calls itself there.
 	Namespace, Name, Holder string
@@ -69,7 +69,7 @@ func (p *Proxy) noteWrite(call apicall.Call, response *http.Response) error {
 		var written metav1.PartialObjectMetadata
 		answer, _ = wire.Unwrap(body)
 		_ = answer.Into(&written)
-		// Each wake reconciles everything, and many an operator then writes what is there already.
+		// A write that changes nothing keeps its old resourceVersion. Many operators make such writes at each wake.
 		if IsBefore(written.ResourceVersion, p.options.Began) {
 			return nil
 		}
@@ -89,7 +89,7 @@ func (p *Proxy) noteWrite(call apicall.Call, response *http.Response) error {
 	return nil
 }
 
-// noteWrite reports whether a Lease is that of an election. Only electors count its transitions.
+// noteWrite reports whether a written Lease elects a leader. Only leader election sets leaseTransitions.
 func (e *Election) noteWrite(answer wire.Object) bool {
 	var lease coordinationv1.Lease
 	if answer.Into(&lease) != nil || lease.Spec.LeaseTransitions == nil || lease.Spec.HolderIdentity == nil {

@@ -45,7 +45,7 @@ func IsBinding(object objectfile.Object) bool {
 	return object.GroupVersionKind().Group == rbacv1.GroupName && slices.Contains([]string{"RoleBinding", "ClusterRoleBinding"}, object.GetKind())
 }
 
-// Beside decodes the manifests' objects of one kind in the Deployment's namespace.
+// Beside decodes the objects of one kind that the manifests put in the Deployment's namespace.
 func Beside[T any](r *Release, group, kind string) ([]T, error) {
 	namespace := r.Namespace()
 	var found []T

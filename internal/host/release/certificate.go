@@ -16,7 +16,8 @@ func WebhookFiles(certificate, key []byte) map[string][]byte {
 	return map[string][]byte{path.Join(dir, corev1.TLSCertKey): certificate, path.Join(dir, corev1.TLSPrivateKeyKey): key}
 }
 
-// Issuing stands in for whoever issues a webhook's certificate: each Secret that the pod mounts, and that is missing or blank, holds this one.
+// Issuing stands in for whoever issues a webhook's certificate. It gives this certificate for each Secret that the pod mounts and
+// that is missing or blank.
 func Issuing(get Getter, pod corev1.PodSpec, certificate, key []byte) Getter {
 	return func(ctx context.Context, resource, namespace, name string) (json.RawMessage, error) {
 		raw, err := get(ctx, resource, namespace, name)

@@ -107,7 +107,7 @@ func (b *builder) resourceField(field *corev1.ResourceFieldSelector) (string, er
 	return strconv.FormatFloat(math.Ceil(float64(amount.ScaledValue(scale))/float64(divisor.ScaledValue(scale))), 'f', 0, 64), nil
 }
 
-// nodeAllocatable stands for a node. Zero would not do: GOMEMLIMIT is often set from it.
+// nodeAllocatable stands in for a node's resources. Zero would not do, since GOMEMLIMIT is often set from a limit.
 func nodeAllocatable() corev1.ResourceList {
 	return corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI),

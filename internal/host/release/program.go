@@ -44,7 +44,6 @@ type builder struct {
 	pod       *corev1.Pod
 	container *corev1.Container
 	get       Getter
-	fetched   map[source]map[string][]byte
 	notes     []string
 }
 

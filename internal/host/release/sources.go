@@ -28,11 +28,8 @@ func (s source) String() string {
 	return fmt.Sprintf("ConfigMap %q", s.name)
 }
 
-// data is nil only if the object does not exist. Callers must not change it.
+// data reads a ConfigMap or a Secret. It gives nil only if the object does not exist.
 func (b *builder) data(ctx context.Context, from source) (map[string][]byte, error) {
-	if data, ok := b.fetched[from]; ok {
-		return data, nil
-	}
 	// An empty name would ask for the whole list.
 	if from.name == "" {
 		return nil, nil
@@ -45,17 +42,14 @@ func (b *builder) data(ctx context.Context, from source) (map[string][]byte, err
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", from, err)
 	}
-	var data map[string][]byte
-	if len(raw) > 0 {
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	data, err := decodeData(raw, from)
+	if err != nil {
 		// The decoder's error may quote a value.
-		if data, err = decodeData(raw, from); err != nil {
-			return nil, fmt.Errorf("%s is not valid", from)
-		}
+		return nil, fmt.Errorf("%s is not valid", from)
 	}
-	if b.fetched == nil {
-		b.fetched = map[source]map[string][]byte{}
-	}
-	b.fetched[from] = data
 	return data, nil
 }
 

@@ -23,7 +23,7 @@ type Webhooks struct {
 	Configurations []declaration.WebhookConfiguration
 }
 
-// converted is the little of a CRD that names a webhook.
+// converted is the part of a CRD that names its conversion webhook.
 type converted struct {
 	Spec struct {
 		Conversion struct {
@@ -87,7 +87,8 @@ func (w *Webhooks) hooksOf(object objectfile.Object) ([]admissionv1.ValidatingWe
 	return configuration.Webhooks, names, err
 }
 
-// served gives the zero Webhook for a Service that is not the operator's.
+// served finds the port of the operator's pod to which a webhook's Service leads. It gives the zero Webhook if the Service is not
+// the operator's.
 func (r *Release) served(to *admissionv1.ServiceReference, services []corev1.Service) (none declaration.Webhook, _ error) {
 	template := r.Deployment.Spec.Template
 	at := slices.IndexFunc(services, func(service corev1.Service) bool {

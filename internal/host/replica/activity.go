@@ -30,7 +30,7 @@ type Activity struct {
 	Changes  int
 }
 
-// slowCall is how long a repeated call may take before its answer counts as news.
+// slowCall is how long a repeated call may take before its answer counts as activity.
 const slowCall = 500 * time.Millisecond
 
 type activity struct {
@@ -49,7 +49,7 @@ func newActivity() *activity {
 	return &activity{urls: sets.New[string](), watched: sets.New[apicall.Selection](), inCopy: map[string]int{}}
 }
 
-// Activity is cheap enough to ask for many times a second.
+// Activity gives a snapshot, and is cheap enough to call many times a second.
 func (r *Replica) Activity() Activity {
 	a := r.activity
 	a.mu.Lock()
@@ -85,7 +85,7 @@ func (a *activity) begin(c apicall.Call) (end func()) {
 	if c.Watch {
 		a.watched.Insert(c.Selection())
 	}
-	// An informer that starts again, or a program that polls, asks for nothing new.
+	// An informer that lists again, or a client that polls, asks for nothing new.
 	url := fmt.Sprint(c.Method, c.Watch, c.Version, c, c.Query["labelSelector"], c.Query["fieldSelector"], c.Query["continue"])
 	isNew, began := !a.urls.Has(url), time.Now()
 	a.urls.Insert(url)

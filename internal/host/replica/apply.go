@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"lull.dev/lull/internal/base/objectfile"
+	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/host/bridge"
 )
 
@@ -52,7 +53,7 @@ func (r *Replica) apply(ctx context.Context, object *unstructured.Unstructured, 
 	switch {
 	case err != nil:
 		return err
-	case res.foreign || !res.stored:
+	case res.aggregated || !res.stored:
 		return fmt.Errorf("the copy of the cluster cannot hold %s", res.GroupResource())
 	case object.GetName() == "":
 		return errors.New("it has no name, which kubectl apply needs too")
@@ -72,7 +73,7 @@ func (r *Replica) apply(ctx context.Context, object *unstructured.Unstructured, 
 	if err := r.copyForWrite(res, "", namespace); err != nil {
 		return err
 	}
-	if _, err := r.enter(res, namespace, object.GetName(), false); err != nil {
+	if _, err := r.track(res, namespace, object.GetName(), false); err != nil {
 		return err
 	}
 	live, err := r.read(ctx, res, namespace, object.GetName())
@@ -151,7 +152,7 @@ func (r *Replica) resolveKind(ctx context.Context, gvk schema.GroupVersionKind) 
 		err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			for _, s := range servers {
 				var list metav1.APIResourceList
-				if err := s.get(ctx, groupPath(gvk.Group, gvk.Version), nil, &list); err != nil && !apierrors.IsNotFound(err) {
+				if err := s.get(ctx, apicall.Root(gvk.Group, gvk.Version), nil, &list); err != nil && !apierrors.IsNotFound(err) {
 					return false, err
 				}
 				for _, served := range list.APIResources {

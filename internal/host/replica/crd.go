@@ -41,7 +41,7 @@ func (c *crd) storageVersion() string {
 	return c.Spec.Versions[slices.IndexFunc(c.Spec.Versions, func(v crdVersion) bool { return v.Storage })].Name
 }
 
-// nearest is version if that is served, and else one that is.
+// nearest gives version if the CRD serves it. Otherwise it gives a version that is served, and prefers the storage version.
 func (c *crd) nearest(version string) (served string) {
 	for _, v := range c.Spec.Versions {
 		if v.Served && served != version && (served == "" || v.Storage || v.Name == version) {
@@ -54,9 +54,9 @@ func (c *crd) nearest(version string) (served string) {
 // conversion is the version that the copy stores in place of the CRD's own.
 type conversion struct{ kept, declared string }
 
-// keepIn has the copy store a kind in the version that was asked for first, since it
+// storeInAskedVersion has the copy store a kind in the version that was asked for first, since it
 // can call no conversion webhook. The cluster converts the objects as they are copied.
-func (r *Replica) keepIn(res *resource, defined *crd) error {
+func (r *Replica) storeInAskedVersion(res *resource, defined *crd) error {
 	name := res.GroupResource().String()
 	r.mu.Lock()
 	earlier, decided := r.converted[name]
@@ -84,7 +84,7 @@ func (r *Replica) keepIn(res *resource, defined *crd) error {
 	return r.store.replace(r.ctx, item{key: keyOf(crds, "", name), value: data})
 }
 
-// asDeclared takes the work of keepIn and of muting out of an object, so that it shows in no plan.
+// asDeclared undoes the copy's own changes to an object, so that no plan shows them: muted webhooks, and a CRD's storage version.
 func (r *Replica) asDeclared(object *unstructured.Unstructured) {
 	bridge.Unmute(object)
 	if object == nil || object.GetKind() != crds.kind {

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"lull.dev/lull/internal/host/apicall"
 )
 
 const aggregatedDiscovery = runtime.ContentTypeJSON + ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
@@ -44,7 +46,7 @@ func (r *Replica) serveDiscovery(w http.ResponseWriter, request *http.Request) {
 		from.forward(w, request, nil)
 		return
 	}
-	// The real operator would also meet an aggregated API that is down, but not the user's refusals.
+	// An aggregated API that is down would fail for the real operator too. A refusal of the user's credentials would not.
 	r.askCluster(w, request, "the discovery of "+request.URL.Path, func(code int) bool {
 		return code == http.StatusUnauthorized || code == http.StatusForbidden
 	})
@@ -60,7 +62,7 @@ func (r *Replica) copyGroup(name string) error {
 		plurals := sets.New[string]()
 		for _, version := range group.Versions {
 			var list metav1.APIResourceList
-			if err := r.origin.get(r.ctx, groupPath(name, version.Version), nil, &list); err != nil {
+			if err := r.origin.get(r.ctx, apicall.Root(name, version.Version), nil, &list); err != nil {
 				return struct{}{}, err
 			}
 			for _, served := range list.APIResources {

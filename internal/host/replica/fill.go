@@ -24,7 +24,7 @@ const (
 	LeaderAnnotation = "control-plane.alpha.kubernetes.io/leader"
 )
 
-// accept asks for what the copy stores most cheaply.
+// accept is the Accept header for the encoding that the copy stores most cheaply.
 func (res *resource) accept() string {
 	if res.custom || res.Group == crds.Group || res.Group == admissionv1.GroupName || res.Resource == "apiservices" {
 		return runtime.ContentTypeJSON
@@ -102,7 +102,7 @@ func (r *Replica) copyPages(res *resource, key listKey) error {
 			return err
 		}
 		if found.value == nil && apicall.IsElection(res.GroupResource(), "") {
-			// No election needs a list, so this client has some other use for them.
+			// Leader election never lists Leases, so this client has some other use for them.
 			r.noteUnseen("the cluster's Leases, which it listed: the copy leaves them out, since any of them may be its leader's")
 		}
 		batch, size = append(batch, found), size+len(found.value)
@@ -156,8 +156,8 @@ var readByAdmission = map[string][]*resource{
 	"ingresses.networking.k8s.io": {builtIn("networking.k8s.io", "IngressClass", "ingressclasses", false)},
 }
 
-// copyForWrite copies what a write in a namespace is judged by. A user who may not read
-// that still gets a plan, in which the server has fewer defaults to give.
+// copyForWrite copies what admission reads in order to judge a write. A user who may not read that still gets a plan, with fewer
+// defaults.
 func (r *Replica) copyForWrite(res *resource, subresource, namespace string) error {
 	if namespace != "" {
 		err := r.copyObject(namespaces, "", namespace)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"lull.dev/lull/internal/base/wire"
+	"lull.dev/lull/internal/host/apicall"
 )
 
 // Get copies one object and gives it as the copy has it, or nil if there is none.
@@ -38,7 +39,7 @@ func EachInCluster[T any](ctx context.Context, r *Replica, gvr schema.GroupVersi
 }
 
 func each[T any](ctx context.Context, s *server, gvr schema.GroupVersionResource, visit func(*T)) error {
-	return s.list(ctx, groupPath(gvr.Group, gvr.Version)+"/"+gvr.Resource, url.Values{}, runtime.ContentTypeJSON, func(item wire.Object) error {
+	return s.list(ctx, apicall.Root(gvr.Group, gvr.Version)+"/"+gvr.Resource, url.Values{}, runtime.ContentTypeJSON, func(item wire.Object) error {
 		object := new(T)
 		if err := item.Into(object); err != nil {
 			return err

@@ -43,8 +43,9 @@ func (r *Replica) read(ctx context.Context, res *resource, namespace, name strin
 	return find[unstructured.Unstructured](ctx, r.local, res.path(namespace, name))
 }
 
-// enter notes an object that is about to be written, or with isNew one that has just been given its name.
-func (r *Replica) enter(res *resource, namespace, name string, isNew bool) (*entry, error) {
+// track remembers an object as it is before its first write. isNew means that the object cannot be in the cluster, as with a
+// generated name.
+func (r *Replica) track(res *resource, namespace, name string, isNew bool) (*entry, error) {
 	j, key := &r.journal, keyOf(res, namespace, name)
 	j.mu.Lock()
 	e := j.byKey[key]
@@ -98,7 +99,7 @@ func (j *journal) mostChanged() (object string, changes int) {
 	return j.most.String(), j.most.changes
 }
 
-// noteRefusal forgets an earlier one if the cause is empty.
+// noteRefusal remembers why the server refused a write. An empty cause clears an earlier refusal.
 func (j *journal) noteRefusal(write, cause string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -135,7 +136,7 @@ func (r *Replica) Differences(ctx context.Context) ([]Difference, error) {
 			d := &differences[i]
 			d.Resource = e.resource.GroupResource()
 			var uncopied error
-			// Such a write was not sent, and is among the unseen.
+			// An object that could not be copied was not written either, and [Replica.Unseen] names it.
 			if d.Before, uncopied = e.before(); uncopied != nil {
 				return nil
 			}

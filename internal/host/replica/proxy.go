@@ -5,15 +5,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,21 +19,13 @@ import (
 	"lull.dev/lull/internal/host/apicall"
 )
 
-// silent is for net/http, which would report each client that is stopped in mid-call.
-var silent = log.New(io.Discard, "", 0)
-
 // Serve answers as the cluster's API server, until the copy stops.
 func (r *Replica) Serve(listener net.Listener) error {
 	certificate, err := tls.X509KeyPair(r.KeyPair())
 	if err != nil {
 		return err
 	}
-	server := &http.Server{
-		Handler: http.HandlerFunc(r.serve), ErrorLog: silent, ReadHeaderTimeout: time.Minute,
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
-	}
-	context.AfterFunc(r.ctx, func() { _ = server.Close() })
-	go server.ServeTLS(listener, "", "") //nolint:errcheck // It ends with the copy or the listener.
+	context.AfterFunc(r.ctx, apicall.Serve(listener, certificate, http.HandlerFunc(r.serve)))
 	return nil
 }
 
@@ -76,8 +65,8 @@ func (r *Replica) serveResource(w http.ResponseWriter, request *http.Request, c 
 		return nil
 	case err != nil:
 		return r.unreadable(c.GroupResource().String(), err)
-	case res.foreign:
-		return r.serveForeign(w, request, c, answered)
+	case res.aggregated:
+		return r.serveAggregated(w, request, c, answered)
 	case c.GroupResource().String() == "bindings":
 		// A binding has the name of the pod that it changes.
 		return r.serveWrite(w, request, c, pods)
@@ -119,8 +108,8 @@ func (r *Replica) beginsWithObjects(c apicall.Call, res *resource) bool {
 	return r.local.get(r.ctx, res.path(c.Namespace, ""), query, &first) == nil && len(first.Items) > 0
 }
 
-// serveForeign lets a client read an API that the copy cannot hold, such as metrics.
-func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c apicall.Call, answered func()) error {
+// serveAggregated lets a client read an API that the copy cannot hold, such as metrics.
+func (r *Replica) serveAggregated(w http.ResponseWriter, request *http.Request, c apicall.Call, answered func()) error {
 	switch {
 	case c.Method != http.MethodGet || c.Subresource != "":
 		return r.block(c)
@@ -143,7 +132,8 @@ func (r *Replica) serveForeign(w http.ResponseWriter, request *http.Request, c a
 	return nil
 }
 
-// askCluster passes a read on. If that fails, a client may carry on as if there were nothing to read.
+// askCluster passes a read on to the cluster. It notes a failure as unseen, since a client may carry on as if there were nothing
+// to read.
 func (r *Replica) askCluster(w http.ResponseWriter, request *http.Request, what string, isFailure func(code int) bool) {
 	answered := false
 	r.origin.forward(w, request, func(response *http.Response) error {
@@ -163,7 +153,8 @@ func (r *Replica) block(c apicall.Call) error {
 	return apierrors.NewForbidden(c.GroupResource(), c.Name, errors.New("a plan blocks this call"))
 }
 
-// unreadable passes an error on. A selector that the cluster rejects is the client's own mistake.
+// unreadable notes a failed read as unseen, and returns its error. A selector that the cluster rejects is the client's own
+// mistake, and is not noted.
 func (r *Replica) unreadable(what string, err error) error {
 	if !apierrors.IsBadRequest(err) {
 		r.noteUnseen("%s: %v", what, err)

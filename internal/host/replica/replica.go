@@ -41,8 +41,8 @@ var serverFlags = []string{
 	"--egress-selector-config-file=egress.yaml",
 }
 
-// frugal keeps etcd from holding every object again in its log. As flags, these would stop an etcd that lacks one.
-var frugal = []string{"GOGC=50", "ETCD_SNAPSHOT_COUNT=8", "ETCD_SNAPSHOT_CATCHUP_ENTRIES=8"}
+// lowMemoryEnv keeps etcd from holding every object again in its log. As flags, these would stop an etcd that lacks one.
+var lowMemoryEnv = []string{"GOGC=50", "ETCD_SNAPSHOT_COUNT=8", "ETCD_SNAPSHOT_CATCHUP_ENTRIES=8"}
 
 // Replica is a running copy.
 type Replica struct {
@@ -94,7 +94,7 @@ func Start(ctx context.Context, cluster *rest.Config, options Options) (_ *Repli
 		return nil, err
 	}
 	r.plane, err = controlplane.Start(ctx, controlplane.Options{
-		Progress: options.Progress, Flags: flags, Env: frugal, Files: map[string][]byte{"egress.yaml": []byte(noEgress)},
+		Progress: options.Progress, Flags: flags, Env: lowMemoryEnv, Files: map[string][]byte{"egress.yaml": []byte(noEgress)},
 		EtcdFlags: []string{fmt.Sprint("--max-txn-ops=", pageSize), fmt.Sprint("--max-request-bytes=", 4*batchBytes), "--quota-backend-bytes=8589934592"},
 	})
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"lull.dev/lull/internal/host/apicall"
 )
 
 // resource is a kind, in the version that a client has asked for.
@@ -21,11 +23,11 @@ type resource struct {
 	schema.GroupVersionResource
 	kind       string
 	namespaced bool
-	// stored is false for a kind that is only asked, such as a TokenReview.
+	// stored is false for a kind that the server answers and does not store, such as a TokenReview.
 	stored bool
 	custom bool
-	// foreign means that the copy cannot serve it, as with an aggregated API.
-	foreign bool
+	// aggregated means that the cluster serves the resource and the copy cannot, as with metrics.
+	aggregated bool
 	// originVersion is the one to copy. It is empty if the cluster lacks the kind.
 	originVersion string
 }
@@ -44,18 +46,11 @@ func builtIn(group, kind, plural string, namespaced bool) *resource {
 	return &resource{GroupVersionResource: gvr, kind: kind, namespaced: namespaced, stored: true, originVersion: "v1"}
 }
 
-func groupPath(group, version string) string {
-	if group == "" {
-		return path.Join("/api", version)
-	}
-	return path.Join("/apis", group, version)
-}
-
 func (res *resource) pathIn(version, namespace, name string) string {
 	if res.namespaced && namespace != "" {
-		return path.Join(groupPath(res.Group, version), "namespaces", namespace, res.Resource, name)
+		return path.Join(apicall.Root(res.Group, version), "namespaces", namespace, res.Resource, name)
 	}
-	return path.Join(groupPath(res.Group, version), res.Resource, name)
+	return path.Join(apicall.Root(res.Group, version), res.Resource, name)
 }
 
 func (res *resource) path(namespace, name string) string {
@@ -75,7 +70,7 @@ func (r *Replica) resolve(gvr schema.GroupVersionResource) (*resource, error) {
 		}
 		res, err = r.discover(r.origin, gvr)
 		if res != nil {
-			res.foreign = true
+			res.aggregated = true
 		} else if err == nil {
 			err = errNotServed
 		}
@@ -94,7 +89,7 @@ func (r *Replica) resolveBuiltIn(gvr schema.GroupVersionResource) (*resource, er
 
 // discover gives nil if the server lacks the resource.
 func (r *Replica) discover(s *server, gvr schema.GroupVersionResource) (*resource, error) {
-	list, err := find[metav1.APIResourceList](r.ctx, s, groupPath(gvr.Group, gvr.Version))
+	list, err := find[metav1.APIResourceList](r.ctx, s, apicall.Root(gvr.Group, gvr.Version))
 	if list == nil {
 		return nil, err
 	}
@@ -132,7 +127,7 @@ func (r *Replica) resolveCustom(gvr schema.GroupVersionResource) (*resource, err
 		res.originVersion = original.nearest(gvr.Version)
 	}
 	if defined.convertsByWebhook() {
-		if err := r.keepIn(res, defined); err != nil {
+		if err := r.storeInAskedVersion(res, defined); err != nil {
 			return nil, err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lull.dev/lull/internal/base/wire"
+	"lull.dev/lull/internal/host/apicall"
 )
 
 // server is the cluster's API server, or the copy's.
@@ -112,7 +113,7 @@ func find[T any](ctx context.Context, s *server, path string) (*T, error) {
 // inspect, if set, sees the answer first.
 func (s *server) forward(w http.ResponseWriter, request *http.Request, inspect func(*http.Response) error) {
 	proxy := httputil.ReverseProxy{
-		Transport: s.client.Client.Transport, FlushInterval: -1, ModifyResponse: inspect, ErrorLog: silent,
+		Transport: s.client.Client.Transport, FlushInterval: -1, ModifyResponse: inspect, ErrorLog: apicall.Silent,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(s.url)
 			r.Out.Header = http.Header{}

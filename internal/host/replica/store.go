@@ -43,11 +43,11 @@ type store struct {
 	client *http.Client
 
 	mu sync.Mutex
-	// known are the keys that are the copy's own by now, whether or not they have an object.
+	// known are the keys that have been copied or written, or found to have no object. None of them is copied again.
 	known sets.Set[string]
 }
 
-// item has no value if the cluster has no such object.
+// item is an entry of etcd's. It has no value if the cluster has no such object.
 type item struct {
 	key   string
 	value []byte

@@ -11,7 +11,7 @@ import (
 	"lull.dev/lull/internal/host/apicall"
 )
 
-// Watch is one of the client's, with the size of the list that it starts from.
+// Watch is one that the client has made, with the size of the list that it starts from.
 type Watch struct {
 	apicall.Selection
 	Kind           string
@@ -32,7 +32,7 @@ func (r *Replica) Watches(ctx context.Context) ([]Watch, error) {
 			continue // It is not served, or is among what the copy could not see.
 		}
 		watch := Watch{Selection: s, Kind: res.kind, Namespaced: res.namespaced}
-		if !res.foreign {
+		if !res.aggregated {
 			query := url.Values{"labelSelector": {s.Labels}, "fieldSelector": {s.Fields}}
 			err = r.local.list(ctx, res.path(s.Namespace, ""), query, res.accept(), func(object wire.Object) error {
 				watch.Objects, watch.Bytes = watch.Objects+1, watch.Bytes+len(object.Data)

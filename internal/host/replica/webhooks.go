@@ -57,7 +57,7 @@ func (e egress) Accept() (net.Conn, error) {
 	return conn, err
 }
 
-// muted is a stored object, whose webhooks the copy does not call.
+// muted gives a stored configuration with its webhooks muted.
 func muted(stored []byte) ([]byte, error) {
 	object := &unstructured.Unstructured{}
 	if err := object.UnmarshalJSON(stored); err != nil {

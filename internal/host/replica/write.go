@@ -52,7 +52,7 @@ func (r *Replica) serveWrite(w http.ResponseWriter, request *http.Request, c api
 		}
 		stored := metadataIn(answer)
 		if written == nil && c.Method == http.MethodPost {
-			written, err = r.enter(res, c.Namespace, stored.Name, true)
+			written, err = r.track(res, c.Namespace, stored.Name, true)
 		}
 		isNews := written == nil || (!c.IsEvent() && stored.Annotations[LeaderAnnotation] == "" && r.journal.noteVersion(written, stored.ResourceVersion))
 		if isNews {
@@ -73,7 +73,7 @@ func (r *Replica) prepareWrite(c apicall.Call, res *resource) (*entry, error) {
 		return nil, nil
 	case c.Name != "":
 		// An Event's name is new, and a user who may plan need not be able to read Events.
-		return r.enter(res, c.Namespace, c.Name, c.IsEvent() && c.Method == http.MethodPost)
+		return r.track(res, c.Namespace, c.Name, c.IsEvent() && c.Method == http.MethodPost)
 	case c.Method != http.MethodDelete:
 		return nil, nil
 	}
@@ -81,12 +81,12 @@ func (r *Replica) prepareWrite(c apicall.Call, res *resource) (*entry, error) {
 	if err := r.copyList(res, c.Namespace, selectors); err != nil {
 		return nil, err
 	}
-	var doomed metav1.PartialObjectMetadataList
-	if err := r.local.get(r.ctx, res.path(c.Namespace, ""), selectors, &doomed); err != nil {
+	var selected metav1.PartialObjectMetadataList
+	if err := r.local.get(r.ctx, res.path(c.Namespace, ""), selectors, &selected); err != nil {
 		return nil, err
 	}
-	for _, object := range doomed.Items {
-		if _, err := r.enter(res, object.Namespace, object.Name, false); err != nil {
+	for _, object := range selected.Items {
+		if _, err := r.track(res, object.Namespace, object.Name, false); err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +105,8 @@ func metadataIn(body []byte) (meta metav1.PartialObjectMetadata) {
 	return meta
 }
 
-// refusalIn gives the cause of a failure that a controller does not meet in its ordinary work.
+// refusalIn gives the cause of a refused write. It gives "" for a conflict or a missing object, which a controller meets in its
+// ordinary work.
 func refusalIn(c apicall.Call, code int, answer []byte) string {
 	isOrdinary := code == http.StatusConflict || (code == http.StatusNotFound && c.Method != http.MethodPost)
 	if code < http.StatusBadRequest || isOrdinary {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// homes are the folder that HOME names and the account's own, which tools also read.
+// homes gives the folder that HOME names, and the account's own, which some tools read even if HOME differs.
 func homes() []string {
 	var folders []string
 	if home := os.Getenv("HOME"); home != "" {
@@ -45,7 +45,7 @@ func privatePlaces() []rule {
 	return places
 }
 
-// credentials are never shown, wherever they are and whatever names them.
+// credentials gives the paths that the program never sees, even if an argument or the working directory includes them.
 func credentials(args, hide []string) []string {
 	kubeconfigs := append(filepath.SplitList(os.Getenv("KUBECONFIG")), hide...)
 	for i, arg := range args {

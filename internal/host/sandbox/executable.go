@@ -124,7 +124,7 @@ func platform(header []byte) string {
 	return "linux/" + cmp.Or(names[machine], "unknown")
 }
 
-// interpreters is executable, and then whatever its first line names, in turn.
+// interpreters gives the executable, and then each interpreter that a #! line names, in turn.
 func interpreters(executable string) []string {
 	programs := []string{executable}
 	for range 4 {

@@ -106,7 +106,7 @@ func hostView(dir string, programs, args, hide []string) (tree, error) {
 	return view, nil
 }
 
-// installation is a program, and what it needs from around it.
+// installation gives a program and the folders that it needs, such as its virtual environment or its libraries.
 func installation(program string) []string {
 	bin := filepath.Dir(program)
 	prefix := filepath.Dir(bin)
@@ -133,7 +133,7 @@ func installation(program string) []string {
 	}
 }
 
-// namedPaths is whatever in args may be a path. A script comes with its folder, which it imports from.
+// namedPaths gives whatever in args may be a path. A script comes with its folder, from which it imports.
 func namedPaths(args []string) []string {
 	var paths []string
 	for _, arg := range args {

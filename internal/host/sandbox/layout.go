@@ -18,7 +18,7 @@ const (
 	standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
-// isolated plans all that p will see.
+// isolated lays out the files and variables that p will see in its namespaces.
 func (p Program) isolated(options Options) (setup, error) {
 	s := setup{Args: p.Command}
 	var t tree

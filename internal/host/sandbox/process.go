@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// patience is how long a supervisor, which answers at once, is waited for.
+// patience bounds the wait for a supervisor, which normally answers at once.
 const patience = 5 * time.Second
 
 var errCrashed = errors.New("the sandbox's supervisor died")
@@ -50,7 +50,7 @@ type Process struct {
 	status status
 }
 
-// Check says whether a program can run here as safely as the user asked.
+// Check fails if this system cannot isolate a program, unless the user has accepted that.
 func Check(allowNetwork bool) error {
 	if allowNetwork {
 		return nil
@@ -271,7 +271,7 @@ func (p *Process) Stop() {
 	}
 }
 
-// end does what this process's death would: the supervisor sees its input close.
+// end closes the supervisor's input, as this process's death would, and waits until the supervisor has exited.
 func (p *Process) end() {
 	_ = p.control.CloseWrite()
 	select {

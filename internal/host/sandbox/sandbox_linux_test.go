@@ -231,7 +231,7 @@ func TestItHoldsNothingOfTheUsers(t *testing.T) {
 		".kube/config": "-> ../work/linked", ".aws/credentials": "secret", ".config/tool/token": "secret",
 		"work/linked": "secret", "work/admin.key": "secret", "work/admin,token": "secret",
 		"work/admin.conf": "users:\n- name: secret\n  user:\n    client-key: admin.key # mine\n    tokenFile: admin,token\n",
-		"work/flag.conf": "secret", "work/arg.conf": "secret", "work/readme": "public",
+		"work/flag.conf":  "secret", "work/arg.conf": "secret", "work/readme": "public",
 	})
 	t.Setenv("HOME", home)
 	t.Setenv("KUBECONFIG", ":"+home+"/work/admin.conf")

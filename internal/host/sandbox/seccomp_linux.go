@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// notification is the kernel's struct seccomp_notif: a system call that waits for our word.
+// notification is the kernel's struct seccomp_notif: a system call that waits for the supervisor's verdict.
 type notification struct {
 	id     uint64
 	thread uint32
@@ -39,8 +39,8 @@ func auditArch() uint32 {
 	return 0
 }
 
-// filter holds each call that names a socket's address. It takes away io_uring,
-// which would go around that, and the kernel's keyrings, which are the user's.
+// filter has the supervisor judge each call that names a socket's address. It disables io_uring, which would go around that, and
+// the kernel's keyrings, which hold the user's keys.
 func filter() []unix.SockFilter {
 	const callAt, archAt, sendtoLengthAt = 0, 4, 16 + 5*8 // In struct seccomp_data.
 	const absent = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
@@ -54,14 +54,14 @@ func filter() []unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
 	}
 
-	program := []unix.SockFilter{load(archAt), skip(auditArch(), 1, 0), answer(absent), load(callAt)}
+	code := []unix.SockFilter{load(archAt), skip(auditArch(), 1, 0), answer(absent), load(callAt)}
 	for _, call := range []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY} {
-		program = append(program, skip(call, 0, 1), answer(absent))
+		code = append(code, skip(call, 0, 1), answer(absent))
 	}
 	for _, call := range []uint32{unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_SENDMSG, unix.SYS_SENDMMSG} {
-		program = append(program, skip(call, 0, 1), answer(unix.SECCOMP_RET_USER_NOTIF))
+		code = append(code, skip(call, 0, 1), answer(unix.SECCOMP_RET_USER_NOTIF))
 	}
-	return append(program,
+	return append(code,
 		skip(unix.SYS_SENDTO, 0, 3), load(sendtoLengthAt), skip(0, 1, 0), answer(unix.SECCOMP_RET_USER_NOTIF),
 		answer(unix.SECCOMP_RET_ALLOW))
 }
@@ -70,8 +70,8 @@ func filter() []unix.SockFilter {
 func (s *supervisor) watchSockets() error {
 	s.sinks = map[netip.AddrPort]int{}
 	instructions := filter()
-	program := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
-	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&program)))
+	bpf := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&bpf)))
 	if errno != 0 {
 		return fmt.Errorf("set a seccomp filter: %w", errno)
 	}
@@ -101,7 +101,7 @@ func (s *supervisor) watchSockets() error {
 	return nil
 }
 
-// waits is false once a signal has interrupted or ended the caller.
+// waits reports whether the caller still waits for a verdict. A signal may have interrupted or ended it.
 func (n *notification) waits(listener uintptr) bool {
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, uintptr(unsafe.Pointer(&n.id)))
 	return errno != unix.ENOENT

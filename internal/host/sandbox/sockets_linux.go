@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// done is the verdict on a call that has been made for its caller.
+// done is the verdict on a call that the supervisor has made on the caller's behalf.
 const done = ^unix.Errno(0)
 
 // judge records where a call leads, and returns its refusal, [done], or 0 to let the kernel go on.

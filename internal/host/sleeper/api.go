@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"path"
 	"strconv"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"lull.dev/lull/internal/host/apicall"
 	"lull.dev/lull/internal/host/proxy"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/kube"
@@ -37,12 +37,12 @@ func (c *apiClient) learn(kind kube.Kind) {
 	c.known[schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Plural}] = kind
 }
 
-// kindOf finds what a URL does not say.
+// kindOf gives a resource's kind and scope, which its URL does not show.
 func (c *apiClient) kindOf(ctx context.Context, resource schema.GroupVersionResource) (kube.Kind, error) {
 	if kind, known := c.known[resource]; known {
 		return kind, nil
 	}
-	body, err := c.client.Get().AbsPath(rootOf(resource.GroupVersion())).DoRaw(ctx)
+	body, err := c.client.Get().AbsPath(apicall.Root(resource.Group, resource.Version)).DoRaw(ctx)
 	var served metav1.APIResourceList
 	if err == nil {
 		err = json.Unmarshal(body, &served)
@@ -59,16 +59,9 @@ func (c *apiClient) kindOf(ctx context.Context, resource schema.GroupVersionReso
 	return kube.Kind{}, fmt.Errorf("the cluster does not serve %s", resource.GroupResource())
 }
 
-func rootOf(api schema.GroupVersion) string {
-	if api.Group == "" {
-		return path.Join("/api", api.Version)
-	}
-	return path.Join("/apis", api.String())
-}
-
-// list reads what a watch selects, or with a limit the first few of that.
+// list reads the objects that a watch selects. A limit of zero reads them all.
 func (c *apiClient) list(ctx context.Context, watch record.Watch, limit int, into metav1.ListInterface) error {
-	body, err := c.client.Get().AbsPath(rootOf(schema.GroupVersion{Group: watch.Group, Version: watch.Version})).
+	body, err := c.client.Get().AbsPath(apicall.Root(watch.Group, watch.Version)).
 		NamespaceIfScoped(watch.Namespace, watch.Namespace != "").Resource(watch.Resource).
 		Param("labelSelector", watch.Selector).Param("fieldSelector", watch.FieldSelector).Param("limit", strconv.Itoa(limit)).DoRaw(ctx)
 	if err != nil {
@@ -77,11 +70,11 @@ func (c *apiClient) list(ctx context.Context, watch record.Watch, limit int, int
 	return json.Unmarshal(body, into)
 }
 
-// resign gives up the leader's Lease of a program that has ended, so that the next need not wait
-// for it to expire. It reads and updates, since an elector's role may allow nothing else.
-func (c *apiClient) resign(ctx context.Context, election proxy.Election) error {
+// releaseLease gives up the leader's Lease of an operator that has ended, so that the next run need not wait for it to expire. It
+// uses get and update, since a role for leader election may allow nothing else.
+func (c *apiClient) releaseLease(ctx context.Context, election proxy.Election) error {
 	call := func(method string) *rest.Request {
-		return c.client.Verb(method).AbsPath(rootOf(coordinationv1.SchemeGroupVersion)).
+		return c.client.Verb(method).AbsPath(apicall.Root(kube.Leases.Group, kube.Leases.Version)).
 			Namespace(election.Namespace).Resource(kube.Leases.Plural).Name(election.Name)
 	}
 	var lease coordinationv1.Lease

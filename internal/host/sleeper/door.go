@@ -13,10 +13,10 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// call stands for the event of a wake that a webhook's caller asked for.
-var call = sources.Hint{ID: "a call to a webhook"}
+// webhookCall is the hint of a wake that a call to a webhook has caused.
+var webhookCall = sources.Hint{ID: "a call to a webhook"}
 
-// maxCallers is more than a relay sends.
+// maxCallers bounds the relay's open requests. It is as many as a relay holds.
 const maxCallers = 1024
 
 // door admits the relay's connections to a wake's webhooks.
@@ -27,7 +27,8 @@ type door struct {
 	shut chan struct{}
 	// holder is the address of another pod, which serves them while it keeps the lock.
 	holder string
-	// callers wait or have been admitted, and last is when one left.
+	// callers counts the relay's open requests, and admitted those of them that have been given this pod's address. last is when one
+	// ended.
 	callers, admitted int
 	last              time.Time
 }
@@ -35,7 +36,7 @@ type door struct {
 // serveCall answers a request to [relay.WakePath]. Like the webhook's own Service, it asks for no credentials.
 func (s *sleeper) serveCall(response http.ResponseWriter, request *http.Request) {
 	const cause = "the operator is not running here"
-	w, heard := s.enter(call)
+	w, heard := s.enter(webhookCall)
 	if !heard || !w.door.arrive() {
 		http.Error(response, cause, http.StatusServiceUnavailable)
 		return
@@ -45,7 +46,7 @@ func (s *sleeper) serveCall(response http.ResponseWriter, request *http.Request)
 		_, _ = fmt.Fprintln(response, line) // A relay that has gone ends the request.
 		_ = http.NewResponseController(response).Flush()
 	}
-	// wait reports whether the signal came first.
+	// wait reports whether signal or tick came before the wake, the request or its time had ended.
 	limit := time.After(holdRequest)
 	wait := func(signal <-chan struct{}, tick <-chan time.Time) bool {
 		select {
@@ -80,7 +81,7 @@ func (s *sleeper) serveCall(response http.ResponseWriter, request *http.Request)
 	}
 }
 
-// ownAddress is this pod's on the way to the API server. Knative gives a pod its address only behind a feature flag.
+// ownAddress is the address from which this pod reaches the API server. Knative offers status.podIP only behind a feature flag.
 func ownAddress(config *rest.Config) string {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
@@ -111,7 +112,8 @@ func (d *door) leave() {
 	d.last = time.Now()
 }
 
-// admit gives a channel if a Service is served here, and then dismiss must be called.
+// admit lets a caller in if the Service is served here, and gives a channel that is closed when it must leave. The caller must
+// then call dismiss. Otherwise admit gives the address of the pod that holds the lock, if it knows that.
 func (d *door) admit(service string) (shut <-chan struct{}, holder string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -159,7 +161,7 @@ func (d *door) used() time.Time {
 	return d.last
 }
 
-// close admits no more, and asks the relay to close what is open. It reports whether nothing is.
+// close admits no more callers, and asks the relay to close its connections. It reports whether all of them have gone.
 func (d *door) close() (empty bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// A program whose reconciles cannot be seen is at work while it uses this much of a processor.
+	// An operator whose reconciles cannot be seen counts as busy while it uses this share of a processor.
 	busyShare = 0.05
 	cpuWindow = 500 * time.Millisecond
 	// maxFailing is how many failing keys the record lists.
@@ -30,21 +30,22 @@ const (
 	followWait = 10 * time.Second
 )
 
-// use is what a run keeps from one look at the process to the next.
-type use struct {
-	// cpu is the processor time at measured, and worked is when it last used much, or had a connection open.
+// idleness is what a run remembers between its checks of whether the operator may sleep.
+type idleness struct {
+	// cpu is the processor time that the operator had used when it was measured. worked is when it was last busy, or had a connection
+	// open.
 	cpu              time.Duration
 	measured, worked time.Time
-	// judged is when it was last asked whether it may sleep, and published when the source was told of its watches.
+	// judged is the time of the last check, and published is when the source was told of the watches.
 	judged, published time.Time
-	// controllers counts those that have started, and begun the reconciles as of its last rest.
+	// controllers counts those that have started. begun counts the reconciles that had begun when the operator was last quiesced.
 	controllers, begun int
-	// awaits means that the reason for staying awake is that it has not started.
+	// awaits means that the record says that the operator stays awake because it has not started.
 	awaits bool
 }
 
-// awaited says what the operator has yet to do to have started, or gives "".
-func (r *run) awaited(activity proxy.Activity, progress progress) string {
+// notStarted says why the operator does not count as started yet, or gives "".
+func (r *run) notStarted(activity proxy.Activity, progress progress) string {
 	election := activity.Election
 	switch starting := progress.Starting(); {
 	case election.Won.IsZero() && time.Since(election.Asked) < lockDeadline:
@@ -65,7 +66,7 @@ func (r *run) isIdle(activity proxy.Activity, progress progress) bool {
 	settle := r.pace.settle
 	if !r.state.Reports {
 		r.measure()
-		last = latest(last, r.use.worked)
+		last = latest(last, r.idleness.worked)
 		// A manager with nothing to reconcile has had no reason to report.
 		if len(progress.Controllers) == 0 || r.operator().MaxSleep.Duration > 0 {
 			settle = r.pace.silentSettle
@@ -79,33 +80,33 @@ func (r *run) isIdle(activity proxy.Activity, progress progress) bool {
 
 func (r *run) measure() {
 	now := time.Now()
-	if now.Sub(r.use.measured) < cpuWindow {
+	if now.Sub(r.idleness.measured) < cpuWindow {
 		return
 	}
 	cpu := child.UsageOf(r.process.Pid).CPU
-	if float64(cpu-r.use.cpu) > busyShare*float64(now.Sub(r.use.measured)) || child.CallsOut(r.process.Pid, r.process.port) {
-		r.use.worked = now
+	if float64(cpu-r.idleness.cpu) > busyShare*float64(now.Sub(r.idleness.measured)) || child.CallsOut(r.process.Pid, r.process.port) {
+		r.idleness.worked = now
 	}
-	r.use.cpu, r.use.measured = cpu, now
+	r.idleness.cpu, r.idleness.measured = cpu, now
 }
 
-// comesToRest holds changes back, and lets the operator deal with those that it has had.
-// If that turns out to be work, the changes flow again.
-func (r *run) comesToRest(ctx context.Context) bool {
+// quiesce holds changes back, and gives the operator a moment to react to those that it has had. If it does react, the changes
+// flow again and quiesce reports false.
+func (r *run) quiesce(ctx context.Context) bool {
 	calls, before := r.process.proxy.Activity(), r.process.work.progress()
 	if len(before.Running) > 0 || calls.InFlight > 0 {
 		return false
 	}
 	r.process.proxy.Hold()
 	_ = engine.SystemClock{}.Sleep(ctx, reaction) // An end of the process is noticed at the next look.
-	// On a busy node, a program that seems idle may only be waiting for a processor.
+	// On a busy node, an operator that seems idle may only be waiting for a processor.
 	waits := child.UsageOf(r.process.Pid).Runnable
 	now, after := r.process.proxy.Activity(), r.process.work.progress()
 	if waits || after.Begun > before.Begun || now.InFlight > 0 || now.LastCall != calls.LastCall {
 		r.process.proxy.Flow()
 		return false
 	}
-	r.use.begun = after.Begun
+	r.idleness.begun = after.Begun
 	return true
 }
 
@@ -113,30 +114,31 @@ func (r *run) comesToRest(ctx context.Context) bool {
 func (r *run) fallAsleep(ctx context.Context) (ending, bool) {
 	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
 	idle := !r.flowed.IsZero() && r.isIdle(activity, progress)
-	if time.Since(r.use.judged) < lookEvery && (!idle || r.state.StaysAwake != "") {
+	if time.Since(r.idleness.judged) < ordersEvery && (!idle || r.state.StaysAwake != "") {
 		return ending{}, false
 	}
-	r.use.judged = time.Now()
+	r.idleness.judged = time.Now()
 	r.timers = r.timersFrom(r.process.work.requeues(), 0)
-	awaited := r.awaited(activity, progress)
-	// A reason from its start must go even if it is never idle.
-	if (awaited != "" && time.Since(r.launched) > r.pace.firstRun) || r.use.awaits {
-		r.use.awaits = awaited != ""
-		r.staysAwake(ctx, awaited)
+	notStarted := r.notStarted(activity, progress)
+	// Once the operator has started, this reason must be cleared, even if it never becomes idle.
+	if (notStarted != "" && time.Since(r.launched) > r.pace.firstRun) || r.idleness.awaits {
+		r.idleness.awaits = notStarted != ""
+		r.staysAwake(ctx, notStarted)
 	}
-	if awaited != "" || !idle {
+	if notStarted != "" || !idle {
 		return ending{}, false
 	}
 	r.settled = cmp.Or(r.settled, time.Now())
 	ended, reason := r.planSleep(ctx, progress)
 	r.staysAwake(ctx, reason)
-	if !ended.idle || !r.comesToRest(ctx) {
+	if !ended.idle || !r.quiesce(ctx) {
 		return ending{}, false
 	}
-	// What it has seen is final only now. A change that slipped in before the hold has had too little time.
+	// The versions that the operator has seen are final only now. A change that came just before the hold may not have been reconciled
+	// yet.
 	watches, err := r.watches(ctx)
-	stirred := r.use.begun != progress.Begun || !r.isIdle(r.process.proxy.Activity(), progress)
-	if err != nil || watches.Digest() != ended.watches.Digest() || stirred {
+	active := r.idleness.begun != progress.Begun || !r.isIdle(r.process.proxy.Activity(), progress)
+	if err != nil || watches.Digest() != ended.watches.Digest() || active {
 		r.process.proxy.Flow()
 		return ending{}, false
 	}
@@ -154,7 +156,8 @@ func (r *run) staysAwake(ctx context.Context, reason string) {
 	r.state.StaysAwake = reason
 }
 
-// planSleep gives what would wake an idle operator. If it may not sleep yet, that is not idle, and there may be a reason.
+// planSleep gives the watches and timers that would wake an idle operator. If it may not sleep yet, the ending is zero, and reason
+// may say why.
 func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reason string) {
 	if unsafe := r.unsafeWebhooks(ctx); unsafe != "" {
 		return ending{}, unsafe
@@ -165,7 +168,7 @@ func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reaso
 	}
 	requeues, now := r.process.work.requeues(), r.now()
 	timers := r.timersFrom(requeues, r.pace.lead+time.Duration(r.state.StartMillis)*time.Millisecond)
-	if unseen := r.unseen(ctx, progress, watches, requeues); unseen != "" {
+	if unseen := r.unseenWork(ctx, progress, watches, requeues); unseen != "" {
 		longest := r.operator().MaxSleep.Duration
 		if longest == 0 {
 			return ending{}, unseen + ": set operator.maxSleep to the longest that it may go without running"
@@ -187,8 +190,8 @@ func (r *run) planSleep(ctx context.Context, progress progress) (_ ending, reaso
 	return ending{idle: true, watches: watches, timers: timers.With(r.webhookTimers(now)...)}, ""
 }
 
-// unseen says why the operator may have work to come that lull cannot foresee, or gives "".
-func (r *run) unseen(ctx context.Context, progress progress, watches record.Watches, requeues map[string]requeue) string {
+// unseenWork says why the operator may have work to come that lull cannot foresee, or gives "".
+func (r *run) unseenWork(ctx context.Context, progress progress, watches record.Watches, requeues map[string]requeue) string {
 	if reason := progress.UnseenSource(); reason != "" {
 		return reason
 	}
@@ -219,8 +222,8 @@ func (r *run) hasNothingToReconcile(ctx context.Context, progress progress, watc
 	return len(progress.Controllers) > 0
 }
 
-// timersFrom keeps the first timer, since a wake reconciles every key, and those that
-// `lull status` should list as failing. Each is brought forward by lead.
+// timersFrom turns requeues into timers, each brought forward by lead. It keeps only the earliest, since a wake reconciles every
+// key, and the failing ones, which `lull status` lists.
 func (r *run) timersFrom(requeues map[string]requeue, lead time.Duration) record.Timers {
 	now := r.now()
 	var first, failing record.Timers
@@ -228,7 +231,7 @@ func (r *run) timersFrom(requeues map[string]requeue, lead time.Duration) record
 		next := requeues[key]
 		wait := time.Until(next.at) - lead
 		if next.terminal {
-			// It is listed, and like a function's waits for a change or a sweep.
+			// A terminal error is listed as failing, and is retried only at a change or a sweep, as a function's permanent error is.
 			wait = 24 * time.Hour
 		}
 		timer := record.NewTimer(redact.Clip(key, maxCauseBytes), now, now.Add(wait))
@@ -246,7 +249,7 @@ func (r *run) timersFrom(requeues map[string]requeue, lead time.Duration) record
 	return first.Where(func(timer record.Timer) bool { return failing.Of(timer.Key).Key == "" }).With(failing...)
 }
 
-// watches are the operator's as the record keeps them.
+// watches gives the operator's watches in the form that the record stores.
 func (r *run) watches(ctx context.Context) (record.Watches, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -275,7 +278,8 @@ func (r *run) watches(ctx context.Context) (record.Watches, error) {
 	return watches, nil
 }
 
-// isFollowed tells the source of watches that are new to it. The source answers with an event once it can follow them all.
+// isFollowed reports whether the source follows these watches, and publishes them if they are new. The source confirms with an
+// event once it can follow them all.
 func (r *run) isFollowed(ctx context.Context, watches record.Watches) (_ bool, reason string) {
 	digest := watches.Digest()
 	r.mu.Lock()
@@ -284,14 +288,14 @@ func (r *run) isFollowed(ctx context.Context, watches record.Watches) (_ bool, r
 	if follows == digest {
 		return true, ""
 	}
-	if r.state.Watches.Digest() != digest || r.use.published.IsZero() {
-		r.state.Watches, r.use.published = slices.Clone(watches), time.Now()
+	if r.state.Watches.Digest() != digest || r.idleness.published.IsZero() {
+		r.state.Watches, r.idleness.published = slices.Clone(watches), time.Now()
 		for i := range r.state.Watches {
 			r.state.Watches[i].Seen = ""
 		}
 		_ = r.renew(ctx) // The next renewal says it too.
 	}
-	if time.Since(r.use.published) < followWait {
+	if time.Since(r.idleness.published) < followWait {
 		return false, ""
 	}
 	return false, "the source does not follow all that it watches: see lull doctor, and the source's log"

@@ -29,7 +29,7 @@ func TestNoCallOutlastsTheLocksDeadline(t *testing.T) {
 		w := &wake{sleeper: &sleeper{name: "sites", runtime: engine.Runtime{Cluster: cluster, Namespace: "shop"}}, renewed: time.Now()}
 
 		time.Sleep(lockDeadline - time.Millisecond)
-		require.Error(t, w.tend(t.Context(), false))
+		require.Error(t, w.keepLock(t.Context(), false))
 		require.Equal(t, lockDeadline, time.Since(w.renewed))
 	})
 }

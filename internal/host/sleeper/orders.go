@@ -16,25 +16,33 @@ import (
 
 // orders are what the cluster last said about whether the operator may run.
 type orders struct {
-	looked time.Time
+	readAt time.Time
 	stored record.Stored
-	// declared is nil for a program that is served by hand.
+	// declared is nil for an operator that is served by hand.
 	declared *declaration.Declaration
 	// pods are those of the user's Deployment.
 	pods corev1.PodList
-	// hold says why it may not, if so. forPods means that those pods are the reason.
+	// hold says why the operator may not run, or is empty. forPods means that those pods are the reason.
 	hold    string
 	forPods bool
-	// unread is why the last look failed, if it did.
+	// unread is the error of the last attempt to read the orders.
 	unread error
 }
 
-// look reads the orders. What cannot be read counts as a no.
-func (w *wake) look(ctx context.Context) error {
+// operator gives the declared operator, which is zero for one that is served by hand.
+func (o *orders) operator() declaration.Operator {
+	if o.declared == nil || o.declared.Operator == nil {
+		return declaration.Operator{}
+	}
+	return *o.declared.Operator
+}
+
+// readOrders reads the record, the declaration and the Deployment's pods. If that fails, the operator must not be run.
+func (w *wake) readOrders(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	cluster, namespace := w.runtime.Cluster, w.runtime.Namespace
-	o := orders{looked: time.Now()}
+	o := orders{readAt: time.Now()}
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
 		o.stored, err = record.Read(ctx, cluster, namespace, w.name)
@@ -42,7 +50,7 @@ func (w *wake) look(ctx context.Context) error {
 	})
 	reads.Go(func() (err error) {
 		o.declared, err = declaration.Get(ctx, cluster, namespace, w.name)
-		if operator := o.operator(); operator.Selector != "" {
+		if operator := o.operator(); err == nil && operator.Selector != "" {
 			err = w.api.list(ctx, podWatch(operator), 0, &o.pods)
 		}
 		return err
@@ -50,7 +58,8 @@ func (w *wake) look(ctx context.Context) error {
 	if err := reads.Wait(); err != nil {
 		return fmt.Errorf("cannot tell whether %s may run: %w", w.name, err)
 	}
-	// Its webhooks must be answered while an image is pulled, and its election keeps two copies apart.
+	// An operator with webhooks keeps running while the Deployment's pod is pending, so that calls are answered during the image pull.
+	// That is safe only if leader election keeps the two copies apart.
 	overlaps := len(o.operator().Webhooks) > 0 && o.stored.Operator != nil && o.stored.Operator.Elects
 	o.pods.Items = slices.DeleteFunc(o.pods.Items, func(pod corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || (pod.Status.Phase == corev1.PodPending && overlaps)

@@ -8,16 +8,17 @@ import (
 )
 
 const (
-	// LeastSleep is about what a wake costs of a pod on Knative, so no sleep is shorter.
+	// LeastSleep is the shortest sleep that saves anything, since a wake keeps a pod on Knative for about this long.
 	LeastSleep = 45 * time.Second
-	// Lead is how long before a timer the operator is woken, beyond its own start. It is for the cold start.
+	// Lead allows for a cold start: an operator is woken this long before a timer, plus the time that it takes to start.
 	Lead = 10 * time.Second
-	// Settle is how long an operator must do nothing.
+	// Settle is how long an operator must do nothing to count as idle.
 	Settle = 2 * time.Second
 	// SilentSettle is the same for one whose reconciles cannot be seen.
 	SilentSettle = 10 * time.Second
 
-	// holdRequest is within an invocation's deadline. keepAwake is how soon the source is asked for the next.
+	// holdRequest is how long an event's request is held open, which is within an invocation's deadline. keepAwake is how soon after
+	// an event the source must send the next, so that Knative keeps the pod.
 	holdRequest = 20 * time.Second
 	keepAwake   = 5 * time.Second
 
@@ -28,18 +29,19 @@ const (
 	lockDuration = 15 * time.Second
 	lockPoll     = 100 * time.Millisecond
 
-	// lookEvery is how often a pause, the declaration and the Deployment's pods are read. callTimeout bounds that.
-	lookEvery   = time.Second
+	// ordersEvery is how often a pause, the declaration and the Deployment's pods are read. callTimeout bounds that.
+	ordersEvery = time.Second
 	callTimeout = 3 * time.Second
 	// stopGrace is what Kubebuilder's Deployment gives.
 	stopGrace = 10 * time.Second
-	// drain is how long a pod that is ending waits for rest. With stopGrace it fits in the grace that Knative gives.
+	// drain is how long a pod that is ending waits for reconciles to finish. With stopGrace it fits in the grace that Knative gives.
 	drain = 15 * time.Second
 
-	// handlersAdded is how long after its last first call a program has added its handlers, if it does not say.
+	// handlersAdded is how long an operator must be quiet before its event handlers are taken to be registered, if its log does not
+	// say.
 	handlersAdded = 300 * time.Millisecond
-	// mostHeld bounds how long changes are held for a controller that does not start.
-	mostHeld = 5 * time.Second
+	// maxHold bounds how long changes are held for a controller that does not start.
+	maxHold = 5 * time.Second
 	// reaction is how long a change takes to become a reconcile.
 	reaction = 100 * time.Millisecond
 )
@@ -47,8 +49,7 @@ const (
 // pace is the times that decide when an operator sleeps.
 type pace struct {
 	leastSleep, lead, settle, silentSettle time.Duration
-	// firstRun is the least that a revision's first run lasts, since it may start controllers late.
-	// Those of an earlier run are awaited for lateStart.
+	// firstRun is the least time that a revision's first run lasts, since an operator may start controllers late.
 	firstRun, lateStart time.Duration
 }
 

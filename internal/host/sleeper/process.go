@@ -27,7 +27,7 @@ import (
 	"lull.dev/lull/internal/runtime/service"
 )
 
-// process is the operator's program, with its proxy and its log.
+// process is the running operator, with its proxy and its log.
 type process struct {
 	*child.Process
 	command *exec.Cmd
@@ -45,7 +45,7 @@ type process struct {
 	namedFlag bool
 }
 
-// start runs the program. With reportFlag its log is filtered back to the level that it had.
+// start runs the operator. With reportFlag, its log is filtered back to the level that it would have had.
 func (s *sleeper) start(ctx context.Context, options proxy.Options, namespace string, reportFlag bool) (_ *process, err error) {
 	p := &process{}
 	if p.proxy, err = proxy.Start(ctx, options); err != nil {
@@ -84,7 +84,8 @@ func (s *sleeper) start(ctx context.Context, options proxy.Options, namespace st
 	return p, err
 }
 
-// environment is lull's, less what is meant for lull, with every way to the cluster leading to the proxy.
+// environment gives the operator this process's variables, less lull's and Knative's own. Both KUBECONFIG and the in-cluster
+// configuration lead to the proxy.
 func (p *process) environment(own map[string]string, namespace string) (variables []string, err error) {
 	for name, value := range own {
 		isKnatives := slices.Contains([]string{"K_SERVICE", "K_CONFIGURATION", "K_REVISION", service.PortVariable}, name)
@@ -111,7 +112,8 @@ func (p *process) environment(own map[string]string, namespace string) (variable
 		"KUBERNETES_SERVICE_HOST="+address.Hostname(), "KUBERNETES_SERVICE_PORT="+address.Port()), err
 }
 
-// AccountConfig is the cluster of a pod whose credentials are in a folder of their own, and otherwise nil.
+// AccountConfig gives the cluster of a pod whose service account is mounted in a folder of lull's choosing. It gives nil anywhere
+// else.
 func AccountConfig(environment map[string]string) *rest.Config {
 	dir := environment[service.AccountVariable]
 	if dir == "" {
@@ -124,8 +126,8 @@ func AccountConfig(environment map[string]string) *rest.Config {
 	}
 }
 
-// mirrorAccount fills the folder in which clients look. The token stays the real one, which the
-// kubelet renews and the operator may show to others. Only the authorities gain the proxy's.
+// mirrorAccount fills the folder in which clients look for a service account. The token stays the real one, which the kubelet
+// renews and the operator may show to others. The CA bundle gains the proxy's certificate.
 func mirrorAccount(account string, proxied *rest.Config) (namespace string, _ error) {
 	authorities, err := os.ReadFile(filepath.Join(account, corev1.ServiceAccountRootCAKey))
 	if err != nil {
@@ -144,7 +146,7 @@ func mirrorAccount(account string, proxied *rest.Config) (namespace string, _ er
 	return strings.TrimSpace(string(text)), err
 }
 
-// stop ends the program as the kubelet would, and with it all that it started.
+// stop ends the operator as the kubelet would, and then kills the processes that it started.
 func (p *process) stop(grace time.Duration) {
 	p.Stop(grace)
 	_ = syscall.Kill(-p.Pid, syscall.SIGKILL) // Most often there is nothing left.
@@ -161,7 +163,7 @@ func (p *process) clear() {
 	}
 }
 
-// ending says how a program that has been stopped ended.
+// ending says how the process ended. Call it only after stop.
 func (p *process) ending() string {
 	return strings.TrimSuffix(fmt.Sprintf("it ended with %s: %s", p.command.ProcessState, &p.lastWords), ": ")
 }

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// A run is looked at more often while changes are held.
+	// A run is checked at each tick, and more often until changes first flow.
 	startTick = 10 * time.Millisecond
 	tick      = 50 * time.Millisecond
-	// recovered is how long a run must last for the crashes before it to be over, if it does not come to rest.
+	// recovered is how long a run that never becomes idle must last for the crashes before it to be forgotten.
 	recovered = time.Minute
 )
 
@@ -32,7 +32,7 @@ type run struct {
 	habits record.Habits
 	// launched is when the process began, flowed when it was first told of changes, and settled when it was first idle.
 	launched, flowed, settled time.Time
-	use                       use
+	idleness                  idleness
 	webhooks                  webhooks
 }
 
@@ -79,8 +79,8 @@ func (w *wake) run(ctx context.Context) ending {
 	return ended
 }
 
-// past gives the version just before the change that ended a sleep. An event can take
-// the operator back no further than what it had seen, and no further on than now.
+// past chooses the resourceVersion of each first list: the one just before the change that ended the sleep. It is never older than
+// what the operator had already seen, nor newer than the start of this wake.
 func (w *wake) past(slept record.Watches) func(apicall.Selection) string {
 	began := w.began
 	return func(selection apicall.Selection) string {
@@ -123,9 +123,10 @@ func (r *run) follow(ctx context.Context) ending {
 			return ending{crash: "it has ended"}
 		case <-podEnds:
 			podEnds, stopBy = nil, time.Now().Add(drain)
-		case <-r.heardNews:
-			// The first events are in the write that took the lock.
-			heard = !r.stored.Timers.Of(record.Awake).At.After(r.now().Add(lookEvery))
+		case <-r.hinted:
+			// An event renews the lock at once only if the record's keep-awake timer is nearly due. The write that took the lock covers the
+			// first ones.
+			heard = !r.stored.Timers.Of(record.Awake).At.After(r.now().Add(ordersEvery))
 		case <-ticker.C:
 		}
 		if r.flowed.IsZero() && r.hasHandlers() {
@@ -145,16 +146,16 @@ func (r *run) step(ctx context.Context, renewNow bool, stopBy time.Time) (_ endi
 	defer cancel()
 	r.observe(ctx)
 	r.openDoors(ctx)
-	switch err := r.tend(ctx, renewNow); {
+	switch err := r.keepLock(ctx, renewNow); {
 	case err != nil:
 		// Another copy may start within seconds, so there is no time for grace.
 		_ = r.process.Kill()
 		return r.interrupt(ctx, err.Error()), true
 	case r.hold != "":
 		return r.interrupt(ctx, r.hold), true
-	case !stopBy.IsZero() && (time.Now().After(stopBy) || r.comesToRest(ctx)):
+	case !stopBy.IsZero() && (time.Now().After(stopBy) || r.quiesce(ctx)):
 		return r.interrupt(ctx, "its pod is ending"), true
-	case r.isSuperseded() && r.comesToRest(ctx):
+	case r.isSuperseded() && r.quiesce(ctx):
 		return r.interrupt(ctx, "another copy is taking over"), true
 	}
 	return r.fallAsleep(ctx)
@@ -174,9 +175,9 @@ func (r *run) hasHandlers() bool {
 		return false
 	case len(r.habits.Controllers) > 0:
 		// A reconcile must not be kept from seeing its own writes for long.
-		return time.Since(latest(r.launched, activity.Election.Won)) >= mostHeld+r.startTime() && (progress.Begun > 0 || quiet >= mostHeld)
+		return time.Since(latest(r.launched, activity.Election.Won)) >= maxHold+r.startTime() && (progress.Begun > 0 || quiet >= maxHold)
 	}
-	return (activity.InThePast && quiet >= handlersAdded && !child.UsageOf(r.process.Pid).Runnable) || quiet >= mostHeld
+	return (activity.InThePast && quiet >= handlersAdded && !child.UsageOf(r.process.Pid).Runnable) || quiet >= maxHold
 }
 
 func (r *run) startTime() time.Duration {
@@ -187,19 +188,19 @@ func (r *run) startTime() time.Duration {
 func (r *run) observe(ctx context.Context) {
 	writes := r.process.proxy.TakeWrites()
 	r.noteWrites(ctx, writes)
-	r.noteTrust(writes)
+	r.noteCARewrites(writes)
 	activity, progress := r.process.proxy.Activity(), r.process.work.progress()
 	habits := &r.state.Habits
 	habits.Reports, habits.Elects = habits.Reports || progress.Reports, habits.Elects || !activity.Election.Won.IsZero()
 	habits.Rereaders = union(habits.Rereaders, progress.rereaders)
-	if started := progress.Started(); len(started) > r.use.controllers {
-		r.use.controllers = len(started)
+	if started := progress.Started(); len(started) > r.idleness.controllers {
+		r.idleness.controllers = len(started)
 		habits.Controllers = union(r.habits.Controllers, started)
 		if r.settled.IsZero() {
 			habits.StartMillis = time.Since(r.launched).Milliseconds()
 		}
 	}
-	if !r.swept && !r.flowed.IsZero() && r.awaited(activity, progress) == "" {
+	if !r.swept && !r.flowed.IsZero() && r.notStarted(activity, progress) == "" {
 		r.swept = true
 		r.renewAt = r.renewAt.Add(-lockRenewal / 2) // A cut-over is waiting for the record to show this.
 	}
@@ -229,8 +230,8 @@ func (r *run) stop(ctx context.Context, ended *ending) {
 		select {
 		case <-stopped:
 			waiting = false
-		case <-time.After(lookEvery):
-			if r.tend(ctx, false) != nil {
+		case <-time.After(ordersEvery):
+			if r.keepLock(ctx, false) != nil {
 				_ = r.process.Kill() // The lock may be another's, so its grace is over.
 			}
 		}
@@ -239,14 +240,14 @@ func (r *run) stop(ctx context.Context, ended *ending) {
 	if ended.crash != "" {
 		ended.crash = r.process.ending()
 	}
-	if after := r.process.work.progress(); ended.idle && (len(before.Running) > 0 || after.Begun > r.use.begun) {
+	if after := r.process.work.progress(); ended.idle && (len(before.Running) > 0 || after.Begun > r.idleness.begun) {
 		// Something that lull could not see began a reconcile at the last moment.
 		ended.timers = ended.timers.With(record.NewTimer(record.Awake, r.now(), r.now()))
 	}
 	if election := r.process.proxy.Activity().Election; !election.Won.IsZero() {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if err := r.api.resign(ctx, election); err != nil {
+		if err := r.api.releaseLease(ctx, election); err != nil {
 			r.log().WarnContext(ctx, "could not give up the leader's Lease, so the next start waits for it to expire", "error", err)
 		}
 	}

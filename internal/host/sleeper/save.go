@@ -17,7 +17,7 @@ import (
 
 var errLockLost = errors.New("the lock has been lost")
 
-// isFree reports whether this process may hold the lock.
+// isFree reports whether this process may hold the lock: it has it already, or nobody has, or it has expired.
 func (w *wake) isFree(rec record.Record) bool {
 	return rec.Lock == nil || rec.Lock.Holder == w.holder || w.now().Sub(rec.Lock.Renewed).Abs() > lockDuration
 }
@@ -31,21 +31,22 @@ func (w *wake) isSuperseded() bool {
 // isDeclared is false for a revision that has been replaced, and still gets the traffic.
 func (w *wake) isDeclared() bool { return w.declared == nil || w.declared.Revision == w.revision }
 
-// takeLock asks for it if it is taken, since an operator that stays awake would keep it for ever.
+// takeLock takes the lock if it is free. Otherwise it asks the holder to give it up, since an operator that stays awake would keep
+// it for ever.
 func (w *wake) takeLock(ctx context.Context) (taken bool, err error) {
 	if !w.isDeclared() && w.isSuperseded() {
 		return false, nil
 	}
 	asked := time.Now()
 	err = w.update(ctx, func(rec *record.Record) {
-		// A pause that has come since the look must not be missed, for it would not wait.
+		// `lull pause` waits only for writers that it has seen, so a pause since the orders were read must stop this one here.
 		if taken = w.isFree(*rec) && rec.Paused == ""; taken {
-			w.sayAwake(rec)
+			w.recordAwake(rec)
 			rec.Operator.Successor = nil
 			return
 		}
 		rec.Operator = cmp.Or(rec.Operator, &record.Operator{})
-		if waiting := rec.Operator.Successor; w.isDeclared() && (waiting == nil || waiting.Until.Before(w.now().Add(lookEvery))) {
+		if waiting := rec.Operator.Successor; w.isDeclared() && (waiting == nil || waiting.Until.Before(w.now().Add(ordersEvery))) {
 			rec.Operator.Successor = &record.Successor{Holder: w.holder, Until: w.now().Add(lockRenewal)}
 		}
 	})
@@ -70,8 +71,9 @@ func (w *wake) update(ctx context.Context, edit func(*record.Record)) error {
 	return nil
 }
 
-// sayAwake holds the lock, has a pause wait, and has the source keep the pod or replace it.
-func (w *wake) sayAwake(rec *record.Record) {
+// recordAwake renews the lock, and lists this process as a writer for `lull pause` to wait for. It also sets the timer by which
+// the source keeps this pod, or replaces it.
+func (w *wake) recordAwake(rec *record.Record) {
 	now := w.now()
 	rec.Lock = &record.Lock{Holder: w.holder, Renewed: now}
 	rec.Writers = record.Writers{{ID: w.holder, Until: now.Add(lockDuration)}}
@@ -86,11 +88,12 @@ func (w *wake) sayAwake(rec *record.Record) {
 		}
 		timers = append(timers, timer)
 	}
-	w.say(rec, timers)
+	w.recordState(rec, timers)
 }
 
-// say replaces what the record has of the operator. A request that has come since the last look stands.
-func (w *wake) say(rec *record.Record, timers record.Timers) {
+// recordState replaces the operator's state and timers in the record. It keeps a request for a sweep or a review that this wake
+// has not served.
+func (w *wake) recordState(rec *record.Record, timers record.Timers) {
 	state := w.state
 	if rec.Operator != nil {
 		state.Successor = rec.Operator.Successor
@@ -111,16 +114,16 @@ func (w *wake) say(rec *record.Record, timers record.Timers) {
 	}
 }
 
-// tend reads the orders and renews the lock, each when it is due. It fails once the lock may be another's.
-func (w *wake) tend(ctx context.Context, renewNow bool) error {
+// keepLock reads the orders and renews the lock, each when it is due. It fails once another copy may have the lock.
+func (w *wake) keepLock(ctx context.Context, renewNow bool) error {
 	ctx, cancel := w.withinLock(ctx)
 	defer cancel()
-	if time.Since(w.looked) >= lookEvery {
-		if err := w.look(ctx); err != nil {
-			w.looked, w.unread = time.Now(), err
+	if time.Since(w.readAt) >= ordersEvery {
+		if err := w.readOrders(ctx); err != nil {
+			w.readAt, w.unread = time.Now(), err
 		}
 	}
-	// Unread orders may be a pause, so the lock is left to run out.
+	// Orders that cannot be read may hide a pause, so the lock is not renewed.
 	err := w.unread
 	if err == nil && (renewNow || !time.Now().Before(w.renewAt)) {
 		err = w.renew(ctx)
@@ -142,7 +145,7 @@ func (w *wake) renew(ctx context.Context) error {
 		w.removeLetters(ctx)
 	}
 	asked := time.Now()
-	err := w.asHolder(ctx, w.sayAwake)
+	err := w.asHolder(ctx, w.recordAwake)
 	if err == nil {
 		w.renewed, w.renewAt = asked, asked.Add(lockRenewal)
 	}
@@ -166,7 +169,8 @@ func (w *wake) asHolder(ctx context.Context, edit func(*record.Record)) error {
 	return nil
 }
 
-// removeLetters is for an operator that has looked at everything since its events failed.
+// removeLetters removes the operator's dead letters. Call it once the operator has reconciled everything since their events
+// failed.
 func (w *wake) removeLetters(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -180,7 +184,7 @@ func (w *wake) removeLetters(ctx context.Context) {
 	}
 }
 
-// saveHeld says why the operator is not run. Whatever ends the hold brings a plain start.
+// saveHeld records why the operator is not run. It drops the operator's watches, so the next wake is a plain restart.
 func (w *wake) saveHeld(ctx context.Context) error {
 	w.log().InfoContext(ctx, "the operator is not run", "cause", w.hold)
 	w.state.Held, w.state.StaysAwake, w.state.Asleep, w.state.Watches, w.swept = w.hold, "", true, nil, true
@@ -194,7 +198,7 @@ func (w *wake) saveHeld(ctx context.Context) error {
 	}
 	err := w.asHolder(ctx, func(rec *record.Record) {
 		rec.Lock, rec.Writers = nil, nil
-		w.say(rec, nil)
+		w.recordState(rec, nil)
 	})
 	// The copy that still runs the operator will read the same orders, and say so.
 	if errors.Is(err, errLockLost) {
@@ -217,7 +221,7 @@ func (w *wake) saveAsleep(ctx context.Context, ended ending) error {
 	}
 	return w.asHolder(ctx, func(rec *record.Record) {
 		rec.Lock, rec.Writers = nil, nil
-		w.say(rec, ended.timers)
+		w.recordState(rec, ended.timers)
 	})
 }
 
@@ -234,7 +238,7 @@ func (w *wake) noteWasted() {
 	}
 }
 
-// noteWrites keeps them for the history, and for a reply.
+// noteWrites keeps the operator's writes for the history, and for a reply.
 func (w *wake) noteWrites(ctx context.Context, writes []proxy.Write) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -1,8 +1,7 @@
-// Package sleeper runs an unmodified operator as a function: it starts the program at an
-// event, behind a proxy, and stops it once it is idle. docs/operators.md describes that.
+// Package sleeper runs an unmodified operator as a function: it starts the operator at an event, behind a proxy, and stops it once
+// it is idle. docs/operators.md describes that.
 //
-// A wake lasts from taking lull's lock to giving it up. It has one run of the
-// program, or several if that crashes.
+// A wake lasts from taking lull's lock to giving it up. It has one run of the operator, or several if the operator crashes.
 package sleeper
 
 import (
@@ -138,7 +137,7 @@ func (s *sleeper) handle(ctx context.Context, delivery receiver.Delivery) ([]eng
 	return []engine.Result{w.outcome()}, nil
 }
 
-// join gives the wake that has taken an event on. One that is ending may have missed it.
+// join waits until a wake has taken an event on. If the current wake is ending, the event goes to the next one.
 func (s *sleeper) join(ctx context.Context, hint sources.Hint) (*wake, error) {
 	for {
 		w, joined := s.enter(hint)
@@ -168,19 +167,17 @@ func (s *sleeper) enter(hint sources.Hint) (_ *wake, heard bool) {
 		return nil, false
 	}
 	if s.wake != nil {
-		return s.wake, s.wake.hear(hint)
+		return s.wake, s.wake.addHint(hint)
 	}
 	w := s.newWake(hint)
-	w.hear(hint)
+	w.addHint(hint)
 	s.wake = w
-	s.wakes.Go(func() { s.live(w) })
+	s.wakes.Go(func() {
+		w.runWake(s.ctx)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.wake = nil
+		close(w.done)
+	})
 	return w, true
-}
-
-func (s *sleeper) live(w *wake) {
-	w.live(s.ctx)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.wake = nil
-	close(w.done)
 }

@@ -11,7 +11,6 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/host/proxy"
 	"lull.dev/lull/internal/runtime/engine"
-	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
 	"lull.dev/lull/shared/kube"
@@ -30,12 +29,12 @@ const maxReplied = 5000
 type wake struct {
 	*sleeper
 	revision string
-	// begun is closed once the record shows the wake, or that none is needed. If neither, failure is set before.
+	// begun is closed once the record shows the wake, or no wake is needed, or failure has been set. done is closed at the wake's end.
 	begun, done chan struct{}
 	failure     error
-	// heardNews is signalled by each event.
-	heardNews chan struct{}
-	door      door
+	// hinted is signalled by each event.
+	hinted chan struct{}
+	door   door
 
 	mu sync.Mutex
 	// hints are the events that came before the wake had begun. None is taken once it is ending.
@@ -43,13 +42,13 @@ type wake struct {
 	started, ending bool
 	// changed is the version of the earliest change that an event has named.
 	changed string
-	// follows is the source's latest word on the watches, and asked the time of the latest event.
+	// follows is the digest of the watches that the source last said it follows. asked is the time of the latest event.
 	follows string
 	asked   time.Time
 	// unreplied are the writes that no reply has listed.
 	unreplied []kube.Change
 
-	// The rest belongs to live.
+	// Only the goroutine of runWake uses the remaining fields.
 
 	orders
 	// state is what the record will say, and slept is what it said of the last sleep.
@@ -67,19 +66,19 @@ type wake struct {
 	// unsaved are the writes that the history lacks. wrote means that there has been one.
 	unsaved []kube.Change
 	wrote   bool
-	// swept means that the operator has looked at everything since it was started.
+	// swept means that the operator has started, and so reconciles every object.
 	swept bool
 }
 
 func (s *sleeper) newWake(hint sources.Hint) *wake {
 	return &wake{
 		sleeper: s, revision: cmp.Or(s.runtime.Revision, hint.Revision),
-		begun: make(chan struct{}), done: make(chan struct{}), heardNews: make(chan struct{}, 1),
+		begun: make(chan struct{}), done: make(chan struct{}), hinted: make(chan struct{}, 1),
 	}
 }
 
-// hear reports false if the event has come too late for this wake.
-func (w *wake) hear(hint sources.Hint) bool {
+// addHint reports false if the event has come too late for this wake.
+func (w *wake) addHint(hint sources.Hint) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ending {
@@ -96,7 +95,7 @@ func (w *wake) hear(hint sources.Hint) bool {
 	}
 	w.asked = w.now()
 	select {
-	case w.heardNews <- struct{}{}:
+	case w.hinted <- struct{}{}:
 	default:
 	}
 	return true
@@ -117,7 +116,7 @@ func (w *wake) outcome() engine.Result {
 	return result
 }
 
-func (w *wake) live(ctx context.Context) {
+func (w *wake) runWake(ctx context.Context) {
 	defer w.end()
 	runs, err := w.begin(ctx)
 	w.failure = err
@@ -133,11 +132,11 @@ func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 	defer cancel()
 	defer w.door.referTo("")
 	for began := time.Now(); ; {
-		if err := w.look(ctx); err != nil {
+		if err := w.readOrders(ctx); err != nil {
 			return false, err
 		}
-		w.recall()
-		if !w.isCalledFor() {
+		w.loadState()
+		if !w.isNeeded() {
 			return false, nil
 		}
 		if w.hold != "" {
@@ -148,7 +147,7 @@ func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 		if taken || err != nil {
 			return taken, err
 		}
-		// It may be in a long reconcile, whose own writes need its webhooks.
+		// The holder may be in a long reconcile, whose own writes need its webhooks, so callers are sent there.
 		if holder := w.stored.Operator; holder != nil && time.Since(began) >= awaitLock {
 			w.door.referTo(holder.PodIP)
 		}
@@ -158,8 +157,8 @@ func (w *wake) begin(ctx context.Context) (runs bool, _ error) {
 	}
 }
 
-// recall takes over what earlier wakes of this revision have learnt.
-func (w *wake) recall() {
+// loadState takes from the record what earlier wakes of this revision have learnt.
+func (w *wake) loadState() {
 	found := *cmp.Or(w.stored.Operator, &record.Operator{})
 	w.state, w.slept = record.Operator{Revision: w.revision}, nil
 	if found.Asleep && found.Held == "" {
@@ -177,8 +176,8 @@ func (w *wake) recall() {
 	w.crash = w.stored.Timers.Of(record.Process).Failure
 }
 
-// isCalledFor is false if every event so far is one that an earlier wake has dealt with. The wake then ends.
-func (w *wake) isCalledFor() bool {
+// isNeeded reports whether any event so far asks for something that no earlier wake has done. If none does, the wake ends.
+func (w *wake) isNeeded() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	i := slices.IndexFunc(w.hints, func(hint sources.Hint) bool {
@@ -216,7 +215,7 @@ func (w *wake) runUntilAsleep(ctx context.Context) {
 		w.slept = nil
 		if ended.crash != "" {
 			wait := w.noteCrash(ended.crash)
-			if wait < w.pace.leastSleep && w.pause(ctx, wait) {
+			if wait < w.pace.leastSleep && w.backOff(ctx, wait) {
 				continue
 			}
 			ended.timers = w.timers
@@ -229,7 +228,7 @@ func (w *wake) runUntilAsleep(ctx context.Context) {
 	}
 }
 
-// noteCrash gives the wait before the next start.
+// noteCrash counts a crash, and gives the backoff before the next start.
 func (w *wake) noteCrash(cause string) time.Duration {
 	now := w.now()
 	w.crash = record.Failure{Since: cmp.Or(w.crash.Since, now.Truncate(time.Second)), Cause: redact.Clip(cause, maxCauseBytes)}
@@ -243,10 +242,10 @@ func (w *wake) noteCrash(cause string) time.Duration {
 	return wait
 }
 
-// pause keeps the lock for a while with nothing running. It reports false if the wake must end.
-func (w *wake) pause(ctx context.Context, wait time.Duration) bool {
+// backOff keeps the lock between a crash and the next start. It reports false if the wake must end.
+func (w *wake) backOff(ctx context.Context, wait time.Duration) bool {
 	for until, force := time.Now().Add(wait), true; ; force = false {
-		if w.tend(ctx, force) != nil || w.hold != "" || w.isSuperseded() {
+		if w.keepLock(ctx, force) != nil || w.hold != "" || w.isSuperseded() {
 			return false
 		}
 		if time.Now().After(until) {
@@ -260,16 +259,8 @@ func (w *wake) pause(ctx context.Context, wait time.Duration) bool {
 
 // cause is what the log and the history say has woken the operator.
 func (w *wake) cause() string {
-	if w.trigger.ID == call.ID {
-		return call.ID
+	if w.trigger.ID == webhookCall.ID {
+		return webhookCall.ID
 	}
 	return w.trigger.String()
-}
-
-// operator is what is declared, or nothing for a program that is served by hand.
-func (o *orders) operator() declaration.Operator {
-	if o.declared == nil || o.declared.Operator == nil {
-		return declaration.Operator{}
-	}
-	return *o.declared.Operator
 }

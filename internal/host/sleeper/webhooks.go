@@ -22,8 +22,8 @@ import (
 const (
 	// usualWebhookPort is controller-runtime's.
 	usualWebhookPort = 9443
-	// The API server gives a TLS handshake 10 s. Of those, a call waits so long for a new copy to get
-	// the lock, for an expired certificate to be replaced, and for the connections of a copy that stops.
+	// The API server gives a TLS handshake 10 s. These bound how much of that a call spends waiting: for a new copy to get the lock,
+	// for an expired certificate to be replaced, and for the connections of a copy that is stopping.
 	awaitLock    = 3 * time.Second
 	awaitRenewal = 5 * time.Second
 	awaitCallers = 2 * time.Second
@@ -37,7 +37,8 @@ const (
 type webhooks struct {
 	// listening is when each Service's port first answered.
 	listening map[string]time.Time
-	// configurations are the watches that end a sleep when one of those changes, and expires is the end of its first certificate.
+	// configurations are watches on the webhook configurations, since a change to one must end a sleep. expires is when the first of
+	// the serving certificates ends.
 	configurations record.Watches
 	expires        time.Time
 	// unsafe says why it may not sleep, as of checked.
@@ -47,8 +48,8 @@ type webhooks struct {
 	rewrote bool
 }
 
-// openDoors admits calls once the operator has caught up, as its readiness probe would. One that is
-// stuck gets them sooner, since it may be waiting for its own webhook, or only for its election.
+// openDoors admits calls once the operator has caught up, as its readiness probe would. An operator that seems stuck gets them
+// sooner, since it may be waiting for its own webhook, or only for its election.
 func (r *run) openDoors(ctx context.Context) {
 	for _, webhook := range r.operator().Webhooks {
 		if r.door.isOpen(webhook.Service) {
@@ -105,8 +106,8 @@ func (r *run) dismissCallers() {
 	}
 }
 
-// noteTrust counts the starts in a row that have written a caBundle, or anything else where one is.
-func (r *run) noteTrust(writes []proxy.Write) {
+// noteCARewrites counts the starts in a row at which the operator has written an object that holds its own caBundle.
+func (r *run) noteCARewrites(writes []proxy.Write) {
 	operator := r.operator()
 	for _, write := range writes {
 		isOwn := write.Resource == "customresourcedefinitions" && slices.Contains(operator.Converted, write.Name)
@@ -182,7 +183,8 @@ func (r *run) webhookTimers(now time.Time) (timers record.Timers) {
 	if !r.webhooks.expires.IsZero() {
 		timers = append(timers, record.NewTimer("certificate", now, now.Add(r.webhooks.expires.Sub(now)/2)))
 	}
-	// Only another start shows whether it does so every time, and only another pod whether it does so in each.
+	// After a rewrite, a second start shows whether the operator rewrites at every start. A later one, in a new pod, shows whether it
+	// does so in every pod.
 	switch {
 	case r.webhooks.rewrote:
 		timers = append(timers, record.NewTimer(record.Awake, now, now))
