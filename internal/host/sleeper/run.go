@@ -72,7 +72,7 @@ func (w *wake) run(ctx context.Context) ending {
 	if ended.crash != "" && refusedFlag {
 		w.state.HasFlag = new(false)
 		ended = w.run(ctx)
-		if ended.crash != "" && !w.swept {
+		if ended.crash != "" && !w.swept && !w.state.Reports {
 			w.state.HasFlag = nil // The flag was not the cause.
 		}
 	}

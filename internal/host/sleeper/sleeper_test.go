@@ -153,6 +153,7 @@ mkdir panicked 2>&- && { echo "panic: started with $*" >&2; exit 2; }`)
 }
 
 func TestAnOperatorThatRefusesTheFlagRunsWithoutIt(t *testing.T) {
-	p := startPod(t, `[ $# = 0 ] || { printf 'Error: unknown flag: %s\nUsage:\n  manager [flags]\n' "$1" >&2; exit 1; }`)
+	p := startPod(t, `[ $# = 0 ] || { printf 'Error: unknown flag: %s\nUsage:\n  manager [flags]\n' "$1" >&2; exit 1; }
+mkdir crashed 2>&- && { report Reporting; exit 1; }`)
 	require.Empty(t, p.arguments())
 }
