@@ -157,6 +157,7 @@ func TestAnIdleConnectionKeepsNoOperatorAwake(t *testing.T) {
 
 func TestWaitingConnectionsAreBoundedForEachService(t *testing.T) {
 	s := newScene(t)
+	s.times.idle = time.Minute // So many handshakes at once are slow on a busy machine.
 	answers := make(chan string, maxPerService+1)
 	for range maxPerService {
 		go func() { answers <- s.call("webhooks.a.svc", "/") }()
