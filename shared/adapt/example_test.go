@@ -11,7 +11,7 @@ import (
 	"lull.dev/lull/shared/adapt"
 )
 
-// Only the first line differs from a plain controller-runtime program.
+// Only the first line differs from a plain controller-runtime operator.
 func ExampleNewManager() {
 	mgr, err := adapt.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{})
 	if err != nil {

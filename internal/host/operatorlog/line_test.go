@@ -42,7 +42,7 @@ func TestATimerIsReadInEachFormat(t *testing.T) {
 	}
 }
 
-func TestAProgramsOwnWordsReportNothing(t *testing.T) {
+func TestAnOperatorsOwnWordsReportNothing(t *testing.T) {
 	for _, text := range []string{
 		`{"level":"info","msg":"Reconciling","controller":"site","reconcileID":"1"}`,
 		`{"level":"info","msg":"Reporting","controller":"site","reconcileID":"1"}`,

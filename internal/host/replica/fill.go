@@ -20,7 +20,7 @@ import (
 
 const (
 	pageSize = 500
-	// LeaderAnnotation marks the ConfigMaps and Endpoints by which older programs elect a leader.
+	// LeaderAnnotation marks the ConfigMaps and Endpoints by which older operators elect a leader.
 	LeaderAnnotation = "control-plane.alpha.kubernetes.io/leader"
 )
 
