@@ -76,10 +76,16 @@ func (s *stage) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.cleanups = append(s.cleanups, s.source.stop)
-	return await(ctx, "the source's first pings", func(context.Context) (bool, error) {
+	err = await(ctx, "the source's first pings", func(context.Context) (bool, error) {
 		heard, calm := s.observation.soFar()
 		return calm && len(heard[config.QuietSource]) == len(s.functions), nil
 	})
+	if err != nil {
+		return err
+	}
+	// A ping does not wait for a slow list of pods, whose end brings another. A pod's event does wait.
+	_, err = s.observe(ctx, func() error { return s.cluster.replacePod(ctx, 2, probedPerNode) }, invoked(nodepodprobe))
+	return err
 }
 
 // listenToPatientWatches tells the observation when the source begins to hold an event back.

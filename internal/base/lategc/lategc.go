@@ -1,4 +1,4 @@
-// Package lategc, when imported, moves a program's first collection from 4 MiB of
+// Package lategc moves the first collection of a program that imports it from 4 MiB of
 // heap to 6. A small wake then has none, and is spared the collector's tables,
 // which take more memory than it would free.
 //
