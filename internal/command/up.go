@@ -119,7 +119,7 @@ func (a *App) catalogCommand() *cobra.Command {
 func controlPlaneCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "control-plane",
-		Short:  "Build kube-apiserver and etcd if need be, and print their folder",
+		Short:  "Download or build kube-apiserver and etcd if need be, and print their folder",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -17,8 +17,8 @@
 //
 // A test package starts one kube-apiserver and etcd, on loopback. They come from
 // the folder in KUBEBUILDER_ASSETS, or else from the user's cache. The first run
-// on a machine builds them there, which takes up to 10 minutes: give go test
-// -timeout 30m.
+// on a machine downloads them. If it cannot, it builds them, which takes up to
+// 10 minutes: give go test -timeout 30m.
 //
 // Nothing else runs, so a scenario plays the part of other controllers. No pod
 // starts and no Deployment gets a status until you call [EditStatus]. Children

@@ -63,7 +63,7 @@ func TestAMistakeGivesOneLineWithItsFix(t *testing.T) {
 		{"KUBECONFIG=" + writeFile(t, "{{{"), "sweep podstatus", "kubeconfig"},
 		{"KUBECONFIG=" + kubeconfigWith(func(c *rest.Config) { c.Host = "https://" + nobodyListens }), "sweep podstatus", "cannot reach the API server"},
 		{"KUBECONFIG=" + kubeconfigWith(func(c *rest.Config) { c.BearerToken = "wrong" }), "status", "refused the credentials"},
-		{"KUBEBUILDER_ASSETS=/no/such/folder", "demo", "unset it to build from source"},
+		{"KUBEBUILDER_ASSETS=/no/such/folder", "demo", "unset it to have lull get them"},
 	} {
 		result := s.with(strings.Fields(c.variable)...).Run(strings.Fields(c.args)...).Exits(2, c.wanted)
 		require.Regexp(t, `^lull: [^\n]*\n$`, result.Stderr, c.args)

@@ -2,12 +2,9 @@ package controlplane
 
 import (
 	"context"
-	"crypto/sha256"
-	_ "embed"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"time"
@@ -15,56 +12,71 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// kubernetesVersion must agree with recipe/go.mod.txt.
-const kubernetesVersion = "v1.36.3"
+const platform = runtime.GOOS + "-" + runtime.GOARCH
 
-// The module that builds both programs. It is stored under other names because
-// a folder with a go.mod cannot be embedded, and the binary needs no checkout.
-var (
-	//go:embed recipe/go.mod.txt
-	recipeMod []byte
-	//go:embed recipe/go.sum.txt
-	recipeSum []byte
-	//go:embed recipe/etcd.go.txt
-	recipeEtcd []byte
-)
+var programs = []string{"etcd", "kube-apiserver"}
 
 // Binaries returns a folder that holds etcd and kube-apiserver: the one in
-// KUBEBUILDER_ASSETS, or else one in the user's cache, built on first use.
+// KUBEBUILDER_ASSETS, or else one in the user's cache, which the first call fills.
 func Binaries(ctx context.Context, progress io.Writer) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		if err := checkBinaries(dir); err != nil {
-			return "", fmt.Errorf("KUBEBUILDER_ASSETS: %w: correct it, or unset it to build from source", err)
+			return "", fmt.Errorf("KUBEBUILDER_ASSETS: %w: correct it, or unset it to have lull get them", err)
 		}
 		return filepath.Abs(dir)
 	}
-	cache, err := os.UserCacheDir()
+	home, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	recipe := sha256.Sum256(append(recipeMod, recipeEtcd...))
-	name := fmt.Sprintf("control-plane-%s-%s-%s-%x", kubernetesVersion, runtime.GOOS, runtime.GOARCH, recipe[:4])
-	dir := filepath.Join(cache, "lull", name)
-	if checkBinaries(dir) == nil {
+	return cache{dir: filepath.Join(home, "lull"), archive: envtestArchive(), build: build}.binaries(ctx, progress)
+}
+
+// cache downloads the programs once, or builds them if that fails.
+type cache struct {
+	dir     string
+	archive archive
+	build   func(ctx context.Context, dir string, progress io.Writer) error
+}
+
+func (c cache) downloaded() string { return filepath.Join(c.dir, envtestName) }
+func (c cache) built() string      { return filepath.Join(c.dir, builtName()) }
+
+func (c cache) find() (dir string, found bool) {
+	for _, dir := range []string{c.downloaded(), c.built()} {
+		if checkBinaries(dir) == nil {
+			return dir, true
+		}
+	}
+	return "", false
+}
+
+func (c cache) binaries(ctx context.Context, progress io.Writer) (string, error) {
+	if dir, found := c.find(); found {
 		return dir, nil
 	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
+	if err := os.MkdirAll(c.dir, 0o750); err != nil {
 		return "", err
 	}
-	// Test packages start together, and one build is enough.
-	lock := flock.New(dir + ".lock")
+	// Test packages start together, and one of them is enough to fill the cache.
+	lock := flock.New(c.built() + ".lock")
 	if _, err := lock.TryLockContext(ctx, time.Second); err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	if checkBinaries(dir) == nil {
+	if dir, found := c.find(); found {
 		return dir, nil
 	}
-	return dir, build(ctx, dir, progress)
+	err := c.archive.download(ctx, c.downloaded(), progress)
+	if err == nil || ctx.Err() != nil {
+		return c.downloaded(), err
+	}
+	fmt.Fprintf(progress, "Could not download them: %v.\n", err)
+	return c.built(), c.build(ctx, c.built(), progress)
 }
 
 func checkBinaries(dir string) error {
-	for _, program := range []string{"etcd", "kube-apiserver"} {
+	for _, program := range programs {
 		if _, err := os.Stat(filepath.Join(dir, program)); err != nil {
 			return err
 		}
@@ -72,57 +84,10 @@ func checkBinaries(dir string) error {
 	return nil
 }
 
-// build moves the programs into dir only when both are whole.
-func build(ctx context.Context, dir string, progress io.Writer) error {
-	if _, err := exec.LookPath("go"); err != nil {
-		return fmt.Errorf("the first run builds kube-apiserver and etcd: install Go, or point KUBEBUILDER_ASSETS at a folder that has both")
-	}
-	work := dir + ".build"
-	if err := os.MkdirAll(filepath.Join(work, "etcd"), 0o750); err != nil {
-		return err
-	}
-	defer os.RemoveAll(work)
-	for name, content := range map[string][]byte{"go.mod": recipeMod, "go.sum": recipeSum, "etcd/main.go": recipeEtcd} {
-		if err := os.WriteFile(filepath.Join(work, name), content, 0o600); err != nil {
-			return err
-		}
-	}
-	fmt.Fprintf(progress, "Building kube-apiserver %s and etcd into %s.\n", kubernetesVersion, dir)
-	fmt.Fprintln(progress, "This happens once, and takes 5 to 10 minutes on 2 cores.")
-	const version = "-X k8s.io/component-base/version."
-	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false",
-		"-ldflags", "-s -w "+version+"gitVersion="+kubernetesVersion+" "+version+"gitMajor=1 "+version+"gitMinor=36",
-		"-o", "bin/", "k8s.io/kubernetes/cmd/kube-apiserver", "./etcd")
-	command.Dir = work
-	// An interrupted build leaves its temporary files, which then go with work.
-	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly", "GOTMPDIR="+work,
-		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
-	stop := showElapsed(progress)
-	output, err := command.CombinedOutput()
-	stop()
-	if err != nil {
-		return fmt.Errorf("build the control plane: %w: %s", err, lastLines(output))
-	}
+// moveInto puts a finished folder in the place of dir, so that no one finds dir half full.
+func moveInto(dir, finished string) error {
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(work, "bin"), dir)
-}
-
-func showElapsed(progress io.Writer) (stop func()) {
-	began, ticker, done := time.Now(), time.NewTicker(20*time.Second), make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-ticker.C:
-				fmt.Fprintf(progress, "  still building, %s so far\n", time.Since(began).Round(time.Second))
-			case done <- struct{}{}:
-				return
-			}
-		}
-	}()
-	return func() {
-		ticker.Stop()
-		<-done
-	}
+	return os.Rename(finished, dir)
 }

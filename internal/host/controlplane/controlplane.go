@@ -29,7 +29,7 @@ import (
 
 // Options adjust a control plane. The zero value is silent and ordinary.
 type Options struct {
-	// Progress is told about the start, and about a first build.
+	// Progress is told about the start, and about a first download or build.
 	Progress io.Writer
 	// Flags are added to those of kube-apiserver, and EtcdFlags to etcd's.
 	Flags, EtcdFlags []string
