@@ -1,4 +1,4 @@
-# Installing, packaging and deploying. docs/install.md describes the variables.
+# Installing, packaging and deploying. docs/guides/install.md describes the variables.
 IMAGE ?=
 TARBALL ?=
 FUNCTIONS ?=

@@ -18,7 +18,7 @@ import (
 
 // blocks are the tutorial's code blocks in one language.
 func blocks(t *testing.T, language string) (found []string) {
-	for _, rest := range strings.Split(read(t, rig.Root(), "docs", "writing-a-function.md"), "```"+language+"\n")[1:] {
+	for _, rest := range strings.Split(read(t, rig.Root(), "docs", "guides", "write-a-function.md"), "```"+language+"\n")[1:] {
 		block, _, _ := strings.Cut(rest, "```")
 		found = append(found, block)
 	}
@@ -33,7 +33,7 @@ func TestTheTutorialShowsCodeThatRuns(t *testing.T) {
 	for content := range maps.Values(created) {
 		code = append(code, string(content))
 	}
-	for _, pattern := range []string{"docs/example/site/*.go", "shared/*/example*_test.go"} {
+	for _, pattern := range []string{"docs/example/*/*.go", "shared/*/example*_test.go"} {
 		paths, err := filepath.Glob(filepath.Join(rig.Root(), pattern))
 		require.NoError(t, err)
 		for _, path := range paths {

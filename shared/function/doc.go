@@ -3,5 +3,5 @@
 // the quiet source and `lull doctor` all follow from that one declaration.
 //
 // A function sees no HTTP and no CloudEvent, and remembers nothing between
-// calls. docs/writing-a-function.md walks through an example.
+// calls. docs/guides/write-a-function.md walks through an example.
 package function

@@ -1,5 +1,5 @@
 // Package quiet is an event source that wakes a function only when a field
-// that its watches declare has changed. docs/quiet-source.md describes it.
+// that its watches declare has changed. docs/events.md describes it.
 //
 // A stream follows one selection of objects. Each of its filters decides what
 // one function's watch should hear, and that function's outbox delivers it.

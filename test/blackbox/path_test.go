@@ -42,7 +42,7 @@ func (s site) status() installed.FunctionStatus {
 	return status.Functions[0]
 }
 
-// The story that docs/operating.md tells.
+// The story that docs/guides/cut-over.md tells.
 func TestFromFirstLookToGoingBack(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.NewCluster(t), "False")

@@ -1,5 +1,6 @@
 // Package chaos_test runs the built binary under kills, restarts, load and
-// hostile requests. docs/reliability.md says what it shows.
+// hostile requests.
+// It reads peak memory from /proc, and without that says that it did not check.
 package chaos_test
 
 import (

@@ -5,7 +5,7 @@
 set -euo pipefail
 
 fail() {
-	echo "make e2e: $1: see docs/install.md" >&2
+	echo "make e2e: $1: see CONTRIBUTING.md" >&2
 	exit 2
 }
 

@@ -64,7 +64,7 @@ func TestTheManualsDiffWorksForWhatIsNew_Long(t *testing.T) {
 		output, _ := w.shell("lull manifests podstatus -n default | kubectl diff -f -")
 		return strings.Contains(output, "dry run failed")
 	})
-	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?kubectl diff[^\n]*)").FindSubmatch(read(t, rig.Root(), "docs", "install.md"))
+	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?kubectl diff[^\n]*)").FindSubmatch(read(t, rig.Root(), "docs", "guides", "install.md"))
 	require.NotNil(t, steps)
 	diff := func(lullYAML, added string) {
 		w.write("lull.yaml", lullYAML)

@@ -92,7 +92,7 @@ func (w workstation) apply(path string) {
 
 // upgrade runs the manual's own commands on a lull.yaml, and returns what they print.
 func (w workstation) upgrade(choices string) string {
-	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?)```").FindSubmatch(read(w.T, rig.Root(), "docs", "install.md"))
+	steps := regexp.MustCompile("(?s)## Upgrading.*?```bash\n(.*?)```").FindSubmatch(read(w.T, rig.Root(), "docs", "guides", "install.md"))
 	require.NotNil(w, steps)
 	w.write("lull.yaml", choices)
 	command := exec.CommandContext(w.Context(), "bash", "-c", string(steps[1]))

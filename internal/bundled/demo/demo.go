@@ -32,6 +32,18 @@ var chapters = map[string]func(*stage){
 // idle is far below Knative's least window, to keep the demo short.
 const idle = 600 * time.Millisecond
 
+const whatNext = `
+== What to try next ==
+
+  make install                    put lull on your PATH
+  lull up podstatus               the same cluster, for you to break: docs/guides/replay.md
+  lull plan --from OPERATOR.yaml  what an upgrade would do in your cluster: docs/guides/preview.md
+  lull init NAME --operator       put an operator of yours to sleep: docs/guides/sleep.md
+  lull create DIR                 write a function: docs/guides/write-a-function.md
+
+docs/getting-started.md installs lull on kind with real Knative.
+`
+
 // Options say what to play, and where to tell it.
 type Options struct {
 	Known []*function.Function
@@ -78,10 +90,11 @@ func Play(ctx context.Context, options Options) error {
 			return fmt.Errorf("demo of %s: %w", fn.Name, err)
 		}
 	}
-	fmt.Fprintln(options.Out, "\nEvery step was checked against a real API server. lull up runs the same parts for you to try.")
+	fmt.Fprintln(options.Out, "\nEvery step was checked against a real API server.")
 	if all && options.Operator == "" {
 		fmt.Fprintln(options.Out, operatorLeftOut)
 	}
+	fmt.Fprint(options.Out, whatNext)
 	return nil
 }
 

@@ -47,7 +47,7 @@ func (r renderer) alerts(fn config.Resolved) []Object {
 			Labels: map[string]string{"severity": "critical", "function": fn.Name},
 			Annotations: map[string]string{
 				"summary": fn.Name + summary,
-				"description": fmt.Sprintf("Run `%[1]s status -n %[2]s` and `%[1]s doctor -n %[2]s`, then follow docs/runbook.md.",
+				"description": fmt.Sprintf("Run `%[1]s status -n %[2]s` and `%[1]s doctor -n %[2]s`, then follow docs/guides/troubleshoot.md.",
 					program.Name(), r.Namespace),
 			},
 		}
