@@ -11,6 +11,8 @@ export GOFLAGS := $(shell go env GOFLAGS) $(TAGS)
 
 MODULES := test/operators . shared/adapt tools/release test/bench
 
+comma := ,
+
 # The line break makes a command of each.
 define in_each_module
 $(foreach module,$(MODULES),cd $(module) && $(1)
@@ -117,7 +119,8 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 .PHONY: lint
-lint: ## Run golangci-lint, which includes go vet's checks, on tests and benchmarks too
+lint: ## Run go vet and golangci-lint, on tests and benchmarks too
+	$(call in_each_module,go vet -tags=grpcnotrace$(comma)knative ./...)
 	$(call in_each_module,$(GOLANGCI_LINT) run --build-tags grpcnotrace ./...)
 
 -include ship.mk

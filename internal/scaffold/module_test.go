@@ -117,7 +117,7 @@ func TestAwkwardNamesGiveSoundGo_Long(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, created.Name)
 		require.FileExists(t, filepath.Join(module.Dir, "cmd", want, "main.go"))
-		goCommand(t, module.Dir, "list", "-export", "./...") // It compiles, and does not link.
+		goCommand(t, module.Dir, "list", "-buildvcs=false", "-export", "./...") // It compiles, and does not link.
 		for path, content := range contents(t, module.Dir) {
 			assert.NotContains(t, strings.ReplaceAll(content, module.Path, ""), placeholder, path)
 			if filepath.Ext(path) == ".go" {
