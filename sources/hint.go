@@ -152,6 +152,14 @@ func referenceIn(data []byte) kube.Ref {
 	return body.Ref
 }
 
+// IsUnrelated is true for an event of a type that means nothing to lull.
+func (h Hint) IsUnrelated() bool { return !h.Sweep && h.Action == "" }
+
+// ExplainType says what is wrong with the type of an unrelated event.
+func ExplainType(eventType string) string {
+	return fmt.Sprintf("the type %.80q is not known: use %sadd, .update or .delete for an object, or %s for a sweep", eventType, referencePrefix, PingType)
+}
+
 // Concerns reports whether the hint is about an object of kind, in any version.
 func (h Hint) Concerns(kind kube.Kind) bool {
 	if h.Action == "" || !strings.EqualFold(h.Object.Kind, kind.Name) {
@@ -168,7 +176,7 @@ func (h Hint) String() string {
 		return "timer"
 	case h.Sweep:
 		return "sweep"
-	case h.Action == "":
+	case h.IsUnrelated():
 		return "unrelated event"
 	}
 	return fmt.Sprintf("%s %s", h.Action, h.Object)

@@ -31,6 +31,7 @@ type App struct {
 	namespace, file         string
 	overrides               config.Overrides
 	output                  format
+	wide                    bool
 	limits                  preview.Limits
 }
 
@@ -83,14 +84,6 @@ func (a *App) addInstallFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&a.file, "file", "f", "", "lull.yaml, or - for standard input")
 	cmd.Flags().StringVarP(&a.namespace, "namespace", "n", "", "lull's namespace (default lull-system)")
 	cmd.ValidArgsFunction = a.CompleteFunctions
-}
-
-// CompleteFunctions completes an argument as the name of a function.
-func (a *App) CompleteFunctions(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	for _, fn := range a.functions {
-		names = append(names, cobra.CompletionWithDesc(fn.Name, fn.Summary))
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 // inputs hands over the shared flags, once they are parsed.

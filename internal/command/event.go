@@ -64,6 +64,12 @@ An operator's are those that it made when it last ran.`,
 			}
 			return nil
 		},
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return a.completeKinds(cmd, args, typed)
+		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.Kind, request.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 			request.Function, err = inputs.OneFunction(request.Function)

@@ -36,7 +36,7 @@ An operator in -f is first run as in a plan, to learn its watches and timers, an
 	a.AddClusterFlags(cmd)
 	a.addSandboxFlag(cmd)
 	a.addInstallFlags(cmd)
-	a.AddOutputFlag(cmd)
+	a.addTableOutputFlag(cmd)
 	return cmd
 }
 
@@ -50,5 +50,5 @@ func (a *App) forecast(cmd *cobra.Command, options forecast.Options) error {
 	if err != nil {
 		return err
 	}
-	return a.printDataOr(cmd, result, func() error { return result.Write(cmd.OutOrStdout()) })
+	return a.printDataOr(cmd, result, func() error { return result.Write(a.screen(cmd)) })
 }

@@ -24,7 +24,7 @@ func (a *App) onInstallation(cmd *cobra.Command, run func(*installed.Installatio
 	}
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
-	a.AddOutputFlag(cmd)
+	a.addTableOutputFlag(cmd)
 }
 
 func (a *App) statusCommand() *cobra.Command {
@@ -44,7 +44,7 @@ a function that cannot run or is not watched for, or a fault that it reports its
 		if err != nil {
 			return err
 		}
-		err = a.printDataOr(cmd, status, func() error { return status.Write(cmd.OutOrStdout(), in.Clock.Now()) })
+		err = a.printDataOr(cmd, status, func() error { return status.Write(a.screen(cmd), in.Clock.Now()) })
 		return cmp.Or(err, foundUnless(status.Healthy()))
 	})
 	return cmd
@@ -69,7 +69,7 @@ The exit code is 1 if there is a problem. Warnings alone give 0.`,
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		err := a.printDataOr(cmd, findings, func() error { return findings.Write(cmd.OutOrStdout()) })
+		err := a.printDataOr(cmd, findings, func() error { return findings.Write(a.screen(cmd)) })
 		return cmp.Or(err, foundUnless(findings.Healthy()))
 	})
 	a.addOverrideFlags(cmd)
@@ -108,7 +108,7 @@ For a change that was held back, in shadow or by a pause, it runs a plan with th
 		if err != nil {
 			return err
 		}
-		err = a.printDataOr(cmd, read, func() error { return read.Write(cmd.OutOrStdout()) })
+		err = a.printDataOr(cmd, read, func() error { return read.Write(a.screen(cmd), in.Clock.Now()) })
 		for _, note := range read.Notes {
 			Progress(cmd, "%s", note)
 		}

@@ -10,7 +10,6 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knfunc"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/shared/kube"
 )
 
 func (a *App) manifestsCommand() *cobra.Command {
@@ -65,17 +64,11 @@ With --output-dir, apply the folder 0-setup first: it has the Namespace and the 
 func (a *App) addOverrideFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.overrides.Image, "image", "", "the image, in place of the file's")
 	cmd.Flags().StringVar(&a.overrides.Source, "source", "", "quiet or stock, in place of the file's (default quiet)")
-	completeFlag(cmd, "source", config.QuietSource, config.StockSource)
 	a.addModeFlag(cmd)
 }
 
 func (a *App) addModeFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.overrides.Mode, "mode", "", "plan for every function, or apply for those with no mode of their own in the file")
-	completeFlag(cmd, "mode", string(kube.Plan), string(kube.Apply))
-}
-
-func completeFlag(cmd *cobra.Command, name string, values ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // requireValues refuses flags that were given as empty text.

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/internal/runtime/sender"
 )
@@ -21,22 +22,48 @@ import (
 // format is the value of -o. Empty is the command's own form.
 type format string
 
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "json|yaml" }
+// formatFlag reads -o. For a command that prints a table, it also takes wide.
+type formatFlag struct {
+	app     *App
+	choices []string
+}
 
-func (f *format) Set(value string) error {
-	*f = format(strings.ToLower(value))
-	if *f != "json" && *f != "yaml" {
-		return errors.New("use json or yaml")
+func (f formatFlag) String() string { return string(f.app.output) }
+func (f formatFlag) Type() string   { return strings.Join(f.choices, "|") }
+
+func (f formatFlag) Set(value string) error {
+	switch value = strings.ToLower(value); {
+	case !slices.Contains(f.choices, value):
+		return errors.New("use " + strings.Join(f.choices, " or "))
+	case value == "wide":
+		f.app.output, f.app.wide = "", true
+	default:
+		f.app.output = format(value)
 	}
 	return nil
 }
 
 // AddOutputFlag adds -o.
 func (a *App) AddOutputFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(&a.output, "output", "o", "print data in this format")
-	formats := cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
+	a.addFormats(cmd, "print data in this format", "json", "yaml")
+}
+
+func (a *App) addTableOutputFlag(cmd *cobra.Command) {
+	a.addFormats(cmd, "print data in this format, or with wide every column", "json", "yaml", "wide")
+}
+
+func (a *App) addFormats(cmd *cobra.Command, help string, choices ...string) {
+	cmd.Flags().VarP(formatFlag{a, choices}, "output", "o", help)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", oneOf(choices...)))
+}
+
+// screen is where results go.
+func (a *App) screen(cmd *cobra.Command) terminal.Screen {
+	screen := terminal.Of(cmd.OutOrStdout())
+	if a.wide {
+		screen.Width = 0
+	}
+	return screen
 }
 
 // PrintData prints value as YAML if -o says so, and as JSON otherwise.
@@ -68,11 +95,7 @@ func (a *App) printDataOr(cmd *cobra.Command, value any, printText func() error)
 }
 
 func (a *App) printReport(cmd *cobra.Command, done report.Report) error {
-	return a.printDataOr(cmd, done, func() error { return done.WriteDiff(cmd.OutOrStdout(), a.usesColour(cmd)) })
-}
-
-func (a *App) usesColour(cmd *cobra.Command) bool {
-	return isTerminal(cmd.OutOrStdout()) && a.environment["NO_COLOR"] == "" && a.environment["TERM"] != "dumb"
+	return a.printDataOr(cmd, done, func() error { return done.WriteDiff(a.screen(cmd)) })
 }
 
 // conclude prints what was done, even if a part of it failed. After a failure it prints a
@@ -82,7 +105,7 @@ func (a *App) conclude(cmd *cobra.Command, done report.Report, failed error) err
 		return cmp.Or(a.printReport(cmd, done), failed)
 	}
 	if a.output == "" {
-		return cmp.Or(done.Write(cmd.OutOrStdout(), a.usesColour(cmd)), failed)
+		return cmp.Or(done.Write(a.screen(cmd)), failed)
 	}
 	Progress(cmd, "%s", done.Summary())
 	return cmp.Or(a.PrintData(cmd, done), failed)
@@ -90,7 +113,7 @@ func (a *App) conclude(cmd *cobra.Command, done report.Report, failed error) err
 
 // Progress prints a line on stderr, which keeps stdout for results.
 func Progress(cmd *cobra.Command, format string, args ...any) {
-	fmt.Fprintln(cmd.ErrOrStderr(), redact.Line(fmt.Sprintf(format, args...)))
+	_ = terminal.Of(cmd.ErrOrStderr()).Say(terminal.Plain, redact.Line(fmt.Sprintf(format, args...))) // There is nowhere else to tell.
 }
 
 func progressOf(cmd *cobra.Command) func(format string, args ...any) {

@@ -25,7 +25,8 @@ func (a *App) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay [FILE...]",
 		Short: "Run dead letters or saved events again",
-		Long: `Run the cluster's dead letters again, or the events in files: one event, JSON Lines or a batch, and - for standard input.
+		Long: `Run the cluster's dead letters again, or the events in files, with - for standard input.
+A file may hold ` + replay.Forms + `.
 They run in this process, with the installed functions' accounts, settings and modes, unless --url names a function.
 Another program's function is woken for one sweep in their place, through the quiet source.
 A dead letter is removed only after a success. With -f, other files' letters are left alone.`,
@@ -40,7 +41,7 @@ A dead letter is removed only after a success. With -f, other files' letters are
 	r.send.add(cmd)
 	a.AddClusterFlags(cmd)
 	a.addInstallFlags(cmd)
-	a.AddOutputFlag(cmd)
+	a.addTableOutputFlag(cmd)
 	cmd.ValidArgsFunction = nil
 	cmd.MarkFlagsMutuallyExclusive("list", "drop", "curl")
 	cmd.MarkFlagsMutuallyExclusive("drop", "dry-run")
@@ -72,7 +73,7 @@ func (r *replayCommand) run(cmd *cobra.Command, files []string) (err error) {
 		Progress(cmd, "Nothing to replay.")
 		return nil
 	case r.list:
-		return printBatch(cmd, batch)
+		return r.printBatch(cmd, batch)
 	case r.drop:
 		return dropLetters(cmd, in, batch)
 	case r.send.curl:
@@ -106,8 +107,8 @@ func (r *replayCommand) gather(cmd *cobra.Command, files []string) (replay.Batch
 	return batch, in, err
 }
 
-func printBatch(cmd *cobra.Command, batch replay.Batch) error {
-	err := replay.WriteTable(cmd.OutOrStdout(), batch.Items, time.Now())
+func (r *replayCommand) printBatch(cmd *cobra.Command, batch replay.Batch) error {
+	err := replay.WriteTable(r.screen(cmd), batch.Items, time.Now())
 	if batch.Overflowed > 0 {
 		Progress(cmd, "%s found the store full.", Counted(batch.Overflowed, "more failure"))
 	}

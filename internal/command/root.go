@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/program"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/host/sandbox"
 	"lull.dev/lull/internal/local/runner"
 	"lull.dev/lull/internal/runtime/service"
@@ -68,7 +70,8 @@ func Main(functions []*function.Function) {
 	case errors.Is(err, errFound):
 		os.Exit(1)
 	case err != nil:
-		fmt.Fprintln(os.Stderr, program.Name()+":", redact.Clip(err.Error(), 2000))
+		_ = terminal.Of(os.Stderr).Say(terminal.Red, program.Name()+": "+redact.Clip(err.Error(), 2000)) // There is nowhere else to tell.
+		fmt.Fprint(os.Stderr, failure.Stack(err))
 		os.Exit(2)
 	}
 }
@@ -77,7 +80,11 @@ func (o Options) run(functions []*function.Function) error {
 	if err := service.CheckFunctions(functions); err != nil {
 		return err
 	}
-	err := o.Root(functions, service.Environ()).ExecuteContext(untilSignalled())
+	root := o.Root(functions, service.Environ())
+	for _, command := range root.Commands() {
+		program.Commands = append(program.Commands, command.CommandPath())
+	}
+	err := root.ExecuteContext(untilSignalled())
 	if errors.Is(err, context.Canceled) {
 		return errInterrupted
 	}
@@ -125,6 +132,8 @@ func (o Options) Root(functions []*function.Function, environment map[string]str
 		command.GroupID = extra.Group
 		root.AddCommand(command)
 	}
+	root.SetHelpFunc(printHelp)
+	a.completeFlags(root)
 	return root
 }
 

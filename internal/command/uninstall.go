@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/operate/inputs"
 	"lull.dev/lull/internal/operate/installed"
 	"lull.dev/lull/internal/runtime/engine"
@@ -45,7 +44,7 @@ and the finalizers that it relies on. An operator keeps its finalizers, and all 
 		}
 		if all && !dryRun && !yes {
 			what := fmt.Sprintf("%s from the namespace %s at %s", removal, in.Namespace, in.Config.Host)
-			if !isTerminal(cmd.InOrStdin()) {
+			if !terminal.Is(cmd.InOrStdin()) {
 				return fmt.Errorf("this would remove %s, and there is no terminal to ask on: pass --yes, or name the functions", what)
 			}
 			if err := confirm(cmd, "Remove "+what+"?"); err != nil {
@@ -59,12 +58,6 @@ and the finalizers that it relies on. An operator keeps its finalizers, and all 
 	cmd.Flags().BoolVar(&keepFinalizers, "keep-finalizers", false, "leave the finalizers, for a controller that takes over")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
-}
-
-// isTerminal reports whether one of a command's streams is a terminal.
-func isTerminal(stream any) bool {
-	file, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // confirm fails on any answer but yes.

@@ -63,7 +63,7 @@ func TestTryAllTriesAllAndReportsOnce(t *testing.T) {
 		}
 		return errors.New(item)
 	})
-	require.ErrorContains(t, err, "3 failed: a; b; panic: oops")
+	require.Regexp(t, `3 failed: a; b; panic at function_test.go:\d+: oops`, err)
 }
 
 func TestConvergeRepeatsOnlyWhatIsStale(t *testing.T) {

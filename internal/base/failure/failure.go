@@ -2,11 +2,7 @@
 // and makes one of a panic.
 package failure
 
-import (
-	"errors"
-	"fmt"
-	"runtime/debug"
-)
+import "errors"
 
 // Split takes err apart at every join, and sorts the branches by whether they are
 // or wrap an error that matches. errors.Is and errors.As stop at the first match.
@@ -35,14 +31,4 @@ func Split(err error, matches func(error) bool) (matching, others []error) {
 func All(err error, matches func(error) bool) bool {
 	_, others := Split(err, matches)
 	return len(others) == 0
-}
-
-// Recover turns a panic in run into an error.
-func Recover(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return run()
 }

@@ -17,6 +17,9 @@ const (
 	ChildManager = "lull-ensure"
 )
 
+// StandInLabel marks the Pod and the Deployment that `lull up` makes for the Service that is its value.
+const StandInLabel = "lull.dev/stand-in"
+
 // The marks on a child.
 const (
 	// KindLabel lets a source select the children of one kind of owner.

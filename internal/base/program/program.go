@@ -20,6 +20,9 @@ func Name() string { return name }
 // any other goroutine starts.
 func SetName(path string) { name = nameOf(path) }
 
+// Commands are the program's subcommands, each as it is typed, such as "lull status". Set it before any other goroutine starts.
+var Commands []string
+
 func nameOf(path string) string {
 	base := strings.Map(func(r rune) rune {
 		isPlain := ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') || ('0' <= r && r <= '9') || r == '.' || r == '_'

@@ -20,6 +20,7 @@ import (
 	"lull.dev/lull/internal/base/fielddiff"
 	"lull.dev/lull/internal/base/kubeconfig"
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
@@ -52,7 +53,7 @@ func (s *stage) preview(edit string) (planned report.Report) {
 	})
 	s.do(func() error {
 		var text strings.Builder
-		err := planned.Write(&text, false)
+		err := planned.Write(terminal.Screen{Out: &text})
 		for line := range strings.Lines(text.String()) {
 			s.print("%s", strings.TrimRight("  "+line, " \n"))
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/host/controlplane"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/config"
@@ -54,7 +56,9 @@ type stage struct {
 func (s *stage) print(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fmt.Fprintf(s.Out, format+"\n", args...)
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		_ = terminal.Of(s.Out).Say(terminal.Plain, line) // The steps are checked whether or not anyone reads.
+	}
 }
 
 // say tells what is about to happen.
@@ -132,7 +136,7 @@ func (s *stage) report(component, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.quiet {
-		fmt.Fprintf(s.Out, "  %s %s\n", component, text)
+		_ = terminal.Of(s.Out).Say(terminal.Plain, "  "+component+" "+text) // As in print.
 	}
 }
 

@@ -3,10 +3,9 @@ package controlplane
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
-	"golang.org/x/term"
+	"lull.dev/lull/internal/base/terminal"
 )
 
 const barWidth = 40
@@ -21,7 +20,7 @@ type bar struct {
 }
 
 func newBar(out io.Writer, total int64) *bar {
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if terminal.Is(out) {
 		return &bar{out: out, total: total, steps: 100, inPlace: true}
 	}
 	return &bar{out: out, total: total, steps: 4}

@@ -19,7 +19,7 @@ import (
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
-	"lull.dev/lull/internal/runtime/report"
+	"lull.dev/lull/internal/runtime/receiver"
 	"lull.dev/lull/internal/runtime/sender"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
@@ -63,8 +63,12 @@ func (r *Runner) newTrigger(ctx context.Context, declared *knative.Trigger) (t *
 
 func (r *Runner) senderTo(ctx context.Context, service string, audience *string, triggerName string) (*sender.Sender, error) {
 	to, err := sender.New(r.ServiceURL(service))
-	if err != nil || audience == nil {
-		return to, err
+	if err != nil {
+		return nil, err
+	}
+	to.Via = viaBroker
+	if audience == nil {
+		return to, nil
 	}
 	identity, err := r.credentialsOf(ctx, r.Install.Namespace, manifests.TriggerAccount(triggerName), *audience)
 	to.Token = func() (string, error) { return identity.token(r.ctx) }
@@ -94,10 +98,14 @@ func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
 	request.Body = http.MaxBytesReader(w, request.Body, 4<<20)
 	e, err := EventOf(request)
 	if err != nil {
-		http.Error(w, "not a valid CloudEvent", http.StatusBadRequest)
+		http.Error(w, redact.Clip("not a valid CloudEvent: "+err.Error(), 500), http.StatusBadRequest)
 		return
 	}
-	if err := r.Publish(request.Context(), *e); err != nil {
+	if why := r.whyUnrouted(*e); why != "" {
+		w.Header().Set(receiver.NoteHeader, why)
+		r.Report("broker", "dropped an event: "+why)
+	}
+	if err := r.publish(request.Context(), *e, true); err != nil {
 		status := http.StatusInternalServerError
 		if errors.Is(err, errFull) {
 			status = http.StatusTooManyRequests
@@ -124,16 +132,22 @@ func EventOf(request *http.Request) (*event.Event, error) {
 
 var errFull = errors.New("the Broker is full")
 
-// Publish hands an event to every Trigger that matches and is ready, and drops it
+// send is how the sources reach the Broker.
+func (r *Runner) send(ctx context.Context, e event.Event) error { return r.publish(ctx, e, false) }
+
+func (r *Runner) allTriggers() []*trigger {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.triggers))
+}
+
+// publish hands an event to every Trigger that matches and is ready, and drops it
 // for the others. Like Knative's default channel, it answers after the retries
 // and any dead letter, and gives those up when ctx ends.
-func (r *Runner) Publish(ctx context.Context, e event.Event) error {
+func (r *Runner) publish(ctx context.Context, e event.Event, byHand bool) error {
 	r.pending.Add(1)
 	defer r.pending.Add(-1)
-	r.mu.Lock()
-	triggers := slices.Collect(maps.Values(r.triggers))
-	r.mu.Unlock()
-	triggers = slices.DeleteFunc(triggers, func(t *trigger) bool { return !Matches(t.filter, e) || !r.route(t.function).isReady() })
+	triggers := slices.DeleteFunc(r.allTriggers(), func(t *trigger) bool { return !Matches(t.filter, e) || !r.route(t.function).isReady() })
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -142,30 +156,27 @@ func (r *Runner) Publish(ctx context.Context, e event.Event) error {
 		select {
 		case t.waiting <- struct{}{}:
 			defer func() { <-t.waiting }()
-			return r.deliver(ctx, t, e.Clone())
+			return r.deliver(ctx, t, e.Clone(), byHand)
 		default:
 			return errFull
 		}
 	})
 }
 
-func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event) error {
+func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event, byHand bool) error {
 	hint, _ := sources.Parse(&e) // Only to describe it.
 	subscriber := r.route(t.function).current()
 	if hint.Timer && r.hasDueTimer(ctx, t.function) {
 		subscriber.noteTimer()
 	}
-	failure := t.sendWithRetries(ctx, t.subscriber, e, func(reply report.Report, failure *sender.Failure) {
+	failure := t.sendWithRetries(ctx, t.subscriber, e, func(reply sender.Reply, failure *sender.Failure) {
 		if failure != nil {
 			r.Report(t.function, redact.Line(fmt.Sprintf("failed on %s: %v", hint, failure)))
 		}
-		if subscriber.follower != nil {
-			subscriber.follower.catchUp()
-			return
+		if byHand && reply.Note != "" {
+			r.Report(t.function, redact.Line("answered the Broker with 204: "+reply.Note))
 		}
-		for _, change := range reply.Changes {
-			r.Report(t.function, report.Line(change.Change))
-		}
+		subscriber.reportChanges(reply)
 	})
 	if failure == nil || ctx.Err() != nil {
 		return ctx.Err()
@@ -173,7 +184,7 @@ func (r *Runner) deliver(ctx context.Context, t *trigger, e event.Event) error {
 	e.SetExtension("knativeerrordest", t.subscriber.URL)
 	e.SetExtension("knativeerrorcode", failure.Status)
 	e.SetExtension("knativeerrordata", base64.StdEncoding.EncodeToString([]byte(failure.Body)))
-	if lost := t.sendWithRetries(ctx, t.sink, e, func(report.Report, *sender.Failure) {}); lost != nil {
+	if lost := t.sendWithRetries(ctx, t.sink, e, func(sender.Reply, *sender.Failure) {}); lost != nil {
 		r.Report(t.function, redact.Line(fmt.Sprintf("gave up on %s, and the dead-letter sink failed too: %v", hint, lost)))
 		return lost
 	}
@@ -191,7 +202,7 @@ func (r *Runner) hasDueTimer(ctx context.Context, name string) bool {
 }
 
 // observer is told of a delivery's first failure, and of its success.
-type observer func(report.Report, *sender.Failure)
+type observer func(sender.Reply, *sender.Failure)
 
 func (t *trigger) sendWithRetries(ctx context.Context, to *sender.Sender, e event.Event, observe observer) *sender.Failure {
 	for attempt := 0; ; attempt++ {
@@ -200,7 +211,7 @@ func (t *trigger) sendWithRetries(ctx context.Context, to *sender.Sender, e even
 		<-t.sending
 		failure, failed := errors.AsType[*sender.Failure](err)
 		if !failed || (attempt == 0 && ctx.Err() == nil) {
-			observe(reply.Report, failure)
+			observe(reply, failure)
 		}
 		if !failed || !failure.Retryable() || attempt == t.retries {
 			return failure

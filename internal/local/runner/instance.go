@@ -118,6 +118,7 @@ func (i *instance) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			// The proxy drops what it cannot parse, which could be a dryRun.
 			p.Out.URL.RawQuery = r.URL.RawQuery
 		},
+		ModifyResponse: i.reportDirect,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
 			http.Error(w, i.name+" gave no answer", http.StatusBadGateway)
 		},

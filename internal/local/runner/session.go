@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/install/config"
 )
 
@@ -116,7 +117,7 @@ func (t *transcript) open(heading string) {
 }
 
 func (t *transcript) report(component, text string) {
-	line := fmt.Sprintf("%s  %-13s  %s\n", time.Now().Format("15:04:05.000"), component, text)
+	line := terminal.Of(t.out).Text(terminal.Plain, fmt.Sprintf("%s  %-13s  %s", time.Now().Format("15:04:05.000"), component, text))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.opened {

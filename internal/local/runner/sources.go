@@ -69,7 +69,7 @@ func (r *Runner) starterOf(object manifests.Object) (starter, error) {
 		return func(_, life context.Context) error {
 			pings, ping := cron.New(), sources.Hint{Sweep: true, Function: source.Spec.CloudEventOverrides.Extensions[sources.FunctionExtension]}
 			// A PingSource does not try again either.
-			_, err := pings.AddFunc(source.Spec.Schedule, func() { _ = r.Publish(life, ping.Event("lull-up")) })
+			_, err := pings.AddFunc(source.Spec.Schedule, func() { _ = r.send(life, ping.Event("lull-up")) })
 			pings.Start()
 			context.AfterFunc(life, func() { pings.Stop() })
 			return err
@@ -117,7 +117,7 @@ func (r *Runner) watcher(account string, options quiet.Options) starter {
 		}
 		options.Config = rest.AnonymousClientConfig(r.Config)
 		options.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearerTransport{identity, next} })
-		options.Send, options.Log = r.Publish, r.logger()
+		options.Send, options.Log = r.send, r.logger()
 		source, err := quiet.New(options)
 		if err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/dynamic"
 
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/install/apply"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/install/manifests"
@@ -22,8 +23,6 @@ import (
 )
 
 const (
-	// Label marks the stand-ins of the Service that is its value.
-	Label = "lull.dev/stand-in"
 	// noNode is where the pods are bound, so that no kubelet runs them.
 	noNode = "lull-stand-in"
 )
@@ -43,7 +42,7 @@ type Revision struct {
 func NewRevision(applier *apply.Applier, service *knative.Service, generation int) *Revision {
 	revision, spec := fmt.Sprintf("%s-%05d", service.Name, generation), service.Spec.Template.Spec
 	labels := map[string]string{
-		Label:                           service.Name,
+		ownership.StandInLabel:          service.Name,
 		declaration.KnativeServiceLabel: service.Name,
 
 		"app":                               revision,
@@ -113,7 +112,7 @@ func (r *Revision) ScaleDown(ctx context.Context) error {
 
 // Remove deletes the Service's stand-ins, those of an earlier process too.
 func (r *Revision) Remove(ctx context.Context) error {
-	ours := metav1.ListOptions{LabelSelector: Label + "=" + r.template.Labels[Label]}
+	ours := metav1.ListOptions{LabelSelector: ownership.StandInLabel + "=" + r.template.Labels[ownership.StandInLabel]}
 	if err := r.pods().DeleteCollection(ctx, *metav1.NewDeleteOptions(0), ours); err != nil {
 		return err
 	}
@@ -132,7 +131,7 @@ func (r *Revision) deployment(replicas int32) *appsv1.Deployment {
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.name, Labels: r.template.Labels},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: &replicas, Paused: true, Template: r.template,
-			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{Label: r.template.Labels[Label]}},
+			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{ownership.StandInLabel: r.template.Labels[ownership.StandInLabel]}},
 		},
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/operate/installed"
 )
@@ -182,14 +183,15 @@ func (f Findings) Healthy() bool {
 }
 
 // Write prints each finding, with its fix beneath.
-func (f Findings) Write(w io.Writer) error {
+func (f Findings) Write(screen terminal.Screen) error {
+	styles := map[Level]terminal.Style{Warning: terminal.Yellow, Problem: terminal.Red}
 	var out strings.Builder
 	for _, finding := range f {
-		fmt.Fprintf(&out, "%-8s %-12s %s\n", finding.Level, finding.Check, redact.Line(finding.Message))
+		out.WriteString(screen.Text(styles[finding.Level], fmt.Sprintf("%-8s %-12s  %s", finding.Level, finding.Check, redact.Line(finding.Message))))
 		if finding.Fix != "" {
-			fmt.Fprintf(&out, "%-21s fix: %s\n", "", redact.Line(finding.Fix))
+			out.WriteString(screen.Text(terminal.Plain, fmt.Sprintf("%-21s  fix: %s", "", redact.Line(finding.Fix))))
 		}
 	}
-	_, err := io.WriteString(w, out.String())
+	_, err := io.WriteString(screen.Out, out.String())
 	return err
 }

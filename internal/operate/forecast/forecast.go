@@ -3,13 +3,12 @@ package forecast
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
-	"text/tabwriter"
+	"strconv"
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 )
 
 // Forecast is the result of a sample.
@@ -72,12 +71,11 @@ func caveat(sampled time.Duration, withOperators bool) string {
 }
 
 // Write prints a table, what could not be seen, and the caveat.
-func (f Forecast) Write(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "FUNCTION\tSOURCE\tAT ZERO\tEVENTS\tWOKEN MOST BY")
+func (f Forecast) Write(screen terminal.Screen) error {
+	table := terminal.Table{Columns: []terminal.Column{{Name: "FUNCTION"}, {Name: "SOURCE"}, {Name: "AT ZERO"}, {Name: "EVENTS"}, {Name: "WOKEN MOST BY"}}}
 	var notes []string
 	for _, e := range f.Estimates {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", e.Function, e.Source, e.share(), e.Events, redact.Line(e.wokenBy()))
+		table.Add(terminal.Plain, e.Function, e.Source, e.share(), strconv.Itoa(e.Events), redact.Line(e.wokenBy()))
 		if e.Restless != "" {
 			notes = append(notes, redact.Line(e.Function+" "+e.Restless+"."))
 		}
@@ -93,10 +91,10 @@ func (f Forecast) Write(out io.Writer) error {
 			}
 		}
 	}
-	if err := table.Flush(); err != nil {
-		return err
+	err := screen.Table(table)
+	for _, line := range slices.Concat([]string{""}, notes, []string{f.Caveat}) {
+		err = cmp.Or(err, screen.Say(terminal.Plain, line))
 	}
-	_, err := fmt.Fprintf(out, "\n%s\n", strings.Join(append(notes, f.Caveat), "\n"))
 	return err
 }
 

@@ -3,32 +3,40 @@ package history
 import (
 	"cmp"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
+	"lull.dev/lull/internal/operate/installed"
 )
 
-// Write prints a table, or nothing if there is no change.
-func (h History) Write(w io.Writer) error {
+// Write prints a table, or nothing if there is no change. Where width counts, it gives ages in place of times.
+func (h History) Write(screen terminal.Screen, now time.Time) error {
 	if len(h.Changes) == 0 {
 		return nil
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "TIME\tFUNCTION\tCHANGE\tNOW\tWOKEN BY\tREASON\tFIELDS")
+	noneHeld := !slices.ContainsFunc(h.Changes, func(change Change) bool { return change.Held })
+	table := terminal.Table{Columns: []terminal.Column{
+		{Name: "TIME"}, {Name: "FUNCTION"}, {Name: "CHANGE"}, {Name: "NOW", Spare: noneHeld},
+		{Name: "WOKEN BY", Spare: true}, {Name: "REASON"}, {Name: "FIELDS", Spare: true},
+	}}
 	for _, change := range h.Changes {
-		cells := []string{
-			change.Time.UTC().Format(time.RFC3339), change.Function, change.action(), change.Now.text(),
-			change.Trigger, change.Reason, strings.Join(change.Fields, ", "),
+		when, style := change.Time.UTC().Format(time.RFC3339), terminal.Plain
+		if screen.Width > 0 {
+			when = installed.Ago(now, change.Time)
 		}
+		if change.Now == Differs {
+			style = terminal.Yellow
+		}
+		cells := []string{when, change.Function, change.action(), change.Now.text(), change.Trigger, change.Reason, strings.Join(change.Fields, ", ")}
 		for i, cell := range cells {
 			cells[i] = redact.Line(cmp.Or(cell, "-"))
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		table.Add(style, cells...)
 	}
-	return table.Flush()
+	return screen.Table(table)
 }
 
 func (v Verdict) text() string {

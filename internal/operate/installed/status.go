@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lull.dev/lull/internal/base/failure"
+	"lull.dev/lull/internal/base/ownership"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
@@ -16,6 +17,7 @@ import (
 	"lull.dev/lull/internal/runtime/deadletter"
 	"lull.dev/lull/internal/stored/record"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/shared/kube"
 )
 
 // Status is what `lull status` prints. Scripts read its JSON, which may only gain fields.
@@ -42,7 +44,7 @@ type FunctionStatus struct {
 	Mode        string `json:"mode"`
 	Source      string `json:"source"`
 	PausedSince string `json:"pausedSince,omitempty"`
-	// State is awake, asleep, or unknown where there is no Knative Service.
+	// State is awake, asleep, or unknown where neither Knative nor `lull up` runs it.
 	State string `json:"state"`
 	// StuckRevision is a newer Revision that is not ready.
 	StuckRevision string    `json:"stuckRevision,omitempty"`
@@ -147,7 +149,7 @@ func (in *Installation) statusOf(ctx context.Context, fn Member, letters []deadl
 	if err != nil {
 		return row, err
 	}
-	row.State, row.StuckRevision, err = in.stateOf(ctx, fn.Service)
+	row.State, row.StuckRevision, err = in.stateOf(ctx, fn)
 	if err != nil {
 		return row, err
 	}
@@ -220,7 +222,12 @@ func (in *Installation) findingsOf(ctx context.Context, fn Member) ([]string, er
 	return findings, err
 }
 
-func (in *Installation) stateOf(ctx context.Context, svc *knative.Service) (state, stuck string, err error) {
+func (in *Installation) stateOf(ctx context.Context, fn Member) (state, stuck string, err error) {
+	if fn.ActedOut() {
+		state, err = in.stateUnderUp(ctx, fn)
+		return state, "", err
+	}
+	svc := fn.Service
 	if svc == nil {
 		return "unknown", "", nil
 	}
@@ -238,4 +245,20 @@ func (in *Installation) stateOf(ctx context.Context, svc *knative.Service) (stat
 		return "awake", stuck, nil
 	}
 	return "asleep", stuck, nil
+}
+
+// stateUnderUp goes by the Pod that `lull up` makes for each process. An operator's is in its own namespace.
+func (in *Installation) stateUnderUp(ctx context.Context, fn Member) (string, error) {
+	query := kube.Query{Namespace: in.Namespace, Labels: ownership.StandInLabel + "=" + fn.Name}
+	if fn.Declaration != nil && fn.Declaration.Operator != nil {
+		query.Namespace = ""
+	}
+	pods, err := kube.Pods.Metadata().List(ctx, in.Reader(), query)
+	switch {
+	case err != nil:
+		return "unknown", unlessHidden(err)
+	case len(pods) > 0:
+		return "awake", nil
+	}
+	return "asleep", nil
 }

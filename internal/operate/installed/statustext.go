@@ -2,15 +2,14 @@ package installed
 
 import (
 	"fmt"
-	"io"
-	"slices"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/stored/record"
 )
@@ -84,35 +83,50 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Member) {
 }
 
 // Write prints a table, and then whatever calls for attention.
-func (s Status) Write(w io.Writer, now time.Time) error {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "FUNCTION\tMODE\tSTATE\tLAST SWEEP\tSWEEP REPAIRS\tDEAD LETTERS\tNEXT TIMER\tLAST CHANGE")
-	var remarks []string
+func (s Status) Write(screen terminal.Screen, now time.Time) error {
+	table := terminal.Table{Columns: []terminal.Column{
+		{Name: "FUNCTION"}, {Name: "MODE"}, {Name: "STATE"}, {Name: "LAST SWEEP"},
+		// Either count has a remark when it matters.
+		{Name: "SWEEP REPAIRS", Spare: true}, {Name: "DEAD LETTERS", Spare: true},
+		{Name: "NEXT TIMER"}, {Name: "LAST CHANGE"},
+	}}
+	remarks := ""
 	for _, f := range s.Functions {
-		mode, state, repairs := f.Mode, f.State, 0
+		mode, state, repairs, style := f.Mode, f.State, 0, terminal.Plain
 		if f.Operator != nil {
 			state = f.Operator.State
 		}
 		if f.PausedSince != "" {
-			mode += ", paused"
+			mode, style = mode+", paused", terminal.Yellow
+		}
+		if len(f.Faults) > 0 {
+			style = terminal.Red
 		}
 		if f.SweepRepairs != nil {
 			repairs = f.SweepRepairs.Count
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n",
-			f.Name, redact.Line(mode), state, Ago(now, f.LastSweep), repairs, f.DeadLetters, f.nextTimer(now), redact.Line(f.lastChange(now)))
-		for _, remark := range slices.Concat(f.Faults, f.Notes) {
-			remarks = append(remarks, f.Name+": "+remark)
-		}
+		table.Add(style, f.Name, redact.Line(mode), state, Ago(now, f.LastSweep), strconv.Itoa(repairs), strconv.Itoa(f.DeadLetters),
+			f.nextTimer(now), redact.Line(f.lastChange(now)))
+		remarks += f.text(screen, f.Name+": ")
 	}
-	remarks = slices.Concat(remarks, s.Faults, s.Notes)
-	if len(remarks) > 0 {
-		fmt.Fprintln(table)
+	if err := screen.Table(table); err != nil {
+		return err
 	}
-	for _, remark := range remarks {
-		fmt.Fprintln(table, redact.Line(remark))
+	if remarks += s.text(screen, ""); remarks == "" {
+		return nil
 	}
-	return table.Flush()
+	_, err := fmt.Fprint(screen.Out, "\n", remarks)
+	return err
+}
+
+func (r Remarks) text(screen terminal.Screen, prefix string) (text string) {
+	for _, fault := range r.Faults {
+		text += screen.Text(terminal.Red, redact.Line(prefix+fault))
+	}
+	for _, note := range r.Notes {
+		text += screen.Text(terminal.Plain, redact.Line(prefix+note))
+	}
+	return text
 }
 
 func (f FunctionStatus) nextTimer(now time.Time) string {

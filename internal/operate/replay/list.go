@@ -3,32 +3,30 @@ package replay
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"text/tabwriter"
+	"strconv"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/operate/installed"
 )
 
 // WriteTable lists items, with what is known of a dead letter's failure.
-func WriteTable(w io.Writer, items []Item, now time.Time) error {
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "FUNCTION\tEVENT\tFAILURES\tLAST\tCAUSE")
+func WriteTable(screen terminal.Screen, items []Item, now time.Time) error {
+	table := terminal.Table{Columns: []terminal.Column{{Name: "FUNCTION"}, {Name: "EVENT"}, {Name: "FAILURES"}, {Name: "LAST"}, {Name: "CAUSE"}}}
 	for _, item := range items {
-		failure := "-\t-\t-"
+		count, last, cause := "-", "-", "-"
 		if letter := item.Letter; letter != nil {
-			cause := fmt.Sprint(letter.Status, " ", redact.Line(letter.Cause))
+			count, last, cause = strconv.Itoa(letter.Count), installed.Ago(now, letter.Time), fmt.Sprint(letter.Status, " ", letter.Cause)
 			if letter.Status == 0 {
-				cause = cmp.Or(redact.Line(letter.Cause), "the Broker got no answer, so a part of Knative may have been down")
+				cause = cmp.Or(letter.Cause, "the Broker got no answer, so a part of Knative may have been down")
 			}
-			failure = fmt.Sprintf("%d\t%s\t%s", letter.Count, installed.Ago(now, letter.Time), cause)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", redact.Line(cmp.Or(item.Hint.Function, "any")), redact.Line(item.Hint.String()), failure)
+		table.Add(terminal.Plain, redact.Line(cmp.Or(item.Hint.Function, "any")), redact.Line(item.Hint.String()), count, last, redact.Line(cause))
 	}
-	return table.Flush()
+	return screen.Table(table)
 }
 
 // Events is the items as a CloudEvents batch.

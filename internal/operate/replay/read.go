@@ -22,6 +22,9 @@ const (
 	maxEventBytes = 4 << 20
 )
 
+// Forms are those that [Parse] reads, in words.
+const Forms = "one structured CloudEvent as JSON, JSON Lines, a batch (a JSON array), or the same as YAML"
+
 // ReadFiles reads every file whole before any event is sent.
 func ReadFiles(paths []string) (items []Item, err error) {
 	for _, path := range paths {
@@ -31,7 +34,7 @@ func ReadFiles(paths []string) (items []Item, err error) {
 		}
 		read, err := Parse(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w; a file may hold %s", path, err, Forms)
 		}
 		items = append(items, read...)
 	}

@@ -177,7 +177,12 @@ func (e *Engine) runKey(ctx context.Context, key string, hints []sources.Hint, d
 	if !began && !opts.timers {
 		run.newPass(key).end(err)
 	}
-	return run.finish(err)
+	result, err := run.finish(err)
+	if opts.mode == kube.Apply && !dryRun {
+		// The record has them sorted. Whoever sent the event reads them as a story.
+		result.Changes = run.client.Changes()
+	}
+	return result, err
 }
 
 // Sweep runs every key once, with no deadline, and leaves the saved cursor

@@ -198,7 +198,7 @@ func TestPlanModeKeepsItsRecordAndNothingElse(t *testing.T) {
 func TestAPanicIsARetryableFailure(t *testing.T) {
 	toy := newToy(t, "a", "b")
 	toy.before = func(context.Context, string) error { panic("oops") }
-	require.NotContains(t, toy.nodeEvent("a").Retryable("panic: oops").Body, "goroutine")
+	require.NotContains(t, toy.nodeEvent("a").Retryable("panic at engine_test.go:", ": oops").Body, "goroutine")
 	toy.Send(rig.Ping()).Retryable("2 failed")
 }
 

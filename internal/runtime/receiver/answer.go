@@ -15,10 +15,12 @@ import (
 	"github.com/google/uuid"
 
 	"lull.dev/lull/internal/base/ceheader"
+	"lull.dev/lull/internal/base/failure"
 	"lull.dev/lull/internal/base/redact"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/function"
+	"lull.dev/lull/sources"
 )
 
 const (
@@ -63,6 +65,9 @@ func (rc *receiver) answer(
 	done := report.Of(results)
 	if len(done.Changes) == 0 {
 		// A Broker takes any other body than a CloudEvent for a failure.
+		if rc.Serves != "" {
+			w.Header().Set(NoteHeader, redact.Clip(rc.whyNothing(delivery), maxErrorBytes))
+		}
 		w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
 	}
@@ -84,6 +89,20 @@ func (rc *receiver) answer(
 	}
 	_ = cehttp.WriteResponseWriter(ctx, binding.ToMessage(&reply), http.StatusOK, encodingWriter{w}) // The sender has gone.
 	return http.StatusOK
+}
+
+// whyNothing explains an answer with no changes. It tells nothing that the sender did not send, but for who answers.
+func (rc *receiver) whyNothing(delivery Delivery) string {
+	hint := delivery.Hint
+	switch {
+	case hint.IsUnrelated():
+		return sources.ExplainType(delivery.Event.Type())
+	case hint.Function != "" && !strings.Contains(","+rc.Serves, ","+hint.Function+"="):
+		return fmt.Sprintf("the event is for %.60q, and this is %s", hint.Function, rc.Serves)
+	case rc.Watches != nil && !rc.Watches(hint):
+		return fmt.Sprintf("nothing here watches %s: check its apiVersion, kind and namespace", hint.Object)
+	}
+	return "no change to report for " + hint.String()
 }
 
 // encodingWriter encodes the attributes that the SDK has put in the header.
@@ -144,6 +163,9 @@ func logInvocation(ctx context.Context, log *slog.Logger, delivery Delivery, res
 	}
 	if err != nil {
 		level, attrs = slog.LevelError, append(attrs, slog.String("error", redact.Text(err.Error())))
+	}
+	if stack := failure.Stack(err); stack != "" {
+		attrs = append(attrs, slog.String("stack", stack))
 	}
 	log.LogAttrs(ctx, level, "invocation", attrs...)
 }

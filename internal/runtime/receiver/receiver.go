@@ -34,6 +34,9 @@ const ServesHeader = "Lull-Serves"
 // watches what the event names, and "true" otherwise.
 const WatchedHeader = "Lull-Watched"
 
+// NoteHeader goes with ServesHeader, and says why an answer is 204. It cannot be a body, which a Broker would take for a failure.
+const NoteHeader = "Lull-Note"
+
 // maxInFlight events are worked on at once. More get 429.
 const maxInFlight = 64
 

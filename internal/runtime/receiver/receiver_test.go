@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -102,11 +103,11 @@ func TestOutcomes(t *testing.T) {
 		"permanent": {func() ([]engine.Result, error) { return nil, function.Permanent(errors.New("never")) }, 422, "never\n"},
 		"long": {func() ([]engine.Result, error) { return nil, errors.New(strings.Repeat("é", 900)) },
 			503, strings.Repeat("é", 248) + "...\n"},
-		"panic": {func() ([]engine.Result, error) { panic("oops") }, 503, "panic: oops\n"},
+		"panic": {func() ([]engine.Result, error) { panic("oops") }, 503, "panic at receiver_test.go:N: oops\n"},
 	} {
 		answer := structured(nodeEvent).to(handling(func(receiver.Delivery) ([]engine.Result, error) { return c.handle() }))
 		require.Equal(t, c.status, answer.Code, name)
-		require.Equal(t, c.body, answer.Body.String(), name)
+		require.Equal(t, c.body, regexp.MustCompile(`\.go:\d+`).ReplaceAllString(answer.Body.String(), ".go:N"), name)
 		require.Equal(t, c.status == 200, answer.Header().Get("Ce-Type") == "dev.lull.reconciled", name)
 	}
 }

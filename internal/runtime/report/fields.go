@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -16,7 +17,7 @@ type field struct {
 	from, to *value
 }
 
-var colours = map[string]string{"+": green, "-": red, "~": yellow, " ": dim}
+var colours = map[string]terminal.Style{"+": terminal.Green, "-": terminal.Red, "~": terminal.Yellow, " ": terminal.Dim}
 
 func (p *page) mark(sign, text string) { p.add(colours[sign], "  "+sign+" "+text) }
 
@@ -155,7 +156,7 @@ func (p *page) edits(runs []run) {
 			continue
 		}
 		show(r.sign, r.lines[:head])
-		p.say(dim, "    … %d unchanged lines", skipped)
+		p.say(terminal.Dim, "    … %d unchanged lines", skipped)
 		show(r.sign, r.lines[head+skipped:])
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/runtime/engine"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
@@ -21,14 +22,14 @@ var change = kube.Change{
 func TestDiff(t *testing.T) {
 	done := report.Of([]engine.Result{{Function: "toy", Changes: []kube.Change{change}, Notes: []string{"waiting"}}})
 	var plain, coloured strings.Builder
-	require.NoError(t, done.WriteDiff(&plain, false))
+	require.NoError(t, done.WriteDiff(terminal.Screen{Out: &plain}))
 	require.Equal(t, `toy would patch Pod shop/web
   # why\x1b[2J
   ~ metadata.labels.a: "b" → "c"
 
 toy notes: waiting
 `, plain.String())
-	require.NoError(t, done.WriteDiff(&coloured, true))
+	require.NoError(t, done.WriteDiff(terminal.Screen{Out: &coloured, Colour: true}))
 	require.Contains(t, coloured.String(), "\x1b[33m  ~ metadata.labels.a: \"b\" → \"c\"\x1b[0m")
 	require.NotContains(t, coloured.String(), "\x1b[2J")
 }
@@ -45,6 +46,6 @@ func TestAMaskHidesNoOtherLineOfAValue(t *testing.T) {
 	edited := change
 	edited.Fields = []kube.Field{kube.TextField("data[app.properties]", "", "db.password=swordfish\ndb.host=new\n\u202e")}
 	var printed strings.Builder
-	require.NoError(t, report.Of([]engine.Result{{Changes: []kube.Change{edited}}}).WriteDiff(&printed, false))
+	require.NoError(t, report.Of([]engine.Result{{Changes: []kube.Change{edited}}}).WriteDiff(terminal.Screen{Out: &printed}))
 	require.Contains(t, printed.String(), "+ data[app.properties]: |\n  +   db.password=***\n  +   db.host=new\n  +   \\u202e\n")
 }

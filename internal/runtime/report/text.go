@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lull.dev/lull/internal/base/redact"
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -31,32 +32,19 @@ func target(change kube.Change) string {
 	return change.Object.String()
 }
 
-// ANSI colours.
-const (
-	bold   = "1"
-	dim    = "2"
-	red    = "31"
-	green  = "32"
-	yellow = "33"
-)
-
 // page is text for a terminal.
 type page struct {
 	text   strings.Builder
-	colour bool
+	screen terminal.Screen
 }
 
-// add takes a line whose secrets are masked already.
-func (p *page) add(code, line string) {
-	line = redact.Printable(line)
-	if p.colour {
-		line = "\x1b[" + code + "m" + line + "\x1b[0m"
-	}
-	p.text.WriteString(line + "\n")
+// add takes a line of a diff, whose secrets are masked already. It is never broken, since its spaces may matter.
+func (p *page) add(style terminal.Style, line string) {
+	p.text.WriteString(p.screen.Paint(style, redact.Printable(line)) + "\n")
 }
 
-func (p *page) say(code, format string, args ...any) {
-	p.add(code, redact.Text(fmt.Sprintf(format, args...)))
+func (p *page) say(style terminal.Style, format string, args ...any) {
+	p.text.WriteString(p.screen.Text(style, redact.Line(fmt.Sprintf(format, args...))))
 }
 
 // gap sets what follows apart from what is there.
@@ -67,25 +55,25 @@ func (p *page) gap() {
 }
 
 // Write prints the summary, and then what [Report.WriteDiff] does.
-func (r Report) Write(w io.Writer, colour bool) error {
-	p := &page{colour: colour}
-	p.say(bold, "%s", r.Summary())
+func (r Report) Write(screen terminal.Screen) error {
+	p := &page{screen: screen}
+	p.say(terminal.Bold, "%s", r.Summary())
 	for _, line := range r.tally() {
-		p.say(dim, "  %s", line)
+		p.say(terminal.Dim, "  %s", line)
 	}
-	return r.write(w, p)
+	return r.write(p)
 }
 
 // WriteDiff prints what the files would change, the changes of functions, the
 // notes and timers, and last what could not be seen.
-func (r Report) WriteDiff(w io.Writer, colour bool) error {
-	return r.write(w, &page{colour: colour})
+func (r Report) WriteDiff(screen terminal.Screen) error {
+	return r.write(&page{screen: screen})
 }
 
-func (r Report) write(w io.Writer, p *page) error {
+func (r Report) write(p *page) error {
 	if len(r.Applied) > 0 {
 		p.gap()
-		p.say(bold, "If you applied the files:")
+		p.say(terminal.Bold, "If you applied the files:")
 		applied := make([]Change, len(r.Applied))
 		for i, change := range r.Applied {
 			change.Held = true
@@ -96,7 +84,7 @@ func (r Report) write(w io.Writer, p *page) error {
 	if len(r.Changes) > 0 {
 		p.gap()
 		if len(r.Applied) > 0 {
-			p.say(bold, "In response:")
+			p.say(terminal.Bold, "In response:")
 		}
 		p.changes(r.Changes)
 	}
@@ -104,29 +92,29 @@ func (r Report) write(w io.Writer, p *page) error {
 		p.gap()
 	}
 	for _, note := range r.Notes {
-		p.say(yellow, "%s notes: %s", note.Function, note.Text)
+		p.say(terminal.Yellow, "%s notes: %s", note.Function, note.Text)
 	}
 	for _, timer := range r.Timers {
-		p.say(dim, "%s asks to wake for %s at %s", timer.Function, timer.Key, timer.At.Format(time.RFC3339))
+		p.say(terminal.Dim, "%s asks to wake for %s at %s", timer.Function, timer.Key, timer.At.Format(time.RFC3339))
 	}
 	if r.Omitted > 0 {
-		p.say(dim, "and %d more", r.Omitted)
+		p.say(terminal.Dim, "and %d more", r.Omitted)
 	}
 	p.unseen(r)
-	_, err := io.WriteString(w, p.text.String())
+	_, err := io.WriteString(p.screen.Out, p.text.String())
 	return err
 }
 
 func (p *page) changes(changes []Change) {
 	for _, like := range groups(changes) {
 		first := like.changes[0]
-		p.say(bold, "%s %s %s", first.Function, action(first.Change), target(first.Change))
+		p.say(terminal.Bold, "%s %s %s", first.Function, action(first.Change), target(first.Change))
 		if first.Reason != "" {
-			p.say(dim, "  # %s", first.Reason)
+			p.say(terminal.Dim, "  # %s", first.Reason)
 		}
 		p.fields(first.Change)
 		if len(like.changes) > 1 {
-			p.say(bold, "  %s", like.others())
+			p.say(terminal.Bold, "  %s", like.others())
 		}
 	}
 }
@@ -143,6 +131,6 @@ func (p *page) unseen(r Report) {
 		if ofSeveral && note.Function != "" {
 			note.Text += " (" + note.Function + ")"
 		}
-		p.say(red, "could not see: %s", note.Text)
+		p.say(terminal.Red, "could not see: %s", note.Text)
 	}
 }

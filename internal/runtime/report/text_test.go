@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lull.dev/lull/internal/base/terminal"
 	"lull.dev/lull/internal/runtime/report"
 	"lull.dev/lull/shared/kube"
 )
@@ -16,7 +17,7 @@ import (
 func printed(t *testing.T, done report.Report) string {
 	t.Helper()
 	var out strings.Builder
-	require.NoError(t, done.Write(&out, false))
+	require.NoError(t, done.Write(terminal.Screen{Out: &out}))
 	return out.String()
 }
 

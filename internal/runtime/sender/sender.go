@@ -34,6 +34,8 @@ type Sender struct {
 	Client *http.Client
 	// Host, if set, is the Host header, by which a gateway finds a Service.
 	Host string
+	// Via, if set, is that header, by which a forwarder names itself.
+	Via string
 	// Token, if set, gives the bearer token for each request.
 	Token func() (string, error)
 }
@@ -83,6 +85,8 @@ type Reply struct {
 	Serves string
 	// Unwatched means that no function there watches what the event names.
 	Unwatched bool
+	// Note says why there are no changes.
+	Note string
 }
 
 // Send posts an event in binary mode. An error is always a *Failure.
@@ -97,11 +101,18 @@ func (s *Sender) Send(ctx context.Context, e event.Event) (Reply, error) {
 		return reply, &Failure{Body: err.Error()}
 	}
 	defer response.Body.Close()
-	reply.Serves = response.Header.Get(receiver.ServesHeader)
-	reply.Unwatched = response.Header.Get(receiver.WatchedHeader) == "false"
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
 		return reply, &Failure{Body: err.Error()}
+	}
+	return ReadAnswer(response, body)
+}
+
+// ReadAnswer reads a response whose body is in hand. An error is always a *Failure.
+func ReadAnswer(response *http.Response, body []byte) (Reply, error) {
+	reply := Reply{
+		Report: report.Of(nil), Serves: response.Header.Get(receiver.ServesHeader),
+		Unwatched: response.Header.Get(receiver.WatchedHeader) == "false", Note: response.Header.Get(receiver.NoteHeader),
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return reply, &Failure{Status: response.StatusCode, Body: string(body), RetryAfter: response.Header.Get("Retry-After")}
@@ -137,6 +148,9 @@ func (s *Sender) request(ctx context.Context, e event.Event) (*http.Request, err
 		return nil, err
 	}
 	request.Host = cmp.Or(s.Host, request.Host)
+	if s.Via != "" {
+		request.Header.Set("Via", s.Via)
+	}
 	if s.Token != nil {
 		token, err := s.Token()
 		if err != nil {

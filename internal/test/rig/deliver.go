@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/binding"
@@ -147,6 +148,8 @@ func (p *Process) Do(request *http.Request) Outcome {
 		outcome.Timers = append(outcome.Timers, result.Timers...)
 		outcome.Problems = append(outcome.Problems, result.Problems...)
 	}
+	// Parallel writes end in any order. Those to one object keep theirs.
+	slices.SortStableFunc(outcome.Changes, func(a, b kube.Change) int { return strings.Compare(a.Object.String(), b.Object.String()) })
 	if recorder.Header().Get("Ce-Type") == report.EventType {
 		var reply report.Report
 		require.NoError(p.world, json.Unmarshal(recorder.Body.Bytes(), &reply))
