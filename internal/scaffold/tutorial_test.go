@@ -12,16 +12,14 @@ import (
 
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/test/lulltest"
+	"lull.dev/lull/internal/test/manual"
 	"lull.dev/lull/internal/test/rig"
 	"lull.dev/lull/shared/kube"
 )
 
 // blocks are the tutorial's code blocks in one language.
-func blocks(t *testing.T, language string) (found []string) {
-	for _, rest := range strings.Split(read(t, rig.Root(), "docs", "guides", "write-a-function.md"), "```"+language+"\n")[1:] {
-		block, _, _ := strings.Cut(rest, "```")
-		found = append(found, block)
-	}
+func blocks(t *testing.T, language string) []string {
+	found := manual.Read(t, "docs/guides/write-a-function.md").Blocks(language)
 	require.NotEmpty(t, found)
 	return found
 }

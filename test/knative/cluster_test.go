@@ -84,7 +84,7 @@ func (c cluster) refuseIfInUse() {
 	var reasons []string
 	for _, check := range []struct{ objects, reason string }{
 		{"clusterroles,clusterrolebindings -l app.kubernetes.io/part-of=lull", "lull is installed"},
-		{"namespaces " + lullNamespace + " " + appNamespace + " " + flowNamespace, "the suite makes and deletes these namespaces"},
+		{"namespaces " + lullNamespace + " " + appNamespace + " " + flowNamespace + " " + shopNamespace, "the suite makes and deletes these namespaces"},
 		{"crds " + strings.Join(crds, " "), "the functions would change objects of these kinds, and the suite deletes their CRDs"},
 		{"nodes -l liqo.io/type=virtual-node", "podstatus would mark the pods of these nodes"},
 		{"services.serving.knative.dev --all-namespaces", "the suite stops the activator, which these need"},

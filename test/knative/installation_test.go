@@ -32,6 +32,11 @@ func (c cluster) deploy(r release, file string) {
 // install deploys for the length of the case.
 func (c cluster) install(r release, file string) {
 	c.t.Helper()
+	c.uninstallAfterwards()
+	c.deploy(r, file)
+}
+
+func (c cluster) uninstallAfterwards() {
 	c.afterwards(func(c cluster) {
 		c.must(c.lull("uninstall --yes"))
 		// Pods that drain would hold up the next case.
@@ -40,7 +45,6 @@ func (c cluster) install(r release, file string) {
 			return len(list[corev1.Pod](c, kube.Pods.Kind, lullNamespace, "")) == 0
 		})
 	})
-	c.deploy(r, file)
 }
 
 // awaitRevision gives the time at which the function's newest revision was ready.

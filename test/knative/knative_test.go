@@ -41,6 +41,7 @@ func TestKnative(t *testing.T) {
 	t.Cleanup(func() { fmt.Printf("\nMeasured:\n%s\n", c.figures) })
 	c.prepare()
 
+	c.run("getting-started", gettingStarted)
 	c.run("install", firstInstall)
 	c.run("shadow", shadow)
 	c.run("cut-over", cutOver)
