@@ -8,7 +8,7 @@ import (
 	"lull.dev/lull/sources"
 )
 
-// limits are the source's periods and bounds. docs/events.md states them.
+// limits are the source's periods and bounds.
 type limits struct {
 	// watch is the least time that the server is asked to keep a watch open.
 	// Without a watch cache its end is the only sign of life, so stall is longer.

@@ -17,7 +17,7 @@ import (
 // a function that knows no revisions, the sink's acceptance counts as a receipt.
 // The queue has no clock, lock or goroutine of its own.
 //
-// client-go's workqueue would not keep what docs/quiet-source.md promises. It cannot
+// client-go's workqueue would not keep the bounds that [limits] states. It cannot
 // withdraw a waiting key, as a receipt and a full backlog must. It can bring a key's
 // time forward but not put it off, as a burst and Retry-After must. And its fixed
 // workers would either flood a healthy sink or all be taken by keys that hang.

@@ -1,9 +1,17 @@
 // Package quiet is an event source that wakes a function only when a field
-// that its watches declare has changed. docs/events.md describes it.
+// that its watches declare has changed. docs/events.md says what it sends.
 //
 // A stream follows one selection of objects. Each of its filters decides what
 // one function's watch should hear, and that function's outbox delivers it.
 // Two more streams follow the functions' declarations and their Leases.
+//
+// A watch that times out, is cut by a proxy or meets a failing server resumes. One
+// that has expired, or finds that etcd was restored, lists again, and its functions
+// get a ping. A kind that is missing or forbidden is asked for until it works. When
+// the source follows declarations, only that watch counts for its liveness, so that
+// one function's broken kind cannot restart it.
+//
+// It stores nothing: the pings of its next start cover what was waiting.
 package quiet
 
 import (
