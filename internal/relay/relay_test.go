@@ -65,7 +65,8 @@ func newScene(t *testing.T) *scene {
 		},
 	})
 	require.NoError(t, err)
-	s.times.idle, s.times.quiet = time.Second, 100*time.Millisecond
+	// A busy machine is slow to shake hands, and must not look idle.
+	s.times.idle, s.times.quiet = time.Minute, 100*time.Millisecond
 	s.Declare(operators)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -150,6 +151,7 @@ func TestAPodOfTheDeploymentOvertakesASlowWake(t *testing.T) {
 
 func TestAnIdleConnectionKeepsNoOperatorAwake(t *testing.T) {
 	s := newScene(t)
+	s.times.idle = 5 * time.Second
 	close(s.woken)
 	require.Equal(t, "a", s.call("webhooks.a.svc", "/"))
 	s.await(&s.stays, 0)
@@ -157,7 +159,6 @@ func TestAnIdleConnectionKeepsNoOperatorAwake(t *testing.T) {
 
 func TestWaitingConnectionsAreBoundedForEachService(t *testing.T) {
 	s := newScene(t)
-	s.times.idle = time.Minute // So many handshakes at once are slow on a busy machine.
 	answers := make(chan string, maxPerService+1)
 	for range maxPerService {
 		go func() { answers <- s.call("webhooks.a.svc", "/") }()

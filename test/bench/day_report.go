@@ -27,13 +27,9 @@ func listOrNone(items []string) string { return cmp.Or(strings.Join(items, ", ")
 
 func (r *results) dayTables() []section {
 	d := r.largest().Day
-	brief := table{{"A day at zero"}, {"Quiet source"}, {"Stock sources"}}
 	full := table{{"Function", "At zero: quiet, stock", "Sweep period: quiet, stock", "Longest wait of a patient event"}}
 	for _, s := range d.Functions {
 		quiet, stock := percent(d.atZero(config.QuietSource, s)), percent(d.atZero(config.StockSource, s))
-		for row, cell := range []string{s.Function, quiet, stock} {
-			brief[row] = append(brief[row], cell)
-		}
 		var waits []string
 		for _, watch := range s.Patient {
 			waits = append(waits, fmt.Sprintf("%s (%s)", period(watch.Patience), watch.Kind))
@@ -44,7 +40,6 @@ func (r *results) dayTables() []section {
 	return []section{
 		{page, "day", full.String()},
 		{page, "events", d.events().String()},
-		{readme, "day", brief.String()},
 		{dayPicture, "", d.picture()},
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	link     = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	link     = regexp.MustCompile(`\]\(([^):# ]*)(?:#([^)]+))?\)`)
 	heading  = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	unlinked = regexp.MustCompile(`[^a-z0-9 -]`)
 )
