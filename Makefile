@@ -53,7 +53,7 @@ CROSS_BUILD := ^TestScaffoldBuildsForArm_Long$$
 GO_TEST := go test -vet=off -timeout 45m -p 4
 
 # What runs goroutines in the test's own process. The packages in test/ drive a built binary.
-CONCURRENT := functions shared sources $(addprefix internal/,base bundled host local operate relay runtime stored)
+CONCURRENT := functions shared sources $(addprefix internal/,base bundled command host local operate relay runtime stored)
 
 # It builds the binary that the tests share. See lulltest.Build.
 .PHONY: test-setup

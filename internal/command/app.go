@@ -94,7 +94,7 @@ func (a *App) inputs() inputs.Inputs {
 	}
 	return inputs.Inputs{
 		Limits: limits, Progress: a.running.ErrOrStderr(),
-		Program: a.name, Functions: a.functions, Environment: a.environment, Namespace: a.namespace, File: a.file,
+		CommandName: a.name, Functions: a.functions, Environment: a.environment, Namespace: a.namespace, File: a.file,
 		Overrides: a.overrides, ModeOptional: a.running.Annotations[modeOptional] != "",
 		Kubeconfig: kubeconfig.Options{Path: a.kubeconfig, Context: a.context, As: a.as, AsGroups: a.asGroups},
 		ReadFile: sync.OnceValues(func() (config.File, error) {

@@ -92,7 +92,7 @@ func (a *App) historyCommand() *cobra.Command {
 		Use:   "history [NAME...]",
 		Short: "Show what functions changed lately, and why",
 		Long: `Show each recent change: its time, object, fields and reason, and what woke the function. No value is stored.
-For a change that was held back, in shadow or by a pause, it runs a plan with the installed settings and says whether that still differs.`,
+For a change that was held back, in plan mode or by a pause, it runs a plan with the installed settings and says whether that still differs.`,
 		Example: a.examples("history --since 12h", "history "+a.example()+" -o json"),
 		PreRunE: func(*cobra.Command, []string) error {
 			_, err := history.ParseSince(sinceText, time.Now())

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"lull.dev/lull/internal/base/program"
 )
 
 func TestATableFitsItsScreen(t *testing.T) {
@@ -49,6 +51,14 @@ func TestALineIsBrokenBetweenWords(t *testing.T) {
 		require.Equal(t, want, Screen{Width: 40}.Text(Plain, line))
 		require.Equal(t, line+"\n", Screen{}.Text(Red, line))
 	}
+}
+
+func TestOnlyTheProgramsOwnCommandsStayWhole(t *testing.T) {
+	program.Commands = []string{"lull resume"}
+	t.Cleanup(func() { program.Commands = nil })
+	narrow := Screen{Width: 30}
+	require.Equal(t, "it is paused, so run\n  lull resume podstatus -n lull-trial\n", narrow.Text(Plain, "it is paused, so run lull resume podstatus -n lull-trial"))
+	require.Equal(t, "it stays awake: lull cannot\n  see its timers\n", narrow.Text(Plain, "it stays awake: lull cannot see its timers"))
 }
 
 func TestOnlyATerminalGetsColour(t *testing.T) {

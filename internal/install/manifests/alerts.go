@@ -56,7 +56,7 @@ func (r renderer) alerts(fn config.Resolved) []Object {
 	rule.ObjectMeta = objectMeta(fn.Name, r.Namespace, name)
 	tooOld := fmt.Sprintf("time() - max(%s) > %d", renewed, overdue/time.Second)
 	rule.Spec.Groups = []ruleGroup{{Name: name, Rules: []alert{
-		page("LullSweepOverdue", tooOld, time.Minute, " has not completed a sweep for two periods, and may be deaf"),
+		page("LullSweepOverdue", tooOld, time.Minute, " has not completed a sweep for two periods, and may be missing changes"),
 		page("LullNeverSwept", fmt.Sprintf("absent(%s)", renewed), overdue, " has no record of a complete sweep"),
 	}}}
 	return []Object{rule}

@@ -29,7 +29,7 @@ func (in Inputs) RESTConfig(ctx context.Context) (*rest.Config, error) {
 
 // Connect connects as the user. fileNamespace is empty if there is no file.
 func (in Inputs) Connect(ctx context.Context, fileNamespace string) (installed.Connection, error) {
-	connection := installed.Connection{CommandName: in.Program, ClusterFlags: in.clusterFlags(), Limits: in.Limits, Progress: in.Progress}
+	connection := installed.Connection{CommandName: in.CommandName, ClusterFlags: in.clusterFlags(), Limits: in.Limits, Progress: in.Progress}
 	overrides := map[string]string{}
 	if namespace := cmp.Or(in.Namespace, fileNamespace); namespace != "" {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {

@@ -23,9 +23,9 @@ import (
 
 // Inputs are all that a user gave a command, but its arguments.
 type Inputs struct {
-	// Program is the name that the user calls the command by.
-	Program   string
-	Functions []*function.Function
+	// CommandName is the name that the user calls the command by.
+	CommandName string
+	Functions   []*function.Function
 	// Environment supplies functions' settings when there is no File. If it is nil, no variable is read.
 	Environment map[string]string
 

@@ -202,6 +202,6 @@ func (s Sweeper) sweepExternal(ctx context.Context, fn installed.Runnable) (repo
 	if err := request(ctx, fn.Name); err != nil {
 		return report.Report{}, err
 	}
-	text := "it has swept in the cluster, and its changes are not counted here: see " + s.connection.Suggest("history", fn.Name)
+	text := "it has swept in the cluster, and its changes are not counted here: run " + s.connection.Suggest("history", fn.Name)
 	return report.Report{Notes: []report.Note{{Function: fn.Name, Text: text}}}, nil
 }

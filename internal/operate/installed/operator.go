@@ -180,11 +180,11 @@ func (c Connection) wayBack(ctx context.Context, fn Member) []string {
 	deployment, err := kube.Deployments.Get(ctx, c.Reader(), operator.Namespace, operator.Deployment)
 	switch {
 	case err != nil:
-		return []string{fmt.Sprintf("%s's Deployment could not be read: if it is at zero, go back with %s", fn.Name, c.scale(operator, 1))}
+		return []string{fmt.Sprintf("%s's Deployment could not be read: if it is at zero, run %s", fn.Name, c.scale(operator, 1))}
 	case deployment == nil:
 		return []string{"nothing runs " + fn.Name + stays + "to go back, apply its own manifests"}
 	case !WantsPods(deployment):
-		return []string{"nothing runs " + fn.Name + stays + "to go back, " + c.scale(operator, 1)}
+		return []string{"nothing runs " + fn.Name + stays + "to go back, run " + c.scale(operator, 1)}
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (in *Installation) remarkOn(row *FunctionStatus, fn Member) {
 		row.note("the Revision %s is not ready, so its changes are not in force", row.StuckRevision)
 	}
 	if row.SweepRepairs != nil && now.Sub(row.SweepRepairs.Time) < 24*time.Hour {
-		row.note("a sweep made a repair %s that no event had: if that recurs, its source may be deaf", Ago(now, row.SweepRepairs.Time))
+		row.note("a sweep made a repair %s that no event had: if that recurs, its source may be missing changes", Ago(now, row.SweepRepairs.Time))
 	}
 }
 
