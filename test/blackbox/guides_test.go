@@ -77,6 +77,8 @@ func TestTheGuideToReplay(t *testing.T) {
 	r.Types("curl").Exits(0, "204 No Content", "Lull-Note: no change to report for sweep")
 	r.Types("curl").Exits(0, "202 Accepted")
 	up.Await(`podstatus +answered the Broker with 204: no change to report for sweep\n`)
+	r.Types("curl").Exits(0, "202 Accepted")
+	up.Await(`podstatus +answered the Broker with 204: no change to report for update Node n1\n`)
 	r.Types("lull event node n1").Exits(0)
 	r.Types("lull event node n1").Exits(0, "curl ")
 	r.Exports("KUBECONFIG", kubeconfig)
@@ -101,6 +103,13 @@ func TestTheGuideToReplay(t *testing.T) {
 		r.Run("curl -i "+broker+slip.path+" -H 'Content-Type: application/cloudevents+json' -d '"+event+"'").Exits(0, "Lull-Note: ", slip.why)
 		rig.Eventually(t, "up says "+slip.why, func() bool { return strings.Contains(up.Output(), slip.why) })
 	}
+	const structured = " -H 'Content-Type: application/cloudevents+json' -d "
+	r.Run("curl "+broker+"/podstatus"+structured+`'{"specversion": "1.0", "id": 2}'`).Exits(0, "must be JSON strings")
+	r.Run("curl "+broker+"/podstatus"+structured+`'{"specversion": "1.0", "id": "5", "source": "me", "kind": "Pod", "name": "p", `+update+"}'").
+		Exits(0, "gives no namespace for Pod p")
+	r.Run("curl -d {} "+broker+"/").Exits(0, "send the Ce- headers")
+	r.Run("curl -d {} "+broker+"/podstatsu").Exits(0, `no function is called "podstatsu"`)
+	r.Run("lull event pod p --action delete --function podstatus --url "+broker+"/").Exits(2, "the Broker dropped it")
 	r.Save("notes.txt", "a note")
 	r.Run("lull replay notes.txt").Exits(2, "notes.txt", "JSON Lines", "YAML")
 }

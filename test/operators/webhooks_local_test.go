@@ -103,4 +103,8 @@ func TestUpCallsTheOperatorsOwnWebhooks(t *testing.T) {
 	require.NoError(t, admin.Create(t.Context(), widget))
 	require.EqualValues(t, 3, widget.Object["width"])
 	up.Await(`(?s)patched ConfigMap hooks/a.*hooks +asleep`)
+
+	// up has led the CRD's conversion to a URL, and the manifests name a Service again. Only their apply is of interest.
+	lulltest.CLI{T: t}.Run("plan", "--kubeconfig", up.Await(`kubeconfig +(\S+)\n`), "--apply", release, "--", "true").
+		Exits(2, "+ spec.conversion.webhook.clientConfig.service.name", "- spec.conversion.webhook.clientConfig.url", "exited before it asked")
 }

@@ -97,7 +97,7 @@ func (l *operatorLog) read(line operatorlog.Line) {
 	}
 	switch line.Step {
 	case operatorlog.None:
-		l.readOther(strings.TrimSpace(line.Text))
+		l.readOther(strings.Join(strings.Fields(line.Text), " "))
 	case operatorlog.Succeeds, operatorlog.Requeues, operatorlog.Fails:
 		l.readEnd(line, wasRunning)
 	}

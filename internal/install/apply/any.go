@@ -39,7 +39,7 @@ func (a *Applier) ApplyAny(ctx context.Context, object *unstructured.Unstructure
 	object.SetManagedFields(nil)
 	delete(object.Object, "status")
 	client := a.Dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(object.GetNamespace())
-	if _, err := patch(ctx, client, object, nil); err != nil || kind.Kind != crdKind {
+	if _, err := patch(ctx, client, object, usersManager, nil); err != nil || kind.Kind != crdKind {
 		return err
 	}
 	return a.awaitServed(ctx, object)

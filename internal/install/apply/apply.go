@@ -23,7 +23,13 @@ import (
 	"lull.dev/lull/internal/base/objectfile"
 )
 
-const crdKind = "CustomResourceDefinition"
+const (
+	crdKind    = "CustomResourceDefinition"
+	ownManager = "lull-apply"
+	// usersManager applies someone else's manifests, as their user would have. A later
+	// apply of those, or its plan, then removes the fields that it no longer sets.
+	usersManager = "kubectl"
+)
 
 // Applier writes objects with someone's full authority.
 type Applier struct {
@@ -69,9 +75,9 @@ func (a *Applier) Apply(ctx context.Context, documents []byte) error {
 		if isCRD {
 			crds = append(crds, object)
 		}
-		_, err := patch(ctx, a.Client(object), object, nil)
+		_, err := patch(ctx, a.Client(object), object, ownManager, nil)
 		if status, _ := object.Object["status"].(map[string]any); err == nil && len(status) > 0 && !isCRD {
-			_, err = patch(ctx, a.Client(object), object, nil, "status")
+			_, err = patch(ctx, a.Client(object), object, ownManager, nil, "status")
 		}
 		if err != nil {
 			return err
@@ -88,17 +94,17 @@ func (a *Applier) Apply(ctx context.Context, documents []byte) error {
 // DryRun sends an object through validation and admission, refusing unknown
 // fields, and returns it as it would be stored.
 func (a *Applier) DryRun(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return patch(ctx, a.Client(object), object, []string{metav1.DryRunAll})
+	return patch(ctx, a.Client(object), object, ownManager, []string{metav1.DryRunAll})
 }
 
 func patch(ctx context.Context, client dynamic.ResourceInterface, object *unstructured.Unstructured,
-	dryRun []string, subresource ...string,
+	manager string, dryRun []string, subresource ...string,
 ) (*unstructured.Unstructured, error) {
 	data, err := object.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	options := metav1.PatchOptions{FieldManager: "lull-apply", Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
+	options := metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
 	applied, err := client.Patch(ctx, object.GetName(), types.ApplyPatchType, data, options, subresource...)
 	if err != nil {
 		return nil, fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)

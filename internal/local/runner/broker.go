@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cloudevents/sdk-go/v2/binding"
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/cloudevents/sdk-go/v2/types"
@@ -98,7 +99,10 @@ func (r *Runner) serveBroker(w http.ResponseWriter, request *http.Request) {
 	request.Body = http.MaxBytesReader(w, request.Body, 4<<20)
 	e, err := EventOf(request)
 	if err != nil {
-		http.Error(w, redact.Clip("not a valid CloudEvent: "+err.Error(), 500), http.StatusBadRequest)
+		if errors.Is(err, binding.ErrUnknownEncoding) {
+			err = errors.New("send the Ce- headers, or Content-Type: application/cloudevents+json")
+		}
+		http.Error(w, redact.Clip(receiver.NotAnEvent(err).Error(), 500), http.StatusBadRequest)
 		return
 	}
 	if why := r.whyUnrouted(*e); why != "" {

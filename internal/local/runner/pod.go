@@ -190,7 +190,10 @@ func (p *operatorPod) reportBlocked(running *sandbox.Process) {
 		case <-time.After(time.Second):
 		}
 		for _, target := range running.Blocked() {
-			p.sayOnce("was kept from calling " + target + ": --allow-network would make such calls for real")
+			// A port of its own is forgotten once it listens there, as when it waits for its webhooks.
+			if ended || !strings.HasPrefix(target, "localhost:") {
+				p.sayOnce("was kept from calling " + target + ": --allow-network would make such calls for real")
+			}
 		}
 	}
 }

@@ -162,7 +162,7 @@ func (r *Runner) serveService(w http.ResponseWriter, request *http.Request) {
 		route.ServeHTTP(w, request)
 		return
 	}
-	http.NotFound(w, request)
+	http.Error(w, fmt.Sprintf("no function is called %.60q: up has printed the address of each", request.PathValue("service")), http.StatusNotFound)
 }
 
 // Apply does what kubectl apply would: it changes what differs, and removes nothing.

@@ -127,6 +127,8 @@ func (t *Target) Send(ctx context.Context, item Item) (sender.Reply, error) {
 		return reply, err
 	case reply.Serves == "" && hint.Function == "":
 		return reply, errors.New("what accepted it is not a function, and a Broker passes on only events that name one: see --function")
+	case reply.Serves == "" && reply.Note != "":
+		return reply, errors.New("the Broker dropped it: " + reply.Note)
 	case reply.Serves == "":
 		return reply, nil
 	case modeOf(reply, hint.Function) == "":

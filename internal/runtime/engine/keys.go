@@ -109,6 +109,9 @@ func SubjectOf(hint sources.Hint, watch function.Watch) (function.Subject, error
 	if !isName(watch.Kind, object.Name) {
 		return subject, impossible("name", object.Name)
 	}
+	if watch.Kind.Namespaced && object.Namespace == "" {
+		return subject, function.Permanent(fmt.Errorf("the event gives no namespace for %s", object))
+	}
 	if watch.Kind.Namespaced && len(validation.IsDNS1123Label(object.Namespace)) > 0 {
 		return subject, impossible("namespace", object.Namespace)
 	}

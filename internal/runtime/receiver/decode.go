@@ -95,5 +95,8 @@ func cleanBody(data []byte, encoding binding.Encoding) ([]byte, error) {
 // the input.
 func NotAnEvent(err error) error {
 	cause, _, _ := strings.Cut(strings.TrimSpace(err.Error()), ", error found in")
+	if strings.Contains(cause, "ReadString: ") {
+		cause = "its specversion, id, source, type and other attributes must be JSON strings, in quotes"
+	}
 	return refuse(http.StatusBadRequest, "not a valid CloudEvent: %s", strings.ReplaceAll(cause, "\n", "; "))
 }

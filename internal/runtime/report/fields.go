@@ -29,6 +29,11 @@ func (p *page) fields(change kube.Change) {
 		fields[i] = field{redact.Text(raw.Path), masked(kind, raw.Path, raw.From), masked(kind, raw.Path, raw.To)}
 		isNew = isNew && raw.From == nil && raw.To != nil
 	}
+	if isNew && change.Object.Kind == "CustomResourceDefinition" {
+		// Its schema would bury the rest of an upgrade's plan.
+		p.say(terminal.Dim, "  # -o json shows its fields")
+		return
+	}
 	if isNew {
 		p.outline(fields, 0, "")
 		return

@@ -194,3 +194,13 @@ func TestLargePlansTakeLittleTime(t *testing.T) {
 		})
 	}
 }
+
+func TestANewCRDIsShownByItsName(t *testing.T) {
+	var out strings.Builder
+	done := report.Report{Applied: []kube.Change{{
+		Verb: kube.Create, Object: kube.Ref{Kind: "CustomResourceDefinition", Name: "sites.example.com"},
+		Fields: []kube.Field{kube.TextField("spec.group", "", "example.com")},
+	}}}
+	require.NoError(t, done.WriteDiff(terminal.Screen{Out: &out}))
+	require.Equal(t, "If you applied the files:\nyou would create CustomResourceDefinition sites.example.com\n  # -o json shows its fields\n", out.String())
+}
