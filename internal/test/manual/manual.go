@@ -90,7 +90,12 @@ func (r *Reader) Replace(shown, typed string) { r.replacements = append(r.replac
 // Save writes a file that the page takes the user to have.
 func (r *Reader) Save(name, content string) {
 	r.t.Helper()
-	require.NoError(r.t, os.WriteFile(filepath.Join(r.Dir, name), []byte(strings.NewReplacer(r.replacements...).Replace(content)), 0o600))
+	r.write(name, strings.NewReplacer(r.replacements...).Replace(content))
+}
+
+func (r *Reader) write(name, content string) {
+	r.t.Helper()
+	require.NoError(r.t, os.WriteFile(filepath.Join(r.Dir, name), []byte(content), 0o600))
 }
 
 // Edit changes a file, as the page says to in words.
@@ -99,7 +104,7 @@ func (r *Reader) Edit(name, old, changed string) {
 	text, err := os.ReadFile(filepath.Join(r.Dir, name))
 	require.NoError(r.t, err)
 	require.Contains(r.t, string(text), old)
-	r.Save(name, strings.Replace(string(text), old, changed, 1))
+	r.write(name, strings.Replace(string(text), old, changed, 1))
 }
 
 func (r *Reader) next(start string) step {
