@@ -25,7 +25,9 @@ func gettingStarted(c cluster) {
 	// An image that the cluster has, and that goes on running.
 	r.Replace("nginx", *ec2Image)
 	// The guard goes with its CRD, which a failure may not have installed.
-	c.afterwards(func(c cluster) { c.kubectl("delete --ignore-not-found crd/" + guardCRD + " namespace/" + shopNamespace) })
+	c.afterwards(func(c cluster) {
+		c.kubectl("delete --ignore-not-found crd/" + guardCRD + " namespace/" + shopNamespace)
+	})
 	c.uninstallAfterwards()
 	isBack := func() bool { return get[appsv1.Deployment](c, kube.Deployments.Kind, shopNamespace, "web") != nil }
 

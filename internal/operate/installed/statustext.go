@@ -90,7 +90,7 @@ func (s Status) Write(screen terminal.Screen, now time.Time) error {
 		{Name: "SWEEP REPAIRS", Spare: true}, {Name: "DEAD LETTERS", Spare: true},
 		{Name: "NEXT TIMER"}, {Name: "LAST CHANGE"},
 	}}
-	remarks := ""
+	var remarks []string
 	for _, f := range s.Functions {
 		mode, state, repairs, style := f.Mode, f.State, 0, terminal.Plain
 		if f.Operator != nil {
@@ -107,26 +107,26 @@ func (s Status) Write(screen terminal.Screen, now time.Time) error {
 		}
 		table.Add(style, f.Name, redact.Line(mode), state, Ago(now, f.LastSweep), strconv.Itoa(repairs), strconv.Itoa(f.DeadLetters),
 			f.nextTimer(now), redact.Line(f.lastChange(now)))
-		remarks += f.text(screen, f.Name+": ")
+		remarks = append(remarks, f.lines(screen, f.Name+": ")...)
 	}
 	if err := screen.Table(table); err != nil {
 		return err
 	}
-	if remarks += s.text(screen, ""); remarks == "" {
+	if remarks = append(remarks, s.lines(screen, "")...); len(remarks) == 0 {
 		return nil
 	}
-	_, err := fmt.Fprint(screen.Out, "\n", remarks)
+	_, err := fmt.Fprint(screen.Out, "\n", strings.Join(remarks, ""))
 	return err
 }
 
-func (r Remarks) text(screen terminal.Screen, prefix string) (text string) {
+func (r Remarks) lines(screen terminal.Screen, prefix string) (lines []string) {
 	for _, fault := range r.Faults {
-		text += screen.Text(terminal.Red, redact.Line(prefix+fault))
+		lines = append(lines, screen.Text(terminal.Red, redact.Line(prefix+fault)))
 	}
 	for _, note := range r.Notes {
-		text += screen.Text(terminal.Plain, redact.Line(prefix+note))
+		lines = append(lines, screen.Text(terminal.Plain, redact.Line(prefix+note)))
 	}
-	return text
+	return lines
 }
 
 func (f FunctionStatus) nextTimer(now time.Time) string {
