@@ -28,6 +28,7 @@ import (
 	"lull.dev/lull/internal/install/config"
 	"lull.dev/lull/internal/install/knative"
 	"lull.dev/lull/internal/runtime/service"
+	"lull.dev/lull/internal/stored/declaration"
 	"lull.dev/lull/shared/kube"
 )
 
@@ -48,8 +49,8 @@ type operatorPod struct {
 	binary   string
 	image    *image.Image
 	isolated bool
-	// hasWebhooks means that it needs a certificate.
-	hasWebhooks bool
+	// webhooks, if there are any, mean that it needs a certificate.
+	webhooks []declaration.Webhook
 	// said holds the messages that have been reported, so that none is repeated.
 	said sync.Map
 }
@@ -60,7 +61,7 @@ func (r *Runner) newOperatorPod(ctx context.Context, fn config.Resolved, svc *kn
 		return nil, err
 	}
 	template := svc.Spec.Template
-	p := &operatorPod{runner: r, name: fn.Name, isolated: !r.AllowNetwork || sandbox.Check(false) == nil, hasWebhooks: len(fn.Hosted.Webhooks) > 0}
+	p := &operatorPod{runner: r, name: fn.Name, isolated: !r.AllowNetwork || sandbox.Check(false) == nil, webhooks: fn.Hosted.Webhooks}
 	p.pod.Namespace, p.pod.Labels, p.pod.Annotations = svc.Namespace, template.Labels, template.Annotations
 	p.pod.Spec = withoutLull(template.Spec.PodSpec)
 	switch reference := p.pod.Spec.Containers[0].Image; {
@@ -130,7 +131,7 @@ func (p *operatorPod) program(ctx context.Context, podName string) (sandbox.Prog
 	pod := p.pod
 	pod.Name = podName
 	get := release.Getter(p.get)
-	if p.hasWebhooks {
+	if len(p.webhooks) > 0 {
 		get = release.Issuing(get, pod.Spec, p.runner.gateway.certificate, p.runner.gateway.key)
 	}
 	program, notes, err := release.ProgramOf(ctx, &pod, p.image, get)
@@ -190,8 +191,8 @@ func (p *operatorPod) reportBlocked(running *sandbox.Process) {
 		case <-time.After(time.Second):
 		}
 		for _, target := range running.Blocked() {
-			// A port of its own is forgotten once it listens there, as when it waits for its webhooks.
-			if ended || !strings.HasPrefix(target, "localhost:") {
+			// An operator calls its own webhooks' port to learn when that is ready.
+			if !slices.ContainsFunc(p.webhooks, func(w declaration.Webhook) bool { return target == fmt.Sprint("localhost:", w.Target) }) {
 				p.sayOnce("was kept from calling " + target + ": --allow-network would make such calls for real")
 			}
 		}
