@@ -65,6 +65,8 @@ type Options struct {
 	Admit func(ctx context.Context, authorization string) error
 	// Open means that anyone on the network can send, so no reply holds a value.
 	Open bool
+	// Timeout, if it is longer, replaces the usual deadline of an invocation.
+	Timeout time.Duration
 	// Observe wraps each invocation, for tracing.
 	Observe func(context.Context, http.Header, Delivery, Handler) ([]engine.Result, error)
 }
@@ -93,7 +95,7 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (rc *receiver) invoke(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
 	// A sender that hangs up cancels nothing: the repair is still wanted.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), engine.DefaultTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), max(rc.Timeout, engine.DefaultTimeout))
 	defer cancel()
 	var delivery Delivery
 	var results []engine.Result

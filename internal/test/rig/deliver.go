@@ -96,7 +96,7 @@ func (w *World) process(access kube.Mode, clock *Clock, hooked bool) *Process {
 	}
 	runtime := engine.Runtime{Cluster: cluster, Namespace: Namespace, Mode: w.Mode, Revision: w.Revision, Timeout: w.Timeout, Clock: clock, Log: log}
 	p.Set, err = engine.Load(runtime, []*function.Function{w.Function}, w.Settings, false)
-	p.Handler = receiver.New(receiver.Options{Log: log, NotReady: err, Handle: p.handle})
+	p.Handler = receiver.New(receiver.Options{Log: log, NotReady: err, Handle: p.handle, Timeout: w.Timeout})
 	return p
 }
 
