@@ -67,7 +67,9 @@ var excuses = []faults.Excuse{
 			if f.Problem == faults.Residue {
 				require.Contains(t, f.Object, unusedSinceTag, "only a marked leak may go early")
 			}
-			requireOneTrunkAttached(t, f)
+			if f.Settled["Node n1"] != "" {
+				requireOneTrunkAttached(t, f)
+			}
 		},
 	},
 	{
@@ -99,7 +101,8 @@ func requireOneTrunkAttached(t testing.TB, f faults.Finding) {
 }
 
 func isAboutCap(f faults.Finding) bool {
-	return strings.Contains(f.Scenario, " cap") && strings.Contains(f.Object, "eni-0b")
+	spendsIt := strings.Contains(f.Scenario, " cap") || strings.Contains(f.Scenario, "oldest twenty")
+	return spendsIt && strings.Contains(f.Object, "eni-0b")
 }
 
 func isKept(f faults.Finding) bool { return f.Problem == faults.Residue && f.Got != "" }

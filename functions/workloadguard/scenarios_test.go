@@ -251,8 +251,9 @@ var numberedScenarios = []functiontest.Scenario{
 			g.Spec.ReportTo = api.ReportTo{ClusterOperator: antrea}
 		})
 		removeAgent(w)
-		wrote(agentEvent(w, function.Delete).Succeeded(),
-			createAgent, patchGuard, patchOperator, patchInstall, "patch workloadguards/status newer")
+		// A warm process learns of a guard from that guard's own event.
+		wrote(w.Event(function.Add, api.Resource.Kind, "", "newer").Succeeded(), "patch workloadguards/status newer")
+		wrote(agentEvent(w, function.Delete).Succeeded(), createAgent, patchGuard, patchOperator, patchInstall)
 		require.Equal(w, "antrea:declared", agentImage(w))
 		requireEverywhere(w, rollingOut)
 		newer := functiontest.Get(w, api.Resource, "", "newer").Status.Conditions
