@@ -71,6 +71,9 @@ test: test-setup ## Run all but the slow tests, against a real API server
 	@$(MAKE) --no-print-directory --jobs 2 --keep-going $(addprefix test-in/,$(MODULES))
 	@echo "make test-long runs the rest: the tests named *_Long or TestFaults, and the race detector."
 
+# Its tests run a build of the main module, whose changes go test does not see from there.
+test-in/test/operators test-long: GO_TEST += -count=1
+
 test-in/%:
 	cd $* && $(GO_TEST) -skip '$(LONG)' ./...
 
